@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(hermes VERSION 0.1.0 LANGUAGES C)
+
+option(HERMES_TESTS "Build the tests and benchmarks" ON)
+option(HERMES_WERROR "Treat compiler warnings as errors" OFF)
+option(HERMES_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+set(HERMES_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder lib/base lib/cli lib/modexp lib/threshold graphene ccbke paillier provider sharesd
+               tools/hermes tools/graphene tools/ccbke tools/peerbench deploy docs)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+if(HERMES_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+        add_subdirectory(bench)
+    endif()
+endif()

@@ -1,0 +1,45 @@
+# hermes_library(NAME SOURCES ... [PUBLIC targets] [PRIVATE targets])
+# The static library hermes-NAME. Its users see only the folder's include/.
+function(hermes_library name)
+    cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+    add_library(hermes-${name} STATIC ${arg_SOURCES})
+    target_include_directories(hermes-${name} PUBLIC include)
+    target_link_libraries(hermes-${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# hermes_install_library(NAME DESCRIPTION text REQUIRES pkg-config names)
+# Installs the archive, its headers and hermes-NAME.pc, which finds its prefix from where it lies.
+function(hermes_install_library name)
+    cmake_parse_arguments(arg "" "DESCRIPTION" "REQUIRES" ${ARGN})
+    list(JOIN arg_REQUIRES ", " requires)
+    file(RELATIVE_PATH pc_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in hermes-${name}.pc @ONLY)
+    install(TARGETS hermes-${name} ARCHIVE COMPONENT dev)
+    install(DIRECTORY include/ TYPE INCLUDE COMPONENT dev)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hermes-${name}.pc
+            DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT dev)
+endfunction()
+
+# hermes_test(NAME SOURCES ... LIBRARIES ...)
+# A CMocka program run by CTest. TESTS_DIR names the tests/ folder, for stored samples.
+function(hermes_test name)
+    cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+    add_executable(test_${name} ${arg_SOURCES})
+    target_link_libraries(test_${name} PRIVATE test-support PkgConfig::cmocka ${arg_LIBRARIES})
+    add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+# hermes_fuzzer(NAME SOURCES ... LIBRARIES ...)
+# A target that defines LLVMFuzzerTestOneInput. CTest replays tests/corpus/NAME through it.
+function(hermes_fuzzer name)
+    cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+    add_executable(fuzz_${name} ${arg_SOURCES})
+    target_link_libraries(fuzz_${name} PRIVATE test-support ${arg_LIBRARIES})
+    if(HERMES_FUZZ)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        target_link_libraries(fuzz_${name} PRIVATE fuzz-replay)
+    endif()
+    file(GLOB corpus CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/corpus/${name}/*)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${corpus})
+endfunction()

@@ -1,0 +1,1 @@
+hermes_library(cli SOURCES command.c report.c PUBLIC hermes-base)
