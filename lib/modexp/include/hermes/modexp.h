@@ -23,6 +23,12 @@ void hermes_modulus_free(struct hermes_modulus *modulus);
 size_t hermes_modulus_limbs(const struct hermes_modulus *modulus);
 const mp_limb_t *hermes_modulus_value(const struct hermes_modulus *modulus);
 
+/* The path that serves this modulus: "ifma", "ifma-single", "ifma-batch", "avx2" or "gmp". More may follow. */
+const char *hermes_modulus_path(const struct hermes_modulus *modulus);
+
+/* A batch costs least per job when its count is a multiple of this. */
+size_t hermes_modulus_batch_size(const struct hermes_modulus *modulus);
+
 struct hermes_modexp_job {
     mp_limb_t *result;
     const mp_limb_t *base;
