@@ -1,0 +1,63 @@
+/* The name of a sharing, and the proof that enough members have stored it. */
+#pragma once
+
+#include <hermes/reader.h>
+#include <threshold/objects.h>
+
+/* Ordered field by field. All zero stands for none. */
+struct sharing_id {
+    uint64_t roster_version;
+    uint64_t epoch;
+    uint8_t hash[HASH_SIZE]; /* of the header */
+};
+
+int sharing_id_compare(const struct sharing_id *a, const struct sharing_id *b);
+void sharing_id_write(struct hermes_buffer *out, const struct sharing_id *id);
+struct sharing_id sharing_id_read(struct hermes_reader *in);
+
+/* Describes one attempt at a sharing. That of a split has epoch 0, and no parent, dealers or coordinator. */
+struct header {
+    struct key_id key_id;
+    struct stamp roster; /* of the new sharing */
+    struct sharing_id parent;
+    index_set dealers;    /* in the parent's roster */
+    index_set receivers;  /* in the new roster */
+    unsigned coordinator; /* in the new roster */
+    uint64_t unix_time;   /* by the coordinator's clock; only for display */
+    uint8_t nonce[16];
+};
+
+struct header header_of_split(const struct roster *roster, uint64_t unix_time);
+struct sharing_id header_id(const struct header *header);
+void header_write(struct hermes_buffer *out, const struct header *header);
+struct header header_read(struct hermes_reader *in);
+
+/* A member's word that its share is on disk, with its test value. */
+struct ack {
+    unsigned index;
+    uint8_t signature[SIGNATURE_SIZE];
+    struct hermes_bytes value;
+};
+
+/* Immutable and counted; any thread may use, keep or release it. */
+struct certificate {
+    atomic_uint references;
+    struct hermes_bytes encoded;
+    struct header header;
+    struct sharing_id id;
+    index_set holders;
+    size_t count;
+    struct ack *acks; /* by rising index */
+};
+
+/* These two check form only. Acks may be given in any order. */
+HERMES_MUST_USE hermes_status certificate_build(struct certificate **out, const struct header *header,
+                                                const struct ack *acks, size_t count);
+HERMES_MUST_USE hermes_status certificate_parse(struct certificate **out, struct hermes_bytes encoded);
+struct certificate *certificate_keep(struct certificate *certificate);
+void certificate_release(struct certificate *certificate);
+
+/* Requires the roster that the header names, a quorum of its members' signatures, and values that pass the test.
+ * The scheme is that of the roster's parameters. */
+HERMES_MUST_USE hermes_status certificate_verify(const struct certificate *certificate, const struct roster *roster,
+                                                 const struct scheme *scheme);

@@ -1,0 +1,177 @@
+/* The three signed objects that govern a cluster. The root key signs the list of admins; an admin signs each key's
+ * roster (who holds it) and policy (who may use it).
+ *
+ * A parsed object is immutable and counted; any thread may use, keep or release it. Parsing checks its form and its
+ * signature. Whether that signer is an admin is a separate question: see admins_vouch. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include <hermes/address.h>
+#include <threshold/identity.h>
+#include <threshold/scheme.h>
+
+enum {
+    HASH_SIZE = 32,
+    KEY_ID_TEXT_SIZE = 2 * HASH_SIZE + 1,
+    ADMINS_MAX = 64,
+    CLIENTS_MAX = 1000,
+    NETWORKS_MAX = 8,
+    ADDRESS_LIST_SIZE = 256,
+    REFRESH_MIN_MS = 1000,
+};
+
+/* The hash of the root key, N and e. A key's name is only a label. */
+struct key_id {
+    uint8_t bytes[HASH_SIZE];
+};
+
+struct key_id key_id_of(const struct signing_key *root, const struct key_params *params);
+bool key_id_equal(const struct key_id *a, const struct key_id *b);
+const char *key_id_format(const struct key_id *id, char text[KEY_ID_TEXT_SIZE]);
+
+/* Orders the editions of one object: by version, then by hash. All zero stands for none. */
+struct stamp {
+    uint64_t version;
+    uint8_t hash[HASH_SIZE];
+};
+
+int stamp_compare(const struct stamp *a, const struct stamp *b);
+
+/* The hash leaves out the signature, so another admin can sign an object again without changing its stamp. */
+struct envelope {
+    atomic_uint references;
+    struct stamp stamp;
+    struct signing_key signer;
+    struct hermes_bytes encoded;
+};
+
+/* ---- Admins ---- */
+
+enum admin_role {
+    ROLE_NONE = 0,
+    ROLE_MONITOR = 1, /* may read the state of keys */
+    ROLE_ADMIN = 2,
+};
+
+struct admin {
+    char name[NAME_SIZE];
+    enum admin_role role;
+    struct identity identity;
+};
+
+struct admins {
+    struct envelope envelope; /* the version is from 1 to 2^32-1 */
+    size_t count;
+    struct admin *entries;
+};
+
+/* Each _sign takes a draft that the caller filled in, of whose envelope only stamp.version counts. */
+HERMES_MUST_USE hermes_status admins_sign(struct admins **out, const struct admins *draft,
+                                          const struct secret_identity *root);
+HERMES_MUST_USE hermes_status admins_parse(struct admins **out, const struct signing_key *root,
+                                           struct hermes_bytes encoded);
+struct admins *admins_keep(struct admins *admins);
+void admins_release(struct admins *admins);
+
+/* NULL if there is none, or if admins is NULL. */
+const struct admin *admins_find(const struct admins *admins, const struct channel_key *peer);
+
+/* HERMES_ERR_DENIED unless a current admin signed this roster or policy, under this list or an earlier one. */
+HERMES_MUST_USE hermes_status admins_vouch(const struct admins *admins, const struct envelope *object);
+
+/* The version to give the next roster or policy, after `previous` (0 for none).
+ *
+ * Its upper half is the version of the admin list, so whatever is signed after an admin's removal outranks all that the
+ * removed admin can sign. Its lower half follows the clock when it can, so that a change outranks an earlier one that
+ * was abandoned after reaching a node that is now away. */
+HERMES_MUST_USE hermes_status object_next_version(uint64_t *version, const struct admins *admins, uint64_t previous,
+                                                  uint64_t unix_time);
+
+/* ---- Roster ---- */
+
+struct member {
+    unsigned index;
+    char name[NAME_SIZE];
+    struct identity identity;
+    char addresses[ADDRESS_LIST_SIZE]; /* HOST:PORT[,HOST:PORT], as the admin wrote them */
+    char resolved[ADDRESS_LIST_SIZE];  /* the same in numbers at signing, for clients that have no resolver */
+};
+
+/* A roster without members, threshold and quorum deletes its key. Nodes keep it for ever. */
+struct roster {
+    struct envelope envelope;
+    struct key_id key_id; /* derived; ignored in a draft */
+    char name[NAME_SIZE];
+    struct key_params params;
+    unsigned threshold; /* k */
+    unsigned quorum;    /* q: how many must have stored a new sharing before the old one is erased */
+    uint32_t refresh_ms;
+    size_t count;
+    struct member *members; /* by rising index */
+};
+
+/* Signing a parsed roster as it stands gives the same stamp under a new signature. */
+HERMES_MUST_USE hermes_status roster_sign(struct roster **out, const struct roster *draft,
+                                          const struct signing_key *root, const struct secret_identity *admin);
+HERMES_MUST_USE hermes_status roster_parse(struct roster **out, const struct signing_key *root,
+                                           struct hermes_bytes encoded);
+struct roster *roster_keep(struct roster *roster);
+void roster_release(struct roster *roster);
+
+/* NULL if there is none, or if roster is NULL. */
+const struct member *roster_find(const struct roster *roster, const struct channel_key *peer);
+const struct member *roster_at(const struct roster *roster, unsigned index);
+
+index_set roster_indices(const struct roster *roster);
+
+/* A majority, and one more than the threshold, where the members allow. */
+unsigned roster_default_quorum(unsigned threshold, unsigned members);
+
+/* ---- Policy ---- */
+
+enum permission {
+    ALLOW_SIGN = 1,    /* includes what ALLOW_TLS allows */
+    ALLOW_DECRYPT = 2, /* raw RSA, which can also sign anything */
+    ALLOW_TLS = 4,
+};
+
+/* IPv4 is kept as ::ffff:a.b.c.d, with 96 added to its prefix. */
+struct network {
+    uint8_t address[16];
+    uint8_t prefix;
+};
+
+HERMES_MUST_USE hermes_status network_parse(struct network *out, const char *text);
+const char *network_format(const struct network *network, char text[HERMES_ADDRESS_TEXT_SIZE]);
+
+struct grant {
+    char name[NAME_SIZE];
+    struct channel_key client;
+    unsigned permissions;
+    uint64_t expires;     /* Unix time; 0 for never */
+    uint32_t rate;        /* operations a second on each node; 0 for no limit */
+    size_t network_count; /* 0 for anywhere */
+    struct network networks[NETWORKS_MAX];
+};
+
+struct policy {
+    struct envelope envelope;
+    struct key_id key_id;
+    size_t count;
+    struct grant *grants; /* in any order in a draft; by rising client key once parsed */
+};
+
+HERMES_MUST_USE hermes_status policy_sign(struct policy **out, const struct policy *draft,
+                                          const struct signing_key *root, const struct secret_identity *admin);
+HERMES_MUST_USE hermes_status policy_parse(struct policy **out, const struct signing_key *root,
+                                           struct hermes_bytes encoded);
+struct policy *policy_keep(struct policy *policy);
+void policy_release(struct policy *policy);
+
+/* NULL if there is none, or if policy is NULL. */
+const struct grant *policy_find(const struct policy *policy, const struct channel_key *client);
+
+/* HERMES_ERR_DENIED, with the reason, unless the grant allows this now and from there. The caller enforces the rate. */
+HERMES_MUST_USE hermes_status grant_admit(const struct grant *grant, enum permission needed,
+                                          const struct hermes_address *source, uint64_t unix_time);

@@ -1,0 +1,56 @@
+/* The public side of a split key: its parameters, and the constants that follow from them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <hermes/status.h>
+
+enum {
+    KEY_MIN_BITS = 2048, /* enforced where keys come in; the arithmetic also takes toy sizes, for tests */
+    KEY_MAX_BITS = 8192,
+    KEY_MAX_SIZE = KEY_MAX_BITS / 8,
+    INDEX_DEFAULT_LIMIT = 16,
+    INDEX_MAX = 32,
+};
+
+enum sharing_mode {
+    SHARING_THRESHOLD = 1, /* T-RSA: any k of l */
+    SHARING_ADDITIVE = 2,  /* D-RSA: all l */
+};
+
+/* Members are numbered from 1. Bit i-1 stands for member i. */
+typedef uint32_t index_set;
+
+static inline index_set index_bit(unsigned index)
+{
+    return index >= 1 && index <= INDEX_MAX ? (index_set)1 << (index - 1) : 0;
+}
+
+static inline unsigned index_count(index_set set)
+{
+    return (unsigned)__builtin_popcount(set);
+}
+
+/* Fixed when a key is split. */
+struct key_params {
+    enum sharing_mode mode;
+    uint8_t index_limit; /* L, the highest index that a member may ever have */
+    uint64_t exponent;
+    size_t size; /* of the modulus, whose first byte is not zero. Every residue is written big-endian at this width */
+    uint8_t modulus[KEY_MAX_SIZE];
+};
+
+/* Immutable and counted; any thread may use, keep or release it. */
+struct scheme;
+
+HERMES_MUST_USE hermes_status scheme_new(struct scheme **out, const struct key_params *params);
+struct scheme *scheme_keep(struct scheme *scheme);
+void scheme_release(struct scheme *scheme); /* accepts NULL, as every release does */
+
+const struct key_params *scheme_params(const struct scheme *scheme);
+
+/* Checks form only, and costs next to nothing. scheme_new includes it. */
+HERMES_MUST_USE hermes_status key_params_check(const struct key_params *params);
+bool key_params_equal(const struct key_params *a, const struct key_params *b);
