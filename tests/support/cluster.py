@@ -1,0 +1,119 @@
+"""A real cluster on loopback: an administrator's folder and some sharesd daemons."""
+
+import json
+import os
+import signal
+
+from support.processes import Daemon, free_port, run, wait_until
+
+
+class Node(Daemon):
+    """One sharesd. Daemon gives it start, stop, kill and output; restarts keep its state and its port."""
+
+    def __init__(self, cluster, name, run_options=()):
+        self.name, self.state = name, cluster.folder / name
+        port = free_port()
+        self.address = f"127.0.0.1:{port}"
+        sharesd = cluster.program("sharesd")
+        made = run(sharesd, "init", "--state", self.state, "--listen", self.address, "--admin", cluster.token)
+        self.token = made.stdout.strip()
+        super().__init__([sharesd, "run", "--state", self.state, *run_options], cluster.folder / f"{name}.log", port)
+
+    def freeze(self):
+        self.signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.signal(signal.SIGCONT)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+
+class Cluster:
+    """Use it in a with statement. Nodes are named n1, n2 and so on: cluster["n1"], or cluster.nodes[0]."""
+
+    def __init__(self, prefix, folder, nodes=3, passphrase=None):
+        self.prefix, self.folder, self.home = prefix, folder, folder / "admin"
+        self.nodes, self.token = [], None
+        self._size, self._passphrase = nodes, passphrase
+
+    def __enter__(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        options = ["--no-passphrase"]
+        if self._passphrase:
+            self.passphrase_file = self.folder / "passphrase"
+            self.passphrase_file.touch(0o600)
+            self.passphrase_file.write_text(self._passphrase + "\n")
+            options = ["--passphrase-file", self.passphrase_file]
+        try:
+            self.token = self.hermes("init", *options).stdout.strip()
+            for _ in range(self._size):
+                self.add_node()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes:
+            node.stop()
+
+    def __getitem__(self, name):
+        return next(node for node in self.nodes if node.name == name)
+
+    def program(self, name):
+        installed = self.prefix / "sbin" / name
+        return installed if installed.exists() else self.prefix / "bin" / name
+
+    def hermes(self, *words, home=None, env=None, **options):
+        """Runs a command as the administrator, and asserts that it succeeds unless check=False."""
+        environment = {**(env or os.environ), "HERMES_HOME": str(home or self.home)}
+        if "input" not in options:
+            options["input"] = ""
+        return run(self.program("hermes"), *words, env=environment, start_new_session=True, **options)
+
+    def start_node(self, name=None, run_options=()):
+        """Starts a node that the administrator has not recorded yet."""
+        node = Node(self, name or f"n{len(self.nodes) + 1}", run_options)
+        self.nodes.append(node)
+        return node.start()
+
+    def add_node(self, name=None, run_options=()):
+        node = self.start_node(name, run_options)
+        self.hermes("node", "add", node.name, node.address, node.token)
+        return node
+
+    def new_key(self, name="web", bits=2048):
+        """Makes an ordinary private key with OpenSSL, and returns its path."""
+        path = self.folder / f"{name}.original.pem"
+        run("openssl", "genpkey", "-algorithm", "RSA", "-pkeyopt", f"rsa_keygen_bits:{bits}", "-out", path)
+        return path
+
+    def split(self, key, name="web", threshold=2, *options):
+        """Splits the private key in a file. A threshold of None is additive mode."""
+        mode = ["--additive"] if threshold is None else ["--threshold", threshold]
+        return self.hermes("split", key, "--name", name, *mode, *options)
+
+    def grant(self, key="web", client="www", *options):
+        """Returns the path of the client's key file."""
+        path = self.folder / f"{key}.{client}.key"
+        self.hermes("grant", key, client, "--out", path, *options)
+        return path
+
+    def status(self, **options):
+        return json.loads(self.hermes("status", "--json", **options).stdout)
+
+    def key_status(self, name="web"):
+        return next(key for key in self.status()["keys"] if key["name"] == name)
+
+    def wait_for_holders(self, names, key="web", timeout=60):
+        wanted = sorted(names)
+        wait_until(lambda: sorted(self.key_status(key)["holders"]) == wanted, f"{wanted} to hold {key}", timeout)
+
+    def openssl_environment(self):
+        """The environment in which OpenSSL programs load the provider."""
+        config = self.folder / "openssl.cnf"
+        if not config.exists():
+            config.write_text(self.hermes("config", "openssl").stdout)
+        return {**os.environ, "OPENSSL_CONF": str(config)}
