@@ -1,0 +1,1 @@
+hermes_library(graphene SOURCES policy.c PUBLIC hermes-base)
