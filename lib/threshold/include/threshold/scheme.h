@@ -54,3 +54,7 @@ const struct key_params *scheme_params(const struct scheme *scheme);
 /* Checks form only, and costs next to nothing. scheme_new includes it. */
 HERMES_MUST_USE hermes_status key_params_check(const struct key_params *params);
 bool key_params_equal(const struct key_params *a, const struct key_params *b);
+
+/* Whether e has a factor in common with L!, as 3 does, in threshold mode. Such a key works, but the secrecy argument in
+ * docs/threshold-rsa.md does not cover it. */
+bool key_params_exponent_is_risky(const struct key_params *params);
