@@ -18,11 +18,12 @@ enum request_type {
     REQUEST_SYNC = 2,    /* anybody */
     REQUEST_LIST = 3,    /* admin or monitor */
     REQUEST_IMPORT = 4,  /* admin */
-    REQUEST_PROPOSE = 5, /* this and the rest pass between nodes */
+    REQUEST_PROPOSE = 5, /* this and the next four pass between nodes */
     REQUEST_DEAL = 6,
     REQUEST_SUBSHARE = 7,
     REQUEST_READY = 8,
     REQUEST_PREPARE = 9,
+    REQUEST_MEMBERS = 10, /* anybody, as a plain query; answered by the daemon */
 };
 
 HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct hermes_bytes request);

@@ -77,6 +77,9 @@ void admins_release(struct admins *admins);
 /* NULL if there is none, or if admins is NULL. */
 const struct admin *admins_find(const struct admins *admins, const struct channel_key *peer);
 
+/* The admin who signed a roster or policy; NULL if that is no current admin. */
+const struct admin *admins_signer(const struct admins *admins, const struct envelope *object);
+
 /* HERMES_ERR_DENIED unless a current admin signed this roster or policy, under this list or an earlier one. */
 HERMES_MUST_USE hermes_status admins_vouch(const struct admins *admins, const struct envelope *object);
 
