@@ -1,0 +1,41 @@
+/* Questions to all of a key's nodes at once, for tools. Each waits for every node, or until the key file's deadline. */
+#pragma once
+
+#include <client/client.h>
+
+/* Replaces the file's membership with the newest that its nodes, and those that they name, can prove.
+ * HERMES_ERR_UNREACHABLE if none answered, and HERMES_ERR_NOT_FOUND if the key was deleted; the file is then as it was.
+ */
+HERMES_MUST_USE hermes_status survey_membership(struct key_file *file, bool *changed);
+
+enum {
+    PROBLEM_SIZE = 160
+};
+
+struct node_report {
+    char name[NAME_SIZE];
+    char address[HERMES_ADDRESS_TEXT_SIZE]; /* the one that answered, or the last one tried */
+
+    /* HERMES_OK: it sent a partial that is not known to be wrong. Otherwise, among others:
+     *   HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT  no answer
+     *   HERMES_ERR_DENIED                           it refuses this client
+     *   HERMES_ERR_NOT_FOUND                        it has no share
+     *   HERMES_ERR_VERIFY                           it has another identity, or its partial is wrong */
+    hermes_status status;
+    char problem[PROBLEM_SIZE]; /* empty with HERMES_OK */
+    uint64_t epoch;             /* of its share */
+    uint64_t latency_us;        /* from request to reply, without the handshake */
+};
+
+struct survey {
+    bool file_is_stale; /* the nodes have a newer member list, to which the reports refer */
+    bool key_is_deleted;
+    bool can_sign; /* the partials gave a valid result */
+    unsigned threshold;
+    size_t count;
+    struct node_report nodes[INDEX_MAX];
+};
+
+/* Asks each member for its partial of a test operation that the client's grant allows. What the nodes do is reported in
+ * *out, and is no failure of the call. */
+HERMES_MUST_USE hermes_status survey_nodes(struct survey *out, const struct key_file *file);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <client/client.h>
+
+struct client_key {
+    atomic_uint references;
+    struct client_pool *pool;
+    struct key_file *file;
+};
