@@ -2,7 +2,7 @@
  *
  * Numbers are GMP limb arrays, least significant limb first. Bases and results have as many limbs as the modulus, and
  * a base must be below it. A result may be its own base. A modulus never changes, so threads may share it. Working
- * memory is secret memory, and is wiped before each call returns. */
+ * memory is secret memory, and is wiped before each call returns. A call takes less than 8 KiB of stack. */
 #pragma once
 
 #include <gmp.h>
@@ -16,7 +16,9 @@ enum {
 
 struct hermes_modulus;
 
-/* The value must be odd and above 1, with a top limb that is not zero. It may be secret; its length is not. */
+/* The value must be odd and above 1, with a top limb that is not zero. It may be secret; its length is not.
+ * Chooses the fastest path that the CPU has, or the one that the environment variable HERMES_MODEXP names; naming one
+ * that it lacks is HERMES_ERR_INVALID. */
 HERMES_MUST_USE hermes_status hermes_modulus_new(struct hermes_modulus **out, const mp_limb_t *value, size_t limbs);
 void hermes_modulus_free(struct hermes_modulus *modulus);
 

@@ -1,0 +1,1 @@
+hermes_benchmark(modexp SOURCES main.c LIBRARIES hermes-modexp OpenSSL::Crypto)
