@@ -1,0 +1,125 @@
+"""Unmodified Postfix, with its daemons in a bare chroot. It takes mail for one mailbox and relays none. Needs root."""
+
+import os
+import smtplib
+
+from support import debs, tls
+from support.dovecot import USER, VMAIL, make_maildir
+from support.processes import run
+from support.server import Server
+
+DOMAIN = "hermes.test"
+MAILBOX = f"{USER}@{DOMAIN}"
+QUEUES = ["active", "bounce", "corrupt", "defer", "deferred", "flush", "hold", "incoming", "maildrop", "private", "public", "saved", "trace"]
+
+# service type private unprivileged chroot wakeup limit command
+SERVICES = """
+pickup    unix       n - y 60    1 pickup
+cleanup   unix       n - y -     0 cleanup
+qmgr      unix       n - n 300   1 qmgr
+tlsmgr    unix       - - y 1000? 1 tlsmgr
+rewrite   unix       - - y -     - trivial-rewrite
+bounce    unix       - - y -     0 bounce
+defer     unix       - - y -     0 bounce
+trace     unix       - - y -     0 bounce
+proxymap  unix       - - n -     - proxymap
+smtp      unix       - - y -     - smtp
+error     unix       - - y -     - error
+retry     unix       - - y -     - error
+virtual   unix       - n n -     - virtual
+anvil     unix       - - y -     1 anvil
+scache    unix       - - y -     1 scache
+tlsproxy  unix       - - y -     0 tlsproxy
+postlog   unix-dgram n - n -     1 postlogd
+"""
+
+
+class Postfix(Server):
+    """With `postscreen`, that daemon answers the port, and tlsproxy does its TLS."""
+
+    def __init__(
+        self,
+        folder,
+        key=None,
+        certificate=None,
+        environment=None,
+        postscreen=False,
+        maildir=None,
+        tls=None,
+        settings="",
+    ):
+        super().__init__(folder, environment)
+        self.maildir = make_maildir(maildir or self.folder / "maildir")
+        self.queue, self.etc = self.folder / "queue", self.folder / "etc"
+        self.make_folders()
+        tls = tls or f"smtpd_tls_security_level = may\nsmtpd_tls_chain_files = {key}, {certificate}"
+        self.write("etc/main.cf", f"{self.base_settings(environment or ())}\n{tls}\n{settings}\n")
+        entry = "1 postscreen\nsmtpd pass - - y - - smtpd" if postscreen else "- smtpd"
+        self.write("etc/master.cf", f"127.0.0.1:{self.port} inet n - y - {entry}{SERVICES}")
+        for name in ("main.cf", "master.cf"):
+            os.utime(self.etc / name, (0, 0))  # Postfix waits for a file that has just been written
+        self.inside = debs.as_if_installed(debs.unpacked("postfix"), self.folder)
+        self.runs(*self.inside, "/usr/lib/postfix/sbin/master", "-c", self.etc, "-s")
+
+    def make_folders(self):
+        for folder in (self.etc, self.queue, self.queue / "pid"):
+            folder.mkdir(exist_ok=True)
+        for folder in (self.folder / "data", *(self.queue / name for name in QUEUES)):
+            folder.mkdir(exist_ok=True)
+            os.chown(folder, debs.ACCOUNTS["postfix"], debs.ACCOUNTS["postdrop"])
+
+    def base_settings(self, variables):
+        return f"""
+compatibility_level = 3.6
+import_environment = MAIL_CONFIG TZ LANG=C {" ".join(variables)}
+queue_directory = {self.queue}
+data_directory = {self.folder}/data
+meta_directory = {self.etc}
+maillog_file = {self.log}
+maillog_file_prefixes = {self.folder}
+myhostname = mail{self.port}.{DOMAIN}
+inet_interfaces = 127.0.0.1
+inet_protocols = ipv4
+mydestination =
+mynetworks =
+alias_maps =
+smtpd_peername_lookup = no
+smtpd_relay_restrictions = reject_unauth_destination
+default_transport = error:this server sends no mail
+relay_transport = $default_transport
+smtp_dns_support_level = disabled
+smtpd_tls_loglevel = 1
+smtpd_tls_received_header = yes
+virtual_mailbox_domains = {DOMAIN}
+virtual_mailbox_base = {self.maildir.parent}
+virtual_mailbox_maps = inline:{{{MAILBOX}={self.maildir.name}/}}
+virtual_uid_maps = static:{VMAIL}
+virtual_gid_maps = static:{VMAIL}
+"""
+
+    def tool(self, name, *arguments, **options):
+        """Runs one of Postfix's commands, such as postmap, on this instance."""
+        variables = {**self.options["env"], "MAIL_CONFIG": str(self.etc)}
+        return run(*self.inside, f"/usr/sbin/{name}", *arguments, env=variables, **options)
+
+    def starttls(self, trusted, server_name="localhost", **options) -> smtplib.SMTP:
+        """An SMTP session after STARTTLS, with the certificate verified."""
+        smtp = smtplib.SMTP("127.0.0.1", self.port, local_hostname=f"client.{DOMAIN}", timeout=tls.TIMEOUT)
+        try:
+            smtp.ehlo()
+            assert smtp.has_extn("starttls"), f"Postfix offers no TLS:\n{self.output()}"
+            assert smtp.docmd("STARTTLS")[0] == 220, self.output()
+            smtp.sock = tls.context(trusted, **options).wrap_socket(smtp.sock, server_hostname=server_name)
+            smtp.file = None
+            smtp.ehlo()
+        except BaseException:
+            smtp.close()
+            raise
+        return smtp
+
+    def send(self, trusted, message, **options):
+        with self.starttls(trusted, **options) as smtp:
+            smtp.sendmail(f"bob@{DOMAIN}", MAILBOX, message)
+
+    def delivered(self) -> list[bytes]:
+        return [path.read_bytes() for part in ("new", "cur") for path in (self.maildir / part).iterdir()]
