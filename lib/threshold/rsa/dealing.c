@@ -1,0 +1,122 @@
+/* Resharing: each dealer masks its weighted share w, and each receiver sums what it gets and divides by Delta. */
+#include "dealing.h"
+
+static hermes_status check_shape(const struct scheme *scheme, struct sharing_shape shape)
+{
+    unsigned members = index_count(shape.members);
+
+    TRY(scheme_check_threshold(scheme, shape.threshold));
+    REQUIRE(shape.threshold <= members, HERMES_ERR_INVALID, "a threshold of %u needs more members than %u",
+            shape.threshold, members);
+    REQUIRE(scheme->params.mode != SHARING_ADDITIVE || shape.threshold == members, HERMES_ERR_INVALID,
+            "an additive sharing needs all of its %u members, not %u", members, shape.threshold);
+    return scheme_check_index(scheme, highest_index(shape.members));
+}
+
+/* v_i = w + Delta (r_1 i + ... + r_(k-1) i^(k-1)) */
+static hermes_status deal_polynomial(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
+                                     struct sharing_shape target)
+{
+    unsigned degree = target.threshold - 1;
+    AUTO_SECRET struct wide *masks = hermes_secret_alloc(degree * sizeof *masks);
+    AUTO_SECRET struct wide *subshare = hermes_secret_alloc(sizeof *subshare);
+    AUTO_MPZ(factor);
+
+    REQUIRE_MEMORY(masks);
+    REQUIRE_MEMORY(subshare);
+    for (unsigned c = 0; c < degree; c++)
+        wide_random(&masks[c], scheme->mask_bits);
+
+    for (index_set rest = target.members; rest != 0; rest &= rest - 1) {
+        unsigned index = lowest_index(rest);
+        *subshare = *w;
+        mpz_set(factor, scheme->delta);
+        for (unsigned c = 0; c < degree; c++) {
+            mpz_mul_ui(factor, factor, index);
+            wide_add_multiple(subshare, &masks[c], factor);
+        }
+        wide_write(&subshares[index], subshare, scheme_subshare_size(scheme));
+    }
+    return HERMES_OK;
+}
+
+/* v_i = r_i, except that the highest member gets the sum of the r_i less w. */
+static hermes_status deal_additive(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
+                                   struct sharing_shape target)
+{
+    unsigned highest = highest_index(target.members);
+    AUTO_SECRET struct wide *mask = hermes_secret_alloc(sizeof *mask);
+    AUTO_SECRET struct wide *balance = hermes_secret_alloc(sizeof *balance);
+
+    REQUIRE_MEMORY(mask);
+    REQUIRE_MEMORY(balance);
+    for (index_set rest = target.members & ~index_bit(highest); rest != 0; rest &= rest - 1) {
+        wide_random(mask, scheme->mask_bits);
+        wide_add(balance, mask);
+        wide_write(&subshares[lowest_index(rest)], mask, scheme_subshare_size(scheme));
+    }
+    wide_subtract(balance, w);
+    wide_write(&subshares[highest], balance, scheme_subshare_size(scheme));
+    return HERMES_OK;
+}
+
+hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], const struct scheme *scheme,
+                             const struct wide *w, struct sharing_shape target)
+{
+    TRY(check_shape(scheme, target));
+    for (index_set rest = target.members; rest != 0; rest &= rest - 1)
+        REQUIRE(subshares[lowest_index(rest)].secret, HERMES_ERR_INVALID, "a sub-share needs a secret buffer");
+
+    if (scheme->params.mode == SHARING_ADDITIVE)
+        TRY(deal_additive(subshares, scheme, w, target));
+    else
+        TRY(deal_polynomial(subshares, scheme, w, target));
+
+    for (index_set rest = target.members; rest != 0; rest &= rest - 1)
+        TRY(hermes_buffer_status(&subshares[lowest_index(rest)]));
+    return HERMES_OK;
+}
+
+hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], const struct share *share, unsigned index,
+                         index_set dealers, struct sharing_shape target)
+{
+    REQUIRE(index_count(dealers) == share->threshold, HERMES_ERR_INVALID, "this sharing needs %u dealers, not %u",
+            share->threshold, index_count(dealers));
+    REQUIRE(dealers & index_bit(index), HERMES_ERR_INVALID, "member %u is not one of the dealers", index);
+    TRY(scheme_check_index(share->scheme, highest_index(dealers)));
+
+    AUTO_SECRET struct {
+        struct wide u, w;
+    } *work = hermes_secret_alloc(sizeof *work);
+    AUTO_MPZ(weight);
+    REQUIRE_MEMORY(work);
+    mpn_copyi(work->u.limb, share->value, (mp_size_t)limbs_for_bits(share->bits));
+    scheme_weight(weight, share->scheme, index, dealers);
+    wide_add_multiple(&work->w, &work->u, weight);
+    return deal_subshares(subshares, share->scheme, &work->w, target);
+}
+
+hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned threshold,
+                             const struct hermes_bytes *subshares, size_t count)
+{
+    size_t size = scheme_subshare_size(scheme);
+
+    TRY(scheme_check_threshold(scheme, threshold));
+    REQUIRE(count >= 1 && count <= scheme->params.index_limit, HERMES_ERR_INVALID, "there cannot be %zu dealers",
+            count);
+
+    AUTO_SECRET struct {
+        struct wide term, sum, quotient;
+    } *work = hermes_secret_alloc(sizeof *work);
+    REQUIRE_MEMORY(work);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(subshares[i].size == size, HERMES_ERR_VERIFY, "a sub-share has %zu bytes instead of %zu",
+                subshares[i].size, size);
+        wide_read_signed(&work->term, subshares[i]);
+        wide_add(&work->sum, &work->term);
+    }
+    /* A negative sum reads as a huge one, and its quotient is out of range. */
+    TRY(wide_divide(&work->quotient, &work->sum, scheme->delta));
+    REQUIRE(ct_verdict(wide_is_zero(&work->sum)), HERMES_ERR_VERIFY, "the sub-shares do not add up to a share");
+    return share_of_value(out, scheme, threshold, &work->quotient);
+}

@@ -1,0 +1,152 @@
+#include <limits.h>
+#include <openssl/core_names.h>
+#include <openssl/pem.h>
+#include <sodium.h>
+
+#include "fixture.h"
+
+void number_read(mpz_t out, const uint8_t *bytes, size_t size)
+{
+    mpz_import(out, size, 1, 1, 1, 0, bytes);
+}
+
+void number_write(uint8_t *out, size_t size, const mpz_t value)
+{
+    size_t needed = mpz_sizeinbase(value, 256);
+
+    require(needed <= size, "%zu bytes do not fit in %zu", needed, size);
+    memset(out, 0, size);
+    mpz_export(out + size - needed, NULL, 1, 1, 1, 0, value);
+}
+
+static struct test_key *key_begin(uint64_t e, enum sharing_mode mode, unsigned index_limit)
+{
+    struct test_key *key = calloc(1, sizeof *key);
+
+    require(key, "out of memory");
+    key->params = (struct key_params){.mode = mode, .index_limit = (uint8_t)index_limit, .exponent = e};
+    mpz_init_set_ui(key->n, 1);
+    mpz_init_set_ui(key->phi, 1);
+    mpz_init_set_ui(key->d, e);
+    return key;
+}
+
+static void key_add_prime(struct test_key *key, const mpz_t prime)
+{
+    uint8_t *bytes = key->prime_bytes[key->prime_count];
+    size_t size = mpz_sizeinbase(prime, 256);
+
+    number_write(bytes, size, prime);
+    key->primes[key->prime_count++] = HERMES_BYTES(bytes, size);
+    mpz_mul(key->n, key->n, prime);
+    mpz_t previous;
+    mpz_init_set(previous, key->phi);
+    mpz_mul(key->phi, key->phi, prime);
+    mpz_sub(key->phi, key->phi, previous);
+    mpz_clear(previous);
+}
+
+static void key_finish(struct test_key *key)
+{
+    key->params.size = mpz_sizeinbase(key->n, 256);
+    number_write(key->params.modulus, key->params.size, key->n);
+    assert_ok(scheme_new(&key->scheme, &key->params));
+}
+
+static bool openssl_prime(mpz_t out, const EVP_PKEY *pkey, size_t position)
+{
+    uint8_t bytes[KEY_MAX_SIZE];
+    char name[32];
+    BIGNUM *prime = NULL;
+
+    snprintf(name, sizeof name, OSSL_PKEY_PARAM_RSA_FACTOR "%zu", position + 1);
+    if (!EVP_PKEY_get_bn_param(pkey, name, &prime))
+        return false;
+    number_read(out, bytes, (size_t)BN_bn2bin(prime, bytes));
+    BN_free(prime);
+    return true;
+}
+
+struct test_key *key_load(const char *name, enum sharing_mode mode, unsigned index_limit)
+{
+    char path[PATH_MAX];
+    size_t e = 0;
+    mpz_t prime;
+
+    snprintf(path, sizeof path, TESTS_DIR "/samples/keys/%s.pem", name);
+    BIO *file = BIO_new_file(path, "r");
+    EVP_PKEY *pkey = PEM_read_bio_PrivateKey(file, NULL, NULL, NULL);
+    BIO_free(file);
+    require(pkey && EVP_PKEY_get_size_t_param(pkey, OSSL_PKEY_PARAM_RSA_E, &e), "cannot read %s", path);
+
+    struct test_key *key = key_begin(e, mode, index_limit);
+    key->openssl = pkey;
+    mpz_init(prime);
+    while (openssl_prime(prime, pkey, key->prime_count))
+        key_add_prime(key, prime);
+    mpz_clear(prime);
+    assert_true(mpz_invert(key->d, key->d, key->phi));
+    key_finish(key);
+    return key;
+}
+
+/* A prime p of this many bits, with p - 1 prime to e. */
+static void add_random_prime(struct test_key *key, size_t bits)
+{
+    uint8_t bytes[KEY_MAX_SIZE];
+    mpz_t prime;
+
+    mpz_init(prime);
+    do {
+        randombytes_buf(bytes, bits / 8 + 1);
+        number_read(prime, bytes, bits / 8 + 1);
+        mpz_fdiv_r_2exp(prime, prime, bits);
+        mpz_setbit(prime, bits - 1);
+        mpz_nextprime(prime, prime);
+        mpz_sub_ui(prime, prime, 1);
+    } while (mpz_gcd_ui(NULL, prime, key->params.exponent) != 1);
+    mpz_add_ui(prime, prime, 1);
+    key_add_prime(key, prime);
+    mpz_clear(prime);
+}
+
+struct test_key *key_toy(size_t bits, size_t prime_count, uint64_t e, enum sharing_mode mode, unsigned index_limit)
+{
+    for (;;) {
+        struct test_key *key = key_begin(e, mode, index_limit);
+        while (key->prime_count < prime_count - 1)
+            add_random_prime(key, bits / prime_count);
+        add_random_prime(key, bits - mpz_sizeinbase(key->n, 2));
+        if (mpz_sizeinbase(key->n, 2) == bits) {
+            assert_true(mpz_invert(key->d, key->d, key->phi));
+            key_finish(key);
+            return key;
+        }
+        key_free(key);
+    }
+}
+
+void key_free(struct test_key *key)
+{
+    EVP_PKEY_free(key->openssl);
+    scheme_release(key->scheme);
+    mpz_clears(key->n, key->d, key->phi, NULL);
+    free(key);
+}
+
+void random_input(uint8_t *x, const struct test_key *key)
+{
+    randombytes_buf(x, key->params.size);
+    x[0] %= key->params.modulus[0];
+}
+
+void expected_root(uint8_t *y, const struct test_key *key, const uint8_t *x)
+{
+    mpz_t value;
+
+    mpz_init(value);
+    number_read(value, x, key->params.size);
+    mpz_powm(value, value, key->d, key->n);
+    number_write(y, key->params.size, value);
+    mpz_clear(value);
+}
