@@ -1,0 +1,122 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "internal.h"
+
+/* Who may ask for what. Requests that need no role are self-authenticating, or check the peer against a roster. */
+static const struct {
+    enum admin_role least_role;
+    hermes_status (*handle)(struct node *node, struct request *request);
+} handlers[] = {
+    [REQUEST_SYNC] = {ROLE_NONE, handle_sync},         /* anybody: every object is signed */
+    [REQUEST_LIST] = {ROLE_MONITOR, handle_list},      /* an admin too */
+    [REQUEST_IMPORT] = {ROLE_ADMIN, handle_import},    /* the admin who splits a key */
+    [REQUEST_PROPOSE] = {ROLE_NONE, handle_propose},   /* a member of the newest roster */
+    [REQUEST_DEAL] = {ROLE_NONE, handle_deal},         /* the coordinator of that proposal */
+    [REQUEST_SUBSHARE] = {ROLE_NONE, handle_subshare}, /* one of its dealers */
+    [REQUEST_READY] = {ROLE_NONE, handle_ready},       /* one of its receivers */
+    [REQUEST_PREPARE] = {ROLE_NONE, handle_prepare},   /* its coordinator */
+};
+
+void report(const struct node *node, const struct slot *slot, enum node_event_kind kind, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    node->io.report(node->io.context, &(struct node_event){kind, slot ? slot->state->roster->name : "", text});
+}
+
+hermes_status node_new(struct node **out, const struct secret_identity *identity, const struct signing_key *root,
+                       uint32_t timeout_ms, const struct node_io *io)
+{
+    struct node *node = malloc(sizeof *node);
+
+    REQUIRE_MEMORY(node);
+    *node = (struct node){.identity = identity, .root = *root, .timeout_ms = timeout_ms, .io = *io};
+    STAILQ_INIT(&node->waiting);
+    TAILQ_INIT(&node->calls);
+    TAILQ_INIT(&node->own_calls);
+    *out = node;
+    return HERMES_OK;
+}
+
+void node_free(struct node *node)
+{
+    if (!node)
+        return;
+    calls_free(node);
+    slots_free(node);
+    admins_release(node->admins);
+    free(node);
+}
+
+hermes_status node_load_admins(struct node *node, struct hermes_bytes saved)
+{
+    REQUIRE(!node->admins, HERMES_ERR_EXISTS, "the admin list is loaded already");
+    TRY(admins_parse(&node->admins, &node->root, saved));
+    node->io.publish_admins(node->io.context, node->admins);
+    return HERMES_OK;
+}
+
+static hermes_status dispatch(struct node *node, const struct channel_key *peer, struct hermes_bytes message,
+                              struct hermes_buffer *reply)
+{
+    const struct admin *admin = admins_find(node->admins, peer);
+    struct request request = {.peer = peer, .role = admin ? admin->role : ROLE_NONE, .reply = reply};
+    enum request_type type;
+
+    TRY(request_open(&request.in, &type, message));
+    REQUIRE(type < COUNT_OF(handlers) && handlers[type].handle, HERMES_ERR_MALFORMED,
+            "request type %d does not belong here", type);
+    REQUIRE(request.role >= handlers[type].least_role, HERMES_ERR_DENIED, "this identity is not a current %s",
+            handlers[type].least_role == ROLE_ADMIN ? "admin" : "admin or monitor");
+    reply_begin(reply);
+    TRY(handlers[type].handle(node, &request));
+    return hermes_buffer_status(reply);
+}
+
+hermes_status node_handle(struct node *node, struct node_time now, const struct channel_key *peer,
+                          struct hermes_bytes request, struct hermes_buffer *reply)
+{
+    node->now = now;
+    peer_heard(node, peer);
+
+    hermes_status status = dispatch(node, peer, request, reply);
+    if (status != HERMES_OK)
+        failure_reply_write(reply, status);
+    return status;
+}
+
+uint64_t node_tick(struct node *node, struct node_time now)
+{
+    uint64_t next;
+
+    node->now = now;
+    do
+        next = schedule_run(node);
+    while (calls_answer_own(node));
+    return next;
+}
+
+size_t node_key_count(const struct node *node)
+{
+    return node->slot_count;
+}
+
+struct key_health node_key_health(const struct node *node, size_t position)
+{
+    const struct slot *slot = node->slots[position];
+
+    return (struct key_health){
+        .state = slot->state,
+        .paused = slot->pause_reason[0] != '\0',
+        .storage_failing = slot->failed_save_size != 0,
+        .holders = index_count(slot->holders),
+        .unerased = index_count(slot->unerased),
+        .commits = slot->commits,
+        .failed_refreshes = slot->failed_refreshes,
+    };
+}

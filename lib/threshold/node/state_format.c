@@ -1,0 +1,120 @@
+/* The stored form of a key_state: format | roster | policy | floor roster | floor | records | padding.
+ * Integrity is the store's business, so the floor is not verified again. */
+#include <string.h>
+
+#include "state_edit.h"
+
+enum {
+    STATE_FORMAT = 1
+};
+
+static void write_record(struct hermes_buffer *out, const struct record *record)
+{
+    const struct key_params *params = scheme_params(record->scheme);
+    AUTO_BUFFER struct hermes_buffer share = {.secret = true};
+
+    sharing_id_write(out, &record->id);
+    hermes_write_u8(out, (uint8_t)record->coordinator);
+    hermes_write_u8(out, (uint8_t)record->index);
+    hermes_write_u8(out, (uint8_t)record->threshold);
+    hermes_write_u8(out, params->mode);
+    hermes_write_u8(out, params->index_limit);
+    hermes_write(out, record->value, params->size);
+    share_encode(&share, record->share);
+    hermes_write_field16(out, hermes_buffer_bytes(&share));
+    if (share.failure != HERMES_OK)
+        out->failure = share.failure;
+}
+
+/* A new split may change the mode and the index limit while shares of the old one are still held. */
+static hermes_status read_record(struct key_state *state, struct hermes_reader *in)
+{
+    struct key_params params = state->roster->params;
+    struct record record = {.id = sharing_id_read(in)};
+
+    record.coordinator = hermes_read_u8(in);
+    record.index = hermes_read_u8(in);
+    record.threshold = hermes_read_u8(in);
+    params.mode = hermes_read_u8(in);
+    params.index_limit = hermes_read_u8(in);
+    record.value = (uint8_t *)hermes_read_view(in, params.size).data;
+    struct hermes_bytes encoded = hermes_read_field16(in);
+    TRY(hermes_reader_status(in, "a stored share"));
+    REQUIRE(record.index >= 1 && record.index <= params.index_limit, HERMES_ERR_MALFORMED,
+            "a stored share has an impossible index");
+
+    AUTO(scheme_release) struct scheme *scheme = NULL;
+    AUTO(share_release) struct share *share = NULL;
+    if (state->record_count > 0 && key_params_equal(scheme_params(state->records[0].scheme), &params))
+        scheme = scheme_keep(state->records[0].scheme);
+    else
+        TRY(scheme_new(&scheme, &params));
+    TRY(share_decode(&share, scheme, record.threshold, encoded));
+    record.scheme = scheme;
+    record.share = share;
+    return key_state_add(state, &record);
+}
+
+void key_state_encode(struct hermes_buffer *out, const struct key_state *state, size_t least)
+{
+    const struct hermes_bytes none = {0};
+    bool own_floor_roster = state->floor && state->floor_roster != state->roster;
+
+    hermes_write_u8(out, STATE_FORMAT);
+    hermes_write_field32(out, state->roster->envelope.encoded);
+    hermes_write_field32(out, state->policy ? state->policy->envelope.encoded : none);
+    hermes_write_field32(out, own_floor_roster ? state->floor_roster->envelope.encoded : none);
+    hermes_write_field32(out, state->floor ? state->floor->encoded : none);
+    hermes_write_u16(out, (uint16_t)state->record_count);
+    for (size_t i = 0; i < state->record_count; i++)
+        write_record(out, &state->records[i]);
+
+    size_t padding = least > out->size ? least - out->size : 0;
+    hermes_write_u32(out, (uint32_t)padding);
+    uint8_t *space = hermes_write_space(out, padding);
+    if (space)
+        memset(space, 0, padding);
+}
+
+static hermes_status decode_floor(struct key_state *state, const struct signing_key *root, struct hermes_bytes roster,
+                                  struct hermes_bytes certificate)
+{
+    TRY(certificate_parse(&state->floor, certificate));
+    if (roster.size > 0)
+        TRY(roster_parse(&state->floor_roster, root, roster));
+    else
+        state->floor_roster = roster_keep(state->roster);
+    REQUIRE(key_id_equal(&state->floor_roster->key_id, &state->roster->key_id) &&
+                stamp_compare(&state->floor->header.roster, &state->floor_roster->envelope.stamp) == 0,
+            HERMES_ERR_MALFORMED, "the stored certificate belongs to another roster");
+    return HERMES_OK;
+}
+
+hermes_status key_state_decode(struct key_state **out, const struct signing_key *root, struct hermes_bytes encoded)
+{
+    struct hermes_reader in = hermes_reader_of(encoded);
+    unsigned format = hermes_read_u8(&in);
+    struct hermes_bytes roster = hermes_read_field32(&in);
+    struct hermes_bytes policy = hermes_read_field32(&in);
+    struct hermes_bytes floor_roster = hermes_read_field32(&in);
+    struct hermes_bytes floor = hermes_read_field32(&in);
+    size_t records = hermes_read_u16(&in);
+
+    REQUIRE(format <= STATE_FORMAT, HERMES_ERR_VERSION, "the stored key has format %u, which needs a later release",
+            format);
+    TRY(hermes_reader_status(&in, "the stored key"));
+
+    AUTO(key_state_release) struct key_state *state = NULL;
+    TRY(key_state_copy(&state, NULL));
+    TRY(roster_parse(&state->roster, root, roster));
+    if (policy.size > 0)
+        TRY(policy_parse(&state->policy, root, policy));
+    if (floor.size > 0)
+        TRY(decode_floor(state, root, floor_roster, floor));
+    for (size_t i = 0; i < records; i++)
+        TRY(read_record(state, &in));
+    hermes_read_field32(&in);
+    TRY(hermes_reader_end(&in, "the stored key"));
+    *out = TAKE(state);
+    return HERMES_OK;
+}
