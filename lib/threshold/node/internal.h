@@ -135,7 +135,7 @@ HERMES_MUST_USE hermes_status handle_list(struct node *node, struct request *req
 
 /* ---- schedule.c ---- */
 
-/* The slot must be the last in the heap. It is due at once. */
+/* The slot must be the last in the heap. */
 void schedule_add(struct node *node, struct slot *slot);
 
 /* Whether this node has a reason to refresh the key now. */

@@ -110,6 +110,7 @@ hermes_status node_load_key(struct node *node, struct hermes_bytes saved)
     slot->scheme = state->record_count > 0 ? scheme_keep(state->records[0].scheme) : NULL;
     slot_note_floor(slot, state);
     make_current(node, slot, state);
+    schedule_at(node, slot, 0); /* it may have missed anything */
     return HERMES_OK;
 }
 

@@ -100,7 +100,7 @@ struct key_health {
     bool paused;
     bool storage_failing;
     unsigned holders;  /* known to hold the floor's sharing */
-    unsigned unerased; /* members not known to have erased the sharings before it */
+    unsigned unerased; /* members that missed its commit, and so may hold an older share */
     uint64_t commits;
     uint64_t failed_refreshes;
 };
