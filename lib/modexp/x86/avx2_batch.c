@@ -4,12 +4,13 @@
 /* 9 sums, 5 digits of one block, 1 of the other and a product take the 16 registers. */
 enum {
     BLOCK = 5,
+    SIGNED_PRODUCTS = 1,
     WIDEST_DIGIT = 29
 };
 
 INLINE vector lane_product(vector a, vector b)
 {
-    return (vector)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+    return (vector)_mm256_mul_epi32((__m256i)a, (__m256i)b);
 }
 
 INLINE void add_product(vector *sums, vector a, vector b)

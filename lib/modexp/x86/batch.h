@@ -7,6 +7,7 @@
  * column's sum cannot overflow, and its carry is passed on just once, when the column is complete.
  *
  * The including file defines BLOCK and:
+ *   SIGNED_PRODUCTS           whether add_product takes negative digits too
  *   add_product(sums, a, b)   adds a * b to the column sums[0] and, if it comes in halves, sums[1]
  *   low_product(a, b, mask)   the lowest digit of a * b */
 #pragma once
@@ -23,9 +24,10 @@ enum {
 static struct layout batch_layout(size_t limbs, unsigned digit_bits)
 {
     size_t digits = round_up(digits_with_headroom(limbs, digit_bits), BLOCK);
+    size_t diagonals = SIGNED_PRODUCTS ? (digits / BLOCK + 1) * COLUMNS : 0;
 
-    /* The scratch space holds q, and one block of unfinished columns. */
-    return (struct layout){digit_bits, digits, digits * LANES, (digits + BLOCK) * LANES};
+    /* The scratch space holds q, one block of unfinished columns, and the sums that add_pairs needs. */
+    return (struct layout){digit_bits, digits, digits * LANES, (digits + BLOCK + diagonals) * LANES};
 }
 
 INLINE void copy_block(vector *to, const vector *from)
@@ -49,6 +51,56 @@ INLINE void add_blocks(vector *sums, const vector *a, const vector *b, size_t co
         UNROLLED
         for (size_t i = 0; i < BLOCK; i++)
             add_row(sums + i, a[block * BLOCK + i], b + (column - block) * BLOCK);
+    }
+}
+
+/* Entry i of the diagonals is the sum of q[j] * n[j] over the blocks j from 1 to i - 1. Entry 1 stays zero, as all
+ * scratch space starts. This makes entry block + 1. */
+INLINE void extend_diagonals(vector *diagonals, const vector *q, const vector *n, size_t block)
+{
+    vector sums[COLUMNS] = {0};
+
+    UNROLLED
+    for (size_t i = 0; i < COLUMNS - 1; i++)
+        sums[i] = diagonals[block * COLUMNS + i];
+    add_blocks(sums, q, n, 2 * block, block, block + 1);
+    UNROLLED
+    for (size_t i = 0; i < COLUMNS - 1; i++)
+        diagonals[(block + 1) * COLUMNS + i] = sums[i];
+}
+
+/* Adds q[i] * n[j] for the blocks from low to high with i + j = low + high, in half the products. By Karatsuba,
+ *   q[i] * n[j] + q[j] * n[i] = (q[i] - q[j]) * (n[j] - n[i]) + q[i] * n[i] + q[j] * n[j],
+ * and the last two terms are shared between columns. A sum may wrap around on the way, but its end is the same. */
+INLINE void add_pairs(vector *sums, const vector *q, const vector *n, const vector *diagonals, size_t low, size_t high)
+{
+    for (size_t i = low * BLOCK, j = high * BLOCK; i < j; i += BLOCK, j -= BLOCK) {
+        vector difference[BLOCK];
+        UNROLLED
+        for (size_t k = 0; k < BLOCK; k++)
+            difference[k] = n[j + k] - n[i + k];
+        UNROLLED
+        for (size_t k = 0; k < BLOCK; k++)
+            add_row(sums + k, q[i + k] - q[j + k], difference);
+    }
+    UNROLLED
+    for (size_t i = 0; i < COLUMNS - 1; i++)
+        sums[i] += diagonals[(high + 1) * COLUMNS + i] - diagonals[low * COLUMNS + i];
+}
+
+/* One block column of q * n, as far as q is known. */
+INLINE void add_reduction(vector *sums, const vector *q, const vector *n, const vector *diagonals, size_t column,
+                          size_t blocks)
+{
+    const size_t first = column < blocks ? 0 : column - blocks + 1;
+    const size_t end = column < blocks ? column : blocks;
+
+    if (!SIGNED_PRODUCTS) {
+        add_blocks(sums, q, n, column, first, end);
+    } else if (column > 0) {
+        if (first == 0) /* its partner is the block of q that this column will choose */
+            add_blocks(sums, q, n, column, 0, 1);
+        add_pairs(sums, q, n, diagonals, first ? first : 1, end - 1);
     }
 }
 
@@ -110,6 +162,8 @@ INLINE void montgomery_product(const struct field *field, vector *result, const 
     const size_t blocks = field->layout.digits / BLOCK;
     vector *q = (vector *)field->scratch;
     vector *unfinished = q + field->layout.digits;
+    vector *diagonals = unfinished + BLOCK;
+    const vector *n = (const vector *)field->n;
 
     UNROLLED
     for (size_t i = 0; i < BLOCK; i++)
@@ -124,7 +178,7 @@ INLINE void montgomery_product(const struct field *field, vector *result, const 
             sum_square(sums, a, column, first);
         else
             add_blocks(sums, a, b, column, first, lower ? column + 1 : blocks);
-        add_blocks(sums, q, (const vector *)field->n, column, first, lower ? column : blocks);
+        add_reduction(sums, q, n, diagonals, column, blocks);
         UNROLLED
         for (size_t i = 0; i < BLOCK; i++)
             sums[i] += unfinished[i];
@@ -134,6 +188,8 @@ INLINE void montgomery_product(const struct field *field, vector *result, const 
             emit_columns(sums, result + (column - blocks) * BLOCK, digit_bits);
         copy_block(unfinished, sums + BLOCK);
         forget_loads();
+        if (SIGNED_PRODUCTS && lower && column > 0)
+            extend_diagonals(diagonals, q, n, column);
     }
 
     vector last[BLOCK + 1] = {0};

@@ -4,7 +4,8 @@
 /* 20 sums, 10 digits of one block and 1 of the other take 31 of the 32 registers. Ten digits hold 520 bits, so the
  * usual sizes waste little. */
 enum {
-    BLOCK = 10
+    BLOCK = 10,
+    SIGNED_PRODUCTS = 0
 };
 
 INLINE void add_product(vector *sums, vector a, vector b)
