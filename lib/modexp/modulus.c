@@ -48,7 +48,7 @@ static void power_of_two(const struct montgomery *work, word *result, const word
     word *power = montgomery_element(work, 1);
 
     montgomery_copy(work, power, two);
-    for (unsigned bit = bit_length(exponent) - 1; bit-- > 0;) {
+    for (int bit = (int)bit_length(exponent) - 2; bit >= 0; bit--) { /* the copy stands for the top bit */
         montgomery_square(work, power, power);
         if (exponent >> bit & 1)
             montgomery_multiply(work, power, power, two);
@@ -77,7 +77,8 @@ hermes_status hermes_modulus_new(struct hermes_modulus **out, const mp_limb_t *v
     REQUIRE(limbs <= MAX_LIMBS, HERMES_ERR_LIMIT, "the modulus has more than %d bits", HERMES_MODEXP_MAX_BITS);
     REQUIRE(limbs > 0 && value[limbs - 1] != 0, HERMES_ERR_INVALID, "the modulus is empty or has a leading zero limb");
     REQUIRE(value[0] % 2 == 1, HERMES_ERR_INVALID, "the modulus is even");
-    REQUIRE(limbs > 1 || value[0] != 1, HERMES_ERR_INVALID, "the modulus is 1");
+    /* One comparison, because a compiler may reorder two, and so branch on the lowest limb of a long secret. */
+    REQUIRE(value[limbs - 1] != (limbs == 1), HERMES_ERR_INVALID, "the modulus is 1");
     TRY(hermes_modexp_choose_path(&path));
 
     AUTO(hermes_modulus_free) struct hermes_modulus *modulus = NULL;

@@ -45,6 +45,7 @@ static void fill_table(const struct montgomery *work, const struct group *group)
 
     montgomery_multiply(work, montgomery_element(work, TABLE), work->one, work->r_squared);
     for (size_t lane = 0; lane < group->count; lane++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it cannot tell that count % lanes is at most count */
         hermes_montgomery_import(work, base, lane, group->jobs[lane].base);
     montgomery_multiply(work, base, base, work->r_squared);
     for (size_t i = 2; i < (size_t)1 << group->window_bits; i++) {
