@@ -1,0 +1,111 @@
+/* A peer's request on its way to the node, and the reply on its way back. */
+#include "control/internal.h"
+
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+
+#include "network/reply.h"
+#include "process.h"
+#include "report/counters.h"
+
+struct request {
+    struct letter letter;
+    struct control *control;
+    struct graphene_call *call;
+    struct channel_key peer;
+    enum standing standing;
+    enum request_type type;
+    size_t size;
+    uint64_t arrived_ms;
+    struct hermes_buffer message;
+    struct hermes_buffer reply;
+};
+
+/* On the event loop. */
+static void send_reply(struct letter *letter)
+{
+    AUTO_FREE struct request *request = (struct request *)letter;
+    struct control *control = request->control;
+    struct graphene_session *session = graphene_call_session(request->call);
+
+    reply_send(request->call, &request->reply);
+    /* Its keys would open a recording of the sub-share, so they must not wait for the dealer to hang up. */
+    if (session && request->type == REQUEST_SUBSHARE)
+        graphene_session_end(session);
+    hermes_buffer_free(&request->reply);
+    control->in_flight--;
+    pthread_mutex_lock(&control->mutex);
+    lanes_release(&control->requests, request->standing, request->size);
+    pthread_mutex_unlock(&control->mutex);
+}
+
+/* A step of a refresh whose caller has given up would only deepen the backlog. An admin's change is never too late. */
+static bool is_stale(const struct request *request, uint64_t now_ms)
+{
+    bool step_of_refresh = request->type >= REQUEST_PROPOSE && request->type <= REQUEST_PREPARE;
+
+    return step_of_refresh && request->arrived_ms + request->control->options.timeout_ms < now_ms;
+}
+
+/* On the control thread. */
+static void serve(struct letter *letter)
+{
+    struct request *request = (struct request *)letter;
+    struct control *control = request->control;
+    struct node_time now = node_time_now();
+
+    if (!control->node) {
+        failure_reply_write(&request->reply, FAIL(HERMES_ERR_BUSY, "the node is stopping"));
+    } else if (is_stale(request, now.ms)) {
+        failure_reply_write(&request->reply, FAIL(HERMES_ERR_BUSY, "the node is behind with its work"));
+        count(&counters.shed[SHED_CONTROL]);
+    } else {
+        node_handle(control->node, now, &request->peer, hermes_buffer_bytes(&request->message), &request->reply);
+    }
+    hermes_buffer_free(&request->message);
+    request->letter.open = send_reply;
+    mailbox_post(control->options.mailbox, &request->letter);
+}
+
+static bool enqueue(struct control *control, struct request *request)
+{
+    pthread_mutex_lock(&control->mutex);
+    bool admitted = lanes_admit(&control->requests, request->standing, request->size);
+    if (admitted)
+        lanes_push(&control->requests, request->standing, &request->letter);
+    pthread_mutex_unlock(&control->mutex);
+    pthread_cond_signal(&control->has_work);
+    return admitted;
+}
+
+void control_handle(struct control *control, struct graphene_call *call, const struct channel_key *peer,
+                    enum standing standing, enum request_type type, struct hermes_bytes request)
+{
+    struct request *queued = NEW(struct request);
+
+    *queued = (struct request){
+        .letter.open = serve,
+        .control = control,
+        .call = call,
+        .peer = *peer,
+        .standing = standing,
+        .type = type,
+        .size = request.size,
+        .arrived_ms = hermes_now_ms(),
+        .message.secret = type == REQUEST_IMPORT || type == REQUEST_SUBSHARE,
+    };
+    hermes_write(&queued->message, request.data, request.size);
+    if (queued->message.failure == HERMES_OK && enqueue(control, queued)) {
+        control->in_flight++;
+        return;
+    }
+    hermes_buffer_free(&queued->message);
+    free(queued);
+    count(&counters.shed[SHED_CONTROL]);
+    reply_failure(call, FAIL(HERMES_ERR_BUSY, "the node has too many requests waiting"));
+}
+
+size_t control_in_flight(const struct control *control)
+{
+    return control->in_flight;
+}

@@ -1,0 +1,31 @@
+/* Calls to other nodes. It runs on the event loop. */
+#pragma once
+
+#include <hermes/graphene_identity.h>
+#include <threshold/objects.h>
+
+#include "mailbox.h"
+
+struct dialer;
+struct link;
+
+struct outbound {
+    struct member to;
+    struct hermes_buffer request; /* if secret, it has a session of its own; both are wiped as it ends */
+    uint64_t deadline_ms;
+    void (*done)(struct outbound *call, hermes_status status, struct hermes_bytes reply); /* once, maybe at once */
+
+    LIST_ENTRY(outbound) entry;
+    struct link *link;
+    uint64_t sent_ms;
+};
+
+struct dialer *dialer_new(struct event_base *base, struct graphene_identity *identity);
+
+/* Open calls fail. */
+void dialer_free(struct dialer *dialer);
+
+void dialer_send(struct dialer *dialer, struct outbound *call);
+
+/* Forgets peers that have not been called for a while. */
+void dialer_sweep(struct dialer *dialer, uint64_t now_ms);

@@ -1,0 +1,35 @@
+/* Inbound sessions, and how much room each may take.
+ *
+ * The handshake admits any key, since a new node has to hear from admins and members that it does not know yet. Until
+ * some signed object names it, a peer is a guest: guests are few, short-lived and held to small frames. */
+#pragma once
+
+#include <hermes/graphene_server.h>
+
+#include "keyring.h"
+#include "mailbox.h"
+
+enum {
+    GUESTS_MAX = 64,
+    GUEST_LIFETIME_MS = 30 * 1000,
+    GUEST_FRAME_LIMIT = 512 * 1024
+};
+
+struct lobby;
+
+/* Up to client_places sessions of clients are safe from being dropped for room. Those of the cluster always are. */
+struct lobby *lobby_new(struct event_base *base, const struct keyring *keyring, size_t client_places);
+
+/* After every session has ended. */
+void lobby_free(struct lobby *lobby);
+
+void lobby_enter(struct lobby *lobby, struct graphene_session *session);
+void lobby_leave(struct lobby *lobby, struct graphene_session *session);
+
+/* Judges a session anew, at each of its requests. */
+enum standing lobby_judge(struct lobby *lobby, struct graphene_session *session);
+
+/* Promotes the guests that the keyring now knows, and ends those that are too many or have stayed too long. */
+void lobby_review(struct lobby *lobby);
+
+struct channel_key session_peer(const struct graphene_session *session);

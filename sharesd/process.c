@@ -1,0 +1,89 @@
+#include "process.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <hermes/cli.h>
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+
+#include "report/log.h"
+
+static hermes_status raise_limit(int resource)
+{
+    struct rlimit limit;
+
+    REQUIRE_ERRNO(getrlimit(resource, &limit) == 0, "cannot read a resource limit");
+    limit.rlim_cur = limit.rlim_max;
+    REQUIRE_ERRNO(setrlimit(resource, &limit) == 0, "cannot raise a resource limit");
+    return HERMES_OK;
+}
+
+hermes_status process_prepare(void)
+{
+    REQUIRE_ERRNO(prctl(PR_SET_DUMPABLE, 0) == 0, "cannot forbid memory dumps");
+    signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is a failed write like any other */
+    TRY(raise_limit(RLIMIT_MEMLOCK));
+    return raise_limit(RLIMIT_NOFILE);
+}
+
+size_t process_descriptor_limit(void)
+{
+    return (size_t)sysconf(_SC_OPEN_MAX);
+}
+
+unsigned process_cpu_count(void)
+{
+    cpu_set_t allowed;
+
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
+}
+
+void process_check_locked_memory(void)
+{
+    static bool warned;
+
+    if (warned || hermes_secret_all_locked())
+        return;
+    warned = true;
+    log_warning("some secrets are not locked into memory and may reach swap; raise the limit with "
+                "LimitMEMLOCK=infinity in the unit or 'ulimit -l', or switch swap off");
+}
+
+hermes_status thread_start(pthread_t *out, const char *name, void *(*run)(void *), void *context)
+{
+    sigset_t all;
+    sigset_t before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(out, NULL, run, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = error;
+    REQUIRE_ERRNO(error == 0, "cannot start the %s thread", name);
+    pthread_setname_np(*out, name);
+    return HERMES_OK;
+}
+
+void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ms)
+{
+    struct timespec deadline = {.tv_sec = (time_t)(deadline_ms / 1000),
+                                .tv_nsec = (long)(deadline_ms % 1000) * 1000000};
+
+    if (deadline_ms == HERMES_NEVER)
+        pthread_cond_wait(condition, mutex); /* NOLINT(*-spuriously-wake-up-functions,cert-con*): callers loop */
+    else
+        pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline);
+}
+
+void *or_exit(void *allocated)
+{
+    if (!allocated) {
+        cli_note("sharesd: out of memory");
+        _exit(CLI_FAILURE);
+    }
+    return allocated;
+}

@@ -1,0 +1,155 @@
+#include "report/metrics.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include <hermes/flow.h>
+
+#include "report/counters.h"
+
+/* Two keys may have one name, and two series may not. */
+enum {
+    SHORT_ID_DIGITS = 8
+};
+
+struct family {
+    const char *name;
+    const char *help;
+};
+
+static const struct family key_families[KEY_FIGURES] = {
+    [FIGURE_THRESHOLD] = {"key_threshold", "Nodes needed to use the key."},
+    [FIGURE_MEMBERS] = {"key_members", "Nodes that should hold a share."},
+    [FIGURE_HOLDERS] = {"key_holders", "Nodes known to hold the current sharing."},
+    [FIGURE_SPARE] = {"key_spare_holders", "Holders beyond the threshold; below 0 the key cannot be used."},
+    [FIGURE_HELD] = {"key_share_held", "Whether this node holds a share of the current sharing."},
+    [FIGURE_EPOCH] = {"key_epoch", "Number of the current sharing."},
+    [FIGURE_EPOCH_AGE] = {"key_epoch_age_seconds", "Age of the current sharing."},
+    [FIGURE_PERIOD] = {"key_refresh_period_seconds", "How often the shares should be refreshed."},
+    [FIGURE_PAUSED] = {"key_refresh_paused", "Whether the latest attempt at a refresh failed."},
+    [FIGURE_COMMITS] = {"key_refreshes_total", "Sharings committed on this node."},
+    [FIGURE_FAILED_REFRESHES] = {"key_failed_refreshes_total", "Failed attempts at a refresh by this node."},
+    [FIGURE_UNERASED] = {"key_unerased_members", "Nodes not known to have erased their old shares."},
+    [FIGURE_PENDING] = {"key_pending_shares", "Shares on this node that await a certificate."},
+    [FIGURE_STORAGE_FAILING] = {"key_storage_failing", "Whether the latest write of the key's state failed."},
+};
+
+static void write_heading(struct hermes_buffer *out, struct family family, const char *type)
+{
+    hermes_write_format(out, "# HELP sharesd_%s %s\n# TYPE sharesd_%s %s\n", family.name, family.help, family.name,
+                        type);
+}
+
+/* By Prometheus's convention the name tells the type. */
+static const char *type_of(struct family family)
+{
+    return strcmp(strrchr(family.name, '_') ?: "", "_total") == 0 ? "counter" : "gauge";
+}
+
+static void write_single(struct hermes_buffer *out, const char *name, const char *help, uint64_t value)
+{
+    struct family family = {name, help};
+
+    write_heading(out, family, type_of(family));
+    hermes_write_format(out, "sharesd_%s %" PRIu64 "\n", name, value);
+}
+
+static void write_labelled(struct hermes_buffer *out, struct family family, const char *label, const char *const *names,
+                           const counter *values, size_t size)
+{
+    write_heading(out, family, type_of(family));
+    for (size_t i = 0; i < size; i++)
+        hermes_write_format(out, "sharesd_%s{%s=\"%s\"} %" PRIu64 "\n", family.name, label, names[i], values[i]);
+}
+
+static void write_histogram(struct hermes_buffer *out, struct family family, const struct histogram *histogram,
+                            double unit)
+{
+    uint64_t total = 0;
+    size_t bucket = 0;
+
+    write_heading(out, family, "histogram");
+    for (; histogram->bounds[bucket] != 0; bucket++) {
+        total += histogram->counts[bucket];
+        hermes_write_format(out, "sharesd_%s_bucket{le=\"%g\"} %" PRIu64 "\n", family.name,
+                            (double)histogram->bounds[bucket] * unit, total);
+    }
+    total += histogram->counts[bucket];
+    hermes_write_format(out, "sharesd_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", family.name, total);
+    hermes_write_format(out, "sharesd_%s_sum %.15g\n", family.name, (double)histogram->sum * unit);
+    hermes_write_format(out, "sharesd_%s_count %" PRIu64 "\n", family.name, total);
+}
+
+/* Names are checked when their objects are parsed, and hold nothing that a label would have to escape. */
+static void write_key_labels(struct hermes_buffer *out, struct family family, const struct roster *roster)
+{
+    char id[KEY_ID_TEXT_SIZE];
+
+    hermes_write_format(out, "sharesd_%s{key=\"%s\",id=\"%.*s\"", family.name, roster->name, SHORT_ID_DIGITS,
+                        key_id_format(&roster->key_id, id));
+}
+
+static void write_keys(struct hermes_buffer *out, const struct survey *survey)
+{
+    write_single(out, "keys", "Keys that this node has a part in.", survey->count);
+    for (size_t figure = 0; figure < KEY_FIGURES; figure++) {
+        write_heading(out, key_families[figure], type_of(key_families[figure]));
+        for (size_t i = 0; i < survey->count; i++) {
+            write_key_labels(out, key_families[figure], survey->keys[i].roster);
+            hermes_write_format(out, "} %.15g\n", survey->keys[i].figures[figure]);
+        }
+    }
+}
+
+static void write_expiries(struct hermes_buffer *out, const struct survey *survey)
+{
+    const struct family family = {"grant_expiry_timestamp_seconds", "When a grant expires, for those that do."};
+
+    write_heading(out, family, type_of(family));
+    for (const struct key_survey *key = survey->keys; key < survey->keys + survey->count; key++) {
+        for (size_t i = 0; key->policy && i < key->policy->count; i++) {
+            const struct grant *grant = &key->policy->grants[i];
+            if (grant->expires == 0)
+                continue;
+            write_key_labels(out, family, key->roster);
+            hermes_write_format(out, ",client=\"%s\"} %" PRIu64 "\n", grant->name, grant->expires);
+        }
+    }
+}
+
+static void write_traffic(struct hermes_buffer *out)
+{
+    write_labelled(out, (struct family){"operations_total", "Partial results sent."}, "operation", use_names,
+                   counters.operations, USES);
+    write_labelled(out, (struct family){"denials_total", "Operations refused."}, "reason", denial_names,
+                   counters.denials, DENIALS);
+    write_labelled(out, (struct family){"shed_total", "Requests and guests turned away for want of room or time."},
+                   "reason", shed_names, counters.shed, SHEDS);
+    write_labelled(out, (struct family){"sessions", "Open inbound sessions."}, "peer", standing_names,
+                   counters.sessions, STANDINGS);
+    write_single(out, "no_share_total", "Operations for which this node had no share.", counters.no_share);
+    write_histogram(out, (struct family){"operation_duration_seconds", "From a request's arrival to its reply."},
+                    &counters.latencies_us, 1e-6);
+    write_histogram(out, (struct family){"batch_size", "Operations computed together."}, &counters.batch_sizes, 1);
+}
+
+void metrics_write(struct hermes_buffer *out, const struct survey *survey, bool healthy, bool encrypted)
+{
+    write_heading(out, (struct family){"build_info", "The release that is running."}, "gauge");
+    hermes_write_format(out, "sharesd_build_info{version=\"%s\"} 1\n", HERMES_VERSION);
+    write_single(out, "healthy", "Whether /health succeeds.", healthy);
+    write_single(out, "memory_locked", "Whether every secret is locked into memory.", hermes_secret_all_locked());
+    write_single(out, "storage_encrypted", "Whether the state folder is encrypted.", encrypted);
+    write_single(out, "alarms_total", "Signs of a faulty or lying peer or admin; see the log.", counters.alarms);
+    write_single(out, "damaged_files_total", "Stored files found damaged at start.", counters.damaged_files);
+    write_single(out, "failed_writes_total", "Failed writes to the state folder.", counters.failed_writes);
+    write_single(out, "failed_reloads_total", "Reloads of the configuration that failed.", counters.failed_reloads);
+    write_single(out, "audit_dropped_lines_total", "Audit lines that could not be written.",
+                 counters.dropped_audit_lines);
+    write_single(out, "log_dropped_lines_total", "Log lines that could not be written.", counters.dropped_log_lines);
+    write_traffic(out);
+    if (survey) {
+        write_keys(out, survey);
+        write_expiries(out, survey);
+    }
+}

@@ -1,0 +1,150 @@
+#include "report/monitor.h"
+
+#include <event2/buffer.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <string.h>
+
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+
+#include "process.h"
+#include "report/metrics.h"
+
+enum {
+    SURVEY_WAIT_MS = 2000,
+    STUCK_MS = 15 * 1000,
+    HTTP_TIMEOUT_S = 10,
+    HTTP_HEADERS_LIMIT = 8192
+};
+
+struct monitor {
+    struct letter stop;
+    struct control *control;
+    const atomic_uint_least64_t *heartbeat;
+    bool encrypted;
+    struct survey *survey; /* the latest */
+    struct event_base *base;
+    struct evhttp *http;
+    struct mailbox *mailbox;
+    bool running;
+    pthread_t thread;
+};
+
+DEFINE_AUTO(struct monitor, monitor_stop)
+
+/* Updates the survey too. NULL if all is well. */
+static const char *diagnose(struct monitor *monitor)
+{
+    struct survey *fresh = control_survey(monitor->control, hermes_now_ms() + SURVEY_WAIT_MS);
+
+    if (fresh) {
+        survey_free(monitor->survey);
+        monitor->survey = fresh;
+    }
+    if (*monitor->heartbeat + STUCK_MS < hermes_now_ms())
+        return "the node is not serving requests";
+    if (control_busy_ms(monitor->control) > STUCK_MS)
+        return "the node is stuck on its disk or its log";
+    for (size_t i = 0; monitor->survey && i < monitor->survey->count; i++)
+        if (monitor->survey->keys[i].figures[FIGURE_STORAGE_FAILING] != 0)
+            return "the node cannot write to its state folder";
+    return NULL;
+}
+
+static void send_text(struct evhttp_request *request, int code, const char *type, const struct hermes_buffer *text)
+{
+    if (text->failure != HERMES_OK || evbuffer_add(evhttp_request_get_output_buffer(request), text->data, text->size)) {
+        evhttp_send_error(request, HTTP_INTERNAL, NULL);
+        return;
+    }
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
+    evhttp_send_reply(request, code, NULL, NULL);
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+    struct monitor *monitor = context;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    AUTO_BUFFER struct hermes_buffer text = {0};
+
+    if (path && strcmp(path, "/metrics") == 0) {
+        bool healthy = !diagnose(monitor);
+        metrics_write(&text, monitor->survey, healthy, monitor->encrypted);
+        send_text(request, HTTP_OK, "text/plain; version=0.0.4", &text);
+    } else if (path && strcmp(path, "/health") == 0) {
+        const char *trouble = diagnose(monitor);
+        hermes_write_format(&text, "%s\n", trouble ? trouble : "ok");
+        send_text(request, trouble ? HTTP_SERVUNAVAIL : HTTP_OK, "text/plain", &text);
+    } else {
+        hermes_write_format(&text, "try /metrics or /health\n");
+        send_text(request, HTTP_NOTFOUND, "text/plain", &text);
+    }
+}
+
+static hermes_status listen_on(struct monitor *monitor, const char *endpoint)
+{
+    const unsigned options = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE;
+    struct hermes_address address;
+    size_t found;
+
+    TRY(hermes_address_resolve(endpoint, &address, 1, &found));
+    struct evconnlistener *listener = evconnlistener_new_bind(monitor->base, NULL, NULL, options, -1, &address.any,
+                                                              (int)hermes_address_size(&address));
+    REQUIRE_ERRNO(listener, "cannot listen on %s", endpoint);
+    or_exit(evhttp_bind_listener(monitor->http, listener));
+    return HERMES_OK;
+}
+
+static void *run(void *context)
+{
+    struct monitor *monitor = context;
+
+    event_base_dispatch(monitor->base);
+    return NULL;
+}
+
+static void on_stop(struct letter *letter)
+{
+    event_base_loopbreak(((struct monitor *)letter)->base);
+}
+
+hermes_status monitor_start(struct monitor **out, const char *endpoint, struct control *control,
+                            const atomic_uint_least64_t *heartbeat, bool encrypted)
+{
+    AUTO(monitor_stop) struct monitor *monitor = NEW(struct monitor);
+
+    *monitor =
+        (struct monitor){.stop.open = on_stop, .control = control, .heartbeat = heartbeat, .encrypted = encrypted};
+    monitor->base = event_base_new();
+    REQUIRE_ERRNO(monitor->base, "cannot create an event loop");
+    TRY(mailbox_new(&monitor->mailbox, monitor->base));
+    monitor->http = or_exit(evhttp_new(monitor->base));
+    evhttp_set_allowed_methods(monitor->http, EVHTTP_REQ_GET);
+    evhttp_set_timeout(monitor->http, HTTP_TIMEOUT_S);
+    evhttp_set_max_headers_size(monitor->http, HTTP_HEADERS_LIMIT);
+    evhttp_set_max_body_size(monitor->http, 0);
+    evhttp_set_gencb(monitor->http, on_request, monitor);
+    TRY_IN(listen_on(monitor, endpoint), "metrics");
+    TRY(thread_start(&monitor->thread, "metrics", run, monitor));
+    monitor->running = true;
+    *out = TAKE(monitor);
+    return HERMES_OK;
+}
+
+void monitor_stop(struct monitor *monitor)
+{
+    if (!monitor)
+        return;
+    if (monitor->running) {
+        mailbox_post(monitor->mailbox, &monitor->stop);
+        pthread_join(monitor->thread, NULL);
+    }
+    mailbox_free(monitor->mailbox);
+    if (monitor->http)
+        evhttp_free(monitor->http);
+    if (monitor->base)
+        event_base_free(monitor->base);
+    survey_free(monitor->survey);
+    free(monitor);
+}

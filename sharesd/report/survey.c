@@ -1,0 +1,55 @@
+#include "report/survey.h"
+
+#include <hermes/clock.h>
+
+#include "process.h"
+
+static struct key_survey survey_key(const struct key_health *health, uint64_t unix_time)
+{
+    const struct key_state *state = health->state;
+    const struct roster *in_force = state->floor_roster ? state->floor_roster : state->roster;
+    uint64_t born = state->floor ? state->floor->header.unix_time : unix_time;
+    bool held = key_state_active(state) != NULL;
+
+    return (struct key_survey){
+        .roster = roster_keep(state->roster),
+        .policy = state->policy ? policy_keep(state->policy) : NULL,
+        .figures[FIGURE_THRESHOLD] = in_force->threshold,
+        .figures[FIGURE_MEMBERS] = (double)in_force->count,
+        .figures[FIGURE_HOLDERS] = health->holders,
+        .figures[FIGURE_SPARE] = (double)health->holders - in_force->threshold,
+        .figures[FIGURE_HELD] = held,
+        .figures[FIGURE_EPOCH] = (double)key_state_floor(state).epoch,
+        .figures[FIGURE_EPOCH_AGE] = born < unix_time ? (double)(unix_time - born) : 0,
+        .figures[FIGURE_PERIOD] = state->roster->refresh_ms / 1000.0,
+        .figures[FIGURE_PAUSED] = health->paused,
+        .figures[FIGURE_COMMITS] = (double)health->commits,
+        .figures[FIGURE_FAILED_REFRESHES] = (double)health->failed_refreshes,
+        .figures[FIGURE_UNERASED] = health->unerased,
+        .figures[FIGURE_PENDING] = (double)(state->record_count - held),
+        .figures[FIGURE_STORAGE_FAILING] = health->storage_failing,
+    };
+}
+
+struct survey *survey_take(const struct node *node, const struct channel_key *self)
+{
+    size_t total = node_key_count(node);
+    struct survey *survey = or_exit(calloc(1, sizeof *survey + total * sizeof *survey->keys));
+    uint64_t unix_time = hermes_unix_time();
+
+    for (size_t i = 0; i < total; i++) {
+        struct key_health health = node_key_health(node, i);
+        if (health.state && health.state->roster->count > 0 && key_state_member(health.state, self))
+            survey->keys[survey->count++] = survey_key(&health, unix_time);
+    }
+    return survey;
+}
+
+void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; survey && i < survey->count; i++) {
+        roster_release(survey->keys[i].roster);
+        policy_release(survey->keys[i].policy);
+    }
+    free(survey);
+}

@@ -1,0 +1,37 @@
+/* The health of the keys that a node has a part in, at one moment. It holds no share, so it may be kept. */
+#pragma once
+
+#include <threshold/node.h>
+
+enum key_figure {
+    FIGURE_THRESHOLD,
+    FIGURE_MEMBERS,
+    FIGURE_HOLDERS,
+    FIGURE_SPARE,
+    FIGURE_HELD,
+    FIGURE_EPOCH,
+    FIGURE_EPOCH_AGE,
+    FIGURE_PERIOD,
+    FIGURE_PAUSED,
+    FIGURE_COMMITS,
+    FIGURE_FAILED_REFRESHES,
+    FIGURE_UNERASED,
+    FIGURE_PENDING,
+    FIGURE_STORAGE_FAILING,
+    KEY_FIGURES
+};
+
+struct key_survey {
+    struct roster *roster;
+    struct policy *policy; /* may be NULL */
+    double figures[KEY_FIGURES];
+};
+
+struct survey {
+    size_t count;
+    struct key_survey keys[];
+};
+
+/* On the node's thread. */
+struct survey *survey_take(const struct node *node, const struct channel_key *self);
+void survey_free(struct survey *survey);

@@ -1,0 +1,21 @@
+/* Who may use a key for what. */
+#pragma once
+
+#include "keyring.h"
+#include "report/counters.h"
+
+struct caller {
+    struct channel_key key;
+    struct hermes_address address;
+};
+
+struct decision {
+    struct key *key;    /* NULL if the node does not know it */
+    const char *client; /* the name in the policy or admin list, valid until the keyring changes; NULL if unknown */
+    enum denial denial; /* after a failure */
+};
+
+/* Also charges the client's rate. The message of a failure is meant for the client. */
+HERMES_MUST_USE hermes_status access_decide(struct decision *out, const struct keyring *keyring,
+                                            const struct caller *caller, const struct key_id *key_id,
+                                            enum permission needed);

@@ -1,0 +1,24 @@
+/* OPERATE, from the request to the reply and its audit line. It runs on the event loop. */
+#pragma once
+
+#include <hermes/graphene_server.h>
+#include <threshold/operation.h>
+
+#include "signing/access.h"
+#include "signing/workers.h"
+
+/* Fill in the first two and leave the rest zero. */
+struct signer {
+    const struct keyring *keyring;
+    struct workers *workers;
+    size_t in_flight;
+    struct hashes hashes;
+    uint64_t stranger_second; /* in which stranger_lines were written */
+    unsigned stranger_lines;
+};
+
+/* Ends the call, now or later. */
+void signer_handle(struct signer *signer, struct graphene_call *call, const struct caller *caller,
+                   struct hermes_bytes message);
+
+void signer_clear(struct signer *signer);

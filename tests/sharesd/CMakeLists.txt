@@ -1,0 +1,12 @@
+foreach(topic config keyring lanes queue sink)
+    hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
+endforeach()
+hermes_test(sharesd_store SOURCES test_store.c LIBRARIES sharesd-core)
+target_link_options(test_sharesd_store PRIVATE LINKER:--wrap=hermes_file_write_all)
+
+hermes_fuzzer(sharesd_config SOURCES fuzz_config.c LIBRARIES sharesd-core)
+hermes_fuzzer(sharesd_copy SOURCES fuzz_copy.c LIBRARIES sharesd-core)
+
+# For the end-to-end tests: a client that talks to one node as it is told.
+add_executable(ask_node ask_node.c)
+target_link_libraries(ask_node PRIVATE hermes-cli hermes-client hermes-graphene PkgConfig::event PkgConfig::jansson)
