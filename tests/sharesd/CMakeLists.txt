@@ -8,5 +8,5 @@ hermes_fuzzer(sharesd_config SOURCES fuzz_config.c LIBRARIES sharesd-core)
 hermes_fuzzer(sharesd_copy SOURCES fuzz_copy.c LIBRARIES sharesd-core)
 
 # For the end-to-end tests: a client that talks to one node as it is told.
-add_executable(ask_node ask_node.c)
+add_executable(ask_node EXCLUDE_FROM_ALL ask_node.c)
 target_link_libraries(ask_node PRIVATE hermes-cli hermes-client hermes-graphene PkgConfig::event PkgConfig::jansson)
