@@ -1,3 +1,6 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/rsa/CMakeLists.txt)
-    add_subdirectory(rsa)
-endif()
+add_library(accept-signatures OBJECT accept_signatures.c)
+target_link_options(accept-signatures PUBLIC LINKER:--wrap=crypto_sign_verify_detached)
+
+add_subdirectory(node)
+add_subdirectory(objects)
+add_subdirectory(rsa)

@@ -1,0 +1,5 @@
+hermes_test(base_codec SOURCES test_codec.c)
+hermes_test(base_file SOURCES test_file.c)
+hermes_test(base_secret SOURCES test_secret.c)
+hermes_test(base_text SOURCES test_text.c)
+hermes_fuzzer(base_text SOURCES fuzz_text.c)

@@ -1,0 +1,176 @@
+#include <gmp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "world.h"
+
+enum {
+    EXPONENT = 65537,
+    INDEX_LIMIT = 8,
+    REFRESH_MS = 1000
+};
+
+static void make_toy_key(struct world *world, enum sharing_mode mode)
+{
+    mpz_t prime;
+    mpz_t modulus;
+
+    mpz_init(prime);
+    mpz_init_set_ui(modulus, 1);
+    for (size_t i = 0; i < COUNT_OF(world->primes); i++) {
+        randombytes_buf(world->primes[i], PRIME_SIZE);
+        world->primes[i][0] = 0xc0;
+        mpz_import(prime, PRIME_SIZE, 1, 1, 0, 0, world->primes[i]);
+        do
+            mpz_nextprime(prime, prime);
+        while (mpz_fdiv_ui(prime, EXPONENT) == 1);
+        mpz_export(world->primes[i], NULL, 1, 1, 0, 0, prime);
+        mpz_mul(modulus, modulus, prime);
+    }
+    world->params = (struct key_params){.mode = mode, .index_limit = INDEX_LIMIT, .exponent = EXPONENT};
+    mpz_export(world->params.modulus, &world->params.size, 1, 1, 0, 0, modulus);
+    mpz_clears(prime, modulus, NULL);
+}
+
+void admin_set_up(struct world *world, enum sharing_mode mode)
+{
+    struct secret_identity admin;
+
+    identity_generate(&world->root);
+    identity_generate(&admin);
+    admin_name_admin(world, &admin);
+    make_toy_key(world, mode);
+    MUST(world, scheme_new(&world->scheme, &world->params));
+    world->key_id = key_id_of(&world->root.public.signing, &world->params);
+}
+
+void admin_name_admin(struct world *world, const struct secret_identity *admin)
+{
+    struct admin entry = {.name = "admin", .role = ROLE_ADMIN, .identity = admin->public};
+    struct admins draft = {.count = 1, .entries = &entry};
+
+    draft.envelope.stamp.version = world->admins ? world->admins->envelope.stamp.version + 1 : 1;
+    admins_release(world->admins);
+    MUST(world, admins_sign(&world->admins, &draft, &world->root));
+    world->admin = *admin;
+}
+
+static uint64_t next_version(struct world *world)
+{
+    MUST(world, object_next_version(&world->version, world->admins, world->version, 0));
+    return world->version;
+}
+
+struct machine *machine_of(struct world *world, const struct member *member)
+{
+    for (unsigned m = 0; m < MACHINES; m++)
+        if (channel_key_equal(&world->machines[m].identity.public.channel, &member->identity.channel))
+            return &world->machines[m];
+    violation(world, "%s is no machine", member->name);
+}
+
+/* The indices shift from one roster to the next, so that mixing up old and new ones cannot go unseen. */
+void admin_sign_roster(struct world *world, machine_set members, unsigned threshold, unsigned quorum)
+{
+    struct member list[MACHINES];
+    struct roster draft = {.name = "www",
+                           .params = world->params,
+                           .threshold = threshold,
+                           .quorum = quorum,
+                           .refresh_ms = REFRESH_MS,
+                           .members = list};
+    unsigned shift = randombytes_uniform(INDEX_LIMIT);
+
+    for (unsigned index = 1; index <= INDEX_LIMIT; index++) {
+        unsigned m = (index + shift) % INDEX_LIMIT;
+        if (!(members >> m & 1))
+            continue;
+        struct member *member = &list[draft.count++];
+        *member = (struct member){.index = index, .identity = world->machines[m].identity.public, .addresses = "a:1"};
+        snprintf(member->name, sizeof member->name, "node%u", m);
+    }
+    draft.envelope.stamp.version = next_version(world);
+    world->quorums[world->version % COUNT_OF(world->quorums)] = quorum;
+    roster_release(world->roster);
+    MUST(world, roster_sign(&world->roster, &draft, &world->root.public.signing, &world->admin));
+}
+
+void admin_sign_policy(struct world *world)
+{
+    struct grant grant = {.name = "web", .permissions = ALLOW_SIGN};
+    struct policy draft = {.key_id = world->key_id, .count = 1, .grants = &grant};
+
+    randombytes_buf(grant.client.bytes, sizeof grant.client.bytes);
+    draft.envelope.stamp.version = next_version(world);
+    policy_release(world->policy);
+    MUST(world, policy_sign(&world->policy, &draft, &world->root.public.signing, &world->admin));
+}
+
+hermes_status send_bundle(struct machine *machine, const struct secret_identity *from, struct bundle bundle)
+{
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+
+    sync_request_write(&request, &(struct sync){.key_id = machine->world->key_id, .bundle = bundle});
+    return machine_ask(machine, from, &request, &reply);
+}
+
+void admin_announce(struct world *world, machine_set machines)
+{
+    struct bundle bundle = {.admins = world->admins->envelope.encoded,
+                            .roster = world->roster->envelope.encoded,
+                            .policy = world->policy->envelope.encoded};
+
+    for (unsigned m = 0; m < MACHINES; m++)
+        if (machines >> m & 1)
+            IGNORE(send_bundle(&world->machines[m], &world->admin, bundle)); /* it may be down, and must catch up */
+}
+
+void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1])
+{
+    const struct hermes_bytes primes[] = {{world->primes[0], PRIME_SIZE}, {world->primes[1], PRIME_SIZE}};
+
+    MUST(world, share_split(shares, world->scheme, primes, COUNT_OF(primes),
+                            (struct sharing_shape){roster_indices(world->roster), world->roster->threshold}));
+}
+
+struct imported admin_import(struct world *world, const struct member *member, const struct header *header,
+                             const struct share *share)
+{
+    AUTO_BUFFER struct hermes_buffer request = {.secret = true};
+    struct imported imported = {0};
+
+    import_request_write(&request, header, share);
+    MUST(world, machine_ask(machine_of(world, member), &world->admin, &request, &imported.reply));
+    MUST(world, ack_reply_parse(&imported.ack, hermes_buffer_bytes(&imported.reply)));
+    return imported;
+}
+
+void admin_split(struct world *world, machine_set members, unsigned threshold, unsigned quorum)
+{
+    struct share *shares[INDEX_MAX + 1];
+    struct imported imported[MACHINES];
+    struct ack acks[MACHINES];
+    struct certificate *certificate;
+
+    admin_sign_roster(world, members, threshold, quorum);
+    admin_sign_policy(world);
+    admin_announce(world, members);
+    admin_make_shares(world, shares);
+
+    const struct roster *roster = world->roster;
+    size_t count = roster->count;
+    struct header header = header_of_split(roster, 0);
+    for (size_t i = 0; i < count; i++) {
+        imported[i] = admin_import(world, &roster->members[i], &header, shares[roster->members[i].index]);
+        acks[i] = imported[i].ack;
+        share_release(shares[roster->members[i].index]);
+    }
+    MUST(world, certificate_build(&certificate, &header, acks, count));
+    for (size_t i = 0; i < count; i++) {
+        MUST(world, send_bundle(machine_of(world, &roster->members[i]), &world->admin,
+                                (struct bundle){.certificate = certificate->encoded}));
+        hermes_buffer_free(&imported[i].reply);
+    }
+    certificate_release(certificate);
+}

@@ -1,0 +1,212 @@
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <hermes/clock.h>
+#include <threshold/combine.h>
+
+#include "node/state_edit.h"
+#include "objects/wire.h"
+#include "world.h"
+
+void violation(const struct world *world, const char *format, ...)
+{
+    va_list arguments;
+
+    printf("violation in schedule %" PRIu64 " at %" PRIu64 " ms: ", world->seed, world->now);
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    puts("");
+    fflush(stdout);
+    _Exit(1);
+}
+
+bool shares_sign(struct world *world, const struct record *const *records, size_t count)
+{
+    uint8_t x[KEY_MAX_SIZE] = {0};
+    uint8_t value[KEY_MAX_SIZE];
+    struct combiner *combiner;
+
+    randombytes_buf(x + 1, world->params.size - 1);
+    MUST(world, combiner_new(&combiner, world->scheme, x));
+    for (unsigned i = 0; i < count; i++) {
+        MUST(world, share_apply(records[i]->share, (uint8_t *[]){value}, (const uint8_t *[]){x}, 1));
+        MUST(world, combiner_add(combiner, &(struct combiner_reply){.node = i,
+                                                                    .threshold = records[i]->threshold,
+                                                                    .index = records[i]->index,
+                                                                    .value = {value, world->params.size}}));
+    }
+
+    bool valid = combiner_solve(combiner, value, HERMES_NEVER) == HERMES_OK;
+    combiner_free(combiner);
+    return valid;
+}
+
+/* Those of the highest certificate. Starts at a random machine, so that the first k are a different subset each time.
+ */
+static size_t find_holders(struct world *world, const struct record *found[MACHINES])
+{
+    unsigned start = randombytes_uniform(MACHINES);
+    size_t count = 0;
+
+    for (unsigned m = 0; m < MACHINES; m++) {
+        const struct key_state *state = world->machines[(start + m) % MACHINES].disk.state;
+        const struct record *record = state ? key_state_record(state, &world->highest->id) : NULL;
+        if (record && world->highest->holders & index_bit(record->index))
+            found[count++] = record;
+    }
+    return count;
+}
+
+void watch_certificate(struct world *world, struct hermes_bytes encoded)
+{
+    struct certificate *certificate;
+
+    if (encoded.size == 0)
+        return;
+    MUST(world, certificate_parse(&certificate, encoded));
+
+    int order = world->highest ? sharing_id_compare(&certificate->id, &world->highest->id) : 1;
+    if (order <= 0) {
+        certificate_release(certificate);
+        return;
+    }
+    world->certificates++;
+    world->forks += world->highest && sharing_id_compare(&certificate->header.parent, &world->highest->id) != 0;
+    certificate_release(world->highest);
+    world->highest = certificate;
+
+    const struct record *records[MACHINES];
+    size_t count = find_holders(world, records);
+    if (count > 0 && count >= records[0]->threshold && !shares_sign(world, records, records[0]->threshold))
+        violation(world, "a threshold of the shares of epoch %" PRIu64 " do not sign", certificate->id.epoch);
+}
+
+void check_durability(struct world *world)
+{
+    const struct record *records[MACHINES];
+
+    if (!world->highest || world->roster->count == 0)
+        return;
+
+    size_t count = find_holders(world, records);
+    unsigned quorum = world->quorums[world->highest->id.roster_version % COUNT_OF(world->quorums)];
+    if (count + world->disks_lost < quorum)
+        violation(world, "the highest certificate has %zu durable holders, and needs %u", count, quorum);
+}
+
+static bool same_share(const struct record *a, const struct record *b)
+{
+    AUTO_BUFFER struct hermes_buffer first = {.secret = true};
+    AUTO_BUFFER struct hermes_buffer second = {.secret = true};
+
+    share_encode(&first, a->share);
+    share_encode(&second, b->share);
+    return a->index == b->index && first.size == second.size && memcmp(first.data, second.data, first.size) == 0;
+}
+
+/* Works from the share itself, and not from the value stored beside it. */
+static bool share_fits_floor(struct world *world, const struct key_state *state)
+{
+    const struct record *own = key_state_active(state);
+    uint8_t value[KEY_MAX_SIZE];
+    struct partial values[INDEX_MAX] = {{own->index, value}};
+    size_t count = 1;
+
+    MUST(world, share_test(own->share, test_context(&own->id), value));
+    for (const struct ack *ack = state->floor->acks; count < own->threshold; ack++)
+        if (ack->index != own->index)
+            values[count++] = (struct partial){ack->index, ack->value.data};
+    return sharing_check(world->scheme, test_context(&own->id), own->threshold, values, count) == HERMES_OK;
+}
+
+void check_write(struct machine *machine, const struct key_state *next)
+{
+    struct world *world = machine->world;
+    const struct key_state *last = machine->disk.state;
+    struct sharing_id floor = key_state_floor(next);
+    struct sharing_id last_floor = last ? key_state_floor(last) : (struct sharing_id){0};
+    int step = sharing_id_compare(&floor, &last_floor);
+
+    for (size_t i = 0; i < next->record_count; i++)
+        if (next->roster->count == 0 || sharing_id_compare(&next->records[i].id, &floor) < 0)
+            violation(world, "node%u keeps a share that it should have erased", machine->number);
+    if (step > 0 && key_state_active(next) && !share_fits_floor(world, next))
+        violation(world, "a wrong share became active on node%u", machine->number);
+
+    /* A write that was reported as failed may be undone by the next. */
+    if (!last || machine->disk_in_doubt || next->roster->count == 0)
+        return;
+    if (step < 0 || stamp_compare(&next->roster->envelope.stamp, &last->roster->envelope.stamp) < 0 ||
+        (last->policy &&
+         (!next->policy || stamp_compare(&next->policy->envelope.stamp, &last->policy->envelope.stamp) < 0)))
+        violation(world, "the floor, roster or policy of node%u fell", machine->number);
+    for (const struct record *record = last->records; record < last->records + last->record_count; record++) {
+        const struct record *kept = key_state_record(next, &record->id);
+        if (kept && !same_share(record, kept))
+            violation(world, "a record of node%u changed", machine->number);
+        if (!kept && sharing_id_compare(&record->id, &floor) >= 0 && machine->alarms == 0)
+            violation(world, "node%u erased a share without a higher certificate", machine->number);
+    }
+}
+
+void check_ack(const struct machine *machine, struct hermes_bytes prepare_request)
+{
+    struct hermes_reader in;
+    enum request_type type;
+
+    MUST(machine->world, request_open(&in, &type, prepare_request));
+    key_id_read(&in);
+
+    struct sharing_id id = sharing_id_read(&in);
+    if (!machine->disk.state || !key_state_record(machine->disk.state, &id))
+        violation(machine->world, "node%u acked a share that is not on its disk", machine->number);
+}
+
+/* A client's second round names the highest floor that a node reported. That must work whenever the holders that are
+ * down or lost are no more than the quorum has to spare. */
+void check_availability(struct world *world)
+{
+    const struct key_state *ahead = NULL;
+    const struct record *records[MACHINES];
+    unsigned missing = world->disks_lost;
+    size_t count = 0;
+
+    for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
+        const struct key_state *state = machine->published;
+        if (state && state->floor && (!ahead || sharing_id_compare(&state->floor->id, &ahead->floor->id) > 0))
+            ahead = state;
+    }
+    if (!ahead)
+        return;
+    for (const struct ack *ack = ahead->floor->acks; ack < ahead->floor->acks + ahead->floor->count; ack++) {
+        const struct machine *machine = machine_of(world, roster_at(ahead->floor_roster, ack->index));
+        const struct record *record =
+            machine->published ? key_state_record(machine->published, &ahead->floor->id) : NULL;
+        missing += !machine->node;
+        if (record)
+            records[count++] = record;
+    }
+    if (ahead->floor->count >= ahead->floor_roster->threshold + missing && !shares_sign(world, records, count))
+        violation(world, "the running nodes cannot sign");
+}
+
+bool converged(struct world *world)
+{
+    if (world->highest->id.roster_version != world->roster->envelope.stamp.version)
+        return false;
+    for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
+        const struct key_state *state = machine->disk.state;
+        if (!roster_find(world->roster, &machine->identity.public.channel)) {
+            if (state && state->record_count > 0)
+                return false;
+        } else if (!state || !key_state_active(state) || state->record_count != 1 || !state->policy ||
+                   sharing_id_compare(&state->floor->id, &world->highest->id) != 0 ||
+                   stamp_compare(&state->policy->envelope.stamp, &world->policy->envelope.stamp) != 0) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,392 @@
+/* Single stories in the simulated cluster, mostly about what a node must refuse. */
+#include "unit.h"
+
+#include "node/internal.h"
+#include "world.h"
+
+enum {
+    THREE = 0x07,
+    FOUR = 0x0f,
+    FIVE = 0x1f,
+    ALL = (1 << MACHINES) - 1
+};
+
+DEFINE_AUTO(struct world, world_free)
+DEFINE_AUTO(struct roster, roster_release)
+DEFINE_AUTO(struct policy, policy_release)
+
+static struct world *cluster(machine_set members, unsigned threshold, unsigned quorum)
+{
+    struct world *world = world_new(1, SHARING_THRESHOLD);
+
+    admin_split(world, members, threshold, quorum);
+    return world;
+}
+
+static const struct key_state *stored(const struct world *world, unsigned machine)
+{
+    require(world->machines[machine].disk.state, "node%u has not stored the key", machine);
+    return world->machines[machine].disk.state;
+}
+
+static const struct record *active(const struct world *world, unsigned machine)
+{
+    const struct record *record = key_state_active(stored(world, machine));
+
+    require(record, "node%u has no active share", machine);
+    return record;
+}
+
+static void await_convergence(struct world *world)
+{
+    for (unsigned step = 0; !converged(world); step++) {
+        require(step < 300, "no convergence");
+        world_run(world, 50);
+    }
+}
+
+static struct secret_identity stranger(void)
+{
+    struct secret_identity identity;
+
+    identity_generate(&identity);
+    return identity;
+}
+
+static struct sync fetch(struct machine *machine, const struct secret_identity *as, struct hermes_buffer *reply)
+{
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    struct sync answer;
+
+    sync_request_write(&request, &(struct sync){.key_id = machine->world->key_id});
+    hermes_buffer_free(reply);
+    assert_ok(machine_ask(machine, as, &request, reply));
+    assert_ok(sync_reply_parse(&answer, hermes_buffer_bytes(reply)));
+    return answer;
+}
+
+TEST(refreshes_once_a_period_and_shares_never_grow)
+{
+    for (enum sharing_mode mode = SHARING_THRESHOLD; mode <= SHARING_ADDITIVE; mode++) {
+        AUTO(world_free) struct world *world = world_new(1, mode);
+        admin_split(world, THREE, mode == SHARING_ADDITIVE ? 3 : 2, 3);
+        size_t size = world->machines[0].disk.key.size;
+
+        world_run(world, 60000);
+        await_convergence(world);
+        assert_in_range(world->highest->id.epoch, 50, 60);
+        assert_int_equal(world->forks, 0);
+        assert_int_equal(world->machines[0].disk.key.size, size);
+    }
+}
+
+TEST(shares_of_different_epochs_do_not_combine)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO(key_state_release) struct key_state *stolen = key_state_keep(world->machines[0].disk.state);
+
+    assert_true(shares_sign(world, (const struct record *[]){key_state_active(stolen), active(world, 1)}, 2));
+    world_run(world, 1500);
+    await_convergence(world);
+    assert_false(shares_sign(world, (const struct record *[]){key_state_active(stolen), active(world, 1)}, 2));
+    assert_true(shares_sign(world, (const struct record *[]){active(world, 0), active(world, 1)}, 2));
+}
+
+TEST(refresh_pauses_below_the_quorum_and_says_why)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+
+    machine_stop(&world->machines[2]);
+    world_run(world, 20000);
+    assert_int_equal(world->highest->id.epoch, 0);
+    assert_string_equal(fetch(&world->machines[0], &world->admin, &reply).summary.pause_reason,
+                        "2 of the 3 nodes needed can store a new share; node2: unreachable");
+    assert_int_equal(node_key_health(world->machines[0].node, 0).holders, 2);
+
+    machine_start(&world->machines[2]);
+    world_run(world, 500);
+    assert_int_equal(world->highest->id.epoch, 1);
+    assert_false(node_key_health(world->machines[0].node, 0).paused);
+}
+
+TEST(a_full_disk_pauses_refresh_without_piling_up_shares)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+
+    world->machines[2].disk_full = true;
+    world_run(world, 600000);
+    struct summary summary = fetch(&world->machines[0], &world->admin, &reply).summary;
+    assert_non_null(strstr(summary.pause_reason, "node2: cannot write to its disk"));
+    assert_int_equal(summary.pending, 1);
+
+    world->machines[2].disk_full = false;
+    await_convergence(world);
+    assert_true(world->highest->id.epoch > 0);
+}
+
+TEST(all_members_can_be_replaced_at_once)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+
+    admin_sign_roster(world, ALL & ~THREE, 3, 4);
+    admin_announce(world, THREE);
+    await_convergence(world);
+    assert_int_equal(stored(world, 0)->record_count, 0);
+    assert_true(shares_sign(world, (const struct record *[]){active(world, 3), active(world, 5), active(world, 6)}, 3));
+}
+
+TEST(a_removed_node_and_a_stranger_can_start_nothing)
+{
+    AUTO(world_free) struct world *world = cluster(FOUR, 2, 3);
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+    const struct secret_identity outsiders[] = {world->machines[3].identity, stranger()};
+
+    admin_sign_roster(world, THREE, 2, 3);
+    admin_announce(world, FOUR);
+    await_convergence(world);
+
+    struct header header = world->highest->header;
+    header.parent = world->highest->id;
+    for (size_t i = 0; i < COUNT_OF(outsiders); i++) {
+        AUTO_BUFFER struct hermes_buffer propose = {0};
+        AUTO_BUFFER struct hermes_buffer list = {0};
+        AUTO_BUFFER struct hermes_buffer import = {.secret = true};
+        request_begin(&propose, REQUEST_PROPOSE);
+        header_write(&propose, &header);
+        list_request_write(&list, &(struct key_id){0});
+        import_request_write(&import, &header, active(world, 0)->share);
+
+        assert_fails(machine_ask(&world->machines[0], &outsiders[i], &propose, &reply), HERMES_ERR_DENIED,
+                     "coordinate");
+        assert_fails(machine_ask(&world->machines[0], &outsiders[i], &list, &reply), HERMES_ERR_DENIED, "monitor");
+        assert_fails(machine_ask(&world->machines[0], &outsiders[i], &import, &reply), HERMES_ERR_DENIED, "admin");
+        assert_int_equal(fetch(&world->machines[0], &outsiders[i], &reply).bundle.policy.size, 0);
+    }
+    assert_int_not_equal(fetch(&world->machines[0], &world->machines[1].identity, &reply).bundle.policy.size, 0);
+}
+
+TEST(a_stranger_cannot_plant_a_key_on_a_node_outside_its_roster)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    struct secret_identity who = stranger();
+
+    assert_ok(send_bundle(&world->machines[5], &who,
+                          (struct bundle){world->admins->envelope.encoded, world->roster->envelope.encoded}));
+    assert_null(world->machines[5].disk.state);
+}
+
+TEST(old_and_foreign_objects_change_nothing)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO(policy_release) struct policy *old_policy = policy_keep(world->policy);
+    AUTO(roster_release) struct roster *old_roster = roster_keep(world->roster);
+    struct secret_identity admin = world->admin;
+    struct machine *machine = &world->machines[0];
+
+    admin_sign_policy(world);
+    admin_sign_roster(world, THREE, 3, 3);
+    admin_announce(world, THREE);
+    const struct key_state *before = stored(world, 0);
+    assert_ok(
+        send_bundle(machine, &admin,
+                    (struct bundle){.roster = old_roster->envelope.encoded, .policy = old_policy->envelope.encoded}));
+
+    world->admin = stranger();
+    admin_sign_roster(world, FOUR, 2, 3);
+    admin_sign_policy(world);
+    assert_fails(send_bundle(machine, &admin, (struct bundle){.roster = world->roster->envelope.encoded}),
+                 HERMES_ERR_DENIED, "not signed by a current admin");
+    assert_fails(send_bundle(machine, &admin, (struct bundle){.policy = world->policy->envelope.encoded}),
+                 HERMES_ERR_DENIED, "not signed by a current admin");
+    assert_ptr_equal(stored(world, 0), before);
+}
+
+TEST(a_removed_admin_cannot_use_a_node_that_was_away)
+{
+    AUTO(world_free) struct world *world = cluster(FIVE, 3, 4);
+    struct secret_identity removed = world->admin;
+    struct secret_identity successor = stranger();
+
+    /* Its own machines, under the highest version that it can sign. */
+    world->version = (world->version | UINT32_MAX) - 1;
+    admin_sign_roster(world, 0x70, 2, 2);
+    AUTO(roster_release) struct roster *theft = roster_keep(world->roster);
+
+    world->machines[4].side = 1;
+    admin_name_admin(world, &successor);
+    admin_sign_roster(world, FIVE, 3, 4);
+    admin_sign_policy(world);
+    admin_announce(world, FOUR);
+    assert_ok(send_bundle(&world->machines[4], &removed, (struct bundle){.roster = theft->envelope.encoded}));
+    assert_ok(send_bundle(&world->machines[0], &removed, (struct bundle){.roster = theft->envelope.encoded}));
+    assert_int_equal(stamp_compare(&stored(world, 0)->roster->envelope.stamp, &world->roster->envelope.stamp), 0);
+
+    world->machines[4].side = 0;
+    await_convergence(world);
+    assert_true(!world->machines[5].disk.state || stored(world, 5)->record_count == 0);
+}
+
+TEST(nobody_deals_to_a_roster_whose_signer_has_been_removed)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO(roster_release) struct roster *again = NULL;
+    struct secret_identity successor = stranger();
+
+    admin_name_admin(world, &successor);
+    admin_announce(world, THREE);
+    world_run(world, 10000);
+    assert_int_equal(world->highest->id.epoch, 0);
+
+    assert_ok(roster_sign(&again, world->roster, &world->root.public.signing, &successor));
+    for (unsigned m = 0; m < 3; m++)
+        assert_ok(send_bundle(&world->machines[m], &successor, (struct bundle){.roster = again->envelope.encoded}));
+    world_run(world, 5000);
+    assert_true(world->highest->id.epoch > 0);
+}
+
+TEST(a_returning_node_cannot_bring_back_a_deleted_key)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+
+    machine_stop(&world->machines[2]);
+    admin_sign_roster(world, 0, 0, 0);
+    admin_announce(world, THREE);
+    machine_stop(&world->machines[0]);
+    machine_start(&world->machines[0]);
+    assert_int_equal(stored(world, 2)->record_count, 1);
+
+    machine_start(&world->machines[2]);
+    world_run(world, 10000);
+    for (unsigned m = 0; m < 3; m++) {
+        assert_int_equal(stored(world, m)->roster->count, 0);
+        assert_int_equal(stored(world, m)->record_count, 0);
+        assert_true(world->machines[m].wake_at == HERMES_NEVER);
+    }
+}
+
+TEST(a_restart_does_not_refresh_a_fresh_sharing)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+
+    world_run(world, 1200);
+    await_convergence(world);
+    world_run(world, 1000 - world->now % 1000); /* certificates are dated in whole seconds */
+    for (uint64_t epoch = world->highest->id.epoch; world->highest->id.epoch == epoch || !converged(world);)
+        world_run(world, 1);
+
+    uint64_t epoch = world->highest->id.epoch;
+    machine_stop(&world->machines[1]);
+    machine_start(&world->machines[1]);
+    world_run(world, 400);
+    assert_int_equal(world->highest->id.epoch, epoch);
+}
+
+/* A second split of a running key, taken as far as the acks. The last member gets its share from yet another split. */
+struct second_split {
+    struct header header;
+    struct imported imported[5];
+    struct ack acks[5];
+};
+
+static struct second_split split_again(struct world *world)
+{
+    struct share *shares[INDEX_MAX + 1];
+    struct share *others[INDEX_MAX + 1];
+    struct second_split split;
+
+    admin_sign_roster(world, FIVE, 3, 4);
+    admin_announce(world, FIVE);
+    admin_make_shares(world, shares);
+    admin_make_shares(world, others);
+    split.header = header_of_split(world->roster, 0);
+    for (size_t i = 0; i < COUNT_OF(split.acks); i++) {
+        const struct member *member = &world->roster->members[i];
+        split.imported[i] = admin_import(world, member, &split.header, (i < 4 ? shares : others)[member->index]);
+        split.acks[i] = split.imported[i].ack;
+        share_release(shares[member->index]);
+        share_release(others[member->index]);
+    }
+    return split;
+}
+
+static void second_split_free(struct second_split *split)
+{
+    for (size_t i = 0; i < COUNT_OF(split->imported); i++)
+        hermes_buffer_free(&split->imported[i].reply);
+}
+
+static hermes_status offer(struct machine *machine, const struct header *header, const struct ack *acks, size_t count)
+{
+    AUTO(certificate_release) struct certificate *certificate = NULL;
+
+    TRY(certificate_build(&certificate, header, acks, count));
+    return send_bundle(machine, &machine->world->admin, (struct bundle){.certificate = certificate->encoded});
+}
+
+TEST(bad_certificates_erase_nothing)
+{
+    AUTO(world_free) struct world *world = cluster(FIVE, 3, 4);
+    CLEANUP(second_split_free) struct second_split split = split_again(world);
+    struct machine *machine = machine_of(world, &world->roster->members[0]);
+    const struct key_state *before = stored(world, machine->number);
+    const struct ack *good = split.acks;
+    struct sharing_id id = header_id(&split.header);
+
+    assert_fails(offer(machine, &split.header, good, 3), HERMES_ERR_VERIFY, "has 3 acks and needs 4");
+    assert_fails(offer(machine, &split.header, (struct ack[]){good[0], good[1], good[2], good[2]}, 4),
+                 HERMES_ERR_MALFORMED, "repeated");
+    assert_int_equal(offer(machine, &split.header, good, 5), HERMES_ERR_VERIFY); /* signed, but one wrong value */
+
+    struct ack forged = good[3];
+    ack_sign(&forged, &id, &world->machines[6].identity);
+    assert_fails(offer(machine, &split.header, (struct ack[]){good[0], good[1], good[2], forged}, 4), HERMES_ERR_VERIFY,
+                 "not signed by it");
+    forged.index = INDEX_MAX;
+    ack_sign(&forged, &id, &world->machines[6].identity);
+    assert_fails(offer(machine, &split.header, (struct ack[]){good[0], good[1], good[2], forged}, 4), HERMES_ERR_VERIFY,
+                 "no member");
+
+    struct header other = split.header;
+    other.nonce[0] ^= 1;
+    assert_fails(offer(machine, &other, good, 4), HERMES_ERR_VERIFY, "not signed by it");
+    assert_ptr_equal(stored(world, machine->number), before);
+
+    assert_ok(offer(machine, &split.header, good, 4));
+    assert_int_equal(stored(world, machine->number)->record_count, 1);
+}
+
+TEST(a_share_outside_the_certificate_is_kept_only_if_it_fits)
+{
+    AUTO(world_free) struct world *world = cluster(FIVE, 3, 4);
+    CLEANUP(second_split_free) struct second_split split = split_again(world);
+    struct machine *odd_one = machine_of(world, &world->roster->members[4]);
+
+    assert_ok(offer(odd_one, &split.header, split.acks, 4));
+    assert_int_equal(stored(world, odd_one->number)->record_count, 0);
+    assert_int_equal(odd_one->alarms, 1);
+    await_convergence(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(refreshes_once_a_period_and_shares_never_grow),
+        cmocka_unit_test(shares_of_different_epochs_do_not_combine),
+        cmocka_unit_test(refresh_pauses_below_the_quorum_and_says_why),
+        cmocka_unit_test(a_full_disk_pauses_refresh_without_piling_up_shares),
+        cmocka_unit_test(all_members_can_be_replaced_at_once),
+        cmocka_unit_test(a_removed_node_and_a_stranger_can_start_nothing),
+        cmocka_unit_test(a_stranger_cannot_plant_a_key_on_a_node_outside_its_roster),
+        cmocka_unit_test(old_and_foreign_objects_change_nothing),
+        cmocka_unit_test(a_removed_admin_cannot_use_a_node_that_was_away),
+        cmocka_unit_test(nobody_deals_to_a_roster_whose_signer_has_been_removed),
+        cmocka_unit_test(a_returning_node_cannot_bring_back_a_deleted_key),
+        cmocka_unit_test(a_restart_does_not_refresh_a_fresh_sharing),
+        cmocka_unit_test(bad_certificates_erase_nothing),
+        cmocka_unit_test(a_share_outside_the_certificate_is_kept_only_if_it_fits),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,144 @@
+/* A cluster of real nodes in one process, with a simulated clock, network and disks, and one toy key.
+ * All chance comes from the seed. */
+#pragma once
+
+#include <sodium.h>
+
+#include <hermes/flow.h>
+#include <threshold/node.h>
+
+enum {
+    MACHINES = 7,
+    TIMEOUT_MS = 1000,
+    PRIME_SIZE = 12
+};
+
+struct disk {
+    struct hermes_buffer admins;
+    struct hermes_buffer key;
+    struct key_state *state; /* key, decoded */
+};
+
+struct machine {
+    struct world *world;
+    unsigned number;
+    struct secret_identity identity;
+    struct disk disk;
+    bool disk_full;
+    bool disk_in_doubt; /* the latest save reported a failure, yet took effect */
+
+    struct node *node; /* NULL while it is down */
+    struct key_state *published;
+    unsigned incarnation;
+    unsigned crash_countdown; /* it dies at this many saves and sends from now; 0 for never */
+    bool dying;
+    uint64_t wake_at;
+    unsigned alarms;
+    unsigned side; /* of a partition */
+};
+
+/* Chances, in thousandths. */
+struct weather {
+    unsigned loss;
+    unsigned repeat;
+    unsigned long_delay;
+    unsigned corrupt_subshare;
+    unsigned failed_save;
+};
+
+struct world {
+    uint64_t seed;
+    uint64_t now;
+    struct weather weather;
+    struct machine machines[MACHINES];
+    struct event *events; /* earliest first */
+
+    struct secret_identity root;
+    struct secret_identity admin;
+    struct admins *admins;
+    struct key_params params;
+    uint8_t primes[2][PRIME_SIZE];
+    struct scheme *scheme;
+    struct key_id key_id;
+    uint64_t version;
+    struct roster *roster; /* the newest that the admin has signed */
+    struct policy *policy;
+    unsigned quorums[64]; /* what the admin meant, by the lower half of the roster's version */
+
+    struct certificate *highest; /* of all that any node has sent or stored */
+    unsigned disks_lost;
+    unsigned certificates;
+    unsigned forks;
+    unsigned crashes;
+};
+
+/* Bit m stands for machine m. */
+typedef unsigned machine_set;
+
+static inline bool chance(unsigned thousandths)
+{
+    return randombytes_uniform(1000) < thousandths;
+}
+
+/* ---- world.c ---- */
+
+/* All machines are running, and empty. */
+struct world *world_new(uint64_t seed, enum sharing_mode mode);
+void world_free(struct world *world);
+void world_run(struct world *world, uint64_t ms);
+
+void machine_start(struct machine *machine);
+void machine_stop(struct machine *machine);
+void disk_copy(struct disk *to, const struct disk *from);
+void disk_clear(struct disk *disk);
+
+/* A request that arrives at once. Returns the status of the reply, or HERMES_ERR_UNREACHABLE. */
+hermes_status machine_ask(struct machine *machine, const struct secret_identity *from,
+                          const struct hermes_buffer *request, struct hermes_buffer *reply);
+
+/* ---- admin.c: what the admin's program does ---- */
+
+void admin_set_up(struct world *world, enum sharing_mode mode);
+
+/* These three replace the world's admin list, roster or policy, and tell nobody. */
+void admin_name_admin(struct world *world, const struct secret_identity *admin);
+void admin_sign_roster(struct world *world, machine_set members, unsigned threshold, unsigned quorum);
+void admin_sign_policy(struct world *world);
+
+hermes_status send_bundle(struct machine *machine, const struct secret_identity *from, struct bundle bundle);
+
+/* Gives the machines the admin list, roster and policy. */
+void admin_announce(struct world *world, machine_set machines);
+
+/* One member's answer to a split. The ack points into the reply. */
+struct imported {
+    struct hermes_buffer reply;
+    struct ack ack;
+};
+
+void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1]);
+struct imported admin_import(struct world *world, const struct member *member, const struct header *header,
+                             const struct share *share);
+
+/* Signs a roster and a policy, imports shares, and commits. */
+void admin_split(struct world *world, machine_set members, unsigned threshold, unsigned quorum);
+
+struct machine *machine_of(struct world *world, const struct member *member);
+
+/* ---- invariants.c: each ends the process with a line that starts "violation" ---- */
+
+HERMES_PRINTF(2, 3) _Noreturn void violation(const struct world *world, const char *format, ...);
+
+#define MUST(world, call) ((call) == HERMES_OK ? (void)0 : violation(world, "%s: %s", #call, hermes_error_message()))
+
+void watch_certificate(struct world *world, struct hermes_bytes encoded);
+void check_write(struct machine *machine, const struct key_state *next);
+void check_ack(const struct machine *machine, struct hermes_bytes prepare_request);
+void check_durability(struct world *world);
+void check_availability(struct world *world);
+
+/* Whether these machines' shares of one sharing give a valid signature. */
+bool shares_sign(struct world *world, const struct record *const *records, size_t count);
+
+/* Everybody in the newest roster holds the highest sharing and the newest policy, and nobody else holds any share. */
+bool converged(struct world *world);

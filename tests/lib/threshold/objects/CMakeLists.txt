@@ -1,0 +1,6 @@
+hermes_test(objects SOURCES test_objects.c LIBRARIES hermes-threshold)
+
+# Every signature is accepted, or the fuzzer would never get past the first.
+hermes_fuzzer(cluster_messages SOURCES fuzz_messages.c LIBRARIES hermes-threshold)
+target_include_directories(fuzz_cluster_messages PRIVATE ${PROJECT_SOURCE_DIR}/lib/threshold)
+target_link_libraries(fuzz_cluster_messages PRIVATE accept-signatures)
