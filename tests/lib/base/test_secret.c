@@ -118,16 +118,17 @@ static void *churn(void *mark)
 TEST(forking_while_threads_allocate_never_deadlocks)
 {
     pthread_t threads[2];
+    char marks[COUNT_OF(threads)];
 
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, churn, &threads[i]), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, churn, &marks[i]), 0);
     for (int i = 0; i < 100; i++)
         assert_child(gets_own_block, &stop);
     stop = true;
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
         void *result;
         pthread_join(threads[i], &result);
-        assert_ptr_equal(result, &threads[i]);
+        assert_ptr_equal(result, &marks[i]);
     }
 }
 
