@@ -1,8 +1,29 @@
 #include "key.h"
 
+#include <sodium.h>
+#include <string.h>
+
 #include <hermes/flow.h>
 
 DEFINE_AUTO(struct key_file, key_file_free)
+
+static void take_fingerprint(uint8_t out[HASH_SIZE], const struct key_file *file)
+{
+    const struct membership *membership = &file->membership;
+    crypto_generichash_state state;
+
+    crypto_generichash_init(&state, NULL, 0, HASH_SIZE);
+    crypto_generichash_update(&state, file->identity->public.channel.bytes, PUBLIC_KEY_SIZE);
+    crypto_generichash_update(&state, membership->roster->key_id.bytes, HASH_SIZE);
+    crypto_generichash_update(&state, membership->roster->envelope.stamp.hash, HASH_SIZE);
+    crypto_generichash_update(&state, membership->admins->envelope.stamp.hash, HASH_SIZE);
+    for (size_t i = 0; i < file->resolution_count; i++) {
+        const char *numeric = file->resolutions[i].numeric;
+
+        crypto_generichash_update(&state, (const uint8_t *)numeric, strlen(numeric) + 1);
+    }
+    crypto_generichash_final(&state, out, HASH_SIZE);
+}
 
 hermes_status client_key_new(struct client_key **out, struct client_pool *pool, struct key_file *file)
 {
@@ -11,6 +32,7 @@ hermes_status client_key_new(struct client_key **out, struct client_pool *pool, 
 
     REQUIRE_MEMORY(key);
     *key = (struct client_key){.references = 1, .pool = pool, .file = TAKE(owned)};
+    take_fingerprint(key->fingerprint, key->file);
     *out = key;
     return HERMES_OK;
 }

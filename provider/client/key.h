@@ -6,4 +6,5 @@ struct client_key {
     atomic_uint references;
     struct client_pool *pool;
     struct key_file *file;
+    uint8_t fingerprint[HASH_SIZE]; /* the same each time that one file is loaded; the pool knows the key by it */
 };

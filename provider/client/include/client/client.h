@@ -39,6 +39,13 @@ const struct key_params *client_key_params(const struct client_key *key);
 /* True if the client was granted TLS handshakes and no other signatures: it must use the OPERATION_TLS_ kinds. */
 bool client_key_is_tls_only(const struct client_key *key);
 
+/* An operation that is under way. */
+struct client_call;
+
+/* For a call that is inside its wait hook and will never return from it, such as one on a coroutine that the host has
+ * dropped: gives back its links and memory. Its stack must still be intact. Any thread may do this, once. */
+void client_call_abandon(struct client_call *call);
+
 /* Either function may be NULL, and so may the pointer to the whole. */
 struct client_hooks {
     void *context;
@@ -46,9 +53,10 @@ struct client_hooks {
     /* Replaces blocking in poll(). Returns once a descriptor may be ready, or after timeout_us; returning early is
      * harmless, and revents is not used. A descriptor of -1 is to be skipped. Keep none of them after returning: they
      * go back to the pool. A failure ends the operation with that status. */
-    hermes_status (*wait)(void *context, const struct pollfd *fds, size_t count, uint64_t timeout_us);
+    hermes_status (*wait)(void *context, struct client_call *call, const struct pollfd *fds, size_t count,
+                          uint64_t timeout_us);
 
-    /* A line for the host's log about a node that an operation did without, such as one that sent a wrong partial.
+    /* A line for the host's log about a node that sent a wrong partial, although the operation succeeded.
      * The pool allows one a minute for each node. */
     void (*notice)(void *context, const char *line);
 };

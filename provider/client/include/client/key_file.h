@@ -6,6 +6,7 @@
 
 enum {
     KEY_FILE_MAX_SIZE = 1024 * 1024,
+    KEY_FILE_HEAD_SIZE = 48,
     DEADLINE_DEFAULT_MS = 2000,
     DEADLINE_MAX_MS = 600 * 1000,
 };
@@ -46,7 +47,8 @@ HERMES_MUST_USE hermes_status key_file_resolve(struct key_file *file);
 HERMES_MUST_USE hermes_status key_file_encode(struct hermes_buffer *out, const struct key_file *file);
 HERMES_MUST_USE hermes_status key_file_encode_pem(struct hermes_buffer *out, const struct key_file *file);
 
-/* Whether this DER is meant as a key file, even a damaged one. Sets no message. False for every ordinary key. */
+/* Whether this DER is meant as a key file, even a damaged one. Sets no message.
+ * It looks at the first KEY_FILE_HEAD_SIZE bytes only, and needs no more. */
 bool key_file_recognize(struct hermes_bytes der);
 
 /* Says what is wrong with a damaged file. HERMES_ERR_VERSION if a later release wrote it. */
