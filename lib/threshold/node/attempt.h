@@ -32,9 +32,10 @@ struct attempt {
     struct peer peers[];
 };
 
-#define FOR_EACH_PEER(name, attempt)                                                         \
-    for (struct peer *name = (attempt)->peers; (name) < (attempt)->peers + (attempt)->count; \
-         (name)++) /* NOLINT(*-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses): name is a declarator */
+#define FOR_EACH_PEER(name, attempt) \
+    for (struct peer *name = (attempt)->peers; (name) < (attempt)->peers + (attempt)->count; (name)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- attempt.c ---- */
 

@@ -149,18 +149,17 @@ static void conclude(struct node *node, struct slot *slot, struct turnout turnou
 {
     struct attempt *attempt = slot->attempt;
     const struct key_state *state = slot->state;
+    bool right_members =
+        same_roster(attempt->roster, state->roster) && same_roster(attempt->old_roster, state->floor_roster);
 
-    if (!same_roster(attempt->roster, state->roster) || !same_roster(attempt->old_roster, state->floor_roster)) {
-        attempt_free(node, slot); /* it polled the wrong members */
-        schedule_next(node, slot);
-    } else if (!roster_find(state->roster, own_key(node))) {
+    if (right_members && !roster_find(state->roster, own_key(node))) {
         attempt_free(node, slot); /* a former member only listens */
         schedule_after_failure(node, slot);
-    } else if (!refresh_needed(node, slot)) {
+    } else if (right_members && refresh_needed(node, slot)) {
+        refresh_or_fail(node, slot, turnout);
+    } else {
         attempt_free(node, slot);
         schedule_next(node, slot);
-    } else {
-        refresh_or_fail(node, slot, turnout);
     }
 }
 
