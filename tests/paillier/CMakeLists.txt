@@ -1,0 +1,14 @@
+add_library(paillier-society STATIC society.c)
+target_include_directories(paillier-society PUBLIC ${PROJECT_SOURCE_DIR}/paillier)
+target_link_libraries(paillier-society PUBLIC hermes-paillier test-support PkgConfig::cmocka)
+
+foreach(name encryption threshold compare groups formats statistics dishonest_provider)
+    hermes_test(paillier_${name} SOURCES test_${name}.c LIBRARIES paillier-society)
+endforeach()
+
+hermes_fuzzer(paillier_messages SOURCES fuzz_messages.c LIBRARIES paillier-society)
+hermes_fuzzer(paillier_stored SOURCES fuzz_stored.c LIBRARIES paillier-society)
+
+# test_interoperability.py builds this against the installed library; the target is for the linter.
+add_executable(paillier_calculator EXCLUDE_FROM_ALL calculator.c)
+target_link_libraries(paillier_calculator PRIVATE hermes-paillier)

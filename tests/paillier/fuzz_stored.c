@@ -1,0 +1,27 @@
+/* Offers the input to every parser of stored data and of text. */
+#include "fuzz.h"
+#include "society.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct hermes_bytes input = HERMES_BYTES(data, size);
+    AUTO(paillier_threshold_free) struct paillier_threshold *key = NULL;
+    AUTO_FREE char *text = strndup(size ? (const char *)data : "", size);
+    struct paillier_kpi kpi = {.name = "cost", .decimals = 2, .frequency = PAILLIER_QUARTERLY};
+    struct paillier_run *run = NULL;
+    struct paillier_summary summary;
+    uint32_t period;
+    int64_t value;
+
+    if (!text || sodium_init() < 0)
+        abort();
+
+    /* Any of them may refuse. */
+    IGNORE(paillier_result_verify(input, &society_trust, &summary, NULL, NULL));
+    IGNORE(paillier_run_resume(&run, input, &society_trust, NULL));
+    IGNORE(paillier_threshold_decode(&key, input));
+    IGNORE(paillier_value_parse(&kpi, text, &value));
+    IGNORE(paillier_period_parse(&kpi, text, &period));
+    paillier_run_free(run);
+    return 0;
+}
