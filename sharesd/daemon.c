@@ -116,7 +116,7 @@ static void on_timer(__attribute__((unused)) evutil_socket_t fd, __attribute__((
     if (daemon->service.draining && (!busy || now > daemon->drain_deadline))
         event_base_loopexit(daemon->base, NULL);
     daemon->heartbeat = now;
-    lobby_review(daemon->service.lobby);
+    service_sweep(&daemon->service);
     dialer_sweep(daemon->dialer, now);
     process_check_locked_memory();
 }

@@ -34,23 +34,11 @@ static hermes_status open_store(struct store **out, const struct options *option
     return store_open(out, options->state, key);
 }
 
-/* Files are made for their owner alone, so this takes a chmod -R or a careless restore. */
-static void warn_if_exposed(const char *folder)
-{
-    static const char *const secrets[] = {"identity.a", "identity.b"};
-    char path[PATH_MAX];
-
-    for (size_t i = 0; i < COUNT_OF(secrets); i++)
-        if (hermes_path_join(path, folder, secrets[i]) == HERMES_OK)
-            cli_warn_if_exposed(path);
-}
-
 hermes_status folder_open(struct store **store, struct self **self, const struct options *options,
                           const struct config *config)
 {
     TRY(open_store(store, options, config));
     TRY(state_load_self(self, *store));
-    warn_if_exposed(options->state);
     if (state_write_token(*store, *self) != HERMES_OK)
         log_warning("%s", hermes_error_message());
     return HERMES_OK;

@@ -25,6 +25,7 @@ static hermes_status raise_limit(int resource)
 hermes_status process_prepare(void)
 {
     REQUIRE_ERRNO(prctl(PR_SET_DUMPABLE, 0) == 0, "cannot forbid memory dumps");
+    REQUIRE_ERRNO(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0, "cannot forbid core files"); /* suid_dumpable=2 */
     signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is a failed write like any other */
     TRY(raise_limit(RLIMIT_MEMLOCK));
     return raise_limit(RLIMIT_NOFILE);

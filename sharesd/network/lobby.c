@@ -67,10 +67,15 @@ static enum standing standing_now(const struct lobby *lobby, const struct graphe
 
 static void seat(struct lobby *lobby, struct visitor *visitor, enum standing standing)
 {
+    static const size_t frame_limits[STANDINGS] = {
+        [STANDING_CLUSTER] = GRAPHENE_FRAME_LIMIT,
+        [STANDING_CLIENT] = CLIENT_FRAME_LIMIT,
+        [STANDING_GUEST] = GUEST_FRAME_LIMIT,
+    };
+
     visitor->standing = standing;
     counters.sessions[standing]++;
-    graphene_session_set_frame_limit(visitor->session,
-                                     standing == STANDING_CLUSTER ? GRAPHENE_FRAME_LIMIT : GUEST_FRAME_LIMIT);
+    graphene_session_set_frame_limit(visitor->session, frame_limits[standing]);
     if (standing != STANDING_GUEST)
         return;
     visitor->since_ms = hermes_now_ms();

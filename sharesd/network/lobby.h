@@ -12,7 +12,8 @@
 enum {
     GUESTS_MAX = 64,
     GUEST_LIFETIME_MS = 30 * 1000,
-    GUEST_FRAME_LIMIT = 512 * 1024
+    GUEST_FRAME_LIMIT = 512 * 1024, /* room for the largest key's objects, which make a guest known */
+    CLIENT_FRAME_LIMIT = 64 * 1024
 };
 
 struct lobby;

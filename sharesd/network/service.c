@@ -85,6 +85,16 @@ hermes_status service_open(struct service *service, struct event_base *base, str
     return graphene_server_new(&service->server, &options);
 }
 
+void service_sweep(struct service *service)
+{
+    struct graphene_server_stats stats = graphene_server_stats(service->server);
+
+    counters.refused_handshakes = stats.refused;
+    counters.throttled_handshakes = stats.throttled;
+    lobby_review(service->lobby);
+    signer_sweep(service->signer);
+}
+
 void service_close(struct service *service)
 {
     graphene_server_free(TAKE(service->server));

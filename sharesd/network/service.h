@@ -18,5 +18,8 @@ struct service {
 HERMES_MUST_USE hermes_status service_open(struct service *service, struct event_base *base,
                                            struct graphene_identity *identity);
 
+/* Call it once a second. */
+void service_sweep(struct service *service);
+
 /* Close its listeners first. */
 void service_close(struct service *service);

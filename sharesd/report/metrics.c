@@ -127,6 +127,9 @@ static void write_traffic(struct hermes_buffer *out)
                    "reason", shed_names, counters.shed, SHEDS);
     write_labelled(out, (struct family){"sessions", "Open inbound sessions."}, "peer", standing_names,
                    counters.sessions, STANDINGS);
+    write_single(out, "refused_handshakes_total", "Handshakes that failed.", counters.refused_handshakes);
+    write_single(out, "throttled_handshakes_total", "Handshakes turned away because their source sent too many.",
+                 counters.throttled_handshakes);
     write_single(out, "no_share_total", "Operations for which this node had no share.", counters.no_share);
     write_histogram(out, (struct family){"operation_duration_seconds", "From a request's arrival to its reply."},
                     &counters.latencies_us, 1e-6);

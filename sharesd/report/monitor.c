@@ -1,6 +1,7 @@
 #include "report/monitor.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <string.h>
@@ -15,7 +16,8 @@ enum {
     SURVEY_WAIT_MS = 2000,
     STUCK_MS = 15 * 1000,
     HTTP_TIMEOUT_S = 10,
-    HTTP_HEADERS_LIMIT = 8192
+    HTTP_HEADERS_LIMIT = 8192,
+    CONNECTIONS_MAX = 64
 };
 
 struct monitor {
@@ -26,6 +28,8 @@ struct monitor {
     struct survey *survey; /* the latest */
     struct event_base *base;
     struct evhttp *http;
+    struct bufferevent *connections[CONNECTIONS_MAX]; /* the latest, whether or not they are still open */
+    size_t accepted;
     struct mailbox *mailbox;
     bool running;
     pthread_t thread;
@@ -82,6 +86,21 @@ static void on_request(struct evhttp_request *request, void *context)
     }
 }
 
+/* evhttp has no limit of its own, and idle connections must not take the descriptors that signing and the disk need. */
+static struct bufferevent *on_connection(struct event_base *base, void *context)
+{
+    struct monitor *monitor = context;
+    struct bufferevent **place = &monitor->connections[monitor->accepted++ % CONNECTIONS_MAX];
+
+    if (*place) {
+        bufferevent_trigger_event(*place, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0); /* a closed one has no callback */
+        bufferevent_decref(*place);
+    }
+    *place = or_exit(bufferevent_socket_new(base, -1, 0));
+    bufferevent_incref(*place);
+    return *place;
+}
+
 static hermes_status listen_on(struct monitor *monitor, const char *endpoint)
 {
     const unsigned options = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE;
@@ -124,6 +143,7 @@ hermes_status monitor_start(struct monitor **out, const char *endpoint, struct c
     evhttp_set_timeout(monitor->http, HTTP_TIMEOUT_S);
     evhttp_set_max_headers_size(monitor->http, HTTP_HEADERS_LIMIT);
     evhttp_set_max_body_size(monitor->http, 0);
+    evhttp_set_bevcb(monitor->http, on_connection, monitor);
     evhttp_set_gencb(monitor->http, on_request, monitor);
     TRY_IN(listen_on(monitor, endpoint), "metrics");
     TRY(thread_start(&monitor->thread, "metrics", run, monitor));
@@ -143,6 +163,8 @@ void monitor_stop(struct monitor *monitor)
     mailbox_free(monitor->mailbox);
     if (monitor->http)
         evhttp_free(monitor->http);
+    for (size_t i = 0; i < CONNECTIONS_MAX && monitor->connections[i]; i++)
+        bufferevent_decref(monitor->connections[i]);
     if (monitor->base)
         event_base_free(monitor->base);
     survey_free(monitor->survey);

@@ -14,7 +14,8 @@
 
 enum {
     PATIENCE_LIMIT_MS = 60 * 1000, /* also how long a waiting request can keep an old share in memory */
-    STRANGER_LINES_PER_SECOND = 10,
+    STRANGER_REFUSALS_PER_SECOND = 10,
+    CLIENT_REFUSALS_PER_SECOND = 100,
     FINGERPRINT_SIZE = 8
 };
 
@@ -62,16 +63,21 @@ static void audit_operation(const struct subject *subject, const char *result, c
           hermes_address_format(&subject->from, from), result);
 }
 
-/* Anybody can earn a refusal, and must not push other lines out of the audit log by it. */
-static bool may_audit_stranger(struct signer *signer)
+/* A refusal costs nothing to earn, and must not push the lines of what was allowed out of the audit log. */
+static bool may_list_refusal(struct signer *signer, bool known)
 {
-    uint64_t second = hermes_now_ms() / 1000;
+    bool listed = known ? signer->refusals.clients++ < CLIENT_REFUSALS_PER_SECOND
+                        : signer->refusals.strangers++ < STRANGER_REFUSALS_PER_SECOND;
 
-    if (second != signer->stranger_second) {
-        signer->stranger_second = second;
-        signer->stranger_lines = 0;
-    }
-    return signer->stranger_lines++ < STRANGER_LINES_PER_SECOND;
+    signer->refusals.unlisted += !listed;
+    return listed;
+}
+
+void signer_sweep(struct signer *signer)
+{
+    if (signer->refusals.unlisted > 0)
+        audit(NULL, "event=unlisted refusals=%u", signer->refusals.unlisted);
+    memset(&signer->refusals, 0, sizeof signer->refusals);
 }
 
 static void respond(struct graphene_call *call, const struct operate_reply *reply)
@@ -110,7 +116,8 @@ static void on_outcome(struct letter *letter)
     case JOB_EXPIRED:
         reply_failure(task->call, FAIL(HERMES_ERR_BUSY, "the node is overloaded"));
         count(&counters.shed[task->job.outcome == JOB_SHED ? SHED_OVERLOAD : SHED_DEADLINE]);
-        audit_operation(&task->subject, "shed", NULL);
+        if (may_list_refusal(task->signer, true))
+            audit_operation(&task->subject, "shed", NULL);
         break;
     }
 }
@@ -167,7 +174,8 @@ static hermes_status carry_out(struct signer *signer, const struct order *order,
     } else {
         respond(order->call, &task->reply);
         count(&counters.no_share);
-        audit_operation(&order->subject, "no-share", NULL);
+        if (may_list_refusal(signer, true))
+            audit_operation(&order->subject, "no-share", NULL);
     }
     return HERMES_OK;
 }
@@ -204,12 +212,13 @@ void signer_handle(struct signer *signer, struct graphene_call *call, const stru
         decision.denial = status == HERMES_ERR_DENIED ? DENIAL_OPERATION : DENIAL_INVALID;
     }
     count(&counters.denials[decision.denial]);
-    if (decision.client || may_audit_stranger(signer))
+    if (may_list_refusal(signer, decision.client != NULL))
         audit_operation(&order.subject, "denied", hermes_error_message());
     reply_failure(call, status);
 }
 
 void signer_clear(struct signer *signer)
 {
+    signer_sweep(signer);
     hashes_clear(&signer->hashes);
 }

@@ -13,12 +13,18 @@ struct signer {
     struct workers *workers;
     size_t in_flight;
     struct hashes hashes;
-    uint64_t stranger_second; /* in which stranger_lines were written */
-    unsigned stranger_lines;
+    struct { /* refusals in this second */
+        unsigned strangers;
+        unsigned clients;
+        unsigned unlisted;
+    } refusals;
 };
 
 /* Ends the call, now or later. */
 void signer_handle(struct signer *signer, struct graphene_call *call, const struct caller *caller,
                    struct hermes_bytes message);
+
+/* Call it once a second. */
+void signer_sweep(struct signer *signer);
 
 void signer_clear(struct signer *signer);

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <hermes/cli.h>
 #include <hermes/file.h>
 #include <hermes/flow.h>
 
@@ -236,6 +237,8 @@ hermes_status store_load(struct store *store, const char *name, struct hermes_bu
         return FAIL(blank ? HERMES_ERR_NOT_FOUND : HERMES_ERR_VERIFY, "%s, and %s", pair.other->fault,
                     pair.best->fault);
     }
+    for (size_t i = 0; i < SIDES; i++) /* it takes a chmod -R or a careless restore */
+        cli_warn_if_exposed(pair.sides[i].path);
     TRY_IN(copy_open(out, &pair.best->copy, name, store->key), "%s", pair.best->path);
     return mend(&pair, store, name, HERMES_BYTES(out->data + start, out->size - start));
 }

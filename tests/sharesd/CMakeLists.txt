@@ -10,3 +10,6 @@ hermes_fuzzer(sharesd_copy SOURCES fuzz_copy.c LIBRARIES sharesd-core)
 # For the end-to-end tests: a client that talks to one node as it is told.
 add_executable(ask_node EXCLUDE_FROM_ALL ask_node.c)
 target_link_libraries(ask_node PRIVATE hermes-cli hermes-client hermes-graphene PkgConfig::event PkgConfig::jansson)
+
+add_library(sharesd_faults MODULE faults.c)
+set_target_properties(sharesd_faults PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
