@@ -8,20 +8,30 @@ struct exponents {
     mpz_t weight[INDEX_MAX + 1]; /* by index */
     mpz_t alpha;                 /* made positive, by moving its sign into the weights */
     mpz_t beta;
+    struct hermes_power powers[INDEX_MAX + 2];
 };
 
-static void exponents_clear(struct exponents *exponents)
+static void exponents_free(struct exponents *exponents)
 {
+    if (!exponents)
+        return;
     for (unsigned i = 0; i <= INDEX_MAX; i++)
         mpz_clear(exponents->weight[i]);
     mpz_clears(exponents->alpha, exponents->beta, NULL);
+    free(exponents);
 }
 
-static void exponents_init(struct exponents *out, const struct scheme *scheme, index_set members)
+DEFINE_AUTO(struct exponents, exponents_free)
+
+/* On the heap, as an OpenSSL ASYNC job has little stack. */
+static struct exponents *exponents_new(const struct scheme *scheme, index_set members)
 {
+    struct exponents *out = malloc(sizeof *out);
     AUTO_MPZ(common);
     AUTO_MPZ(degree);
 
+    if (!out)
+        return NULL;
     for (unsigned i = 0; i <= INDEX_MAX; i++)
         mpz_init(out->weight[i]);
     mpz_inits(out->alpha, out->beta, NULL);
@@ -45,6 +55,7 @@ static void exponents_init(struct exponents *out, const struct scheme *scheme, i
     }
     for (index_set rest = members; rest != 0; rest &= rest - 1)
         mpz_divexact(out->weight[lowest_index(rest)], out->weight[lowest_index(rest)], common);
+    return out;
 }
 
 /* Ignores the sign of the exponent. */
@@ -68,20 +79,20 @@ static size_t list_powers(struct hermes_power *powers, const struct subset *subs
 hermes_status root_from_subset_var(mp_limb_t *y, const struct scheme *scheme, const mp_limb_t *x,
                                    const struct subset *subset)
 {
-    struct hermes_power powers[INDEX_MAX + 2];
-    CLEANUP(exponents_clear) struct exponents exponents;
+    AUTO(exponents_free) struct exponents *exponents = exponents_new(scheme, subset->members);
 
-    exponents_init(&exponents, scheme, subset->members);
-    size_t count = list_powers(powers, subset, &exponents, -1);
+    REQUIRE_MEMORY(exponents);
+    struct hermes_power *powers = exponents->powers;
+    size_t count = list_powers(powers, subset, exponents, -1);
     TRY(hermes_modexp_product_var(scheme->modulus, y, powers, count));
     TRY(residue_invert_var(y, scheme));
 
     for (unsigned i = 1; i <= INDEX_MAX; i++)
-        if (mpz_sgn(exponents.weight[i]) > 0)
-            mpz_mul(exponents.weight[i], exponents.weight[i], exponents.alpha);
-    count = list_powers(powers, subset, &exponents, 1);
-    powers[count++] = power_of(y, exponents.alpha);
-    if (mpz_sgn(exponents.beta) != 0)
-        powers[count++] = power_of(x, exponents.beta);
+        if (mpz_sgn(exponents->weight[i]) > 0)
+            mpz_mul(exponents->weight[i], exponents->weight[i], exponents->alpha);
+    count = list_powers(powers, subset, exponents, 1);
+    powers[count++] = power_of(y, exponents->alpha);
+    if (mpz_sgn(exponents->beta) != 0)
+        powers[count++] = power_of(x, exponents->beta);
     return hermes_modexp_product_var(scheme->modulus, y, powers, count);
 }
