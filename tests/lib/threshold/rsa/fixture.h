@@ -28,6 +28,7 @@ struct test_key *key_load(const char *name, enum sharing_mode mode, unsigned ind
 
 /* A modulus of exactly this many bits, from libsodium's randomness. */
 struct test_key *key_toy(size_t bits, size_t prime_count, uint64_t e, enum sharing_mode mode, unsigned index_limit);
+struct test_key *key_of_primes(const mpz_t p, const mpz_t q, uint64_t e);
 void key_free(struct test_key *key);
 DEFINE_AUTO(struct test_key, key_free)
 
@@ -46,9 +47,11 @@ struct sharing {
 };
 
 /* Over the members of a set. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define foreach(index, set)                                   \
     for (unsigned index = 1; (index) <= INDEX_MAX; (index)++) \
         if ((set)&index_bit(index))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 index_set first_members(unsigned count);
 index_set random_subset(index_set set, unsigned count);

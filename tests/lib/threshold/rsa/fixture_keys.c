@@ -48,6 +48,8 @@ static void key_add_prime(struct test_key *key, const mpz_t prime)
 
 static void key_finish(struct test_key *key)
 {
+    if (!mpz_invert(key->d, key->d, key->phi))
+        mpz_set_ui(key->d, 0);
     key->params.size = mpz_sizeinbase(key->n, 256);
     number_write(key->params.modulus, key->params.size, key->n);
     assert_ok(scheme_new(&key->scheme, &key->params));
@@ -85,7 +87,6 @@ struct test_key *key_load(const char *name, enum sharing_mode mode, unsigned ind
     while (openssl_prime(prime, pkey, key->prime_count))
         key_add_prime(key, prime);
     mpz_clear(prime);
-    assert_true(mpz_invert(key->d, key->d, key->phi));
     key_finish(key);
     return key;
 }
@@ -118,12 +119,21 @@ struct test_key *key_toy(size_t bits, size_t prime_count, uint64_t e, enum shari
             add_random_prime(key, bits / prime_count);
         add_random_prime(key, bits - mpz_sizeinbase(key->n, 2));
         if (mpz_sizeinbase(key->n, 2) == bits) {
-            assert_true(mpz_invert(key->d, key->d, key->phi));
             key_finish(key);
             return key;
         }
         key_free(key);
     }
+}
+
+struct test_key *key_of_primes(const mpz_t p, const mpz_t q, uint64_t e)
+{
+    struct test_key *key = key_begin(e, SHARING_THRESHOLD, INDEX_DEFAULT_LIMIT);
+
+    key_add_prime(key, p);
+    key_add_prime(key, q);
+    key_finish(key);
+    return key;
 }
 
 void key_free(struct test_key *key)

@@ -51,7 +51,8 @@ struct dealing *dealing_make(const struct sharing *old, index_set dealers, struc
     dealing->key = old->key;
     dealing->dealers = dealers;
     dealing->target = target;
-    foreach (dealer, dealers) {
+    foreach(dealer, dealers)
+    {
         for (unsigned i = 0; i <= INDEX_MAX; i++)
             dealing->subshares[dealer][i].secret = true;
         assert_ok(share_deal(dealing->subshares[dealer], old->shares[dealer], dealer, dealers, target));
@@ -72,8 +73,7 @@ hermes_status dealing_receive(struct share **out, const struct dealing *dealing,
     struct hermes_bytes received[INDEX_MAX];
     size_t count = 0;
 
-    foreach (dealer, dealing->dealers)
-        received[count++] = hermes_buffer_bytes(&dealing->subshares[dealer][index]);
+    foreach(dealer, dealing->dealers) received[count++] = hermes_buffer_bytes(&dealing->subshares[dealer][index]);
     return share_assemble(out, dealing->key->scheme, dealing->target.threshold, received, count);
 }
 
@@ -81,8 +81,7 @@ struct sharing *dealing_finish(const struct dealing *dealing)
 {
     struct sharing *sharing = sharing_begin(dealing->key, dealing->target);
 
-    foreach (index, dealing->target.members)
-        assert_ok(dealing_receive(&sharing->shares[index], dealing, index));
+    foreach(index, dealing->target.members) assert_ok(dealing_receive(&sharing->shares[index], dealing, index));
     return sharing;
 }
 
@@ -101,7 +100,8 @@ hermes_status sharing_check_all(const struct sharing *sharing)
     struct partial values[INDEX_MAX];
     size_t count = 0;
 
-    foreach (index, sharing->shape.members) {
+    foreach(index, sharing->shape.members)
+    {
         assert_ok(share_test(sharing->shares[index], context, blocks[count]));
         values[count] = (struct partial){index, blocks[count]};
         count++;
@@ -127,7 +127,8 @@ void sharing_root(uint8_t *y, const struct sharing *sharing, index_set members, 
     uint8_t partial[KEY_MAX_SIZE];
 
     assert_ok(combiner_new(&combiner, sharing->key->scheme, x));
-    foreach (index, members) {
+    foreach(index, members)
+    {
         struct combiner_reply reply = sharing_reply(sharing, index, x, partial);
         assert_ok(combiner_add(combiner, &reply));
     }

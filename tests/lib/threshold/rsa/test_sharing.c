@@ -40,14 +40,16 @@ static void reconstruct(mpz_t secret, const struct sharing *sharing, index_set s
     mpq_t sum, term, ratio;
 
     mpq_inits(sum, term, ratio, NULL);
-    foreach (j, subset) {
+    foreach(j, subset)
+    {
         mpq_set_ui(term, 0, 1);
         share_number(mpq_numref(term), sharing->shares[j]);
         if (sharing->key->params.mode == SHARING_ADDITIVE) {
             if (subset >> (j - 1) == 1)
                 mpq_neg(term, term);
         } else {
-            foreach (m, subset & ~index_bit(j)) {
+            foreach(m, subset & ~index_bit(j))
+            {
                 mpq_set_si(ratio, (long)m - (long)j, m);
                 mpq_canonicalize(ratio);
                 mpq_div(term, term, ratio);
@@ -252,7 +254,8 @@ TEST(what_one_node_gets_is_unrelated_to_the_key)
     AUTO(sharing_free) struct sharing *again = sharing_split(key, first_members(3), 2);
     AUTO(sharing_free) struct sharing *next = sharing_reshare(first, first_members(3), 2);
     mpz_inits(numbers[0], numbers[1], numbers[2], difference, NULL);
-    foreach (index, first_members(3)) {
+    foreach(index, first_members(3))
+    {
         share_number(numbers[0], first->shares[index]);
         share_number(numbers[1], again->shares[index]);
         share_number(numbers[2], next->shares[index]);

@@ -75,15 +75,13 @@ static void assert_every_subset_signs(const char *name, enum sharing_mode mode, 
 
     openssl_sign(expected, key, &operation);
     assert_ok(input_of(x, &operation, key));
-    foreach (index, members)
-        replies[index] = sharing_reply(sharing, index, x, partials[index]);
+    foreach(index, members) replies[index] = sharing_reply(sharing, index, x, partials[index]);
 
     for (index_set subset = members; subset != 0; subset = (subset - 1) & members) {
         AUTO(combiner_free) struct combiner *combiner = NULL;
         uint8_t y[KEY_MAX_SIZE] = {0};
         assert_ok(combiner_new(&combiner, key->scheme, x));
-        foreach (index, subset)
-            assert_ok(combiner_add(combiner, &replies[index]));
+        foreach(index, subset) assert_ok(combiner_add(combiner, &replies[index]));
         if (index_count(subset) < threshold) {
             assert_fails(combiner_solve(combiner, y, HERMES_NEVER), HERMES_ERR_NOT_FOUND, "too few");
             continue;
