@@ -30,6 +30,7 @@ TARGET_SHAPES = [Shape(bits, bits) for bits in (2048, 3072, 4096)]
 FULL_SHAPES = [Shape(bits, bits) for bits in (1024, 2048, 3072, 4096, 6144, 8192)]
 SHORT_SHAPES = [Shape(2048, 256), Shape(3072, 256), Shape(4096, 2048)]
 FIXED_COSTS = {"setup": "hermes_modulus_new", "modmul": "hermes_modmul", "power_65537": "a power by 65537"}
+ROUNDS, QUICK_ROUNDS, FEW_ROUNDS = 61, 25, 11
 
 Times = dict[Shape, dict[str, float]]
 
@@ -39,7 +40,7 @@ def time_shapes(bench: Bench, paths: list[str]) -> Times:
     times = {}
     for shape in TARGET_SHAPES if bench.quick else FULL_SHAPES + SHORT_SHAPES:
         bench.progress(f"modulus/exponent of {shape} bits")
-        rounds = 9 if bench.quick or shape.modulus_bits > 4096 else 41
+        rounds = (QUICK_ROUNDS if bench.quick else ROUNDS) if shape in TARGET_SHAPES else FEW_ROUNDS
         times[shape] = bench.run_json(program, *shape, rounds, *paths)
     return times
 
