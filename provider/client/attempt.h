@@ -1,10 +1,10 @@
 /* One try at an operation, with one member list. It is given up for a new one if a newer list turns up and is needed.
  *
- *   attempt.c  the loop
- *   choice.c   whom to ask, and when
- *   contacts.c    dialling, asking and reading replies
- *   queries.c  fetching the member list
- *   verdict.c  what the pool, the log and the caller learn from it
+ *   attempt.c   the loop
+ *   choice.c    whom to ask, and when
+ *   contacts.c  dialling, asking and reading replies
+ *   queries.c   fetching the member list
+ *   verdict.c   what the pool, the log and the caller learn from it
  *
  * All times are values of hermes_now_us. */
 #pragma once

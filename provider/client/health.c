@@ -56,7 +56,7 @@ bool health_record(struct health *health, enum health_event event, uint64_t now,
     case HEALTH_MISSED:
         health->misses += health->misses < MISSES_MAX;
         break;
-    case HEALTH_STILL_DIALING:
+    case HEALTH_UNFINISHED:
         health->probe_at = now;
         break;
     case HEALTH_QUERY_WASTED:

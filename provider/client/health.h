@@ -19,7 +19,7 @@ enum health_event {
     HEALTH_ANSWERED,
     HEALTH_PROBE_ANSWERED,
     HEALTH_MISSED,
-    HEALTH_STILL_DIALING, /* the next operation should carry on with the link */
+    HEALTH_UNFINISHED, /* the next operation should carry on with the link */
     HEALTH_QUERY_WASTED,
     /* These two claim a turn, and are refused if it has not come. */
     HEALTH_CLAIM_PROBE,

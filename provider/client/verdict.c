@@ -18,8 +18,9 @@ static void record_contact(struct attempt *attempt, struct contact *contact)
 
     if (contact_is_open(contact) && (contact->probe || attempt->now >= contact->hedge_at))
         pool_record(attempt->pool, route, HEALTH_MISSED, 0);
-    if (contact->state == CONTACT_DIALING)
-        pool_record(attempt->pool, route, HEALTH_STILL_DIALING, 0);
+    /* A probe that had to dial first never had a fair chance. */
+    if (contact->state == CONTACT_DIALING || (contact->state == CONTACT_ASKED && contact->probe && contact->handshake))
+        pool_record(attempt->pool, route, HEALTH_UNFINISHED, 0);
     if (contact->query && !attempt->outdated && attempt->now >= attempt->linger_until)
         pool_record(attempt->pool, route, HEALTH_QUERY_WASTED, 0);
 }
