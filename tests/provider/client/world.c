@@ -1,0 +1,305 @@
+#include "world.h"
+
+#include <stdio.h>
+
+#include "seeded.h"
+
+enum {
+    TOY_BITS = 512
+};
+
+struct world world;
+
+struct admins *world_admins(uint64_t version, const struct secret_identity *admin)
+{
+    struct admin entry = {.name = "admin", .role = ROLE_ADMIN, .identity = admin->public};
+    struct admins draft = {.envelope.stamp.version = version, .count = 1, .entries = &entry};
+    struct admins *admins = NULL;
+
+    assert_ok(admins_sign(&admins, &draft, &world.root));
+    return admins;
+}
+
+struct roster *world_roster(index_set members, unsigned threshold, const struct secret_identity *signer)
+{
+    struct member list[NODES];
+    struct roster draft = {
+        .name = "web",
+        .params = world.rsa->params,
+        .threshold = threshold,
+        .quorum = threshold,
+        .refresh_ms = REFRESH_MIN_MS,
+        .members = list,
+    };
+    struct roster *roster = NULL;
+
+    foreach(index, members) list[draft.count++] = world.nodes[index].member;
+    assert_ok(object_next_version(&world.roster_version, world.admins, world.roster_version, 0));
+    draft.envelope.stamp.version = world.roster_version;
+    assert_ok(roster_sign(&roster, &draft, &world.root.public.signing, signer));
+    return roster;
+}
+
+struct key_file *world_key_file(struct roster *roster)
+{
+    struct secret_identity identity;
+    struct key_file draft = {
+        .root = world.root.public.signing,
+        .membership = {.admins = world.admins, .roster = roster},
+        .client = "www",
+        .identity = &identity,
+        .permissions = ALLOW_SIGN,
+    };
+    struct key_file *file = NULL;
+
+    identity_generate(&identity);
+    assert_ok(key_file_new(&file, &draft));
+    return file;
+}
+
+static void stop_client(void)
+{
+    client_key_release(TAKE(world.key));
+    client_pool_free(TAKE(world.pool));
+    assert_int_equal(world.open_channels, 0);
+}
+
+void world_restart_client(void)
+{
+    struct key_file *file = NULL;
+
+    if (world.key)
+        assert_ok(key_file_new(&file, client_key_file(world.key)));
+    else
+        file = world_key_file(world_newest()->roster);
+    stop_client();
+    assert_ok(client_pool_new(&world.pool, NULL));
+    assert_ok(client_key_new(&world.key, world.pool, file));
+}
+
+const struct edition *world_newest(void)
+{
+    return &world.editions[world.edition_count - 1];
+}
+
+void world_announce(struct roster *roster, index_set nodes)
+{
+    foreach(index, nodes)
+    {
+        struct node *node = &world.nodes[index];
+        struct roster *old = node->roster;
+
+        node->roster = roster_keep(roster);
+        roster_release(old);
+        admins_release(node->admins);
+        node->admins = admins_keep(world.admins);
+    }
+}
+
+void world_prepare(struct roster *roster)
+{
+    const struct edition *parent = world.edition_count ? world_newest() : NULL;
+
+    require(world.edition_count < EDITIONS_MAX && (roster || parent), "no room for a sharing, or no roster");
+    struct edition *edition = &world.editions[world.edition_count];
+    edition->roster = roster ? roster : roster_keep(parent->roster);
+    edition->id = (struct sharing_id){edition->roster->envelope.stamp.version, world.edition_count++, {1}};
+
+    index_set members = roster_indices(edition->roster);
+    edition->sharing = parent ? sharing_reshare(parent->sharing, members, edition->roster->threshold)
+                              : sharing_split(world.rsa, members, edition->roster->threshold);
+    world_announce(edition->roster, members | (parent ? roster_indices(parent->roster) : 0));
+    foreach(index, members) world.nodes[index].pending = edition;
+}
+
+void world_commit(index_set nodes)
+{
+    foreach(index, nodes)
+    {
+        world.nodes[index].floor = world_newest();
+        world.nodes[index].pending = NULL;
+    }
+}
+
+void world_reshare(index_set members, unsigned threshold)
+{
+    index_set former = world.edition_count ? roster_indices(world_newest()->roster) : 0;
+
+    world_prepare(world_roster(members, threshold, &world.admin));
+    world_commit(members | former);
+}
+
+static void node_init(struct node *node, unsigned index)
+{
+    struct secret_identity identity;
+
+    identity_generate(&identity);
+    *node = (struct node){.member = {.index = index, .identity = identity.public}, .latency_ms = LATENCY_MS};
+    snprintf(node->member.name, NAME_SIZE, "n%u", index);
+    snprintf(node->member.addresses, ADDRESS_LIST_SIZE, "127.0.0.1:%u", FIRST_PORT + index - 1);
+    memcpy(node->member.resolved, node->member.addresses, ADDRESS_LIST_SIZE);
+}
+
+void world_start(unsigned threshold, unsigned members, enum sharing_mode mode)
+{
+    seed_randomness(threshold * NODES + members);
+    world = (struct world){.now_us = 1000000000};
+    world.rsa = key_toy(TOY_BITS, 2, 65537, mode, INDEX_DEFAULT_LIMIT);
+    identity_generate(&world.root);
+    identity_generate(&world.admin);
+    world.admins = world_admins(1, &world.admin);
+    for (unsigned index = 1; index <= NODES; index++)
+        node_init(&world.nodes[index], index);
+    world_reshare(first_members(members), threshold);
+    world_restart_client();
+}
+
+int world_end(__attribute__((unused)) void **state)
+{
+    stop_client();
+    for (unsigned index = 1; index <= NODES; index++) {
+        roster_release(world.nodes[index].roster);
+        admins_release(world.nodes[index].admins);
+    }
+    for (size_t i = 0; i < world.edition_count; i++) {
+        sharing_free(world.editions[i].sharing);
+        roster_release(world.editions[i].roster);
+    }
+    admins_release(world.admins);
+    key_free(world.rsa);
+    return 0;
+}
+
+void world_set(index_set nodes, enum manner manner)
+{
+    foreach(index, nodes) world.nodes[index].manner = manner;
+}
+
+void world_pass_ms(uint64_t ms)
+{
+    world.now_us += ms * 1000;
+}
+
+void world_reset_counts(void)
+{
+    foreach(index, EVERYBODY) world.nodes[index].dials = world.nodes[index].requests = world.nodes[index].queries = 0;
+}
+
+#define TOTAL(field)                                                 \
+    ({                                                               \
+        unsigned total = 0;                                          \
+        foreach(index, EVERYBODY) total += world.nodes[index].field; \
+        total;                                                       \
+    })
+
+unsigned world_requests(void)
+{
+    return TOTAL(requests);
+}
+
+unsigned world_dials(void)
+{
+    return TOTAL(dials);
+}
+
+unsigned world_queries(void)
+{
+    return TOTAL(queries);
+}
+
+static void take_notice(__attribute__((unused)) void *context, const char *line)
+{
+    world.notices++;
+    snprintf(world.notice, sizeof world.notice, "%s", line);
+}
+
+hermes_status world_sign(void)
+{
+    static const uint8_t UNTOUCHED[KEY_MAX_SIZE];
+    uint8_t digest[32];
+    uint8_t x[KEY_MAX_SIZE];
+    uint8_t expected[KEY_MAX_SIZE];
+    uint8_t signature[KEY_MAX_SIZE] = {0};
+    struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256, .data = {digest, sizeof digest}};
+
+    randombytes_buf(digest, sizeof digest);
+    assert_ok(operation_input(x, &operation, &world.rsa->params, client_pool_hashes(world.pool)));
+    expected_root(expected, world.rsa, x);
+
+    hermes_status status = client_sign(world.key, &operation, signature, &(struct client_hooks){.notice = take_notice});
+    assert_memory_equal(signature, status == HERMES_OK ? expected : UNTOUCHED, world.rsa->params.size);
+    return status;
+}
+
+uint64_t world_sign_times(unsigned count)
+{
+    uint64_t slowest_us = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t start_us = world.now_us;
+
+        assert_ok(world_sign());
+        if (world.now_us - start_us > slowest_us)
+            slowest_us = world.now_us - start_us;
+    }
+    return slowest_us / 1000;
+}
+
+static const struct edition *edition_to_use(const struct node *node, const struct sharing_id *wanted)
+{
+    if (node->pending && sharing_id_compare(&node->pending->id, wanted) == 0)
+        return node->pending;
+    return node->floor && roster_at(node->floor->roster, node->member.index) ? node->floor : NULL;
+}
+
+static hermes_status operate(struct hermes_buffer *out, struct node *node, struct hermes_bytes message)
+{
+    struct operate_request request;
+    struct operation operation;
+    uint8_t partial[KEY_MAX_SIZE];
+
+    REQUIRE(node->manner != DENYING, HERMES_ERR_DENIED, "this client is not granted");
+    REQUIRE(node->manner != OVERLOADED, HERMES_ERR_BUSY, "the node is overloaded");
+    REQUIRE(node->roster && node->roster->count > 0, HERMES_ERR_NOT_FOUND, "no such key");
+    assert_ok(operate_request_parse(&request, message));
+    assert_ok(operation_parse(&operation, request.operation));
+    assert_ok(operation_input(node->last_input, &operation, &world.rsa->params, client_pool_hashes(world.pool)));
+
+    const struct edition *edition = edition_to_use(node, &request.wanted);
+    struct operate_reply reply = {
+        .roster_version = node->roster->envelope.stamp.version,
+        .floor = node->floor ? node->floor->id : (struct sharing_id){0},
+    };
+    if (edition) {
+        reply.sharing = edition->id;
+        reply.threshold = edition->roster->threshold;
+        reply.index = node->member.index;
+        reply.partial = sharing_reply(edition->sharing, reply.index, node->last_input, partial).value;
+        partial[reply.partial.size - 1] ^= node->manner == WRONG;
+    }
+    operate_reply_write(out, &reply);
+    return HERMES_OK;
+}
+
+void node_reply(struct hermes_buffer *out, struct node *node, struct hermes_bytes request)
+{
+    hermes_status status = operate(out, node, request);
+
+    if (status != HERMES_OK)
+        failure_reply_write(out, status);
+    if (node->manner == GARBLED)
+        hermes_buffer_truncate(out, out->size / 2);
+}
+
+void node_members(struct hermes_buffer *out, const struct node *node)
+{
+    if (!node->roster) {
+        failure_reply_write(out, FAIL(HERMES_ERR_NOT_FOUND, "no such key"));
+        return;
+    }
+
+    struct bundle bundle = {.admins = node->admins->envelope.encoded, .roster = node->roster->envelope.encoded};
+    if (node->floor && node->floor->roster != node->roster)
+        bundle.floor_roster = node->floor->roster->envelope.encoded;
+    members_reply_write(out, &bundle);
+}

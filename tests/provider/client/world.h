@@ -1,0 +1,110 @@
+/* Scripted nodes with real shares of a toy key, on a simulated network and clock. Time passes only while the client
+ * waits, so a test can tell exactly whom it asked and how long it took. */
+#pragma once
+
+#include <client/survey.h>
+#include <threshold/messages.h>
+
+#include "fixture.h"
+
+enum {
+    NODES = 10,
+    FIRST_PORT = 7001,
+    DIAL_MS = 2,
+    LATENCY_MS = 5,
+    EDITIONS_MAX = 512,
+};
+
+enum manner {
+    HONEST,
+    DOWN,    /* refuses connections */
+    FROZEN,  /* accepts them, and says nothing */
+    WRONG,   /* sends a partial with one bit changed */
+    GARBLED, /* sends what is no reply */
+    DENYING,
+    OVERLOADED,
+};
+
+/* One sharing of the key. */
+struct edition {
+    struct sharing *sharing;
+    struct sharing_id id;
+    struct roster *roster;
+};
+
+struct node {
+    struct member member;
+    enum manner manner;
+    unsigned latency_ms;
+    uint64_t forgets_before_us; /* older connections lead nowhere, as behind a firewall that has dropped them */
+
+    struct admins *admins;
+    struct roster *roster;
+    const struct edition *floor, *pending;
+
+    unsigned dials, requests, queries;
+    uint8_t last_input[KEY_MAX_SIZE];
+};
+
+struct world {
+    uint64_t now_us;
+    struct secret_identity root, admin;
+    struct admins *admins;
+    struct test_key *rsa;
+    struct node nodes[NODES + 1]; /* n1 is nodes[1], and has index 1 */
+    struct edition editions[EDITIONS_MAX];
+    size_t edition_count;
+    uint64_t roster_version;
+
+    struct client_pool *pool;
+    struct client_key *key;
+    unsigned open_channels, notices;
+    char notice[400];
+    void (*on_wait)(void); /* may change the nodes in the middle of an operation */
+};
+
+extern struct world world;
+
+/* Splits a key over n1 and on, and loads a key file that names them. */
+void world_start(unsigned threshold, unsigned members, enum sharing_mode mode);
+int world_end(void **state);
+#define WORLD_TEST(name) cmocka_unit_test_teardown(name, world_end)
+
+/* As a new process would: the same file, and nothing learnt. */
+void world_restart_client(void);
+
+/* These are the caller's to release. */
+struct admins *world_admins(uint64_t version, const struct secret_identity *admin);
+struct roster *world_roster(index_set members, unsigned threshold, const struct secret_identity *signer);
+struct key_file *world_key_file(struct roster *roster);
+
+/* A reshare, step by step. prepare keeps the roster if it is given none, and otherwise takes it over. */
+const struct edition *world_newest(void);
+void world_announce(struct roster *roster, index_set nodes);
+void world_prepare(struct roster *roster);
+void world_commit(index_set nodes);
+void world_reshare(index_set members, unsigned threshold);
+
+void world_set(index_set nodes, enum manner manner);
+void world_pass_ms(uint64_t ms);
+void world_reset_counts(void);
+unsigned world_requests(void);
+unsigned world_dials(void);
+unsigned world_queries(void);
+
+/* Signs a random digest, and checks a result against the whole key's. */
+hermes_status world_sign(void);
+
+/* Each must succeed. Returns how many milliseconds the slowest took. */
+uint64_t world_sign_times(unsigned count);
+
+/* What a node answers, for world_channel.c. */
+void node_reply(struct hermes_buffer *out, struct node *node, struct hermes_bytes request);
+void node_members(struct hermes_buffer *out, const struct node *node);
+
+#define N(index) index_bit(index)
+#define EVERYBODY first_members(NODES)
+
+DEFINE_AUTO(struct key_file, key_file_free)
+DEFINE_AUTO(struct roster, roster_release)
+DEFINE_AUTO(struct admins, admins_release)
