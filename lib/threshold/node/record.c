@@ -21,6 +21,8 @@ hermes_status store_and_ack(struct node *node, struct slot *slot, const struct r
         TRY(key_state_copy(&next, slot->state));
         TRY(key_state_add(next, record));
         TRY(slot_save(node, &slot, next));
+    } else if (slot->failed_save_size != 0) {
+        TRY(slot_save(node, &slot, slot->state)); /* the failed write may have replaced the record all the same */
     }
 
     const struct record *stored = key_state_record(slot->state, &record->id);
