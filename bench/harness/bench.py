@@ -25,6 +25,7 @@ class Bench:
     quick: bool
     plots: bool
     folder: Path  # for the suite's files; removed at the end
+    only: list[str] = field(default_factory=list)  # the parts that were asked for; empty for all
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # raw measurements, shown in the JSON output only
     started: float = field(default_factory=time.monotonic)
