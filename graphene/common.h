@@ -1,0 +1,63 @@
+/* Small things that all of Graphene's sources share. */
+#pragma once
+
+#include <search.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+#include <hermes/graphene_toolkit.h>
+
+enum {
+    SECOND_MS = 1000
+};
+
+#define ARRAY_BYTES(array) HERMES_BYTES((array), sizeof(array))
+#define NO_BYTES HERMES_BYTES(NULL, 0)
+
+/* As TAILQ_FOREACH, but the body may remove the element that it is given. */
+#define TAILQ_FOREACH_REMOVING(element, head, field)                         \
+    for (__typeof__(TAILQ_FIRST(head)) next_ = TAILQ_FIRST(head), (element); \
+         ((element) = next_) && (next_ = TAILQ_NEXT(element, field), true);)
+
+#define OR_DEFAULT(option, usual) ((option) = (option) ? (option) : (usual))
+
+static inline uint64_t clock_now(const struct graphene_clock *clock)
+{
+    return clock ? clock->now_ms : hermes_now_ms();
+}
+
+static inline uint64_t clock_date(const struct graphene_clock *clock)
+{
+    return clock ? clock->unix_time : hermes_unix_time();
+}
+
+static inline bool same_bytes(struct hermes_bytes a, struct hermes_bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline void write_bytes(struct hermes_buffer *out, struct hermes_bytes bytes)
+{
+    hermes_write(out, bytes.data, bytes.size);
+}
+
+static inline int compare_hashes(const void *a, const void *b)
+{
+    return memcmp(a, b, GRAPHENE_HASH_SIZE);
+}
+
+/* Trees from <search.h> hold structures that start with their key. */
+static inline void *tree_find(void *const *tree, const void *key, int (*compare)(const void *, const void *))
+{
+    void **node = tfind(key, tree, compare);
+
+    return node ? *node : NULL;
+}
+
+DEFINE_AUTO(const struct graphene_record, graphene_record_release)
+DEFINE_AUTO(struct graphene_identity, graphene_identity_release)
+DEFINE_AUTO(struct graphene_delegation, graphene_delegation_release)
+DEFINE_AUTO(struct graphene_dh_key, graphene_dh_free)

@@ -1,0 +1,117 @@
+#include "trust/armor.h"
+
+#include <sodium.h>
+#include <stdio.h>
+
+#include <hermes/file.h>
+
+enum {
+    VARIANT = sodium_base64_VARIANT_URLSAFE_NO_PADDING,
+    CHECKSUM_SIZE = 4,
+    PREFIX_SIZE = 32,
+    SINGLE_FILE_LIMIT = 64 * 1024
+};
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+void graphene_armor_write(struct hermes_buffer *out, const char *kind, struct hermes_bytes object)
+{
+    AUTO_BUFFER struct hermes_buffer checked = {.secret = out->secret};
+    uint8_t checksum[GRAPHENE_HASH_SIZE];
+
+    graphene_hash(checksum, &object, 1);
+    write_bytes(&checked, object);
+    hermes_write(&checked, checksum, CHECKSUM_SIZE);
+    if (checked.failure != HERMES_OK)
+        out->failure = checked.failure;
+
+    size_t size = sodium_base64_encoded_len(checked.size, VARIANT);
+    hermes_write_format(out, "graphene-%s-1:", kind);
+    char *space = (char *)hermes_write_space(out, size);
+    if (!space)
+        return;
+    sodium_bin2base64(space, size, checked.data, checked.size, VARIANT);
+    space[size - 1] = '\n';
+}
+
+static bool accept_text(struct hermes_reader *text, const char *expected)
+{
+    size_t length = strlen(expected);
+
+    if (text->rest.size < length || memcmp(text->rest.data, expected, length) != 0)
+        return false;
+    hermes_read_view(text, length);
+    return true;
+}
+
+bool graphene_armor_skip(struct hermes_reader *text)
+{
+    for (bool comment = false; text->rest.size > 0;) {
+        if (accept_text(text, "\n") || accept_text(text, "\r"))
+            comment = false;
+        else if (comment)
+            hermes_read_u8(text);
+        else if (accept_text(text, "#"))
+            comment = true;
+        else if (!accept_text(text, " ") && !accept_text(text, "\t") && !accept_text(text, BYTE_ORDER_MARK) &&
+                 !accept_text(text, NO_BREAK_SPACE))
+            return true;
+    }
+    return false;
+}
+
+static hermes_status read_prefix(struct hermes_reader *text, const char *kind)
+{
+    char prefix[PREFIX_SIZE];
+
+    snprintf(prefix, sizeof prefix, "graphene-%s-", kind);
+    REQUIRE(graphene_armor_skip(text), HERMES_ERR_MALFORMED, "it holds no %s", kind);
+    REQUIRE(!memchr(text->rest.data, 0, MIN(text->rest.size, PREFIX_SIZE)), HERMES_ERR_MALFORMED,
+            "it is binary or UTF-16; a Graphene %s is ASCII or UTF-8 text", kind);
+    REQUIRE(accept_text(text, prefix), HERMES_ERR_MALFORMED, "not a Graphene %s, which starts with \"%s\"", kind,
+            prefix);
+    REQUIRE(accept_text(text, "1:"), HERMES_ERR_VERSION, "the %s is from a later release of Graphene", kind);
+    return HERMES_OK;
+}
+
+hermes_status graphene_armor_read(struct hermes_buffer *object, const char *kind, struct hermes_reader *text)
+{
+    uint8_t checksum[GRAPHENE_HASH_SIZE];
+    size_t length = 0;
+    size_t size = 0;
+
+    TRY(read_prefix(text, kind));
+    while (length < text->rest.size && text->rest.data[length] > ' ' && text->rest.data[length] <= '~')
+        length++;
+
+    const char *word = (const char *)hermes_read_view(text, length).data;
+    uint8_t *space = hermes_write_space(object, length);
+    REQUIRE_MEMORY(space);
+    bool decoded = length > 0 && sodium_base642bin(space, length, word, length, NULL, &size, NULL, VARIANT) == 0 &&
+                   size >= CHECKSUM_SIZE;
+    if (decoded)
+        graphene_hash(checksum, GRAPHENE_PARTS(HERMES_BYTES(space, size - CHECKSUM_SIZE)));
+    REQUIRE(decoded && memcmp(checksum, space + size - CHECKSUM_SIZE, CHECKSUM_SIZE) == 0, HERMES_ERR_MALFORMED,
+            "the %s is damaged, cut short or broken across lines", kind);
+    hermes_buffer_truncate(object, object->size - length + size - CHECKSUM_SIZE);
+    return HERMES_OK;
+}
+
+hermes_status graphene_armor_parse(struct hermes_buffer *object, const char *kind, struct hermes_bytes text)
+{
+    struct hermes_reader in = hermes_reader_of(text);
+
+    TRY(graphene_armor_read(object, kind, &in));
+    REQUIRE(!graphene_armor_skip(&in), HERMES_ERR_MALFORMED, "one %s is expected, but more text follows it", kind);
+    return HERMES_OK;
+}
+
+hermes_status graphene_armor_load(struct hermes_buffer *object, const char *kind, const char *path)
+{
+    AUTO_BUFFER struct hermes_buffer text = {.secret = true}; /* a record's path may name an identity by mistake */
+
+    TRY(hermes_file_read(path, SINGLE_FILE_LIMIT, &text));
+    TRY_IN(graphene_armor_parse(object, kind, hermes_buffer_bytes(&text)), "%s", path);
+    return HERMES_OK;
+}

@@ -1,0 +1,23 @@
+/* What servers, clients and the key server's subscription need of a directory. */
+#pragma once
+
+#include "common.h"
+
+/* Whether a session that began with this record may go on. Unlike a new one, it outlives the status by ten minutes. */
+HERMES_MUST_USE hermes_status graphene_directory_recheck(const struct graphene_directory *directory,
+                                                         const struct graphene_record *record);
+
+/* Whether a record that arrived inside something else, such as a receipt, is trusted. Dates are left to the caller. */
+HERMES_MUST_USE hermes_status graphene_directory_vouch(const struct graphene_directory *directory,
+                                                       const struct graphene_record *record);
+
+/* Says HERMES_ERR_BUSY while it is looking for the record, and HERMES_ERR_DENIED if there is none. */
+typedef hermes_status graphene_fetch_fn(void *context, const uint8_t kid[GRAPHENE_KID_SIZE]);
+
+void graphene_directory_set_fetcher(struct graphene_directory *directory, graphene_fetch_fn *fetch, void *context);
+
+/* For a kid that graphene_directory_find does not know. Never succeeds. */
+HERMES_MUST_USE hermes_status graphene_directory_fetch(struct graphene_directory *directory,
+                                                       const uint8_t kid[GRAPHENE_KID_SIZE]);
+
+const struct graphene_record *graphene_directory_authority(const struct graphene_directory *directory);
