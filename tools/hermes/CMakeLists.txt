@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS admin/*.c commands/*.c keyfile/*.c plan/*.c server/*.c)
+file(GLOB sources CONFIGURE_DEPENDS admin/*.c admin/commands/*.c admin/status/*.c keyfile/*.c plan/*.c server/*.c)
 add_executable(hermes main.c ${sources})
 target_include_directories(hermes PRIVATE .)
 target_link_libraries(hermes PRIVATE hermes-cli hermes-threshold OpenSSL::SSL PkgConfig::jansson m

@@ -4,6 +4,7 @@
 #include <hermes/cli.h>
 #include <hermes/flow.h>
 
+#include "admin/admin_commands.h"
 #if __has_include("keyfile/keyfile_commands.h")
 #include "keyfile/keyfile_commands.h"
 #endif
@@ -15,6 +16,17 @@
 #endif
 
 static const struct cli_command commands[] = {
+    {"init", "make a cluster and its first admin", command_init},
+    {"node", "add, change, replace or remove a node", command_node},
+    {"split", "split an RSA key over the nodes", command_split},
+    {"keygen", "make a key that never touches a disk", command_keygen},
+    {"grant", "let a server use a key, and write its key file", command_grant},
+    {"revoke", "make a server's key file useless", command_revoke},
+    {"reshare", "renew a key's shares now, or change its nodes or threshold", command_reshare},
+    {"delete", "have the nodes erase a key", command_delete},
+    {"status", "show the nodes, keys and clients", command_status},
+    {"admin", "add or remove an admin or a monitor", command_admin},
+    {"recover", "replace a lost admin folder, with the root key", command_recover},
 #if __has_include("server/server_commands.h")
     {"config", "print the configuration for OpenSSL or a server", command_config},
     {"doctor", "check that a server can use a key file", command_doctor},

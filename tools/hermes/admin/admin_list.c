@@ -1,0 +1,121 @@
+#include "admin/admin_list.h"
+
+#include <hermes/clock.h>
+
+#include "admin/array.h"
+#include "admin/quorum.h"
+#include "admin/sync.h"
+
+/* A clock that is far ahead must leave versions to spare. */
+#define CLOCK_VERSION_MAX (UINT32_MAX - 1000000)
+
+error_t root_parse_option(struct root_source *source, int key, const char *text)
+{
+    if (key == OPTION_ROOT_KEY)
+        source->path = text;
+    else if (key == OPTION_ROOT_PASSPHRASE_FILE)
+        source->passphrase_file = text;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+hermes_status root_unlock(struct secret_identity **out, struct cluster *cluster, const struct root_source *source)
+{
+    CLEANUP(passphrase_clear)
+    struct passphrase own = {source->passphrase_file, "--root-passphrase-file", "the root key"};
+    AUTO_SECRET struct vault *vault = NULL;
+
+    TRY(folder_read_vault(&vault, &cluster->folder, VAULT_ROOT, source->path));
+    if (!own.file && (cluster->passphrase.text || cluster->passphrase.file)) {
+        hermes_status status = vault_unlock(out, vault, &cluster->passphrase);
+        if (status != HERMES_ERR_VERIFY)
+            return status;
+    }
+    return vault_unlock(out, vault, &own);
+}
+
+hermes_status newcomer_add(struct newcomer *newcomer, const char *name, enum admin_role role,
+                           const struct identity *identity)
+{
+    struct admin *entry = &newcomer->entries[newcomer->count++];
+
+    TRY(name_check("admin", name));
+    *entry = (struct admin){.role = role, .identity = *identity};
+    SET_TEXT(entry->name, name);
+    return HERMES_OK;
+}
+
+hermes_status newcomer_of_folder(struct newcomer *out, const struct folder *folder, const char *name,
+                                 struct passphrase *passphrase)
+{
+    struct identity identity;
+
+    *out = (struct newcomer){0};
+    TRY(folder_ensure_vault(&identity, folder, VAULT_ADMIN, passphrase));
+    TRY(newcomer_add(out, name, ROLE_ADMIN, &identity));
+    TRY(folder_ensure_vault(&identity, folder, VAULT_MONITOR, NULL));
+    return newcomer_add(out, name, ROLE_MONITOR, &identity);
+}
+
+bool admins_have_name(const struct admins *admins, const char *name)
+{
+    for (size_t i = 0; i < admins->count; i++)
+        if (strcmp(admins->entries[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Following the clock, a list outranks an earlier one that was abandoned on a node that is now away. */
+static uint64_t next_version(const struct admins *newest)
+{
+    uint64_t now = hermes_unix_time();
+
+    if (!newest)
+        return 1;
+    return now > newest->envelope.stamp.version && now < CLOCK_VERSION_MAX ? now : newest->envelope.stamp.version + 1;
+}
+
+hermes_status admins_revise(struct records *records, const struct secret_identity *root, const struct admins *base,
+                            const char *removed, const struct newcomer *added)
+{
+    struct admin entries[ADMINS_MAX];
+    struct admins draft = {.envelope.stamp.version = next_version(records->admins), .entries = entries};
+    struct admins *revised;
+
+    for (size_t i = 0; base && i < base->count; i++)
+        if (!removed || strcmp(base->entries[i].name, removed) != 0)
+            entries[draft.count++] = base->entries[i];
+    for (size_t i = 0; added && i < added->count; i++) {
+        REQUIRE(draft.count < ADMINS_MAX, HERMES_ERR_LIMIT,
+                "a cluster has at most %d admins and monitors, an admin counting twice; remove some first", ADMINS_MAX);
+        entries[draft.count++] = added->entries[i];
+    }
+
+    TRY(admins_sign(&revised, &draft, root));
+    admins_release(records->admins);
+    records->admins = revised;
+    return HERMES_OK;
+}
+
+hermes_status admins_publish(struct cluster *cluster, const struct key_set *changed)
+{
+    const struct records *records = &cluster->folder.records;
+    const struct stamp published = records->admins->envelope.stamp;
+    size_t stored = 0;
+
+    TRY(cluster_save(cluster));
+    TRY(sync_deliver(cluster, changed));
+    TRY(cluster_greet(cluster));
+    REQUIRE(stamp_compare(&records->admins->envelope.stamp, &published) == 0, HERMES_ERR_STALE,
+            "somebody else has just changed the admin list; run the command again");
+
+    for (size_t i = 0; i < cluster->peers.count; i++)
+        stored += stamp_compare(&cluster->peers.all[i]->admins, &published) == 0;
+    REQUIRE(stored > 0 || cluster->peers.count == 0, HERMES_ERR_UNREACHABLE,
+            "no node has stored the admin list%s; run the command again once they answer",
+            describe_trouble(cluster, NULL).text);
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        TRY(quorum_require_stored(cluster, cluster->keys.all[i], REACH_BLOCKING));
+    return HERMES_OK;
+}

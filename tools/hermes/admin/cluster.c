@@ -1,0 +1,238 @@
+#include "admin/cluster.h"
+
+#include <hermes/clock.h>
+
+#include "admin/array.h"
+
+hermes_status key_set_add(struct key_set *set, struct key *key)
+{
+    struct key **slot = ARRAY_APPEND(set->all, set->count);
+
+    REQUIRE_MEMORY(slot);
+    *slot = key;
+    return HERMES_OK;
+}
+
+void key_set_clear(struct key_set *set)
+{
+    free(set->all);
+    *set = (struct key_set){0};
+}
+
+hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access)
+{
+    AUTO_SECRET struct vault *vault = NULL;
+
+    cluster->options = options;
+    cluster->passphrase = (struct passphrase){options->passphrase_file, "--passphrase-file", "the admin key"};
+    cluster->trust = (struct trust){&cluster->folder.records, &cluster->peers, access == ACCESS_READ};
+
+    TRY(folder_locate(&cluster->folder, options->home));
+    if (access != ACCESS_READ)
+        TRY(folder_lock(&cluster->folder));
+    TRY(folder_load(&cluster->folder));
+    TRY(folder_read_vault(&vault, &cluster->folder, access == ACCESS_ADMIN ? VAULT_ADMIN : VAULT_MONITOR, NULL));
+    TRY(vault_unlock(&cluster->identity, vault, &cluster->passphrase));
+    return peers_start(&cluster->peers, cluster->identity, options->timeout_ms);
+}
+
+void cluster_close(struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        key_free(cluster->keys.all[i]);
+    key_set_clear(&cluster->keys);
+    admins_release(cluster->outside);
+    peers_clear(&cluster->peers);
+    hermes_secret_free(cluster->identity);
+    passphrase_clear(&cluster->passphrase);
+    folder_close(&cluster->folder);
+}
+
+struct peer *cluster_peer(const struct cluster *cluster, const struct member *member)
+{
+    return peers_find(&cluster->peers, &member->identity.channel);
+}
+
+static int compare_to_key(const void *id, const void *key)
+{
+    return memcmp(id, &(*(struct key *const *)key)->id, sizeof(struct key_id));
+}
+
+struct key *cluster_key(const struct cluster *cluster, const struct key_id *id)
+{
+    const struct key_set *keys = &cluster->keys;
+    struct key **found = keys->count ? bsearch(id, keys->all, keys->count, sizeof(struct key *), compare_to_key) : NULL;
+
+    return found ? *found : NULL;
+}
+
+hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const struct key_id *id)
+{
+    struct key_set *keys = &cluster->keys;
+
+    if ((*out = cluster_key(cluster, id)))
+        return HERMES_OK;
+
+    AUTO_FREE struct key *key = calloc(1, sizeof *key);
+    REQUIRE_MEMORY(key);
+    key->id = *id;
+    TRY(key_set_add(keys, key));
+
+    size_t position = keys->count - 1;
+    for (; position > 0 && compare_to_key(id, &keys->all[position - 1]) < 0; position--)
+        keys->all[position] = keys->all[position - 1];
+    *out = keys->all[position] = TAKE(key);
+    return HERMES_OK;
+}
+
+static void keep_newer(struct admins **held, struct admins *offered)
+{
+    if (*held && stamp_compare(&offered->envelope.stamp, &(*held)->envelope.stamp) <= 0)
+        return;
+    admins_release(*held);
+    *held = admins_keep(offered);
+}
+
+hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes encoded)
+{
+    struct records *records = &cluster->folder.records;
+    AUTO(admins_release) struct admins *admins = NULL;
+
+    if (encoded.size == 0)
+        return HERMES_OK;
+    TRY(admins_parse(&admins, &records->root, encoded));
+    keep_newer(&records->admins, admins);
+    if (!admins_find(admins, &cluster->identity->public.channel))
+        keep_newer(&cluster->outside, admins);
+    return HERMES_OK;
+}
+
+static hermes_status on_greeting(void *cluster, struct peer *peer, __attribute__((unused)) void *subject,
+                                 struct hermes_bytes bytes)
+{
+    struct sync reply;
+    hermes_status status = sync_reply_parse(&reply, bytes);
+
+    if (status == HERMES_OK)
+        status = cluster_absorb_admins(cluster, reply.bundle.admins);
+    if (status != HERMES_OK) {
+        peer_fail(peer, status);
+        return status;
+    }
+    peer->greeted = true;
+    peer->admins = reply.summary.admins;
+    return HERMES_OK;
+}
+
+static hermes_status greet_round(struct cluster *cluster)
+{
+    const struct admins *admins = cluster->folder.records.admins;
+
+    for (size_t i = 0; i < cluster->peers.count; i++) {
+        struct peer *peer = cluster->peers.all[i];
+        AUTO_BUFFER struct hermes_buffer request = {0};
+        struct sync sync = {0};
+
+        if (peer->greeted && (!admins || stamp_compare(&peer->admins, &admins->envelope.stamp) >= 0))
+            continue;
+        if (peer->greeted) {
+            sync.summary.admins = admins->envelope.stamp;
+            sync.bundle.admins = admins->envelope.encoded;
+        }
+        sync_request_write(&request, &sync);
+        TRY(peer_queue(peer, NULL, &request));
+    }
+    return peers_run(&cluster->peers, on_greeting, cluster);
+}
+
+/* The first round learns the newest list, and the second passes it on. */
+hermes_status cluster_greet(struct cluster *cluster)
+{
+    TRY(greet_round(cluster));
+    return greet_round(cluster);
+}
+
+/* A change that no node took must not come back later from the copy. */
+static bool needs_copy(const struct cluster *cluster, const struct key *key)
+{
+    const struct summary ours = key_summary(key);
+
+    if (stamp_compare(&ours.roster, &key->copied_roster) == 0 && stamp_compare(&ours.policy, &key->copied_policy) == 0)
+        return false;
+    for (size_t i = 0; i < cluster->peers.count; i++) {
+        const struct summary *theirs = peer_summary(cluster->peers.all[i], &key->id);
+        if (theirs && stamp_compare(&theirs->roster, &ours.roster) == 0 &&
+            (key_is_deleted(key) || stamp_compare(&theirs->policy, &ours.policy) == 0))
+            return true;
+    }
+    return false;
+}
+
+hermes_status cluster_save(struct cluster *cluster)
+{
+    records_prune(&cluster->folder.records);
+    TRY(folder_save(&cluster->folder));
+    for (size_t i = 0; i < cluster->keys.count; i++) {
+        struct key *key = cluster->keys.all[i];
+        if (!key->roster || !needs_copy(cluster, key))
+            continue;
+
+        struct bundle copy = {.roster = key->roster->envelope.encoded};
+        if (key->policy)
+            copy.policy = key->policy->envelope.encoded;
+        TRY(folder_write_copy(&cluster->folder, &key->id, &copy));
+        key->copied_roster = key_summary(key).roster;
+        key->copied_policy = key_summary(key).policy;
+    }
+    return HERMES_OK;
+}
+
+static hermes_status conclude(struct cluster *cluster, hermes_status outcome)
+{
+    if (outcome == HERMES_OK)
+        return cluster_save(cluster);
+
+    AUTO_FREE char *message = strdup(hermes_error_message());
+    REQUIRE_MEMORY(message);
+    if (cluster_save(cluster) != HERMES_OK)
+        cli_warn("%s", hermes_error_message());
+    return FAIL(outcome, "%s", message);
+}
+
+int cluster_run(const struct options *options, enum access access, command_fn *command, const void *request)
+{
+    CLUSTER(cluster);
+    hermes_status status = cluster_open(&cluster, options, access);
+
+    return cli_finish(status == HERMES_OK ? conclude(&cluster, command(&cluster, request)) : status);
+}
+
+hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft)
+{
+    struct records *records = &cluster->folder.records;
+    AUTO(roster_release) struct roster *roster = NULL;
+    struct roster numbered = *draft;
+
+    TRY(object_next_version(&numbered.envelope.stamp.version, records->admins, key_summary(key).roster.version,
+                            hermes_unix_time()));
+    TRY(roster_sign(&roster, &numbered, &records->root, cluster->identity));
+    TRY(records_note_departures(records, key->roster, roster));
+    TRY(records_note_departures(records, key->floor_roster, roster));
+    key_set_roster(key, roster);
+    return HERMES_OK;
+}
+
+hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, struct grant *grants, size_t count)
+{
+    const struct records *records = &cluster->folder.records;
+    const struct summary known = key_summary(key);
+    AUTO(policy_release) struct policy *policy = NULL;
+    struct policy draft = {.key_id = key->id, .count = count, .grants = grants};
+
+    /* A deleted key's policy is not fetched, so the roster's version bounds it too. */
+    uint64_t previous = known.policy.version > known.roster.version ? known.policy.version : known.roster.version;
+    TRY(object_next_version(&draft.envelope.stamp.version, records->admins, previous, hermes_unix_time()));
+    TRY(policy_sign(&policy, &draft, &records->root, cluster->identity));
+    key_set_policy(key, policy);
+    return HERMES_OK;
+}

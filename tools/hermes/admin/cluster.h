@@ -1,0 +1,68 @@
+/* One command's dealings with a cluster: its folder, its identity, the nodes and the keys that it has fetched. */
+#pragma once
+
+#include "admin/folder.h"
+#include "admin/key.h"
+#include "admin/options.h"
+
+struct key_set {
+    size_t count;
+    struct key **all;
+};
+
+/* A set owns only its array. */
+HERMES_MUST_USE hermes_status key_set_add(struct key_set *set, struct key *key);
+void key_set_clear(struct key_set *set);
+
+#define AUTO_KEY_SET CLEANUP(key_set_clear)
+
+enum access {
+    ACCESS_READ,   /* as the monitor, without the folder's lock */
+    ACCESS_RECORD, /* as the monitor */
+    ACCESS_ADMIN,
+};
+
+struct cluster {
+    const struct options *options;
+    struct folder folder;
+    struct passphrase passphrase;
+    struct secret_identity *identity;
+    struct peers peers;
+    struct trust trust;
+    struct key_set keys;    /* owned; by rising id */
+    struct admins *outside; /* the newest list that a node has shown and that lacks this identity; may be NULL */
+};
+
+/* Declares a variable that is ready for cluster_open. */
+#define CLUSTER(name) CLEANUP(cluster_close) struct cluster name = {.folder = FOLDER_CLOSED}
+
+/* Opens the folder and unlocks the identity. Contacts nobody. */
+HERMES_MUST_USE hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access);
+void cluster_close(struct cluster *cluster);
+
+/* Exchanges admin lists with the peers that are new or behind. */
+HERMES_MUST_USE hermes_status cluster_greet(struct cluster *cluster);
+
+/* Takes a newer admin list; older and empty ones are passed over. */
+HERMES_MUST_USE hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes encoded);
+
+/* Stores what was learned: the records, and a copy of each key whose objects have reached a node. */
+HERMES_MUST_USE hermes_status cluster_save(struct cluster *cluster);
+
+typedef hermes_status command_fn(struct cluster *cluster, const void *request);
+
+/* Opens the cluster, runs a command, saves whatever its outcome, and returns the exit code. */
+int cluster_run(const struct options *options, enum access access, command_fn *command, const void *request);
+
+struct peer *cluster_peer(const struct cluster *cluster, const struct member *member);
+
+/* NULL if it has not been fetched, or nobody has it. */
+struct key *cluster_key(const struct cluster *cluster, const struct key_id *id);
+
+/* Finds the key or adds it with nothing in it. */
+HERMES_MUST_USE hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const struct key_id *id);
+
+/* Sign a draft under the next version, and make the result the key's. */
+HERMES_MUST_USE hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft);
+HERMES_MUST_USE hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, struct grant *grants,
+                                                  size_t count);

@@ -1,0 +1,232 @@
+#include <stdio.h>
+
+#include "admin/admin_commands.h"
+#include "admin/admin_list.h"
+#include "admin/array.h"
+#include "admin/enrol.h"
+#include "admin/quorum.h"
+#include "admin/survey.h"
+
+enum {
+    OPTION_MONITOR = OPTION_AFTER_ROOT
+};
+
+struct request {
+    struct root_source root;
+    const char *monitor_folder;
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct request *request = state->input;
+
+    if (key != OPTION_MONITOR)
+        return root_parse_option(&request->root, key, text);
+    request->monitor_folder = text;
+    return 0;
+}
+
+/* The admin list travels with every key, so the newest is known once every key has been heard. */
+static hermes_status survey_for_change(struct cluster *cluster)
+{
+    TRY(survey(cluster, (struct selection){.everything = true}));
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        TRY(quorum_require_heard(cluster, cluster->keys.all[i]));
+    return HERMES_OK;
+}
+
+static hermes_status parse_newcomer(struct newcomer *out, const struct signing_key *root, const char *name,
+                                    const char *token)
+{
+    AUTO_FREE char *admin = strdup(token);
+    struct identity identity;
+
+    REQUIRE_MEMORY(admin);
+    char *monitor = strchr(admin, '+');
+    if (monitor)
+        *monitor++ = '\0';
+    TRY(token_parse_for(&identity, root, TOKEN_ADMIN, admin));
+    TRY(newcomer_add(out, name, ROLE_ADMIN, &identity));
+    REQUIRE(monitor, HERMES_ERR_MALFORMED, "the token is cut short; 'hermes init --join' prints it again");
+    TRY(token_parse_for(&identity, root, TOKEN_MONITOR, monitor));
+    return newcomer_add(out, name, ROLE_MONITOR, &identity);
+}
+
+static hermes_status make_monitor(struct newcomer *out, const struct cluster *cluster, const char *name,
+                                  const char *path)
+{
+    const struct records *records = &cluster->folder.records;
+    CLEANUP(folder_close) struct folder folder = FOLDER_CLOSED;
+    struct identity identity;
+    char admin_key[PATH_MAX];
+    bool is_new;
+
+    TRY(folder_locate(&folder, path));
+    TRY(folder_vault_path(admin_key, &folder, VAULT_ADMIN));
+    REQUIRE(access(admin_key, F_OK) != 0, HERMES_ERR_EXISTS, "%s is an admin's folder; name a new one", folder.path);
+    TRY(folder_prepare(&folder, path, &is_new));
+    if (is_new)
+        folder.records.root = records->root;
+    REQUIRE(signing_key_equal(&folder.records.root, &records->root), HERMES_ERR_EXISTS,
+            "%s belongs to another cluster; name a new folder", path);
+    TRY(folder_ensure_vault(&identity, &folder, VAULT_MONITOR, NULL));
+    for (size_t i = 0; i < records->node_count; i++) {
+        const struct recorded_node *node = &records->nodes[i];
+        if (node->former)
+            continue;
+        TRY(records_put_node(&folder.records, &node->member));
+        *records_node_with(&folder.records, &node->member.identity.channel) = *node;
+    }
+    TRY(folder_save(&folder));
+    return newcomer_add(out, name, ROLE_MONITOR, &identity);
+}
+
+static hermes_status add(struct cluster *cluster, const void *context)
+{
+    const struct request *request = context;
+    struct records *records = &cluster->folder.records;
+    const char *name = cluster->options->words[0];
+    AUTO_SECRET struct secret_identity *root = NULL;
+    struct newcomer newcomer = {0};
+
+    TRY(name_check("admin", name));
+    if (!request->monitor_folder)
+        TRY(parse_newcomer(&newcomer, &records->root, name, cluster->options->words[1]));
+    TRY(root_unlock(&root, cluster, &request->root));
+    TRY(survey_for_change(cluster));
+    if (request->monitor_folder)
+        TRY(make_monitor(&newcomer, cluster, name, request->monitor_folder));
+
+    const struct admin *same = admins_find(records->admins, &newcomer.entries[0].identity.channel);
+    REQUIRE(!same || strcmp(same->name, name) == 0, HERMES_ERR_EXISTS, "that identity is already on the list, as %s",
+            same->name);
+    REQUIRE(same || !admins_have_name(records->admins, name), HERMES_ERR_EXISTS,
+            "there is already an admin or monitor named %s; choose another name, or remove that one first", name);
+    if (!same)
+        TRY(admins_revise(records, root, records->admins, NULL, &newcomer));
+    TRY(admins_publish(cluster, &(struct key_set){0}));
+
+    if (request->monitor_folder)
+        printf("%s may run 'hermes status --home %s'.\n", name, request->monitor_folder);
+    else
+        printf("%s is an admin.\n", name);
+    return HERMES_OK;
+}
+
+static bool predates(const struct envelope *object, const struct admins *admins)
+{
+    return object->stamp.version >> 32 < admins->envelope.stamp.version;
+}
+
+/* New versions outrank whatever the removed admin may still tell a node that is away. The running sharing's roster
+ * keeps its version, since the sharing is named after it. */
+static hermes_status sign_again(struct cluster *cluster, struct key *key)
+{
+    const struct records *records = &cluster->folder.records;
+
+    if (key->floor && !admins_signer(records->admins, &key->floor_roster->envelope)) {
+        AUTO(roster_release) struct roster *roster = NULL;
+        TRY(roster_sign(&roster, key->floor_roster, &records->root, cluster->identity));
+        key_set_floor(key, key->floor, roster);
+        key->floor_roster_signed_again = true;
+    }
+    if (key->policy && predates(&key->policy->envelope, records->admins))
+        TRY(cluster_sign_policy(cluster, key, key->policy->grants, key->policy->count));
+    if (predates(&key->roster->envelope, records->admins))
+        TRY(cluster_sign_roster(cluster, key, key->roster));
+    return HERMES_OK;
+}
+
+static bool any_orphaned(const struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        if (key_is_orphaned(cluster->keys.all[i], cluster->folder.records.admins))
+            return true;
+    return false;
+}
+
+static hermes_status remove_admin(struct cluster *cluster, const void *context)
+{
+    const struct request *request = context;
+    struct records *records = &cluster->folder.records;
+    const char *name = cluster->options->words[0];
+    AUTO_SECRET struct secret_identity *root = NULL;
+
+    TRY(name_check("admin", name));
+    TRY(root_unlock(&root, cluster, &request->root));
+    TRY(survey_for_change(cluster));
+    REQUIRE(strcmp(admins_find(records->admins, &cluster->identity->public.channel)->name, name) != 0,
+            HERMES_ERR_INVALID,
+            "%s is this folder's own admin; run the command as another, whom 'hermes admin add' or 'hermes recover' "
+            "makes",
+            name);
+
+    bool listed = admins_have_name(records->admins, name);
+    REQUIRE(listed || records_withdrawn(records, WITHDRAWN_ADMIN, name) || any_orphaned(cluster), HERMES_ERR_NOT_FOUND,
+            "there is no admin or monitor named %s; 'hermes status' lists them", name);
+    TRY(records_withdraw(records, WITHDRAWN_ADMIN, name));
+    if (listed)
+        TRY(admins_revise(records, root, records->admins, name, NULL));
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        TRY(sign_again(cluster, cluster->keys.all[i]));
+    TRY(admins_publish(cluster, &cluster->keys));
+
+    printf("%s is removed.\n", name);
+    cli_note("Earlier grants and nodes stay as they were; look them over with 'hermes status'.");
+    return HERMES_OK;
+}
+
+static int command_add(int argc, char **argv)
+{
+    const struct usage usage = {
+        .arguments = "NAME TOKEN\nNAME --monitor DIR",
+        .about = "Adds an admin, or a monitor that can only run 'hermes status'. Needs the root key.\v"
+                 "'hermes init --join' prints the token on the new admin's machine.",
+        .least = 1,
+        .most = 2,
+        .force = FORCE_UNHEARD,
+        .options =
+            (const struct argp_option[]){
+                ROOT_OPTIONS,
+                {"monitor", OPTION_MONITOR, "DIR", 0, "write a read-only credential into this new folder"},
+                {0},
+            },
+        .parser = parse_option,
+    };
+    struct request request = {0};
+    struct options options;
+
+    options_parse(&options, &usage, &request, argc, argv);
+    if ((options.word_count == 2) == (request.monitor_folder != NULL))
+        return usage_error(argv[0], "give either a new admin's TOKEN or --monitor DIR");
+    return cluster_run(&options, ACCESS_RECORD, add, &request);
+}
+
+static int command_remove(int argc, char **argv)
+{
+    const struct usage usage = {
+        .arguments = "NAME",
+        .about = "Removes an admin or a monitor. Needs the root key.\v"
+                 "Every key's members and clients are signed again, and the nodes then reshare it.",
+        .least = 1,
+        .most = 1,
+        .force = FORCE_UNHEARD,
+        .options = (const struct argp_option[]){ROOT_OPTIONS, {0}},
+        .parser = parse_option,
+    };
+    struct request request = {0};
+    struct options options;
+
+    options_parse(&options, &usage, &request, argc, argv);
+    return cluster_run(&options, ACCESS_ADMIN, remove_admin, &request);
+}
+
+int command_admin(int argc, char **argv)
+{
+    static const struct cli_command commands[] = {
+        {"add", "add an admin, or a read-only monitor", command_add},
+        {"remove", "remove one, and sign everything again", command_remove},
+    };
+
+    return cli_dispatch(argc, argv, "Changes who may manage or watch the cluster.", commands, COUNT_OF(commands));
+}

@@ -1,0 +1,128 @@
+#include <stdio.h>
+
+#include "admin/admin_commands.h"
+#include "admin/admin_list.h"
+#include "admin/enrol.h"
+#include "admin/quorum.h"
+#include "admin/survey.h"
+
+enum {
+    OPTION_NAME = OPTION_AFTER_ROOT,
+    OPTION_NO_PASSPHRASE,
+};
+
+struct request {
+    struct root_source root;
+    const char *name;
+    bool no_passphrase;
+    struct newcomer self;
+    struct secret_identity *root_key;
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct request *request = state->input;
+
+    if (key == OPTION_NAME)
+        request->name = text;
+    else if (key == OPTION_NO_PASSPHRASE)
+        request->no_passphrase = true;
+    else if (key == ARGP_KEY_END && (!request->root.path || !request->name))
+        argp_error(state, "give the root key with --root-key FILE, and the new admin's name with --name NAME");
+    else
+        return root_parse_option(&request->root, key, text);
+    return 0;
+}
+
+static const struct usage usage = {
+    .arguments = "NODE HOST:PORT TOKEN",
+    .about = "Makes a new admin with the root key, and rebuilds the admin folder from the nodes.\v"
+             "Name any one node that holds keys; 'sharesd token' prints its token. The others are found through it. "
+             "Afterwards, run 'hermes admin remove' for the admin whose folder was lost.",
+    .least = 3,
+    .most = 3,
+    .options =
+        (const struct argp_option[]){
+            ROOT_OPTIONS,
+            {"name", OPTION_NAME, "NAME", 0, "the new admin's name, which no other may have"},
+            {"no-passphrase", OPTION_NO_PASSPHRASE, 0, 0, "store the new admin's key unencrypted"},
+            {0},
+        },
+    .parser = parse_option,
+};
+
+static hermes_status make_folder(struct request *request, const struct options *options)
+{
+    CLUSTER(cluster);
+    struct folder *folder = &cluster.folder;
+    AUTO_SECRET struct vault *root = NULL;
+    struct member node;
+    bool is_new;
+
+    cluster.passphrase = (struct passphrase){options->passphrase_file, "--passphrase-file", "the new admin key"};
+    TRY(name_check("admin", request->name));
+    TRY(vault_read(&root, request->root.path, VAULT_ROOT));
+    TRY(member_parse(&node, &root->root, options->words[0], options->words[1], options->words[2]));
+    TRY(folder_prepare(folder, options->home, &is_new));
+    if (is_new)
+        folder->records.root = root->root;
+    TRY(root_unlock(&request->root_key, &cluster, &request->root));
+    TRY(newcomer_of_folder(&request->self, folder, request->name, request->no_passphrase ? NULL : &cluster.passphrase));
+    return folder_save(folder);
+}
+
+/* Only a node's admins may ask it who the other nodes are, so the first list has to rest on the word of one node. If
+ * the others then show a later one, the new admin is added to that, and no removal is undone. */
+static hermes_status enter(struct cluster *cluster, const struct request *request)
+{
+    struct records *records = &cluster->folder.records;
+    hermes_status surveyed = HERMES_OK;
+
+    for (struct stamp used = {0}; stamp_compare(&cluster->outside->envelope.stamp, &used) != 0;) {
+        used = cluster->outside->envelope.stamp;
+        REQUIRE(!admins_have_name(cluster->outside, request->name), HERMES_ERR_EXISTS,
+                "there is already an admin named %s; choose another --name, and remove that one afterwards",
+                request->name);
+        TRY(admins_revise(records, request->root_key, cluster->outside, NULL, &request->self));
+        surveyed = survey(cluster, (struct selection){.everything = true});
+    }
+    return surveyed;
+}
+
+static hermes_status recover(struct cluster *cluster, const void *context)
+{
+    const struct request *request = context;
+    const struct records *records = &cluster->folder.records;
+    const char *const *words = cluster->options->words;
+    struct member node;
+
+    TRY(member_parse(&node, &records->root, words[0], words[1], words[2]));
+    TRY(enrol_contact(cluster, &node));
+    REQUIRE(records->admins, HERMES_ERR_NOT_FOUND, "node %s has never been in use; name one that holds keys",
+            node.name);
+    if (!records_node_with(records, &node.identity.channel))
+        TRY(enrol_node(cluster, &node));
+
+    if (admins_find(records->admins, &cluster->identity->public.channel))
+        TRY(survey(cluster, (struct selection){.everything = true}));
+    else
+        TRY(enter(cluster, request));
+    TRY(admins_publish(cluster, &(struct key_set){0}));
+
+    printf("Admin %s works from %s.\n", admins_find(records->admins, &cluster->identity->public.channel)->name,
+           cluster->folder.path);
+    cli_note("'hermes status' lists the admins. Remove the lost one with 'hermes admin remove NAME --root-key FILE'.");
+    return HERMES_OK;
+}
+
+int command_recover(int argc, char **argv)
+{
+    struct request request = {0};
+    struct options options;
+
+    options_parse(&options, &usage, &request, argc, argv);
+    hermes_status status = make_folder(&request, &options);
+    int code = status == HERMES_OK ? cluster_run(&options, ACCESS_RECORD, recover, &request) : cli_finish(status);
+    hermes_secret_free(request.root_key);
+    return code;
+}

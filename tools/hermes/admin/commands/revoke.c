@@ -1,0 +1,102 @@
+#include <stdio.h>
+
+#include "admin/admin_commands.h"
+#include "admin/quorum.h"
+#include "admin/survey.h"
+#include "admin/sync.h"
+#include "admin/terms.h"
+
+enum {
+    OPTION_ALL = OPTION_OWN
+};
+
+static error_t parse_option(int key, __attribute__((unused)) char *text, struct argp_state *state)
+{
+    if (key != OPTION_ALL)
+        return ARGP_ERR_UNKNOWN;
+    *(bool *)state->input = true;
+    return 0;
+}
+
+static const struct usage usage = {
+    .arguments = "KEY[,KEY...] CLIENT\n--all CLIENT",
+    .about = "Makes a client's key files useless.\v"
+             "It succeeds once the nodes that have not stored this are too few to sign. They learn of it from the "
+             "others when they return.",
+    .least = 1,
+    .most = 2,
+    .force = FORCE_UNHEARD,
+    .options = (const struct argp_option[]){{"all", OPTION_ALL, 0, 0, "for every key"}, {0}},
+    .parser = parse_option,
+};
+
+static hermes_status choose_keys(struct key_set *keys, struct cluster *cluster, bool all)
+{
+    if (!all)
+        return survey_list(keys, cluster, cluster->options->words[0]);
+    TRY(survey(cluster, (struct selection){.everything = true}));
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        if (!key_is_deleted(cluster->keys.all[i]))
+            TRY(key_set_add(keys, cluster->keys.all[i]));
+    return HERMES_OK;
+}
+
+/* One key that is out of reach must not keep a thief in the others. */
+static bool passes(hermes_status status, size_t *failures)
+{
+    if (status != HERMES_OK) {
+        cli_warn("%s", hermes_error_message());
+        ++*failures;
+    }
+    return status == HERMES_OK;
+}
+
+static hermes_status revoke_client(struct cluster *cluster, const void *request)
+{
+    struct records *records = &cluster->folder.records;
+    const bool all = *(const bool *)request;
+    const char *client = cluster->options->words[all ? 0 : 1];
+    AUTO_KEY_SET struct key_set keys = {0};
+    AUTO_KEY_SET struct key_set heard = {0};
+    size_t granted = 0;
+    size_t failures = 0;
+
+    TRY(name_check("client", client));
+    TRY(choose_keys(&keys, cluster, all));
+    for (size_t i = 0; i < keys.count; i++) {
+        if (!passes(quorum_require_read(cluster, keys.all[i]), &failures))
+            continue;
+        TRY(key_set_add(&heard, keys.all[i]));
+        if (!key_grant_named(keys.all[i], client))
+            continue;
+        TRY(policy_revise(cluster, keys.all[i], client, NULL));
+        TRY(records_withdraw(records, WITHDRAWN_CLIENT, client));
+        granted++;
+    }
+    REQUIRE(failures || records_withdrawn(records, WITHDRAWN_CLIENT, client), HERMES_ERR_NOT_FOUND,
+            "there is no client named %s to revoke; 'hermes status' lists each key's clients", client);
+
+    TRY(cluster_save(cluster));
+    TRY(sync_deliver(cluster, &heard));
+    for (size_t i = 0; i < heard.count; i++)
+        passes(policy_require_stored(cluster, heard.all[i], client, NULL, REACH_BLOCKING), &failures);
+    REQUIRE(!failures, HERMES_ERR_UNREACHABLE, "%s may still be able to use %zu of %zu keys, for the reasons above",
+            client, failures, keys.count);
+
+    if (granted)
+        printf("Client %s is revoked from %zu key%s.\n", client, granted, granted == 1 ? "" : "s");
+    else
+        printf("Client %s is revoked already.\n", client);
+    return HERMES_OK;
+}
+
+int command_revoke(int argc, char **argv)
+{
+    bool all = false;
+    struct options options;
+
+    options_parse(&options, &usage, &all, argc, argv);
+    if (options.word_count != (all ? 1 : 2))
+        return usage_error(argv[0], "it takes KEY CLIENT, or --all CLIENT");
+    return cluster_run(&options, ACCESS_ADMIN, revoke_client, &all);
+}

@@ -1,0 +1,126 @@
+#include <stdio.h>
+
+#include <hermes/clock.h>
+
+#include "admin/admin_commands.h"
+#include "admin/quorum.h"
+#include "admin/status/report.h"
+#include "admin/survey.h"
+#include "admin/sync.h"
+
+enum {
+    OPTION_JSON = OPTION_OWN,
+    OPTION_CHECK,
+    OPTION_WARN_EXPIRY,
+};
+
+enum {
+    DEFAULT_NOTICE_S = 14 * 24 * 3600,
+    SECOND_LOOKS = 4
+};
+
+struct request {
+    bool json;
+    bool check;
+    uint64_t expiry_notice;
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct request *request = state->input;
+
+    if (key == OPTION_JSON)
+        request->json = true;
+    else if (key == OPTION_CHECK)
+        request->check = true;
+    else if (key == OPTION_WARN_EXPIRY)
+        request->expiry_notice = cli_duration_ms(state, "--warn-expiry", text) / 1000;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct usage usage = {
+    .about =
+        "Shows the nodes, each key's shares and clients, and what needs attention. Needs no passphrase.\v"
+        "With --check, the exit code is 0 if all is well, 1 for a warning, 2 if it is critical, and 3 if the state "
+        "is unknown. Otherwise it is 0 whenever there is a report.",
+    .options =
+        (const struct argp_option[]){
+            {"json", OPTION_JSON, 0, 0, "print JSON"},
+            {"check", OPTION_CHECK, 0, 0, "act as a Nagios plugin"},
+            {"warn-expiry", OPTION_WARN_EXPIRY, "TIME", 0, "warn so long before a grant expires (default 14d)"},
+            {0},
+        },
+    .parser = parse_option,
+};
+
+static hermes_status ask_laggards(bool *asked, struct cluster *cluster, struct key *key)
+{
+    for (size_t i = 0; key->floor && i < key->floor_roster->count; i++) {
+        struct peer *peer = cluster_peer(cluster, &key->floor_roster->members[i]);
+        if (!peer_is_up(peer) || key_is_held_by(key, peer))
+            continue;
+        TRY(sync_ask(cluster, peer, key));
+        *asked = true;
+    }
+    return HERMES_OK;
+}
+
+/* A refresh that commits between two answers would look like a lost share. */
+static hermes_status look_again(struct cluster *cluster)
+{
+    bool asked = true;
+
+    for (unsigned look = 0; look < SECOND_LOOKS && asked; look++) {
+        asked = false;
+        for (size_t i = 0; i < cluster->keys.count; i++)
+            TRY(ask_laggards(&asked, cluster, cluster->keys.all[i]));
+        if (asked && look > 0)
+            sync_pause();
+        TRY(sync_run(cluster));
+    }
+    return HERMES_OK;
+}
+
+static hermes_status show(enum severity *worst, const struct options *options, const struct request *request)
+{
+    CLUSTER(cluster);
+
+    TRY(cluster_open(&cluster, options, ACCESS_READ));
+    TRY(survey(&cluster, (struct selection){.everything = true}));
+    TRY(look_again(&cluster));
+
+    struct findings findings = {.now = hermes_unix_time(), .expiry_notice = request->expiry_notice};
+    AUTO(json_decref) json_t *report = report_cluster(&cluster, &findings);
+    REQUIRE_MEMORY(report);
+    *worst = findings.worst;
+    if (request->json) {
+        json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+        putchar('\n');
+    } else if (request->check) {
+        report_print_check(report, findings.worst);
+    } else {
+        report_print(report);
+    }
+
+    /* Remembering new nodes lets the folder outlive all that it was made with. */
+    if (folder_try_lock(&cluster.folder) && cluster_save(&cluster) != HERMES_OK)
+        cli_warn("%s", hermes_error_message());
+    return HERMES_OK;
+}
+
+int command_status(int argc, char **argv)
+{
+    struct request request = {.expiry_notice = DEFAULT_NOTICE_S};
+    enum severity worst = SEVERITY_UNKNOWN;
+    struct options options;
+
+    options_parse(&options, &usage, &request, argc, argv);
+    hermes_status status = show(&worst, &options, &request);
+    if (!request.check)
+        return cli_finish(status);
+    if (status != HERMES_OK)
+        printf("HERMES UNKNOWN - %s\n", hermes_error_message());
+    return (int)worst;
+}

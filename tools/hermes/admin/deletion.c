@@ -1,0 +1,37 @@
+#include "admin/deletion.h"
+
+#include "admin/quorum.h"
+#include "admin/sync.h"
+
+static hermes_status sign_deletion(struct cluster *cluster, struct key *key)
+{
+    struct roster draft = *key->roster;
+
+    draft.count = draft.threshold = draft.quorum = 0;
+    TRY(cluster_sign_roster(cluster, key, &draft));
+    return cluster_save(cluster);
+}
+
+hermes_status delete_key(struct cluster *cluster, struct key *key)
+{
+    const struct records *records = &cluster->folder.records;
+    unsigned unconfirmed = 0;
+
+    if (!key_is_deleted(key))
+        TRY(sign_deletion(cluster, key));
+    TRY(sync_deliver(cluster, &(struct key_set){1, &key}));
+    REQUIRE(key_is_deleted(key), HERMES_ERR_STALE, "another admin has just changed key %s; see 'hermes status'",
+            key->roster->name);
+
+    for (size_t i = 0; i < records->leftover_count; i++) {
+        const struct leftover *leftover = &records->leftovers[i];
+        if (!key_id_equal(&leftover->key_id, &key->id) ||
+            leftover->roster_version != key->roster->envelope.stamp.version)
+            continue;
+        unconfirmed++;
+        REQUIRE(unconfirmed < leftover->threshold, HERMES_ERR_UNREACHABLE,
+                "the nodes that have not erased key %s are enough to use it%s; run the command again once they answer",
+                key->roster->name, describe_trouble(cluster, NULL).text);
+    }
+    return HERMES_OK;
+}

@@ -1,0 +1,63 @@
+/* One key as an administrator sees it: the newest objects that anybody could prove. */
+#pragma once
+
+#include <hermes/flow.h>
+
+#include "admin/peers.h"
+#include "admin/records.h"
+
+DEFINE_AUTO(struct admins, admins_release)
+DEFINE_AUTO(struct roster, roster_release)
+DEFINE_AUTO(struct policy, policy_release)
+DEFINE_AUTO(struct certificate, certificate_release)
+DEFINE_AUTO(struct scheme, scheme_release)
+
+struct key {
+    struct key_id id;
+    struct roster *roster;       /* never NULL once a survey is over */
+    struct policy *policy;       /* may be NULL */
+    struct certificate *floor;   /* NULL if the key is deleted, or no node has a finished split of it */
+    struct roster *floor_roster; /* NULL exactly if the floor is */
+
+    struct stamp copied_roster, copied_policy; /* what the folder's copy holds */
+    bool floor_roster_signed_again;            /* so nodes need it although they have its stamp */
+};
+
+void key_free(struct key *key);
+
+/* Who is believed. */
+struct trust {
+    const struct records *records;
+    const struct peers *peers;
+
+    /* Takes a certificate unchecked if a threshold of its members name it as their floor. They could take the key
+     * itself, so nothing is lost where the certificate is only displayed. */
+    bool display_only;
+};
+
+/* Takes what is newer in a bundle. Fails if part of it is not to be believed; the parts before that stay taken. */
+HERMES_MUST_USE hermes_status key_absorb(struct key *key, const struct bundle *bundle, const struct trust *trust);
+
+/* These keep their arguments. */
+void key_set_roster(struct key *key, struct roster *roster);
+void key_set_policy(struct key *key, struct policy *policy);
+void key_set_floor(struct key *key, struct certificate *floor, struct roster *roster);
+
+/* The stamps of what it has. */
+struct summary key_summary(const struct key *key);
+
+bool key_is_deleted(const struct key *key);
+
+/* Whether the members of the newest roster hold the shares. */
+bool key_is_settled(const struct key *key);
+
+/* Whether a removed admin signed its roster or policy, which is so while 'hermes admin remove' is unfinished. */
+bool key_is_orphaned(const struct key *key, const struct admins *admins);
+
+bool key_has_member(const struct key *key, const struct channel_key *node);
+
+/* Whether the peer is up and has a share of the floor's sharing. Accepts a NULL peer. */
+bool key_is_held_by(const struct key *key, const struct peer *peer);
+
+/* NULL if there is none. */
+const struct grant *key_grant_named(const struct key *key, const char *client);

@@ -1,0 +1,238 @@
+#include "admin/private_key.h"
+
+#include <openssl/core_names.h>
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/provider.h>
+#include <openssl/store.h>
+#include <openssl/ui.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <client/key_file.h>
+#include <hermes/cli.h>
+#include <hermes/file.h>
+#include <hermes/flow.h>
+
+enum {
+    KEY_FILE_LIMIT = 1024 * 1024,
+    ERRORS_MAX = 1000, /* the store reports each part that it cannot read, and may never reach the end */
+    SIZE_PREFIX = 16   /* keeps the alignment of the block */
+};
+
+#define WAY_ON "make a new one with 'hermes keygen', and have a certificate issued for it with 'hermes csr'"
+
+DEFINE_AUTO(EVP_PKEY, EVP_PKEY_free)
+DEFINE_AUTO(BIGNUM, BN_clear_free)
+DEFINE_AUTO(BIO, BIO_free)
+DEFINE_AUTO(OSSL_LIB_CTX, OSSL_LIB_CTX_free)
+DEFINE_AUTO(OSSL_PROVIDER, OSSL_PROVIDER_unload)
+DEFINE_AUTO(OSSL_STORE_CTX, OSSL_STORE_close)
+DEFINE_AUTO(OSSL_STORE_INFO, OSSL_STORE_INFO_free)
+DEFINE_AUTO(UI_METHOD, UI_destroy_method)
+DEFINE_AUTO(struct key_file, key_file_free)
+
+#define CALLER __attribute__((unused)) const char *file, __attribute__((unused)) int line
+
+static void *allocate(size_t size, CALLER)
+{
+    uint8_t *block = size < SIZE_MAX - SIZE_PREFIX ? hermes_secret_alloc(SIZE_PREFIX + size) : NULL;
+
+    return block ? (uint8_t *)memcpy(block, &size, sizeof size) + SIZE_PREFIX : NULL;
+}
+
+static void release(void *pointer, CALLER)
+{
+    if (pointer)
+        hermes_secret_free((uint8_t *)pointer - SIZE_PREFIX);
+}
+
+static void *reallocate(void *pointer, size_t size, const char *file, int line)
+{
+    void *moved = size ? allocate(size, file, line) : NULL;
+    size_t old_size;
+
+    if (pointer && moved) {
+        memcpy(&old_size, (uint8_t *)pointer - SIZE_PREFIX, sizeof old_size);
+        memcpy(moved, pointer, old_size < size ? old_size : size);
+    }
+    if (moved || size == 0)
+        release(pointer, file, line);
+    return moved;
+}
+
+/* OpenSSL's own secure heap covers the numbers of a key, but not the buffers in which its decoders hold the same. */
+void private_key_protect_memory(void)
+{
+    if (!CRYPTO_set_mem_functions(allocate, reallocate, release))
+        cli_warn("OpenSSL has started already, so it may leave parts of the key in memory that is not locked");
+}
+
+static hermes_status take_public(struct key_params *params, const EVP_PKEY *pkey)
+{
+    AUTO(BN_clear_free) BIGNUM *modulus = NULL;
+    AUTO(BN_clear_free) BIGNUM *exponent = NULL;
+    uint8_t bytes[sizeof params->exponent];
+
+    REQUIRE(EVP_PKEY_get_bn_param(pkey, OSSL_PKEY_PARAM_RSA_N, &modulus) &&
+                EVP_PKEY_get_bn_param(pkey, OSSL_PKEY_PARAM_RSA_E, &exponent),
+            HERMES_ERR_MALFORMED, "the key has no modulus or exponent");
+    REQUIRE(BN_num_bits(modulus) >= KEY_MIN_BITS && BN_num_bits(modulus) <= KEY_MAX_BITS, HERMES_ERR_LIMIT,
+            "the key has %d bits, and Hermes takes %d to %d; " WAY_ON, BN_num_bits(modulus), KEY_MIN_BITS,
+            KEY_MAX_BITS);
+    REQUIRE(BN_bn2binpad(exponent, bytes, sizeof bytes) > 0, HERMES_ERR_LIMIT,
+            "the public exponent has more than 64 bits; " WAY_ON);
+    for (size_t i = 0; i < sizeof bytes; i++)
+        params->exponent = params->exponent << 8 | bytes[i];
+    params->size = (size_t)BN_bn2bin(modulus, params->modulus);
+    return HERMES_OK;
+}
+
+static hermes_status take_key(struct private_key **out, const EVP_PKEY *pkey)
+{
+    AUTO_SECRET struct private_key *key = hermes_secret_alloc(sizeof *key);
+
+    REQUIRE_MEMORY(key);
+    TRY(take_public(&key->params, pkey));
+    for (size_t i = 0; i < PRIMES_MAX; i++) {
+        AUTO(BN_clear_free) BIGNUM *prime = NULL;
+        char name[sizeof OSSL_PKEY_PARAM_RSA_FACTOR10];
+
+        snprintf(name, sizeof name, OSSL_PKEY_PARAM_RSA_FACTOR "%zu", i + 1);
+        if (!EVP_PKEY_get_bn_param(pkey, name, &prime))
+            break;
+        REQUIRE(BN_num_bytes(prime) <= KEY_MAX_SIZE, HERMES_ERR_MALFORMED, "the key is damaged: a prime is too large");
+        key->primes[key->prime_count++] = HERMES_BYTES(key->storage[i], (size_t)BN_bn2bin(prime, key->storage[i]));
+    }
+    hermes_secret_wipe_stack();
+    REQUIRE(key->prime_count >= 2, HERMES_ERR_MALFORMED, "the key does not include its primes");
+    if (!hermes_secret_all_locked())
+        cli_warn("the key is in memory that can be swapped out; raise 'ulimit -l' to prevent that");
+    *out = TAKE(key);
+    return HERMES_OK;
+}
+
+hermes_status private_key_generate(struct private_key **out, unsigned bits)
+{
+    AUTO(EVP_PKEY_free) EVP_PKEY *pkey = EVP_PKEY_Q_keygen(NULL, "provider!=hermes", "RSA", (size_t)bits);
+
+    REQUIRE(pkey, HERMES_ERR_SYSTEM, "OpenSSL cannot make the key");
+    return take_key(out, pkey);
+}
+
+/* What a file turned out to hold. */
+struct findings {
+    struct passphrase *passphrase;
+    bool encrypted;
+    hermes_status passphrase_status;
+    EVP_PKEY *key; /* an RSA key, if there is one; otherwise any */
+    bool several;
+    bool certificate;
+    bool public_key;
+};
+
+static void findings_clear(struct findings *findings)
+{
+    EVP_PKEY_free(findings->key);
+}
+
+static int give_passphrase(char *out, int capacity, __attribute__((unused)) int writing, void *context)
+{
+    struct findings *findings = context;
+
+    findings->encrypted = true;
+    if (findings->passphrase_status == HERMES_OK)
+        findings->passphrase_status = passphrase_read(findings->passphrase);
+    if (findings->passphrase_status != HERMES_OK)
+        return -1;
+
+    size_t length = strnlen(findings->passphrase->text, (size_t)capacity);
+    memcpy(out, findings->passphrase->text, length);
+    return (int)length;
+}
+
+static void note_object(struct findings *findings, const OSSL_STORE_INFO *object)
+{
+    const EVP_PKEY *key = OSSL_STORE_INFO_get0_PKEY(object);
+
+    findings->certificate |= OSSL_STORE_INFO_get_type(object) == OSSL_STORE_INFO_CERT;
+    findings->public_key |= OSSL_STORE_INFO_get_type(object) == OSSL_STORE_INFO_PUBKEY;
+    if (!key)
+        return;
+    if (findings->key && EVP_PKEY_is_a(findings->key, "RSA")) {
+        findings->several |= EVP_PKEY_is_a(key, "RSA") && EVP_PKEY_eq(key, findings->key) != 1;
+        return;
+    }
+    EVP_PKEY_free(findings->key);
+    findings->key = OSSL_STORE_INFO_get1_PKEY(object);
+}
+
+static hermes_status search(struct findings *findings, OSSL_LIB_CTX *library, struct hermes_bytes contents)
+{
+    AUTO(BIO_free) BIO *input = BIO_new_mem_buf(contents.data, (int)contents.size);
+    AUTO(UI_destroy_method) UI_METHOD *ui = UI_UTIL_wrap_read_pem_callback(give_passphrase, 0);
+    AUTO(OSSL_STORE_close)
+    OSSL_STORE_CTX *store = OSSL_STORE_attach(input, "file", library, NULL, ui, findings, NULL, NULL, NULL);
+
+    REQUIRE(input && ui && store, HERMES_ERR_SYSTEM, "OpenSSL cannot start its key loader");
+    for (unsigned errors = 0; errors < ERRORS_MAX && !OSSL_STORE_eof(store);) {
+        AUTO(OSSL_STORE_INFO_free) OSSL_STORE_INFO *object = OSSL_STORE_load(store);
+        if (object)
+            note_object(findings, object);
+        else
+            errors++;
+    }
+    ERR_clear_error();
+    return findings->passphrase_status;
+}
+
+static hermes_status explain_absence(const struct findings *findings, struct hermes_bytes contents)
+{
+    AUTO(key_file_free) struct key_file *key_file = NULL;
+
+    REQUIRE(!findings->encrypted, HERMES_ERR_VERIFY,
+            "the passphrase is wrong, or the file is damaged; try again, typing it or with --key-passphrase-file");
+    REQUIRE(key_file_parse(&key_file, contents) != HERMES_OK, HERMES_ERR_INVALID,
+            "this is a key file that 'hermes grant' wrote, and holds no private key; name the original key");
+    REQUIRE(!findings->certificate, HERMES_ERR_INVALID,
+            "it holds a certificate but no private key; name the key's own file, which is often privkey.pem or *.key");
+    REQUIRE(!findings->public_key, HERMES_ERR_INVALID, "it holds only a public key; name the private key's file");
+    return FAIL(HERMES_ERR_MALFORMED, "it holds no private key that OpenSSL can read; give an undamaged key as PKCS#1, "
+                                      "PKCS#8 or PKCS#12, in PEM or DER");
+}
+
+static hermes_status decode(struct private_key **out, struct hermes_bytes contents, struct passphrase *passphrase)
+{
+    /* A context of its own ignores the machine's configuration. Old PKCS#12 files need the legacy ciphers. */
+    AUTO(OSSL_LIB_CTX_free) OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
+    REQUIRE_MEMORY(library);
+    AUTO(OSSL_PROVIDER_unload) OSSL_PROVIDER *standard = OSSL_PROVIDER_load(library, "default");
+    AUTO(OSSL_PROVIDER_unload) OSSL_PROVIDER *legacy = OSSL_PROVIDER_load(library, "legacy");
+    CLEANUP(findings_clear) struct findings findings = {.passphrase = passphrase};
+
+    /* The PKCS#12 loader of OpenSSL 3.0 works in the default context, whatever the store was given. */
+    OSSL_LIB_CTX *outer = OSSL_LIB_CTX_set0_default(library);
+    hermes_status status = search(&findings, library, contents);
+    OSSL_LIB_CTX_set0_default(outer);
+    TRY(status);
+
+    if (!findings.key)
+        return explain_absence(&findings, contents);
+    REQUIRE(EVP_PKEY_is_a(findings.key, "RSA"), HERMES_ERR_INVALID,
+            "it holds an %s key, and Hermes splits only ordinary RSA keys; " WAY_ON,
+            EVP_PKEY_get0_type_name(findings.key));
+    REQUIRE(!findings.several, HERMES_ERR_INVALID,
+            "it holds several RSA keys; put the one to split in a file by itself");
+    return take_key(out, findings.key);
+}
+
+hermes_status private_key_load(struct private_key **out, const char *path, struct passphrase *passphrase)
+{
+    AUTO_BUFFER struct hermes_buffer contents = {.secret = true};
+
+    TRY(hermes_file_read(path, KEY_FILE_LIMIT, &contents));
+    REQUIRE(contents.size > 0, HERMES_ERR_MALFORMED, "%s is empty", path);
+    cli_warn_if_exposed(path);
+    TRY_IN(decode(out, hermes_buffer_bytes(&contents), passphrase), "%s", path);
+    return HERMES_OK;
+}

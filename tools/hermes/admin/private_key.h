@@ -1,0 +1,25 @@
+/* A whole RSA key, for the moment that it takes to split it. */
+#pragma once
+
+#include <threshold/scheme.h>
+
+#include "admin/passphrase.h"
+
+enum {
+    PRIMES_MAX = 10 /* as many as OpenSSL can name */
+};
+
+struct private_key {
+    struct key_params params; /* the modulus and the exponent; the caller sets the rest */
+    size_t prime_count;
+    struct hermes_bytes primes[PRIMES_MAX]; /* big-endian */
+    uint8_t storage[PRIMES_MAX][KEY_MAX_SIZE];
+};
+
+/* Makes OpenSSL keep all that it allocates in secret memory. Call it before anything else that uses OpenSSL. */
+void private_key_protect_memory(void);
+
+/* Both give the key in secret memory; hermes_secret_free wipes it. */
+HERMES_MUST_USE hermes_status private_key_load(struct private_key **out, const char *path,
+                                               struct passphrase *passphrase);
+HERMES_MUST_USE hermes_status private_key_generate(struct private_key **out, unsigned bits);

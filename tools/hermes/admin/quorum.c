@@ -1,0 +1,126 @@
+#include "admin/quorum.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct trouble describe_trouble(const struct cluster *cluster, const struct roster *roster)
+{
+    struct trouble trouble = {""};
+
+    for (size_t i = 0; i < cluster->peers.count; i++) {
+        const struct peer *peer = cluster->peers.all[i];
+        size_t length = strlen(trouble.text);
+        if (peer->trouble[0] && (!roster || roster_find(roster, &peer->member.identity.channel)) &&
+            snprintf(trouble.text + length, sizeof trouble.text - 1 - length, "%s%s: %s", length ? "; " : " (",
+                     peer->member.name, peer->trouble) < 0)
+            break;
+    }
+    if (trouble.text[0])
+        trouble.text[strlen(trouble.text)] = ')';
+    return trouble;
+}
+
+unsigned count_up(const struct cluster *cluster, const struct roster *roster)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < roster->count; i++)
+        count += peer_is_up(cluster_peer(cluster, &roster->members[i]));
+    return count;
+}
+
+unsigned count_holders(const struct cluster *cluster, const struct key *key)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; key->floor && i < key->floor_roster->count; i++)
+        count += key_is_held_by(key, cluster_peer(cluster, &key->floor_roster->members[i]));
+    return count;
+}
+
+/* A holder that has lost its disk may have lost a revocation with it, so it counts only if everybody answers. */
+static hermes_status require_heard_in(const struct cluster *cluster, const struct key *key, const struct roster *roster)
+{
+    const struct summary ours = key_summary(key);
+    bool holds_shares = key->floor && stamp_compare(&key->floor->header.roster, &roster->envelope.stamp) == 0;
+    unsigned heard = 0;
+    unsigned empty = 0;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct peer *peer = cluster_peer(cluster, &roster->members[i]);
+        const struct summary *theirs = peer_summary(peer, &key->id);
+        if (theirs)
+            heard +=
+                stamp_compare(&theirs->roster, &ours.roster) <= 0 && stamp_compare(&theirs->policy, &ours.policy) <= 0;
+        else
+            empty += peer_is_up(peer);
+    }
+    if (!holds_shares || heard + empty == roster->count)
+        heard += empty;
+    REQUIRE(heard >= roster->threshold, HERMES_ERR_UNREACHABLE,
+            "key %s could be read from only %u of its %zu nodes, and it takes %u to be sure of the latest changes%s",
+            key->roster->name, heard, roster->count, roster->threshold, describe_trouble(cluster, roster).text);
+    return HERMES_OK;
+}
+
+hermes_status quorum_require_heard(const struct cluster *cluster, const struct key *key)
+{
+    hermes_status status = require_heard_in(cluster, key, key->roster);
+
+    if (status == HERMES_OK && key->floor && !key_is_settled(key))
+        status = require_heard_in(cluster, key, key->floor_roster);
+    REQUIRE(status == HERMES_OK || cluster->options->force, status,
+            "%s; bring nodes back, or if they are gone for good, give --force", hermes_error_message());
+    if (status != HERMES_OK)
+        cli_warn("%s", hermes_error_message());
+    return HERMES_OK;
+}
+
+hermes_status quorum_require_read(const struct cluster *cluster, const struct key *key)
+{
+    REQUIRE(!key_is_orphaned(key, cluster->folder.records.admins), HERMES_ERR_STALE,
+            "key %s is still signed by an admin who was removed; run 'hermes admin remove' for that admin again",
+            key->roster->name);
+    return quorum_require_heard(cluster, key);
+}
+
+static hermes_status require_stored_in(const struct cluster *cluster, const struct key *key,
+                                       const struct roster *roster, enum reach reach)
+{
+    const struct summary ours = key_summary(key);
+    const struct stamp *admins = &cluster->folder.records.admins->envelope.stamp;
+    const size_t needs[] = {
+        [REACH_BLOCKING] = roster->count - roster->threshold + 1,
+        [REACH_SERVING] = roster->threshold,
+        [REACH_ALL] = roster->count,
+    };
+    size_t stored = 0;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct peer *peer = cluster_peer(cluster, &roster->members[i]);
+        const struct summary *theirs = peer_summary(peer, &key->id);
+        stored += theirs && stamp_compare(&peer->admins, admins) == 0 &&
+                  stamp_compare(&theirs->roster, &ours.roster) == 0 &&
+                  stamp_compare(&theirs->policy, &ours.policy) == 0;
+    }
+    REQUIRE(stored >= needs[reach], HERMES_ERR_UNREACHABLE,
+            "only %zu of the %zu nodes of key %s have stored the change, and it takes %zu%s; run the command again "
+            "once they answer",
+            stored, roster->count, key->roster->name, needs[reach], describe_trouble(cluster, roster).text);
+    return HERMES_OK;
+}
+
+hermes_status quorum_require_stored(const struct cluster *cluster, const struct key *key, enum reach reach)
+{
+    if (key_is_deleted(key))
+        return HERMES_OK;
+    TRY(require_stored_in(cluster, key, key->roster, reach));
+    if (key->floor && !key_is_settled(key) && reach != REACH_ALL)
+        TRY(require_stored_in(cluster, key, key->floor_roster, reach));
+    return HERMES_OK;
+}
+
+bool key_is_below_threshold(const struct cluster *cluster, const struct key *key)
+{
+    return !key->floor || count_holders(cluster, key) < key->floor_roster->threshold;
+}

@@ -1,0 +1,37 @@
+/* How many members must be heard before a change, and how many must store it.
+ *
+ * A change holds once l-k+1 members have it, since the rest are too few to sign. Any k members include one of those, so
+ * whoever reads from k sees every change that held. While a reshare is unfinished both of its rosters count. */
+#pragma once
+
+#include "admin/cluster.h"
+
+/* Fails unless the key is fit to change and k members have shown all that they have. --force makes it a warning. */
+HERMES_MUST_USE hermes_status quorum_require_read(const struct cluster *cluster, const struct key *key);
+
+/* The same without the check that no removed admin's objects are in force. */
+HERMES_MUST_USE hermes_status quorum_require_heard(const struct cluster *cluster, const struct key *key);
+
+enum reach {
+    REACH_BLOCKING, /* l-k+1, for what takes something away */
+    REACH_SERVING,  /* k, for what gives something */
+    REACH_ALL,
+};
+
+/* Fails unless so many members have stored the admin list, the roster and the policy. */
+HERMES_MUST_USE hermes_status quorum_require_stored(const struct cluster *cluster, const struct key *key,
+                                                    enum reach reach);
+
+/* How many of a roster's members are up, and how many of the key's hold a share. */
+unsigned count_up(const struct cluster *cluster, const struct roster *roster);
+unsigned count_holders(const struct cluster *cluster, const struct key *key);
+
+/* Whether the nodes that are up hold too few shares to use the key. */
+bool key_is_below_threshold(const struct cluster *cluster, const struct key *key);
+
+struct trouble {
+    char text[600];
+};
+
+/* " (n1: why; n2: why)" for the members that failed or refused something, or "". A NULL roster stands for all nodes. */
+struct trouble describe_trouble(const struct cluster *cluster, const struct roster *roster);

@@ -1,0 +1,165 @@
+#include "admin/reshare.h"
+
+#include <stdio.h>
+
+#include <hermes/clock.h>
+
+#include "admin/draft.h"
+#include "admin/quorum.h"
+#include "admin/sync.h"
+
+hermes_status reshare_check(const struct cluster *cluster, const struct key *key, const struct roster *next)
+{
+    const char *name = key->roster->name;
+    unsigned holders = count_holders(cluster, key);
+
+    REQUIRE(key->floor, HERMES_ERR_NOT_FOUND,
+            "no node that answers has a share of key %s%s; if its split was interrupted, run that again", name,
+            describe_trouble(cluster, key->roster).text);
+    REQUIRE(holders >= key->floor_roster->threshold, HERMES_ERR_UNREACHABLE,
+            "resharing %skey %s takes %u of its shares, and the nodes that answer hold %u%s; bring nodes back, or if "
+            "the shares are lost, run 'hermes split --replace' with the original key",
+            next->params.mode == SHARING_ADDITIVE ? "additive " : "", name, key->floor_roster->threshold, holders,
+            describe_trouble(cluster, key->floor_roster).text);
+
+    for (size_t i = 0; i < next->count; i++) {
+        const struct member *member = &next->members[i];
+        const struct peer *peer = cluster_peer(cluster, member);
+        REQUIRE(peer_is_up(peer) || key_has_member(key, &member->identity.channel), HERMES_ERR_UNREACHABLE,
+                "node %s cannot join key %s, as it does not answer (%s); start it, or leave it out", member->name, name,
+                peer ? peer->trouble : "it is not recorded");
+    }
+    REQUIRE(count_up(cluster, next) >= next->quorum, HERMES_ERR_UNREACHABLE,
+            "%u nodes must store the new shares of key %s, and only %u of them answer%s; bring nodes back, or remove "
+            "or replace those first",
+            next->quorum, name, count_up(cluster, next), describe_trouble(cluster, next).text);
+    return HERMES_OK;
+}
+
+static bool is_usable(const struct cluster *cluster, const struct key *key)
+{
+    unsigned holders = 0;
+
+    /* By version, since a short refresh period can move the floor on between two answers. */
+    for (size_t i = 0; key_is_settled(key) && i < key->roster->count; i++) {
+        const struct summary *summary = peer_summary(cluster_peer(cluster, &key->roster->members[i]), &key->id);
+        holders += summary && summary->holds_share && summary->floor.roster_version == key->floor->id.roster_version;
+    }
+    return key_is_settled(key) && holders >= key->roster->threshold;
+}
+
+static bool is_finished(const struct cluster *cluster, const struct key *key)
+{
+    const struct records *records = &cluster->folder.records;
+
+    if (!is_usable(cluster, key))
+        return false;
+    for (size_t i = 0; i < key->roster->count; i++) {
+        const struct peer *peer = cluster_peer(cluster, &key->roster->members[i]);
+        const struct summary *summary = peer_summary(peer, &key->id);
+        if (peer_is_up(peer) && !(summary && summary->storage_failing) &&
+            !(summary && summary->holds_share && summary->floor.roster_version == key->floor->id.roster_version))
+            return false;
+    }
+    for (size_t i = 0; i < records->leftover_count; i++)
+        if (key_id_equal(&records->leftovers[i].key_id, &key->id) &&
+            records->leftovers[i].roster_version == key->floor->id.roster_version &&
+            peer_is_up(peers_find(&cluster->peers, &records->leftovers[i].node)))
+            return false;
+    return true;
+}
+
+static void drop_finished(struct key_set *waiting, const struct cluster *cluster)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < waiting->count; i++)
+        if (!is_finished(cluster, waiting->all[i]))
+            waiting->all[kept++] = waiting->all[i];
+    waiting->count = kept;
+}
+
+static hermes_status explain_delay(const struct cluster *cluster, const struct key *key)
+{
+    const char *reason = "";
+
+    for (size_t i = 0; i < key->roster->count && !*reason; i++) {
+        const struct summary *summary = peer_summary(cluster_peer(cluster, &key->roster->members[i]), &key->id);
+        reason = summary ? summary->pause_reason : "";
+    }
+    return FAIL(HERMES_ERR_TIMEOUT,
+                "the nodes have not finished resharing key %s%s%s%s; they go on trying, and 'hermes status' shows how "
+                "far they are",
+                key->roster->name, *reason ? ": " : "", reason, describe_trouble(cluster, NULL).text);
+}
+
+hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
+{
+    AUTO_KEY_SET struct key_set waiting = {0};
+    uint64_t deadline = hermes_now_ms() + cluster->options->wait_ms;
+
+    for (size_t i = 0; i < keys->count; i++)
+        TRY(key_set_add(&waiting, keys->all[i]));
+    while (waiting.count > 0 && hermes_now_ms() < deadline) {
+        size_t before = waiting.count;
+        peers_revive(&cluster->peers);
+        TRY(sync_deliver(cluster, &waiting));
+        drop_finished(&waiting, cluster);
+        if (waiting.count < before)
+            deadline = hermes_now_ms() + cluster->options->wait_ms;
+        if (keys->count > 1)
+            cli_progress("Resharing", keys->count - waiting.count, keys->count);
+        if (waiting.count > 0)
+            sync_pause();
+    }
+
+    for (size_t i = 0; i < waiting.count; i++) {
+        if (!is_usable(cluster, waiting.all[i]))
+            return explain_delay(cluster, waiting.all[i]);
+        cli_warn("key %s has its new shares, but not every node has caught up; see 'hermes status'",
+                 waiting.all[i]->roster->name);
+    }
+    for (size_t i = 0; i < keys->count; i++)
+        TRY(records_learn(&cluster->folder.records, keys->all[i]->roster));
+    return HERMES_OK;
+}
+
+static bool has_leftover_of(const struct records *records, const struct recorded_node *node, const struct key_set *keys)
+{
+    for (size_t i = 0; i < records->leftover_count; i++) {
+        const struct leftover *leftover = &records->leftovers[i];
+        for (size_t k = 0; k < keys->count && channel_key_equal(&leftover->node, &node->member.identity.channel); k++)
+            if (key_id_equal(&leftover->key_id, &keys->all[k]->id))
+                return true;
+    }
+    return false;
+}
+
+void warn_of_leftovers(const struct cluster *cluster, const struct key_set *keys)
+{
+    const struct records *records = &cluster->folder.records;
+
+    for (size_t i = 0; i < records->node_count; i++) {
+        const struct member *node = &records->nodes[i].member;
+        if (has_leftover_of(records, &records->nodes[i], keys))
+            cli_warn("%s at %s has not confirmed that it erased its old share; start it again, or destroy its disk and "
+                     "run 'hermes node forget %s'",
+                     node->name, node->addresses, node->name);
+    }
+}
+
+hermes_status reshare_report(const struct cluster *cluster, const struct key_set *keys)
+{
+    for (size_t i = 0; i < keys->count; i++) {
+        const struct roster *roster = keys->all[i]->roster;
+        AUTO_BUFFER struct hermes_buffer text = {0};
+
+        roster_describe(&text, roster);
+        TRY(hermes_buffer_status(&text));
+        printf("Key %s: %s.\n", roster->name, (const char *)text.data);
+        if (roster->params.mode == SHARING_THRESHOLD && roster->threshold == roster->count)
+            cli_warn("key %s has no spare node: if one loses its disk, the key is lost", roster->name);
+    }
+    warn_of_leftovers(cluster, keys);
+    return HERMES_OK;
+}

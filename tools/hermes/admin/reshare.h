@@ -1,0 +1,16 @@
+/* Moving keys to new rosters. The nodes do the work, as soon as they have the roster. */
+#pragma once
+
+#include "admin/cluster.h"
+
+/* Fails, with the reason, unless the nodes that are up can move the key to this roster. */
+HERMES_MUST_USE hermes_status reshare_check(const struct cluster *cluster, const struct key *key,
+                                            const struct roster *next);
+
+/* Delivers the keys, and waits until the new members hold the shares and the old ones that are up have erased theirs.
+ */
+HERMES_MUST_USE hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys);
+
+/* Prints who holds each key now, and warns of nodes that may still hold an old share. */
+HERMES_MUST_USE hermes_status reshare_report(const struct cluster *cluster, const struct key_set *keys);
+void warn_of_leftovers(const struct cluster *cluster, const struct key_set *keys);

@@ -1,0 +1,150 @@
+#include <stdio.h>
+
+#include "admin/status/report.h"
+
+static const char *text_of(const json_t *object, const char *field)
+{
+    return json_string_value(json_object_get(object, field));
+}
+
+static long long number_of(const json_t *object, const char *field)
+{
+    return json_integer_value(json_object_get(object, field));
+}
+
+static size_t count_of(const json_t *object, const char *field)
+{
+    return json_array_size(json_object_get(object, field));
+}
+
+static void print_each(const json_t *object, const char *field, void (*print)(const json_t *))
+{
+    for (size_t i = 0; i < count_of(object, field); i++)
+        print(json_array_get(json_object_get(object, field), i));
+}
+
+static void print_list(const json_t *object, const char *field, const char *separator)
+{
+    for (size_t i = 0; i < count_of(object, field); i++)
+        printf("%s%s", i ? separator : "", json_string_value(json_array_get(json_object_get(object, field), i)));
+    if (count_of(object, field) == 0)
+        printf("none");
+}
+
+static void print_names(const char *label, const json_t *key, const char *field)
+{
+    printf("  %-11s", label);
+    print_list(key, field, ", ");
+    putchar('\n');
+}
+
+static void print_duration(double seconds)
+{
+    static const struct {
+        double seconds;
+        const char *name;
+    } units[] = {{86400, "d"}, {3600, "h"}, {60, "min"}};
+
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (seconds >= 2 * units[i].seconds) {
+            printf("%.3g %s", seconds / units[i].seconds, units[i].name);
+            return;
+        }
+    }
+    printf("%g s", seconds);
+}
+
+static void print_node(const json_t *node)
+{
+    bool reachable = json_is_true(json_object_get(node, "reachable"));
+    const char *error = text_of(node, "error");
+
+    printf("Node %s at %s: %s", text_of(node, "name"), text_of(node, "addresses"), reachable ? "up" : "DOWN");
+    if (error)
+        printf(" (%s)", error);
+    putchar('\n');
+}
+
+static void print_grant(const json_t *grant)
+{
+    printf("  %-11s%s: ", "client", text_of(grant, "client"));
+    print_list(grant, "allow", ",");
+    if (count_of(grant, "from")) {
+        printf(" from ");
+        print_list(grant, "from", ",");
+    }
+    if (text_of(grant, "expires"))
+        printf(" until %s", text_of(grant, "expires"));
+    if (number_of(grant, "rate"))
+        printf(" at most %lld a second on each node", number_of(grant, "rate"));
+    putchar('\n');
+}
+
+static void print_key(const json_t *key)
+{
+    long long spare = number_of(key, "spare");
+
+    printf("\nKey %s: RSA-%lld, %s, %lld of %zu\n", text_of(key, "name"), number_of(key, "bits"), text_of(key, "mode"),
+           number_of(key, "threshold"), count_of(key, "members"));
+    if (json_is_integer(json_object_get(key, "epoch"))) {
+        printf("  %-11s%lld, made ", "epoch", number_of(key, "epoch"));
+        print_duration((double)number_of(key, "epoch_age_seconds"));
+        puts(" ago");
+    }
+    print_names("members", key, "members");
+    print_names("holders", key, "holders");
+    if (spare < 0)
+        printf("  %-11sCANNOT SIGN: %lld short\n", "spare", -spare);
+    else
+        printf("  %-11s%lld can still be lost\n", "spare", spare);
+    print_names("unerased", key, "unerased");
+    printf("  %-11severy ", "refresh");
+    print_duration(json_real_value(json_object_get(key, "refresh_seconds")));
+    if (text_of(key, "paused"))
+        printf(", PAUSED: %s", text_of(key, "paused"));
+    putchar('\n');
+    print_each(key, "grants", print_grant);
+}
+
+static void print_admin(const json_t *admin)
+{
+    printf(" %s (%s)", text_of(admin, "name"), text_of(admin, "role"));
+}
+
+static void print_problem(const json_t *problem)
+{
+    printf("%s: %s\n", text_of(problem, "severity"), text_of(problem, "message"));
+}
+
+void report_print(const json_t *report)
+{
+    print_each(report, "nodes", print_node);
+    if (count_of(report, "nodes") == 0)
+        puts("There are no nodes yet; record them with 'hermes node add'.");
+    print_each(report, "keys", print_key);
+    printf("\nAdmins:");
+    print_each(report, "admins", print_admin);
+    puts(count_of(report, "problems") ? "\n" : "");
+    print_each(report, "problems", print_problem);
+}
+
+void report_print_check(const json_t *report, enum severity worst)
+{
+    const json_t *first = json_array_get(json_object_get(report, "problems"), 0);
+    size_t problems = count_of(report, "problems");
+    size_t up = 0;
+
+    for (size_t i = 0; i < count_of(report, "nodes"); i++)
+        up += json_is_true(json_object_get(json_array_get(json_object_get(report, "nodes"), i), "reachable"));
+
+    if (!first)
+        printf("HERMES OK - every key is held by all of its nodes");
+    else
+        printf("HERMES %s - %s", worst == SEVERITY_CRITICAL ? "CRITICAL" : "WARNING", text_of(first, "message"));
+    if (problems > 1)
+        printf(" (and %zu more)", problems - 1);
+    printf(" | nodes_up=%zu;;;0;%zu keys=%zu problems=%zu\n", up, count_of(report, "nodes"), count_of(report, "keys"),
+           problems);
+    if (problems > 1)
+        print_each(report, "problems", print_problem);
+}

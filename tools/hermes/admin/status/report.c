@@ -1,0 +1,147 @@
+#include "admin/status/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "admin/array.h"
+#include "admin/quorum.h"
+
+enum {
+    MESSAGE_SIZE = 1024
+};
+
+static const char *const severity_names[] = {"ok", "warning", "critical"};
+
+json_t *text_or_null(const char *text)
+{
+    char clean[MESSAGE_SIZE];
+
+    SET_TEXT(clean, text);
+    for (char *c = clean; *c; c++)
+        if (*c < ' ' || *c > '~' || *c == '|') /* a bar would start Nagios's performance data */
+            *c = '?';
+    return *clean ? json_string(clean) : json_null();
+}
+
+void findings_add(struct findings *findings, enum severity severity, const char *format, ...)
+{
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    if (severity > findings->worst)
+        findings->worst = severity;
+    size_t position = severity == SEVERITY_CRITICAL ? findings->critical_count++ : json_array_size(findings->problems);
+    json_array_insert_new(findings->problems, position,
+                          json_pack("{ss so}", "severity", severity_names[severity], "message", text_or_null(message)));
+}
+
+static json_t *report_node(const struct cluster *cluster, const struct member *node, struct findings *findings)
+{
+    const struct peer *peer = cluster_peer(cluster, node);
+    size_t all = 0;
+    size_t own = 0;
+    bool storage_failing = false;
+
+    for (size_t i = 0; i < cluster->keys.count; i++) {
+        const struct key *key = cluster->keys.all[i];
+        const struct summary *summary = peer_summary(peer, &key->id);
+        all += !key_is_deleted(key);
+        own += key_has_member(key, &node->identity.channel);
+        storage_failing |= summary && summary->storage_failing;
+    }
+
+    /* An idle node may be one that another folder has removed. */
+    if (!peer_is_up(peer) && (own > 0 || all == 0))
+        findings_add(findings, SEVERITY_WARNING, "node %s does not answer (%s); start it, or see 'hermes node replace'",
+                     node->name, peer->trouble);
+    if (storage_failing)
+        findings_add(findings, SEVERITY_WARNING, "node %s cannot write to its disk; see its log", node->name);
+    return json_pack("{ss so sb so sI}", "name", node->name, "addresses", text_or_null(node->addresses), "reachable",
+                     peer_is_up(peer), "error", text_or_null(peer_is_up(peer) ? "" : peer->trouble), "keys",
+                     (json_int_t)own);
+}
+
+static json_t *report_nodes(const struct cluster *cluster, struct findings *findings)
+{
+    const struct records *records = &cluster->folder.records;
+    json_t *nodes = json_array();
+    bool any_up = false;
+
+    for (size_t i = 0; i < records->node_count; i++) {
+        if (records->nodes[i].former)
+            continue;
+        json_array_append_new(nodes, report_node(cluster, &records->nodes[i].member, findings));
+        any_up |= peer_is_up(cluster_peer(cluster, &records->nodes[i].member));
+    }
+    if (!any_up && json_array_size(nodes) > 0)
+        findings_add(findings, SEVERITY_CRITICAL, "no node answers");
+    return nodes;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(struct key *const *)a)->roster->name, (*(struct key *const *)b)->roster->name);
+}
+
+static json_t *report_keys(const struct cluster *cluster, struct findings *findings)
+{
+    AUTO_KEY_SET struct key_set sorted = {0};
+
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        if (key_set_add(&sorted, cluster->keys.all[i]) != HERMES_OK)
+            return NULL;
+    if (sorted.count > 0)
+        qsort((void *)sorted.all, sorted.count, sizeof(struct key *), compare_names);
+
+    json_t *keys = json_array();
+    for (size_t i = 0; i < sorted.count; i++)
+        if (!key_is_deleted(sorted.all[i]))
+            json_array_append_new(keys, report_key(cluster, sorted.all[i], findings));
+    return keys;
+}
+
+static void note_departed(const struct cluster *cluster, struct findings *findings)
+{
+    const struct records *records = &cluster->folder.records;
+
+    for (size_t i = 0; i < records->node_count; i++) {
+        const struct member *node = &records->nodes[i].member;
+        size_t shares = 0;
+        for (size_t k = 0; k < records->leftover_count; k++)
+            shares += channel_key_equal(&records->leftovers[k].node, &node->identity.channel);
+        if (shares > 0)
+            findings_add(findings, SEVERITY_WARNING,
+                         "%s at %s may still hold old shares of %zu key%s that it has left; start it again, or destroy "
+                         "its disk and run 'hermes node forget %s'",
+                         node->name, node->addresses, shares, shares == 1 ? "" : "s", node->name);
+    }
+}
+
+/* An admin's own monitor identity follows it in the list, and is not shown. */
+static json_t *report_admins(const struct admins *admins)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < admins->count; i++) {
+        const struct admin *admin = &admins->entries[i];
+        if (i == 0 || admin->role == ROLE_ADMIN || strcmp(admin->name, admin[-1].name) != 0)
+            json_array_append_new(list, json_pack("{ss ss}", "name", admin->name, "role",
+                                                  admin->role == ROLE_ADMIN ? "admin" : "monitor"));
+    }
+    return list;
+}
+
+json_t *report_cluster(const struct cluster *cluster, struct findings *findings)
+{
+    findings->problems = json_array();
+
+    json_t *nodes = report_nodes(cluster, findings);
+    json_t *keys = report_keys(cluster, findings);
+    note_departed(cluster, findings);
+    return json_pack("{ss so so so so}", "state", severity_names[findings->worst], "problems", findings->problems,
+                     "nodes", nodes, "keys", keys, "admins", report_admins(cluster->folder.records.admins));
+}

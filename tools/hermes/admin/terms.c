@@ -1,0 +1,143 @@
+#include "admin/terms.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include <hermes/clock.h>
+
+#define LAST_TIME UINT64_C(253402300799) /* the end of the year 9999 */
+
+const char *permission_name(unsigned permission)
+{
+    static const char *const names[] = {[ALLOW_SIGN] = "sign", [ALLOW_DECRYPT] = "decrypt", [ALLOW_TLS] = "tls"};
+
+    return permission < COUNT_OF(names) ? names[permission] : NULL;
+}
+
+hermes_status terms_parse_permissions(struct grant *grant, const char *list)
+{
+    AUTO_FREE char *copy = strdup(list);
+
+    REQUIRE_MEMORY(copy);
+    for (char *rest = copy, *item; (item = list_next(&rest));) {
+        unsigned bit = 1;
+        while (permission_name(bit) && strcasecmp(permission_name(bit), item) != 0)
+            bit <<= 1;
+        REQUIRE(permission_name(bit), HERMES_ERR_INVALID, "\"%s\" is none of sign, decrypt and tls", item);
+        grant->permissions |= bit;
+    }
+    REQUIRE(grant->permissions, HERMES_ERR_INVALID, "name at least one of sign, decrypt and tls");
+    return HERMES_OK;
+}
+
+hermes_status terms_parse_networks(struct grant *grant, const char *list)
+{
+    AUTO_FREE char *copy = strdup(list);
+
+    REQUIRE_MEMORY(copy);
+    if (strcmp(list, "any") == 0) {
+        grant->network_count = 0;
+        return HERMES_OK;
+    }
+    for (char *rest = copy, *item; (item = list_next(&rest));) {
+        REQUIRE(grant->network_count < NETWORKS_MAX, HERMES_ERR_LIMIT, "a client has at most %d source networks",
+                NETWORKS_MAX);
+        TRY(network_parse(&grant->networks[grant->network_count++], item));
+    }
+    REQUIRE(grant->network_count, HERMES_ERR_INVALID, "name a network such as 192.0.2.0/24, or \"any\"");
+    return HERMES_OK;
+}
+
+static bool parse_date(uint64_t *unix_time, const char *text)
+{
+    static const char *const formats[] = {"%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d"};
+
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        struct tm fields = {0};
+        const char *end = strptime(text, formats[i], &fields);
+        if (!end || *end)
+            continue;
+
+        /* timegm turns 30 February into a day of March. */
+        int day = fields.tm_mday;
+        time_t time = timegm(&fields);
+        *unix_time = time > 0 ? (uint64_t)time : 0;
+        return fields.tm_mday == day;
+    }
+    return false;
+}
+
+hermes_status terms_parse_expiry(struct grant *grant, const char *text)
+{
+    uint64_t now = hermes_unix_time();
+    uint64_t ms;
+
+    grant->expires = 0;
+    if (strcmp(text, "never") == 0)
+        return HERMES_OK;
+    if (!parse_date(&grant->expires, text)) {
+        REQUIRE(hermes_duration_parse(text, &ms) == HERMES_OK, HERMES_ERR_INVALID,
+                "\"%s\" is not a duration (90d), a date in UTC (2030-01-31, 2030-01-31T12:00:00Z) or \"never\"", text);
+        grant->expires = now + ms / 1000;
+    }
+    REQUIRE(grant->expires > now, HERMES_ERR_INVALID, "\"%s\" is not in the future", text);
+    REQUIRE(grant->expires <= LAST_TIME, HERMES_ERR_LIMIT, "\"%s\" is past the year 9999; say \"never\"", text);
+    return HERMES_OK;
+}
+
+bool grants_equal(const struct grant *a, const struct grant *b)
+{
+    if (!a || !b)
+        return a == b;
+    return channel_key_equal(&a->client, &b->client) && a->permissions == b->permissions && a->expires == b->expires &&
+           a->rate == b->rate && a->network_count == b->network_count &&
+           memcmp(a->networks, b->networks, a->network_count * sizeof *a->networks) == 0;
+}
+
+const char *time_format(uint64_t unix_time, char text[TIME_TEXT_SIZE])
+{
+    const time_t time = (time_t)(unix_time < LAST_TIME ? unix_time : LAST_TIME);
+    struct tm fields;
+
+    return strftime(text, TIME_TEXT_SIZE, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&time, &fields)) ? text : "";
+}
+
+void terms_describe(struct hermes_buffer *out, const struct grant *grant)
+{
+    char network[HERMES_ADDRESS_TEXT_SIZE];
+    char time[TIME_TEXT_SIZE];
+
+    for (unsigned bit = 1; permission_name(bit); bit <<= 1)
+        if (grant->permissions & bit)
+            hermes_write_format(out, "%s%s", grant->permissions & (bit - 1) ? "," : "", permission_name(bit));
+    for (size_t i = 0; i < grant->network_count; i++)
+        hermes_write_format(out, "%s%s", i ? "," : " from ", network_format(&grant->networks[i], network));
+    if (grant->expires)
+        hermes_write_format(out, " until %s", time_format(grant->expires, time));
+    if (grant->rate)
+        hermes_write_format(out, " at most %" PRIu32 " a second on each node", grant->rate);
+}
+
+hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client, const struct grant *grant)
+{
+    const size_t before = key->policy ? key->policy->count : 0;
+    AUTO_FREE struct grant *grants = calloc(before + 1, sizeof *grants);
+    size_t count = 0;
+
+    REQUIRE_MEMORY(grants);
+    for (size_t i = 0; i < before; i++)
+        if (strcmp(key->policy->grants[i].name, client) != 0)
+            grants[count++] = key->policy->grants[i];
+    if (grant)
+        grants[count++] = *grant;
+    return cluster_sign_policy(cluster, key, grants, count);
+}
+
+hermes_status policy_require_stored(const struct cluster *cluster, const struct key *key, const char *client,
+                                    const struct grant *grant, enum reach reach)
+{
+    REQUIRE(grants_equal(key_grant_named(key, client), grant), HERMES_ERR_STALE,
+            "another admin has just changed key %s; run the command again", key->roster->name);
+    return quorum_require_stored(cluster, key, reach);
+}
