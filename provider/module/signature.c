@@ -1,0 +1,327 @@
+/* Signatures. The nodes sign; another provider verifies. */
+#include <openssl/core_names.h>
+#include <openssl/rsa.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "remote.h"
+#include "signature_scheme.h"
+
+#define SCHEME_PARAMS                                                      \
+    OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),          \
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PAD_MODE, NULL, 0),    \
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, NULL, 0), \
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, NULL, 0)
+
+struct signature {
+    struct key key;
+    struct signature_scheme scheme;
+    bool verifying;
+
+    /* While a message is being hashed. The start is kept, since nodes sign a TLS handshake only if they can see it. */
+    EVP_MD_CTX *hashing;
+    uint64_t message_size;
+    uint8_t message[TLS_MESSAGE_MAX_SIZE];
+};
+
+static void *signature_new(void *provider, __attribute__((unused)) const char *properties)
+{
+    struct signature *signature = calloc(1, sizeof *signature);
+
+    if (signature)
+        signature->key.provider = provider;
+    return signature;
+}
+
+static void signature_free(void *context)
+{
+    struct signature *signature = context;
+
+    if (!signature)
+        return;
+    key_clear(&signature->key);
+    EVP_MD_CTX_free(signature->hashing);
+    explicit_bzero(signature->message, sizeof signature->message);
+    free(signature);
+}
+
+static void *signature_dup(void *context)
+{
+    const struct signature *from = context;
+    struct signature *copy = malloc(sizeof *copy);
+
+    if (!copy)
+        return NULL;
+    *copy = *from;
+    if (copy->key.split)
+        client_key_keep(copy->key.split);
+    copy->hashing = from->hashing ? EVP_MD_CTX_new() : NULL;
+    if (from->hashing && (!copy->hashing || !EVP_MD_CTX_copy_ex(copy->hashing, from->hashing)))
+        signature_free(TAKE(copy));
+    return copy;
+}
+
+/* ---- Parameters ---- */
+
+static hermes_status change_scheme(struct signature *signature, const OSSL_PARAM params[])
+{
+    struct signature_scheme changed = signature->scheme;
+
+    TRY(signature_scheme_set(&changed, params));
+    REQUIRE(!signature->hashing || changed.hash == signature->scheme.hash, HERMES_ERR_INVALID,
+            "the digest cannot change once hashing has begun");
+    signature->scheme = changed;
+    return HERMES_OK;
+}
+
+static int set_params(void *context, const OSSL_PARAM params[])
+{
+    struct signature *signature = context;
+
+    return FINISH(signature->key.provider, change_scheme(signature, params));
+}
+
+static hermes_status public_context(EVP_PKEY_CTX **out, const struct signature *signature, int (*init)(EVP_PKEY_CTX *))
+{
+    TRY(key_public_context(out, &signature->key));
+    REQUIRE(init(*out) > 0, HERMES_ERR_SYSTEM, "no other provider verifies RSA signatures");
+    return signature_scheme_apply(*out, &signature->scheme, &signature->key.params, !signature->verifying);
+}
+
+/* Only certificates and CMS ask, mostly for the DER of the algorithm identifier. */
+static int get_params(void *context, OSSL_PARAM params[])
+{
+    const struct signature *signature = context;
+    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *public = NULL;
+
+    return FINISH(signature->key.provider, public_context(&public, signature, EVP_PKEY_verify_init)) &&
+           EVP_PKEY_CTX_get_params(public, params) > 0;
+}
+
+static const OSSL_PARAM *settable_params(__attribute__((unused)) void *context, __attribute__((unused)) void *provider)
+{
+    static const OSSL_PARAM settable[] = {SCHEME_PARAMS, OSSL_PARAM_END};
+
+    return settable;
+}
+
+static const OSSL_PARAM *gettable_params(__attribute__((unused)) void *context, __attribute__((unused)) void *provider)
+{
+    static const OSSL_PARAM gettable[] = {
+        SCHEME_PARAMS, OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_ALGORITHM_ID, NULL, 0), OSSL_PARAM_END};
+
+    return gettable;
+}
+
+/* ---- Starting. Without a key or a digest, the one from before stays. ---- */
+
+static hermes_status start(struct signature *signature, const struct key *key, bool verifying, const char *hash,
+                           const OSSL_PARAM params[])
+{
+    enum hash_id previous = signature->scheme.hash;
+
+    if (key)
+        key_copy(&signature->key, key);
+    REQUIRE(signature->key.params.size > 0, HERMES_ERR_INVALID, "there is no key");
+    EVP_MD_CTX_free(TAKE(signature->hashing));
+    signature->verifying = verifying;
+    signature->scheme = signature_scheme_default();
+    signature->scheme.hash = previous;
+    if (hash && *hash)
+        TRY(supported_hash(&signature->scheme.hash, hash));
+    return change_scheme(signature, params);
+}
+
+static hermes_status start_hashing(struct signature *signature)
+{
+    struct hashes *hashes;
+    const EVP_MD *hash;
+
+    if (signature->scheme.hash == HASH_NONE)
+        signature->scheme.hash = HASH_SHA256;
+    TRY(key_hashes(&hashes, &signature->key));
+    TRY(hashes_get(&hash, hashes, signature->scheme.hash));
+    signature->message_size = 0;
+    signature->hashing = EVP_MD_CTX_new();
+    REQUIRE(signature->hashing && EVP_DigestInit_ex(signature->hashing, hash, NULL), HERMES_ERR_SYSTEM, "cannot hash");
+    return HERMES_OK;
+}
+
+static int sign_init(void *context, void *key, const OSSL_PARAM params[])
+{
+    struct signature *signature = context;
+
+    return FINISH(signature->key.provider, start(signature, key, false, NULL, params));
+}
+
+static int verify_init(void *context, void *key, const OSSL_PARAM params[])
+{
+    struct signature *signature = context;
+
+    return FINISH(signature->key.provider, start(signature, key, true, NULL, params));
+}
+
+static int digest_sign_init(void *context, const char *hash, void *key, const OSSL_PARAM params[])
+{
+    struct signature *signature = context;
+
+    return FINISH(signature->key.provider, start(signature, key, false, hash, params)) &&
+           FINISH(signature->key.provider, start_hashing(signature));
+}
+
+static int digest_verify_init(void *context, const char *hash, void *key, const OSSL_PARAM params[])
+{
+    struct signature *signature = context;
+
+    return FINISH(signature->key.provider, start(signature, key, true, hash, params)) &&
+           FINISH(signature->key.provider, start_hashing(signature));
+}
+
+static int digest_update(void *context, const unsigned char *data, size_t size)
+{
+    struct signature *signature = context;
+
+    if (size > 0 && signature->message_size + size <= sizeof signature->message)
+        memcpy(signature->message + signature->message_size, data, size);
+    signature->message_size += size;
+    return signature->hashing && EVP_DigestUpdate(signature->hashing, data, size);
+}
+
+/* ---- Signing ---- */
+
+/* Without a named digest this is raw RSA, which nodes do only for a client that may decrypt. */
+static hermes_status sign_raw(const struct signature *signature, uint8_t *out, struct hermes_bytes data)
+{
+    const struct key_params *params = &signature->key.params;
+    uint8_t padded[KEY_MAX_SIZE];
+
+    if (signature->scheme.padding == RSA_NO_PADDING) {
+        REQUIRE(data.size == params->size, HERMES_ERR_INVALID, "without padding the input needs %zu bytes, not %zu",
+                params->size, data.size);
+        return remote_decrypt(&signature->key, data, out);
+    }
+    TRY(pad_pkcs1_signature(padded, params, data));
+    return remote_decrypt(&signature->key, HERMES_BYTES(padded, params->size), out);
+}
+
+static hermes_status sign_padded(const struct signature *signature, uint8_t *out, struct hermes_bytes data,
+                                 bool is_handshake)
+{
+    const struct signature_scheme *scheme = &signature->scheme;
+    struct operation operation = {.kind = is_handshake ? OPERATION_TLS_PKCS1 : OPERATION_PKCS1,
+                                  .hash = scheme->hash,
+                                  .mask_hash = scheme->mask_hash ? scheme->mask_hash : scheme->hash,
+                                  .data = data};
+    uint8_t salt[KEY_MAX_SIZE];
+
+    if (scheme->padding == RSA_PKCS1_PSS_PADDING) {
+        size_t size = signature_scheme_salt_size(scheme, &signature->key.params);
+        size_t limit = pss_salt_limit(&signature->key.params, scheme->hash);
+        REQUIRE(size <= limit, HERMES_ERR_INVALID, "this key and digest take a salt of at most %zu bytes", limit);
+        randombytes_buf(salt, size);
+        operation.kind = is_handshake ? OPERATION_TLS_PSS : OPERATION_PSS;
+        operation.salt = HERMES_BYTES(salt, size);
+    }
+    return remote_sign(&signature->key, &operation, out);
+}
+
+static hermes_status sign_digest(const struct signature *signature, uint8_t *out, size_t capacity,
+                                 struct hermes_bytes digest)
+{
+    TRY(key_check_room(&signature->key, capacity));
+    return signature->scheme.hash == HASH_NONE ? sign_raw(signature, out, digest)
+                                               : sign_padded(signature, out, digest, false);
+}
+
+static hermes_status finish_hashing(const struct signature *signature, uint8_t digest[DIGEST_MAX_SIZE])
+{
+    REQUIRE(signature->hashing && EVP_DigestFinal_ex(signature->hashing, digest, NULL), HERMES_ERR_SYSTEM,
+            "cannot hash");
+    return HERMES_OK;
+}
+
+static hermes_status sign_message(const struct signature *signature, uint8_t *out, size_t capacity)
+{
+    struct hermes_bytes message = HERMES_BYTES(signature->message, signature->message_size);
+    uint8_t digest[DIGEST_MAX_SIZE];
+
+    TRY(key_check_room(&signature->key, capacity));
+    TRY(finish_hashing(signature, digest));
+    if (message.size <= sizeof signature->message && is_tls_server_message(message))
+        return sign_padded(signature, out, message, true);
+    return sign_padded(signature, out, HERMES_BYTES(digest, hash_size(signature->scheme.hash)), false);
+}
+
+/* Here and below, a NULL `out` asks for the size. */
+static int sign(void *context, unsigned char *out, size_t *size, size_t capacity, const unsigned char *digest,
+                size_t digest_size)
+{
+    const struct signature *signature = context;
+
+    *size = signature->key.params.size;
+    return !out ||
+           FINISH(signature->key.provider, sign_digest(signature, out, capacity, HERMES_BYTES(digest, digest_size)));
+}
+
+static int digest_sign_final(void *context, unsigned char *out, size_t *size, size_t capacity)
+{
+    const struct signature *signature = context;
+
+    *size = signature->key.params.size;
+    return !out || FINISH(signature->key.provider, sign_message(signature, out, capacity));
+}
+
+/* ---- Verifying ---- */
+
+static int verify(void *context, const unsigned char *claimed, size_t size, const unsigned char *digest,
+                  size_t digest_size)
+{
+    const struct signature *signature = context;
+    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *public = NULL;
+
+    return FINISH(signature->key.provider, public_context(&public, signature, EVP_PKEY_verify_init)) &&
+           EVP_PKEY_verify(public, claimed, size, digest, digest_size) == 1;
+}
+
+static int digest_verify_final(void *context, const unsigned char *claimed, size_t size)
+{
+    const struct signature *signature = context;
+    uint8_t digest[DIGEST_MAX_SIZE];
+
+    return FINISH(signature->key.provider, finish_hashing(signature, digest)) &&
+           verify(context, claimed, size, digest, hash_size(signature->scheme.hash));
+}
+
+static int verify_recover(void *context, unsigned char *out, size_t *size, size_t capacity,
+                          const unsigned char *claimed, size_t claimed_size)
+{
+    const struct signature *signature = context;
+    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *public = NULL;
+
+    *size = capacity;
+    return FINISH(signature->key.provider, public_context(&public, signature, EVP_PKEY_verify_recover_init)) &&
+           EVP_PKEY_verify_recover(public, out, size, claimed, claimed_size) == 1;
+}
+
+const OSSL_DISPATCH signature_functions[] = {
+    DISPATCH(SIGNATURE_NEWCTX, signature_newctx, signature_new),
+    DISPATCH(SIGNATURE_FREECTX, signature_freectx, signature_free),
+    DISPATCH(SIGNATURE_DUPCTX, signature_dupctx, signature_dup),
+    DISPATCH(SIGNATURE_SET_CTX_PARAMS, signature_set_ctx_params, set_params),
+    DISPATCH(SIGNATURE_SETTABLE_CTX_PARAMS, signature_settable_ctx_params, settable_params),
+    DISPATCH(SIGNATURE_GET_CTX_PARAMS, signature_get_ctx_params, get_params),
+    DISPATCH(SIGNATURE_GETTABLE_CTX_PARAMS, signature_gettable_ctx_params, gettable_params),
+    DISPATCH(SIGNATURE_SIGN_INIT, signature_sign_init, sign_init),
+    DISPATCH(SIGNATURE_SIGN, signature_sign, sign),
+    DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, signature_digest_sign_init, digest_sign_init),
+    DISPATCH(SIGNATURE_DIGEST_SIGN_UPDATE, signature_digest_sign_update, digest_update),
+    DISPATCH(SIGNATURE_DIGEST_SIGN_FINAL, signature_digest_sign_final, digest_sign_final),
+    DISPATCH(SIGNATURE_VERIFY_INIT, signature_verify_init, verify_init),
+    DISPATCH(SIGNATURE_VERIFY, signature_verify, verify),
+    DISPATCH(SIGNATURE_VERIFY_RECOVER_INIT, signature_verify_recover_init, verify_init),
+    DISPATCH(SIGNATURE_VERIFY_RECOVER, signature_verify_recover, verify_recover),
+    DISPATCH(SIGNATURE_DIGEST_VERIFY_INIT, signature_digest_verify_init, digest_verify_init),
+    DISPATCH(SIGNATURE_DIGEST_VERIFY_UPDATE, signature_digest_verify_update, digest_update),
+    DISPATCH(SIGNATURE_DIGEST_VERIFY_FINAL, signature_digest_verify_final, digest_verify_final),
+    {0, NULL},
+};
