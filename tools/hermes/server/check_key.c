@@ -1,0 +1,101 @@
+/* What a server does with a key file: load it, match it with the certificate, and sign a handshake. */
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/rsa.h>
+#include <sodium.h>
+#include <string.h>
+
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+
+#include "checkup.h"
+
+#define HANDSHAKE_LABEL "TLS 1.3, server CertificateVerify"
+
+enum {
+    HANDSHAKE_SPACES = 64,
+    TRANSCRIPT_SIZE = 32,
+    EXPIRY_WARNING_DAYS = 14,
+};
+
+DEFINE_AUTO(BIO, BIO_free)
+DEFINE_AUTO(EVP_MD_CTX, EVP_MD_CTX_free)
+DEFINE_AUTO(X509, X509_free)
+
+EVP_PKEY *check_loading(struct checkup *checkup, OSSL_LIB_CTX *library)
+{
+    AUTO(BIO_free) BIO *file = BIO_new_file(checkup->key_path, "r");
+    EVP_PKEY *key = file ? PEM_read_bio_PrivateKey_ex(file, NULL, NULL, (void *)"", library, NULL) : NULL;
+
+    if (!key) {
+        finding(checkup, VERDICT_FAILURE, "OpenSSL cannot load the key file: %s", openssl_problem());
+        remedy("mend what that names; servers need the file in PEM, as 'hermes grant' wrote it");
+    }
+    return key;
+}
+
+static void check_expiry(struct checkup *checkup, const X509 *certificate)
+{
+    int days = 0;
+    int seconds = 0;
+
+    if (!ASN1_TIME_diff(&days, &seconds, NULL, X509_get0_notAfter(certificate)) || days < 0 || seconds < 0)
+        finding(checkup, VERDICT_FAILURE, "the certificate has expired");
+    else if (days < EXPIRY_WARNING_DAYS)
+        finding(checkup, VERDICT_WARNING, "the certificate expires in under %d days", EXPIRY_WARNING_DAYS);
+    else
+        return;
+    remedy("renew it; 'hermes csr' makes the request");
+}
+
+void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char *path)
+{
+    const char *source = path ? path : checkup->key_path;
+    AUTO(BIO_free) BIO *file = BIO_new_file(source, "r");
+    AUTO(X509_free) X509 *certificate = file ? PEM_read_bio_X509(file, NULL, NULL, NULL) : NULL;
+
+    if (!certificate && !path) {
+        finding(checkup, VERDICT_NOTE, "no certificate was checked; name one with --certificate");
+    } else if (!certificate) {
+        finding(checkup, VERDICT_FAILURE, "cannot read a certificate from %s: %s", source, openssl_problem());
+        remedy("name the PEM file that holds the server's certificate");
+    } else if (X509_check_private_key(certificate, key) != 1) {
+        finding(checkup, VERDICT_FAILURE, "the first certificate in %s is for another key", source);
+        remedy("put this key's certificate first, or request one with 'hermes csr'");
+    } else {
+        finding(checkup, VERDICT_OK, "the certificate in %s matches the key", source);
+        check_expiry(checkup, certificate);
+    }
+    ERR_clear_error();
+}
+
+/* A handshake is the one thing that every grant may sign. The provider releases only what it has verified. */
+static bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
+{
+    uint8_t message[HANDSHAKE_SPACES + sizeof HANDSHAKE_LABEL + TRANSCRIPT_SIZE];
+    uint8_t signature[KEY_MAX_SIZE];
+    size_t size = sizeof signature;
+    AUTO(EVP_MD_CTX_free) EVP_MD_CTX *hashing = EVP_MD_CTX_new();
+    EVP_PKEY_CTX *signing;
+
+    memset(message, ' ', HANDSHAKE_SPACES);
+    memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
+    randombytes_buf(message + sizeof message - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
+    return hashing && EVP_DigestSignInit_ex(hashing, &signing, SN_sha256, library, NULL, key, NULL) > 0 &&
+           EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
+           EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0 &&
+           EVP_DigestSign(hashing, signature, &size, message, sizeof message) > 0;
+}
+
+void check_signing(struct checkup *checkup, OSSL_LIB_CTX *library, EVP_PKEY *key)
+{
+    uint64_t started = hermes_now_us();
+
+    if (sign_handshake(library, key)) {
+        finding(checkup, VERDICT_OK, "the provider signed a TLS handshake in %.1f ms, with connecting",
+                (double)(hermes_now_us() - started) / 1000);
+        return;
+    }
+    finding(checkup, VERDICT_FAILURE, "the provider cannot sign: %s", openssl_problem());
+    remedy("mend the nodes listed above; if they are only far away, see 'hermes config openssl --deadline'");
+}

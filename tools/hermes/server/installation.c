@@ -1,0 +1,42 @@
+#include "installation.h"
+
+#include <libgen.h>
+#include <openssl/crypto.h>
+
+#include <hermes/file.h>
+#include <hermes/flow.h>
+
+hermes_status find_self(char *out)
+{
+    REQUIRE_ERRNO(realpath("/proc/self/exe", out), "cannot tell where this program is");
+    return HERMES_OK;
+}
+
+static hermes_status find_beside_self(char *out, const char *relative)
+{
+    char self[PATH_MAX];
+    char path[PATH_MAX];
+
+    TRY(find_self(self));
+    TRY(hermes_path_join(path, dirname(self), relative));
+    REQUIRE_ERRNO(realpath(path, out), "%s", path);
+    return HERMES_OK;
+}
+
+hermes_status find_module(char *out)
+{
+    TRY_IN(find_beside_self(out, MODULE_FROM_PROGRAMS), "install Hermes's OpenSSL provider, which is missing");
+    return HERMES_OK;
+}
+
+hermes_status find_sharesd(char *out)
+{
+    if (find_beside_self(out, DAEMONS_FROM_PROGRAMS "/sharesd") != HERMES_OK)
+        TRY_IN(find_beside_self(out, "sharesd"), "install sharesd, which is missing");
+    return HERMES_OK;
+}
+
+hermes_status find_system_openssl_conf(char *out)
+{
+    return hermes_path_join(out, OPENSSL_info(OPENSSL_INFO_CONFIG_DIR), "openssl.cnf");
+}

@@ -1,0 +1,23 @@
+/* The text that `hermes config` prints. */
+#pragma once
+
+#include <stdint.h>
+
+#include <hermes/status.h>
+
+/* Paths are absolute, and need no quoting in any server's configuration. */
+struct snippet_options {
+    const char *key;
+    const char *certificate;
+    const char *openssl_conf;
+    const char *log;
+    uint64_t deadline_ms; /* 0 leaves it to each key file */
+};
+
+HERMES_MUST_USE hermes_status print_openssl_conf(const struct snippet_options *options);
+
+void print_apache(const struct snippet_options *options);
+void print_dovecot(const struct snippet_options *options);
+void print_haproxy(const struct snippet_options *options);
+void print_nginx(const struct snippet_options *options);
+void print_postfix(const struct snippet_options *options);
