@@ -13,7 +13,7 @@ class Nginx(Server):
         tree = debs.unpacked("nginx")
         super().__init__(folder, {"LD_LIBRARY_PATH": debs.library_path(tree), **(environment or {})})
         (self.folder / "index.html").write_bytes(PAGE)
-        tls = tls or f'ssl_certificate "{certificate}";\nssl_certificate_key "{key}";'
+        tls = tls or f'ssl_certificate "{certificate}";\nssl_certificate_key "{key}";\nssl_protocols TLSv1.2 TLSv1.3;'
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         configuration = self.write(
             "nginx.conf",
@@ -28,7 +28,6 @@ access_log off;
 {" ".join(f"{kind}_temp_path temp;" for kind in kinds)}
 server {{
 listen 127.0.0.1:{self.port} ssl;
-ssl_protocols TLSv1.2 TLSv1.3;
 root .;
 {tls}
 {settings}

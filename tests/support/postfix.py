@@ -10,7 +10,7 @@ from support.server import Server
 
 DOMAIN = "hermes.test"
 MAILBOX = f"{USER}@{DOMAIN}"
-QUEUES = ["active", "bounce", "corrupt", "defer", "deferred", "flush", "hold", "incoming", "maildrop", "private", "public", "saved", "trace"]
+QUEUES = "active bounce corrupt defer deferred flush hold incoming maildrop private public saved trace"
 
 # service type private unprivileged chroot wakeup limit command
 SERVICES = """
@@ -64,7 +64,7 @@ class Postfix(Server):
     def make_folders(self):
         for folder in (self.etc, self.queue, self.queue / "pid"):
             folder.mkdir(exist_ok=True)
-        for folder in (self.folder / "data", *(self.queue / name for name in QUEUES)):
+        for folder in (self.folder / "data", *(self.queue / name for name in QUEUES.split())):
             folder.mkdir(exist_ok=True)
             os.chown(folder, debs.ACCOUNTS["postfix"], debs.ACCOUNTS["postdrop"])
 

@@ -108,8 +108,10 @@ static hermes_status examine(struct checkup *checkup, struct request *request)
         check_user(checkup, request->user);
     if (file)
         check_nodes(checkup, file);
-    if (key)
+    if (key && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
         check_signing(checkup, library, key);
+    else if (key)
+        finding(checkup, VERDICT_NOTE, "this client may only decrypt, which is not enough for a TLS server");
 
     unsigned failures = checkup->counts[VERDICT_FAILURE];
     REQUIRE(failures == 0, HERMES_ERR_VERIFY, "%u %s failed", failures, failures == 1 ? "check" : "checks");

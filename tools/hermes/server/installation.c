@@ -31,8 +31,7 @@ hermes_status find_module(char *out)
 
 hermes_status find_sharesd(char *out)
 {
-    if (find_beside_self(out, DAEMONS_FROM_PROGRAMS "/sharesd") != HERMES_OK)
-        TRY_IN(find_beside_self(out, "sharesd"), "install sharesd, which is missing");
+    TRY_IN(find_beside_self(out, "sharesd"), "install sharesd, which is missing");
     return HERMES_OK;
 }
 

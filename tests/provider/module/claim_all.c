@@ -1,0 +1,27 @@
+/* Prints a key file with every permission filled in, as its holder could. Usage: provider_claim_all KEY-FILE */
+#include <stdio.h>
+
+#include <client/key_file.h>
+#include <hermes/file.h>
+#include <hermes/flow.h>
+
+DEFINE_AUTO(struct key_file, key_file_free)
+
+static hermes_status claim_all(const char *path)
+{
+    AUTO(key_file_free) struct key_file *file = NULL;
+    AUTO_BUFFER struct hermes_buffer text = {.secret = true};
+
+    TRY(key_file_read(&file, path));
+    file->permissions = ALLOW_SIGN | ALLOW_DECRYPT | ALLOW_TLS;
+    TRY(key_file_encode_pem(&text, file));
+    return hermes_file_write_all(STDOUT_FILENO, "standard output", hermes_buffer_bytes(&text));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && claim_all(argv[1]) == HERMES_OK)
+        return 0;
+    fprintf(stderr, "%s\n", hermes_error_message());
+    return 1;
+}

@@ -1,0 +1,48 @@
+"""Searching files and memory for the secret numbers of an RSA key."""
+
+import base64
+import contextlib
+import re
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+
+WINDOW = 16
+
+
+def secrets_of(ordinary_key):
+    """Pieces of each secret number, as DER, big-number libraries and text hold it."""
+    numbers = serialization.load_pem_private_key(Path(ordinary_key).read_bytes(), None).private_numbers()
+    secrets = {}
+    for name in ("d", "p", "q", "dmp1", "dmq1", "iqmp"):
+        value = getattr(numbers, name)
+        piece = value.to_bytes((value.bit_length() + 7) // 8, "big")[-2 * WINDOW : -WINDOW]
+        texts = (piece.hex(), piece.hex().upper(), str(value)[: 2 * WINDOW])
+        secrets[name] = (piece, piece[::-1], *(text.encode() for text in texts))
+    return secrets
+
+
+def found_in(chunks, secrets):
+    return {name for chunk in chunks for name, forms in secrets.items() if any(form in chunk for form in forms)}
+
+
+def file_contents(path):
+    """The bytes of a file, and whatever base64 in it stands for."""
+    contents = path.read_bytes()
+    yield contents
+    for text in re.findall(rb"[A-Za-z0-9+/\n]{64,}", contents):
+        joined = text.replace(b"\n", b"")
+        for start in range(4):
+            yield base64.b64decode(joined[start : start + (len(joined) - start) // 4 * 4])
+
+
+def process_memory(pid):
+    """Every writable mapping of a process that the test started, also those left out of core dumps."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, permissions = line.split()[:2]
+            start, end = (int(address, 16) for address in span.split("-"))
+            if permissions.startswith("rw"):
+                with contextlib.suppress(OSError):  # unmapped meanwhile
+                    memory.seek(start)
+                    yield memory.read(end - start)

@@ -1,0 +1,72 @@
+"""A cluster with one split key, and all that a server needs to use it. A conftest.py imports the fixtures."""
+
+import os
+import re
+
+import pytest
+
+from support import tls
+from support.cluster import Cluster
+from support.paths import SAMPLES
+from support.processes import run
+
+KEYS = SAMPLES / "keys"
+
+# Long enough for a loaded machine. Tests of the deadline choose their own.
+PATIENT = "60s"
+
+
+class Site(Cluster):
+    """`original` is split as "web"; `key` is the key file of a client that may sign."""
+
+    def __init__(self, prefix, folder, nodes=3, threshold=2):
+        super().__init__(prefix, folder, nodes)
+        self.original, self.threshold = KEYS / "rsa-2048.pem", threshold
+
+    def __enter__(self):
+        super().__enter__()
+        try:
+            self.split(self.original, "web", self.threshold)
+            self.key = self.grant("web", "www")
+            self.certificate = tls.self_signed(self.original, self.folder / "web.crt")
+            self.openssl_conf = self.write_openssl_conf("patient.cnf", "--deadline", PATIENT)
+        except BaseException:
+            self.__exit__()
+            raise
+        self.environment = {"OPENSSL_CONF": str(self.openssl_conf)}
+        return self
+
+    def write_openssl_conf(self, name, *options):
+        """HERMES_MODULE names another build of the provider to test."""
+        text = self.hermes("config", "openssl", *options).stdout
+        if module := os.environ.get("HERMES_MODULE"):
+            text = re.sub(r"(?m)^module = .*", f"module = {module}", text)
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def key_for(self, permissions):
+        path = self.folder / f"web.{permissions.replace(',', '-')}.key"
+        return path if path.exists() else self.grant("web", permissions.replace(",", "-"), "--allow", permissions)
+
+    def snippet(self, server, key=None, certificate=None, openssl_conf=None):
+        """What `hermes config` prints."""
+        files = ["--key", key or self.key, "--certificate", certificate or self.certificate]
+        return self.hermes("config", server, *files, "--openssl-conf", openssl_conf or self.openssl_conf).stdout
+
+    def openssl(self, *words, conf=None, **options):
+        """Runs the openssl command with the provider."""
+        return run("openssl", *words, env={**os.environ, "OPENSSL_CONF": str(conf or self.openssl_conf)}, **options)
+
+
+@pytest.fixture
+def site(prefix, tmp_path):
+    """A 2-of-3 cluster that the test may damage."""
+    with Site(prefix, tmp_path / "site") as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def shared_site(prefix, tmp_path_factory):
+    """A 2-of-3 cluster that the test must leave running."""
+    with Site(prefix, tmp_path_factory.mktemp("site")) as made:
+        yield made

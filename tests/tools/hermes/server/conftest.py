@@ -1,0 +1,1 @@
+from support.site import shared_site, site  # noqa: F401
