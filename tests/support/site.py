@@ -2,18 +2,22 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 from support import tls
 from support.cluster import Cluster
-from support.paths import SAMPLES
+from support.paths import BUILD, SAMPLES
 from support.processes import run
 
 KEYS = SAMPLES / "keys"
 
 # Long enough for a loaded machine. Tests of the deadline choose their own.
 PATIENT = "60s"
+
+# A second build folder, made with another OpenSSL or a sanitizer, whose provider and host programs are to be tested.
+OTHER_BUILD = os.environ.get("HERMES_PROVIDER_BUILD")
 
 
 class Site(Cluster):
@@ -37,9 +41,9 @@ class Site(Cluster):
         return self
 
     def write_openssl_conf(self, name, *options):
-        """HERMES_MODULE names another build of the provider to test."""
         text = self.hermes("config", "openssl", *options).stdout
-        if module := os.environ.get("HERMES_MODULE"):
+        if OTHER_BUILD:
+            (module,) = Path(OTHER_BUILD).resolve().rglob("ossl-modules/hermes.so")
             text = re.sub(r"(?m)^module = .*", f"module = {module}", text)
         (self.folder / name).write_text(text)
         return self.folder / name
@@ -56,6 +60,18 @@ class Site(Cluster):
     def openssl(self, *words, conf=None, **options):
         """Runs the openssl command with the provider."""
         return run("openssl", *words, env={**os.environ, "OPENSSL_CONF": str(conf or self.openssl_conf)}, **options)
+
+    def host(self, name, *arguments):
+        """Runs one of the C tests that use the provider, and returns how many of its cases passed."""
+        program = Path(OTHER_BUILD or BUILD) / "bin" / f"provider_{name}"
+        result = run(program, *arguments, env={**os.environ, **self.environment})
+        return result.stdout.count("[       OK ]")
+
+    def corrupt(self, node):
+        """Restarts a node so that it computes wrong partials."""
+        faults = {"HERMES_MODEXP": "gmp", "LD_PRELOAD": str(BUILD / "bin" / "wrong_arithmetic.so")}
+        node.options["env"] = {**os.environ, **faults}
+        node.restart()
 
 
 @pytest.fixture

@@ -1,16 +1,16 @@
+# These programs need a cluster, so pytest runs them. provider-hosts is all that a HERMES_PROVIDER_BUILD needs.
+add_custom_target(provider-hosts DEPENDS hermes-provider)
 add_library(provider-host STATIC host.c)
 target_link_libraries(provider-host PUBLIC test-support PkgConfig::cmocka OpenSSL::Crypto)
-target_compile_definitions(provider-host PUBLIC MODULE_PATH="$<TARGET_FILE:hermes-module>")
-add_dependencies(provider-host hermes-module)
-
-hermes_test(provider_loading SOURCES test_loading.c LIBRARIES provider-host)
-
-# These need a cluster, so pytest runs them.
-foreach(name agreement hosting)
+foreach(name agreement hosting loading refusals)
     add_executable(provider_${name} ${name}.c)
     target_link_libraries(provider_${name} PRIVATE provider-host)
+    add_dependencies(provider-hosts provider_${name})
 endforeach()
-add_executable(provider_claim_all claim_all.c)
-target_link_libraries(provider_claim_all PRIVATE hermes-client)
 
-add_custom_target(provider-tests DEPENDS test_provider_loading provider_agreement provider_hosting provider_claim_all)
+add_executable(provider_overreach overreach.c)
+target_link_libraries(provider_overreach PRIVATE test-support hermes-client)
+
+add_library(wrong_arithmetic MODULE wrong_arithmetic.c)
+target_link_libraries(wrong_arithmetic PRIVATE PkgConfig::gmp)
+set_target_properties(wrong_arithmetic PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -146,14 +146,6 @@ TEST(salts_are_fresh)
     assert_memory_not_equal(first.data, second.data, first.size);
 }
 
-static bool sign_block(struct block *out, EVP_PKEY *key, const char *const *options, const struct block *in)
-{
-    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
-
-    return EVP_PKEY_sign_init(context) > 0 && set_options(context, options) &&
-           EVP_PKEY_sign(context, out->data, &out->size, in->data, in->size) > 0;
-}
-
 static void assert_same_signature_of(struct block in, const char *const *options)
 {
     struct block ours = {.size = BLOCK_MAX};

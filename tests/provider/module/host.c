@@ -49,6 +49,14 @@ bool verify_text(const struct block *signature, EVP_PKEY *key, const char *diges
            EVP_DigestVerify(hashing, signature->data, signature->size, (const uint8_t *)text, strlen(text)) == 1;
 }
 
+bool sign_block(struct block *out, EVP_PKEY *key, const char *const *options, const struct block *in)
+{
+    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
+
+    return EVP_PKEY_sign_init(context) > 0 && set_options(context, options) &&
+           EVP_PKEY_sign(context, out->data, &out->size, in->data, in->size) > 0;
+}
+
 bool encrypt_block(struct block *out, EVP_PKEY *key, const char *const *options, const struct block *in)
 {
     AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);

@@ -35,6 +35,7 @@ bool sign_text(struct block *signature, EVP_PKEY *key, const char *digest, const
                const char *text);
 bool verify_text(const struct block *signature, EVP_PKEY *key, const char *digest, const char *const *options,
                  const char *text);
+bool sign_block(struct block *out, EVP_PKEY *key, const char *const *options, const struct block *in);
 bool encrypt_block(struct block *out, EVP_PKEY *key, const char *const *options, const struct block *in);
 bool decrypt_block(struct block *out, EVP_PKEY *key, const char *const *options, const struct block *in);
 

@@ -1,5 +1,5 @@
 /* The ways in which hosts use a key: across forks, from threads, in ASYNC jobs, and loaded again and again.
- * Usage: provider_hosting KEY-FILE ORIGINAL, with OPENSSL_CONF set. */
+ * Usage: provider_hosting KEY-FILE ORIGINAL [TEST-PATTERN], with OPENSSL_CONF set. */
 #include <dirent.h>
 #include <openssl/async.h>
 #include <poll.h>
@@ -217,11 +217,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(loading_signing_and_unloading_leaves_no_descriptor),
     };
 
-    require(argc == 3, "name a key file and the original key");
+    require(argc >= 3, "name a key file and the original key");
     key_path = argv[1];
     split = load_key(NULL, key_path);
     original = load_key(NULL, argv[2]);
     require(is_split(split), "%s is not a key file", key_path);
+    cmocka_set_test_filter(argv[3]);
 
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     EVP_PKEY_free(split);

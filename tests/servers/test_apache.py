@@ -1,0 +1,130 @@
+"""Unmodified Apache with a split key, configured by `hermes config`."""
+
+import os
+import ssl
+
+import pytest
+from support import tls
+from support.apache import Apache
+from support.processes import run, wait_until
+from support.server import PAGE
+from support.site import KEYS
+
+each_mpm = pytest.mark.parametrize("mpm", ["prefork", "worker", "event"])
+
+OPENSSL_CLIENTS = {
+    "TLSv1.3 RSA-PSS": ["-tls1_3"],
+    "TLSv1.2 RSA-PSS": ["-tls1_2", "-sigalgs", "rsa_pss_rsae_sha384"],
+    "TLSv1.2 RSA": ["-tls1_2", "-sigalgs", "RSA+SHA512"],
+}
+GNUTLS_CLIENTS = {
+    "(TLS1.3-X.509)": "NORMAL:-VERS-ALL:+VERS-TLS1.3",
+    "(RSA-PSS-RSAE-SHA256)": "NORMAL:-VERS-TLS1.3:-SIGN-ALL:+SIGN-RSA-PSS-RSAE-SHA256:%VERIFY_ALLOW_BROKEN",
+    "(RSA-SHA256)": "NORMAL:-VERS-TLS1.3:-SIGN-ALL:+SIGN-RSA-SHA256",
+}
+KEY_TRANSPORT = {"version": tls.TLS12, "ciphers": "kRSA"}
+
+
+def apache(site, folder, key=None, **options):
+    return Apache(folder, environment=site.environment, tls=site.snippet("apache", key), **options)
+
+
+@each_mpm
+def test_openssl_and_gnutls_verify_its_handshakes(shared_site, tmp_path, mpm):
+    with apache(shared_site, tmp_path, mpm=mpm) as server:
+        for expected, options in OPENSSL_CLIENTS.items():
+            version, signature = expected.split()
+            result = tls.s_client(server.port, shared_site.certificate, "-brief", *options)
+            assert f"Protocol version: {version}\n" in result.stderr
+            assert f"Signature type: {signature}\n" in result.stderr
+            assert PAGE.decode() in result.stdout
+        for expected, priority in GNUTLS_CLIENTS.items():
+            output = tls.gnutls_cli(server.port, shared_site.certificate, priority).stdout
+            assert expected in output
+            assert PAGE.decode() in output
+
+
+@each_mpm
+def test_reloads_under_load_fail_no_handshake(shared_site, tmp_path, mpm):
+    client = tls.context(shared_site.certificate)
+    with (
+        apache(shared_site, tmp_path, mpm=mpm) as server,
+        tls.Load(lambda: tls.connect(server.port, client).close()) as load,
+    ):
+        for _ in range(3):
+            goal = load.succeeded + 10
+            wait_until(lambda goal=goal: load.succeeded >= goal or load.failures, "handshakes")
+            server.reload()
+        tls.fetch(server.port, shared_site.certificate)
+    assert not load.failures
+    assert "hermes:" not in server.output()
+
+
+def test_a_client_limited_to_tls_serves_every_curve(shared_site, tmp_path):
+    with apache(shared_site, tmp_path, shared_site.key_for("tls")) as server:
+        for version in ("-tls1_2", "-tls1_3"):
+            for curve in ("X25519", "X448", "P-256", "P-384", "P-521"):
+                assert PAGE.decode() in tls.s_client(server.port, shared_site.certificate, version, "-groups", curve).stdout
+
+
+def test_the_snippet_offers_no_key_transport(shared_site, tmp_path):
+    with apache(shared_site, tmp_path) as server, pytest.raises(ssl.SSLError, match="HANDSHAKE_FAILURE"):
+        tls.fetch(server.port, shared_site.certificate, **KEY_TRANSPORT)
+    assert "hermes:" not in server.output()
+
+
+def test_key_transport_works_only_where_decryption_is_granted(shared_site, tmp_path):
+    certificate, environment = shared_site.certificate, shared_site.environment
+    with Apache(tmp_path / "allowed", shared_site.key_for("sign,decrypt"), certificate, environment) as server:
+        tls.fetch(server.port, certificate, **KEY_TRANSPORT)
+        assert PAGE.decode() in tls.gnutls_cli(server.port, certificate, "NORMAL:-VERS-TLS1.3:-KX-ALL:+RSA").stdout
+    with Apache(tmp_path / "denied", shared_site.key, certificate, environment) as server:
+        with pytest.raises(OSError):
+            tls.fetch(server.port, certificate, **KEY_TRANSPORT)
+        server.wait_for_log("hermes: key web")
+        tls.fetch(server.port, certificate)
+
+
+def test_split_ordinary_and_ec_keys_share_a_server_that_checks_clients(shared_site, tmp_path):
+    run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "group:P-256", "-out", tmp_path / "ec.pem")
+    ordinary = {"split": shared_site.original, "rsa": KEYS / "rsa-3072.pem", "ec": tmp_path / "ec.pem"}
+    keys = {**ordinary, "split": shared_site.key}
+    certificates = {name: tls.self_signed(key, tmp_path / f"{name}.crt", [name]) for name, key in ordinary.items()}
+    (tmp_path / "clients.crt").write_text("".join(path.read_text() for path in certificates.values()))
+    hosts = "".join(
+        f"<VirtualHost *>\nServerName {name}\nSSLEngine on\nSSLCertificateFile {certificates[name]}\n"
+        f"SSLCertificateKeyFile {key}\nSSLVerifyClient require\nSSLCACertificateFile {tmp_path}/clients.crt\n"
+        "</VirtualHost>\n"
+        for name, key in keys.items()
+    )
+    with Apache(tmp_path / "apache", environment=shared_site.environment, tls=hosts) as server:
+        for host, trusted in certificates.items():
+            for client, key in ordinary.items():
+                tls.fetch(server.port, trusted, host, identity=(certificates[client], key))
+            with pytest.raises(OSError):
+                tls.fetch(server.port, trusted, host)
+
+        curl = ["curl", "--disable", "--silent", "--show-error", "--noproxy", "*", "--cacert", certificates["ec"]]
+        curl += ["--cert", certificates["split"], "--key", shared_site.key, "--resolve", f"ec:{server.port}:127.0.0.1"]
+        for newest in ("1.2", "1.3"):
+            url, environment = f"https://ec:{server.port}/", {**os.environ, **shared_site.environment}
+            assert run(*curl, "--tls-max", newest, url, env=environment, text=False).stdout == PAGE
+
+
+def refusal_to_start(server):
+    with pytest.raises(AssertionError, match="exited"), server:
+        pass
+    return server.output()
+
+
+def test_another_keys_certificate_is_refused(shared_site, tmp_path):
+    certificate = tls.self_signed(KEYS / "rsa-2048-e3.pem", tmp_path / "other.crt")
+    log = refusal_to_start(Apache(tmp_path, shared_site.key, certificate, shared_site.environment))
+    assert "do not match" in log or "key values mismatch" in log
+
+
+def test_a_damaged_key_file_is_refused_with_the_reason(shared_site, tmp_path):
+    lines = shared_site.key.read_text().splitlines(keepends=True)
+    lines[-4], lines[-5] = lines[-5], lines[-4]
+    (tmp_path / "damaged.key").write_text("".join(lines))
+    assert "the key file is damaged" in refusal_to_start(apache(shared_site, tmp_path, tmp_path / "damaged.key"))

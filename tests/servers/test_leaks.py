@@ -1,0 +1,49 @@
+"""Memory and descriptors stay flat in a server that runs for long."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import tls
+from support.apache import Apache
+
+pytestmark = [pytest.mark.slow, pytest.mark.root]
+
+TWO_PROCESSES = "StartServers 2\nMinSpareServers 1\nMaxRequestWorkers 2"
+
+
+def usage(pids):
+    """KiB of private memory, and open descriptors."""
+    memory = sum(int(re.search(r"Anonymous: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) for pid in pids)
+    return memory, sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
+
+
+def apache(site, folder, key):
+    return Apache(folder, key, site.certificate, site.environment, "prefork", sizing=TWO_PROCESSES)
+
+
+def test_ten_thousand_handshakes(shared_site, tmp_path):
+    with apache(shared_site, tmp_path, shared_site.key) as server:
+        tls.fetch_many(server.port, shared_site.certificate, 500, threads=2)
+        workers = server.pids()[1:]
+        memory, descriptors = usage(workers)
+        tls.fetch_many(server.port, shared_site.certificate, 10000, threads=2)
+        memory_after, descriptors_after = usage(workers)
+    assert memory_after - memory < 256  # the smallest leak, of 32 bytes a handshake, would be 312 KiB
+    assert descriptors_after - descriptors <= len(workers) * len(shared_site.nodes)
+
+
+def test_a_hundred_reloads_cost_what_they_do_with_an_ordinary_key(shared_site, tmp_path):
+    def growth(name, key):
+        with apache(shared_site, tmp_path / name, key) as server:
+            for count in range(110):
+                if count == 10:
+                    before = usage([server.process.pid])
+                server.reload()
+            tls.fetch(server.port, shared_site.certificate)
+            return [after - first for after, first in zip(usage([server.process.pid]), before, strict=True)]
+
+    (memory, descriptors), (usual_memory, _) = growth("split", shared_site.key), growth("usual", shared_site.original)
+    assert memory - usual_memory < 128
+    assert descriptors == 0
