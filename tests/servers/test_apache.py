@@ -64,7 +64,10 @@ def test_a_client_limited_to_tls_serves_every_curve(shared_site, tmp_path):
     with apache(shared_site, tmp_path, shared_site.key_for("tls")) as server:
         for version in ("-tls1_2", "-tls1_3"):
             for curve in ("X25519", "X448", "P-256", "P-384", "P-521"):
-                assert PAGE.decode() in tls.s_client(server.port, shared_site.certificate, version, "-groups", curve).stdout
+                assert (
+                    PAGE.decode()
+                    in tls.s_client(server.port, shared_site.certificate, version, "-groups", curve).stdout
+                )
 
 
 def test_the_snippet_offers_no_key_transport(shared_site, tmp_path):

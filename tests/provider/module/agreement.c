@@ -81,8 +81,8 @@ TEST(signatures_are_identical_with_every_digest)
     for (size_t i = 0; i < COUNT_OF(digests); i++) {
         assert_same_signature(digests[i], NO_OPTIONS, TEXT);
         assert_same_signature(digests[i], PSS("0"), TEXT);
-        assert_same_signature("SHA256",
-                              OPTIONS("rsa_padding_mode", "pss", "rsa_pss_saltlen", "0", "rsa_mgf1_md", digests[i]), "");
+        assert_same_signature(
+            "SHA256", OPTIONS("rsa_padding_mode", "pss", "rsa_pss_saltlen", "0", "rsa_mgf1_md", digests[i]), "");
     }
     assert_same_signature(NULL, NO_OPTIONS, TEXT);
     assert_int_equal(ERR_peek_error(), 0);

@@ -62,4 +62,6 @@ SAVED_FORMS = {
 def test_a_key_file_loads_as_people_save_it(shared_site, tmp_path, save):
     text = save(shared_site.key.read_text(), shared_site.certificate.read_text())
     (tmp_path / "key").write_bytes(text.encode())
-    assert sign(shared_site, None, tmp_path / "key").stdout == sign(shared_site, None, shared_site.original).stdout != ""
+    assert (
+        sign(shared_site, None, tmp_path / "key").stdout == sign(shared_site, None, shared_site.original).stdout != ""
+    )

@@ -69,7 +69,8 @@ void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char 
     ERR_clear_error();
 }
 
-/* A handshake is the one thing that both kinds of signing grant allow. The provider releases only what it has verified. */
+/* A handshake is the one thing that both kinds of signing grant allow. The provider releases only what it has verified.
+ */
 static bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
 {
     uint8_t message[HANDSHAKE_SPACES + sizeof HANDSHAKE_LABEL + TRANSCRIPT_SIZE];

@@ -43,13 +43,17 @@ def test_it_fetches_the_page_twice_and_cleans_up(prefix, scratch):
 def test_it_needs_neither_root_nor_the_checkout_nor_the_build_folder(prefix, scratch):
     hide = 'mount -t tmpfs tmpfs "$0"; mount -t tmpfs tmpfs "$1"; shift; exec "$@"'
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    output = run("unshare", "--mount", "sh", "-ec", hide, BUILD, SOURCE, *nobody, *demo(prefix, scratch), cwd="/").stdout
+    output = run(
+        "unshare", "--mount", "sh", "-ec", hide, BUILD, SOURCE, *nobody, *demo(prefix, scratch), cwd="/"
+    ).stdout
     assert output.count(PAGE) == 2
     assert_all_gone(output, scratch)
 
 
 def test_an_interrupt_cleans_up(prefix, scratch):
-    with subprocess.Popen(demo(prefix, scratch), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        demo(prefix, scratch), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         output = "".join(process.stdout.readline() for _ in range(4))
         process.send_signal(signal.SIGINT)
         output += process.stdout.read()

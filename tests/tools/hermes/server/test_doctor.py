@@ -64,7 +64,9 @@ def test_certificates(shared_site, tmp_path):
 
     other = tls.self_signed(KEYS / "rsa-2048-e3.pem", tmp_path / "other.crt")
     assert "is for another key" in only_problem(doctor(shared_site, "--certificate", other, status=1))
-    assert "cannot read a certificate" in only_problem(doctor(shared_site, "--certificate", tmp_path / "none", status=1))
+    assert "cannot read a certificate" in only_problem(
+        doctor(shared_site, "--certificate", tmp_path / "none", status=1)
+    )
 
 
 def test_key_files(shared_site, tmp_path):
