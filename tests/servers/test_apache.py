@@ -60,6 +60,19 @@ def test_reloads_under_load_fail_no_handshake(shared_site, tmp_path, mpm):
     assert "hermes:" not in server.output()
 
 
+def test_a_reload_takes_up_a_new_key_file(site, tmp_path):
+    with apache(site, tmp_path) as server:
+        tls.fetch_many(server.port, site.certificate, 8)
+        site.hermes("revoke", "web", "www")
+        with pytest.raises(OSError):
+            tls.fetch(server.port, site.certificate)
+        site.grant("web", "successor").replace(site.key)
+        children = set(server.pids()[1:])
+        server.reload()
+        wait_until(lambda: not children & set(server.pids()), "the old processes to leave")
+        tls.fetch_many(server.port, site.certificate, 8)
+
+
 def test_a_client_limited_to_tls_serves_every_curve(shared_site, tmp_path):
     with apache(shared_site, tmp_path, shared_site.key_for("tls")) as server:
         for version in ("-tls1_2", "-tls1_3"):

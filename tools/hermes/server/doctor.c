@@ -89,18 +89,19 @@ static void check_user(struct checkup *checkup, const char *name)
         finding(checkup, VERDICT_NOTE, "%s cannot read the key file, so the server must start as root", name);
 }
 
-static hermes_status examine(struct checkup *checkup, struct request *request)
+static hermes_status examine(struct checkup *checkup, const struct request *request)
 {
+    const char *conf = request->openssl_conf;
     char system_conf[PATH_MAX];
 
     /* The configuration under examination gets a context of its own, so a broken one cannot disturb the rest. */
     REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL), HERMES_ERR_SYSTEM, "cannot start OpenSSL");
-    TRY(choose_openssl_conf(&request->openssl_conf, system_conf));
+    TRY(choose_openssl_conf(&conf, system_conf));
 
     AUTO(key_file_free) struct key_file *file = check_key_file(checkup);
     if (file)
         check_mode(checkup);
-    AUTO(OSSL_LIB_CTX_free) OSSL_LIB_CTX *library = check_openssl_conf(checkup, request->openssl_conf);
+    AUTO(OSSL_LIB_CTX_free) OSSL_LIB_CTX *library = check_openssl_conf(checkup, conf);
     AUTO(EVP_PKEY_free) EVP_PKEY *key = file && library ? check_loading(checkup, library) : NULL;
     if (key)
         check_certificate(checkup, key, request->certificate);
