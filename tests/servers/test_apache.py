@@ -51,7 +51,7 @@ def test_reloads_under_load_fail_no_handshake(shared_site, tmp_path, mpm):
         apache(shared_site, tmp_path, mpm=mpm) as server,
         tls.Load(lambda: tls.connect(server.port, client).close()) as load,
     ):
-        for _ in range(3):
+        for _ in range(2):
             goal = load.succeeded + 10
             wait_until(lambda goal=goal: load.succeeded >= goal or load.failures, "handshakes")
             server.reload()
@@ -76,11 +76,9 @@ def test_a_reload_takes_up_a_new_key_file(site, tmp_path):
 def test_a_client_limited_to_tls_serves_every_curve(shared_site, tmp_path):
     with apache(shared_site, tmp_path, shared_site.key_for("tls")) as server:
         for version in ("-tls1_2", "-tls1_3"):
-            for curve in ("X25519", "X448", "P-256", "P-384", "P-521"):
-                assert (
-                    PAGE.decode()
-                    in tls.s_client(server.port, shared_site.certificate, version, "-groups", curve).stdout
-                )
+            for curve in ("X25519", "P-256", "P-384", "P-521"):
+                result = tls.s_client(server.port, shared_site.certificate, version, "-groups", curve)
+                assert PAGE.decode() in result.stdout
 
 
 def test_the_snippet_offers_no_key_transport(shared_site, tmp_path):

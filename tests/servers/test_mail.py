@@ -93,8 +93,10 @@ def test_the_snippets_offer_only_what_a_tls_client_may_sign(shared_site, tmp_pat
             lambda **options: tls.connect(dovecot.port, tls.context(trusted, **options)),
         ):
             shake(version=tls.TLS12, ciphers="kRSA:kDHE:kECDHE").close()
-            with pytest.raises(OSError, match="HANDSHAKE_FAILURE"):
+            with pytest.raises(OSError):
                 shake(version=tls.TLS12, ciphers="kRSA:kDHE")
+        for server in (postfix, dovecot):
+            server.wait_for_log("no shared cipher")
 
 
 def test_postfix_with_key_file_and_cert_file(shared_site, tmp_path):

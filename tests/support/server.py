@@ -35,8 +35,12 @@ class Server(Daemon):
         return [self.process.pid, *(int(pid) for task in tasks for pid in task.read_text().split())]
 
     def wait_for_log(self, text, count=1):
+        def logged():
+            assert self.process.poll() is None, "the server exited"
+            return self.output().count(text) >= count
+
         try:
-            wait_until(lambda: self.output().count(text) >= count, f"{text!r} in the log")
+            wait_until(logged, f"{text!r} in the log")
         except AssertionError as error:
             raise AssertionError(f"{error}:\n{self.output()[-4000:]}") from None
 
