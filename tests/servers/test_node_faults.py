@@ -83,7 +83,7 @@ def test_a_lying_node_is_routed_around_and_named(site, tmp_path):
 
 
 def test_distant_nodes_and_silently_dropped_connections(prefix, tmp_path):
-    with DistantSite(prefix, tmp_path / "site") as site, apache(site, tmp_path, "--log", "stderr") as server:
+    with DistantSite(prefix, tmp_path / "site") as site, apache(site, tmp_path, "--deadline", "4s") as server:
         for way in site.ways:
             way.delay = 0.1
         tls.fetch_many(server.port, site.certificate, 4)
