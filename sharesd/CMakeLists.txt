@@ -6,5 +6,6 @@ target_link_libraries(sharesd-core
     PUBLIC hermes-cli hermes-threshold hermes-graphene PkgConfig::event
     PRIVATE PkgConfig::event_extra PkgConfig::inih)
 
-add_executable(sharesd EXCLUDE_FROM_ALL main.c)
+add_executable(sharesd main.c)
 target_link_libraries(sharesd PRIVATE sharesd-core)
+install(TARGETS sharesd COMPONENT node)

@@ -59,7 +59,7 @@ extern struct counters {
     struct histogram latencies_us;
     struct histogram batch_sizes;
     counter sessions[STANDINGS]; /* open now */
-    counter refused_handshakes; /* these two are copied from the channel every second */
+    counter refused_handshakes;  /* these two are copied from the channel every second */
     counter throttled_handshakes;
     counter alarms;
     counter damaged_files;

@@ -1,5 +1,5 @@
 /* Sends one node requests that the real client would not, or would spread over several, and prints what came back as
- * {"outcomes": {TEXT: count}, "median_us": N, "epoch": N}. */
+ * {"outcomes": {TEXT: count}, "median_us": N}. */
 #include <event2/event.h>
 #include <jansson.h>
 #include <sodium.h>
@@ -37,7 +37,6 @@ static struct slot slots[WINDOW_LIMIT];
 static uint64_t latencies[COUNT_LIMIT];
 static size_t sent, ended;
 static json_t *outcomes;
-static uint64_t epoch;
 
 static void send_next(struct slot *slot);
 
@@ -47,7 +46,6 @@ static const char *outcome_of(const struct graphene_response *response)
 
     if (response->status != HERMES_OK || operate_reply_parse(&reply, response->payload) != HERMES_OK)
         return hermes_error_message();
-    epoch = reply.sharing.epoch;
     return reply.partial.size > 0 ? "partial" : "no share";
 }
 
@@ -135,12 +133,23 @@ static int compare_numbers(const void *a, const void *b)
 static void print_outcomes(void)
 {
     qsort(latencies, ended, sizeof *latencies, compare_numbers);
-    json_t *result = json_pack("{s:o,s:I,s:I}", "outcomes", outcomes, "median_us", (json_int_t)latencies[ended / 2],
-                               "epoch", (json_int_t)epoch);
+    json_t *result = json_pack("{s:o,s:I}", "outcomes", outcomes, "median_us", (json_int_t)latencies[ended / 2]);
     json_dumpf(result, stdout, 0);
     json_decref(result);
     puts("");
     fflush(stdout);
+}
+
+static void ask_once(void)
+{
+    sent = ended = 0;
+    outcomes = json_object();
+    for (size_t i = 0; i < plan.window || i < plan.sessions; i++) {
+        slots[i].client = slots[i % plan.sessions].client;
+        send_next(&slots[i]);
+    }
+    event_base_dispatch(base);
+    print_outcomes();
 }
 
 static hermes_status ask(void)
@@ -152,17 +161,11 @@ static hermes_status ask(void)
         identity_generate(file->identity);
     TRY(strcmp(plan.kind, "junk") == 0 ? write_junk() : write_request(file->membership.roster));
     base = event_base_new();
-    outcomes = json_object();
     TRY(open_sessions(file->identity));
     key_file_free(file);
-    for (size_t i = 0; i < plan.window || i < plan.sessions; i++) {
-        slots[i].client = slots[i % plan.sessions].client;
-        send_next(&slots[i]);
-    }
-    event_base_dispatch(base);
-    print_outcomes();
-    while (plan.hold && getchar() != EOF)
-        continue;
+    do
+        ask_once();
+    while (plan.hold && getchar() != EOF);
     return HERMES_OK;
 }
 
@@ -205,7 +208,7 @@ int main(int argc, char **argv)
         {"padding", 'x', "BYTES", 0, "Lengthen the digest or the junk"},
         {"patience", 'p', "TIME", 0, "What each request says of its deadline"},
         {"stranger", 'u', NULL, 0, "Use a new identity in place of the key file's"},
-        {"hold", 'h', NULL, 0, "Keep the sessions open until standard input ends"},
+        {"hold", 'h', NULL, 0, "Keep the sessions open, and ask again for each byte of standard input"},
         {0},
     };
 
