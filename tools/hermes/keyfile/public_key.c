@@ -1,0 +1,36 @@
+#include "public_key.h"
+
+#include <openssl/core_names.h>
+#include <openssl/param_build.h>
+
+#include <hermes/cli.h>
+
+DEFINE_AUTO(BIGNUM, BN_free)
+DEFINE_AUTO(OSSL_PARAM_BLD, OSSL_PARAM_BLD_free)
+DEFINE_AUTO(OSSL_PARAM, OSSL_PARAM_free)
+DEFINE_AUTO(EVP_PKEY_CTX, EVP_PKEY_CTX_free)
+
+static hermes_status public_key_of(EVP_PKEY **out, const struct key_params *params)
+{
+    AUTO(BN_free) BIGNUM *modulus = BN_bin2bn(params->modulus, (int)params->size, NULL);
+    AUTO(OSSL_PARAM_BLD_free) OSSL_PARAM_BLD *builder = OSSL_PARAM_BLD_new();
+    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, "RSA", NULL);
+
+    REQUIRE(modulus && builder && context && OSSL_PARAM_BLD_push_BN(builder, OSSL_PKEY_PARAM_RSA_N, modulus) &&
+                OSSL_PARAM_BLD_push_uint64(builder, OSSL_PKEY_PARAM_RSA_E, params->exponent),
+            HERMES_ERR_SYSTEM, "OpenSSL cannot describe the public key");
+
+    AUTO(OSSL_PARAM_free) OSSL_PARAM *fields = OSSL_PARAM_BLD_to_param(builder);
+    REQUIRE(fields && EVP_PKEY_fromdata_init(context) > 0 &&
+                EVP_PKEY_fromdata(context, out, EVP_PKEY_PUBLIC_KEY, fields) > 0,
+            HERMES_ERR_SYSTEM, "OpenSSL refuses the public key");
+    return HERMES_OK;
+}
+
+hermes_status public_key_read(EVP_PKEY **key, struct key_file **file, const char *path)
+{
+    REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL), HERMES_ERR_SYSTEM, "cannot start OpenSSL");
+    TRY(key_file_read(file, path));
+    cli_warn_if_exposed(path);
+    return public_key_of(key, &(*file)->membership.roster->params);
+}
