@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 from support.processes import Daemon, free_port, run, wait_until
@@ -28,6 +29,17 @@ class Node(Daemon):
     def restart(self):
         self.stop()
         self.start()
+
+    def snapshot(self, name="snapshot"):
+        """Stops the node, and returns a copy of its state."""
+        self.stop()
+        return shutil.copytree(self.state, self.state.with_name(f"{self.name}.{name}"))
+
+    def restore(self, snapshot):
+        """Stops the node, and puts an earlier state in place."""
+        self.stop()
+        shutil.rmtree(self.state)
+        shutil.copytree(snapshot, self.state)
 
 
 class Cluster:
@@ -73,6 +85,12 @@ class Cluster:
             options["input"] = ""
         return run(self.program("hermes"), *words, env=environment, start_new_session=True, **options)
 
+    def refused(self, *words, code=1, **options):
+        """Runs a command that must fail, and returns its message."""
+        result = self.hermes(*words, check=False, **options)
+        assert result.returncode == code, f"{words} exited with {result.returncode}:\n{result.stderr}"
+        return result.stderr
+
     def start_node(self, name=None, run_options=()):
         """Starts a node that the administrator has not recorded yet."""
         node = Node(self, name or f"n{len(self.nodes) + 1}", run_options)
@@ -117,3 +135,9 @@ class Cluster:
         if not config.exists():
             config.write_text(self.hermes("config", "openssl").stdout)
         return {**os.environ, "OPENSSL_CONF": str(config)}
+
+    def signature(self, key, message=b"message"):
+        """What OpenSSL makes of a message with a key file or an ordinary key, or None if it cannot sign."""
+        command = ("openssl", "dgst", "-sha256", "-sign", key)
+        result = run(*command, input=message, text=False, check=False, env=self.openssl_environment())
+        return result.stdout if result.returncode == 0 else None

@@ -1,9 +1,15 @@
-file(GLOB sources CONFIGURE_DEPENDS admin/*.c admin/commands/*.c admin/status/*.c keyfile/*.c plan/*.c server/*.c)
+# A library, for the fuzz target.
+file(GLOB admin_sources CONFIGURE_DEPENDS admin/*.c admin/commands/*.c admin/status/*.c)
+add_library(hermes-admin STATIC ${admin_sources})
+target_include_directories(hermes-admin PUBLIC .)
+target_link_libraries(hermes-admin PUBLIC hermes-cli hermes-client hermes-graphene hermes-threshold PkgConfig::jansson)
+
+file(GLOB sources CONFIGURE_DEPENDS keyfile/*.c plan/*.c server/*.c)
 add_executable(hermes main.c ${sources})
-target_include_directories(hermes PRIVATE .)
-target_link_libraries(hermes PRIVATE hermes-cli hermes-threshold OpenSSL::SSL PkgConfig::jansson m
-                      $<TARGET_NAME_IF_EXISTS:hermes-client> $<TARGET_NAME_IF_EXISTS:hermes-graphene>)
+target_link_libraries(hermes PRIVATE hermes-admin OpenSSL::SSL m)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/server/settings.cmake)
     include(server/settings.cmake)
 endif()
 install(TARGETS hermes COMPONENT admin)
+install(FILES completion.bash RENAME hermes DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        COMPONENT admin)

@@ -6,6 +6,10 @@
 #include "admin/quorum.h"
 #include "admin/sync.h"
 
+enum {
+    TENTATIVE_VERSIONS = ADMINS_MAX /* lie between two lists; each adds to the last, so there cannot be more */
+};
+
 /* A clock that is far ahead must leave versions to spare. */
 #define CLOCK_VERSION_MAX (UINT32_MAX - 1000000)
 
@@ -66,21 +70,12 @@ bool admins_have_name(const struct admins *admins, const char *name)
     return false;
 }
 
-/* Following the clock, a list outranks an earlier one that was abandoned on a node that is now away. */
-static uint64_t next_version(const struct admins *newest)
+static hermes_status sign_list(struct records *records, const struct secret_identity *root, uint64_t version,
+                               const char *removed, const struct newcomer *added)
 {
-    uint64_t now = hermes_unix_time();
-
-    if (!newest)
-        return 1;
-    return now > newest->envelope.stamp.version && now < CLOCK_VERSION_MAX ? now : newest->envelope.stamp.version + 1;
-}
-
-hermes_status admins_revise(struct records *records, const struct secret_identity *root, const struct admins *base,
-                            const char *removed, const struct newcomer *added)
-{
+    const struct admins *base = records->admins;
     struct admin entries[ADMINS_MAX];
-    struct admins draft = {.envelope.stamp.version = next_version(records->admins), .entries = entries};
+    struct admins draft = {.envelope.stamp.version = version, .entries = entries};
     struct admins *revised;
 
     for (size_t i = 0; base && i < base->count; i++)
@@ -96,6 +91,24 @@ hermes_status admins_revise(struct records *records, const struct secret_identit
     admins_release(records->admins);
     records->admins = revised;
     return HERMES_OK;
+}
+
+/* Following the clock, a list outranks an earlier one that was abandoned on a node that is now away. */
+hermes_status admins_revise(struct records *records, const struct secret_identity *root, const char *removed,
+                            const struct newcomer *added)
+{
+    if (!records->admins)
+        return sign_list(records, root, 1, removed, added);
+
+    uint64_t least = records->admins->envelope.stamp.version + TENTATIVE_VERSIONS + 1;
+    uint64_t now = hermes_unix_time();
+    return sign_list(records, root, now > least && now < CLOCK_VERSION_MAX ? now : least, removed, added);
+}
+
+hermes_status admins_revise_tentatively(struct records *records, const struct secret_identity *root,
+                                        const struct newcomer *added)
+{
+    return sign_list(records, root, records->admins->envelope.stamp.version + 1, NULL, added);
 }
 
 hermes_status admins_publish(struct cluster *cluster, const struct key_set *changed)

@@ -43,11 +43,14 @@ HERMES_MUST_USE hermes_status newcomer_of_folder(struct newcomer *out, const str
 
 bool admins_have_name(const struct admins *admins, const char *name);
 
-/* Signs the next list into the records: `base` without the entries named `removed`, and with those added. Any of the
- * three may be NULL. */
+/* Signs the next list into the records: the present one without the entries named `removed`, and with those added.
+ * Either may be NULL. */
 HERMES_MUST_USE hermes_status admins_revise(struct records *records, const struct secret_identity *root,
-                                            const struct admins *base, const char *removed,
-                                            const struct newcomer *added);
+                                            const char *removed, const struct newcomer *added);
+
+/* The same for a present list that may be out of date. The result ranks below any later list that it has missed. */
+HERMES_MUST_USE hermes_status admins_revise_tentatively(struct records *records, const struct secret_identity *root,
+                                                        const struct newcomer *added);
 
 /* Sends the list and the changed keys, and fails unless enough members of every fetched key have stored them. */
 HERMES_MUST_USE hermes_status admins_publish(struct cluster *cluster, const struct key_set *changed);

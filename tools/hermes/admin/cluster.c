@@ -41,7 +41,6 @@ void cluster_close(struct cluster *cluster)
     for (size_t i = 0; i < cluster->keys.count; i++)
         key_free(cluster->keys.all[i]);
     key_set_clear(&cluster->keys);
-    admins_release(cluster->outside);
     peers_clear(&cluster->peers);
     hermes_secret_free(cluster->identity);
     passphrase_clear(&cluster->passphrase);
@@ -85,14 +84,6 @@ hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const s
     return HERMES_OK;
 }
 
-static void keep_newer(struct admins **held, struct admins *offered)
-{
-    if (*held && stamp_compare(&offered->envelope.stamp, &(*held)->envelope.stamp) <= 0)
-        return;
-    admins_release(*held);
-    *held = admins_keep(offered);
-}
-
 hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes encoded)
 {
     struct records *records = &cluster->folder.records;
@@ -101,9 +92,10 @@ hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes
     if (encoded.size == 0)
         return HERMES_OK;
     TRY(admins_parse(&admins, &records->root, encoded));
-    keep_newer(&records->admins, admins);
-    if (!admins_find(admins, &cluster->identity->public.channel))
-        keep_newer(&cluster->outside, admins);
+    if (!records->admins || stamp_compare(&admins->envelope.stamp, &records->admins->envelope.stamp) > 0) {
+        admins_release(records->admins);
+        records->admins = TAKE(admins);
+    }
     return HERMES_OK;
 }
 
@@ -135,10 +127,10 @@ static hermes_status greet_round(struct cluster *cluster)
 
         if (peer->greeted && (!admins || stamp_compare(&peer->admins, &admins->envelope.stamp) >= 0))
             continue;
-        if (peer->greeted) {
+        if (admins)
             sync.summary.admins = admins->envelope.stamp;
+        if (peer->greeted)
             sync.bundle.admins = admins->envelope.encoded;
-        }
         sync_request_write(&request, &sync);
         TRY(peer_queue(peer, NULL, &request));
     }

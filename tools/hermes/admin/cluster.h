@@ -29,8 +29,7 @@ struct cluster {
     struct secret_identity *identity;
     struct peers peers;
     struct trust trust;
-    struct key_set keys;    /* owned; by rising id */
-    struct admins *outside; /* the newest list that a node has shown and that lacks this identity; may be NULL */
+    struct key_set keys; /* owned; by rising id */
 };
 
 /* Declares a variable that is ready for cluster_open. */

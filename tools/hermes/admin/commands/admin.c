@@ -103,7 +103,7 @@ static hermes_status add(struct cluster *cluster, const void *context)
     REQUIRE(same || !admins_have_name(records->admins, name), HERMES_ERR_EXISTS,
             "there is already an admin or monitor named %s; choose another name, or remove that one first", name);
     if (!same)
-        TRY(admins_revise(records, root, records->admins, NULL, &newcomer));
+        TRY(admins_revise(records, root, NULL, &newcomer));
     TRY(admins_publish(cluster, &(struct key_set){0}));
 
     if (request->monitor_folder)
@@ -166,7 +166,7 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
             "there is no admin or monitor named %s; 'hermes status' lists them", name);
     TRY(records_withdraw(records, WITHDRAWN_ADMIN, name));
     if (listed)
-        TRY(admins_revise(records, root, records->admins, name, NULL));
+        TRY(admins_revise(records, root, name, NULL));
     for (size_t i = 0; i < cluster->keys.count; i++)
         TRY(sign_again(cluster, cluster->keys.all[i]));
     TRY(admins_publish(cluster, &cluster->keys));

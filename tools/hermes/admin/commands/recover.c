@@ -76,16 +76,18 @@ static hermes_status make_folder(struct request *request, const struct options *
 static hermes_status enter(struct cluster *cluster, const struct request *request)
 {
     struct records *records = &cluster->folder.records;
-    hermes_status surveyed = HERMES_OK;
+    const struct channel_key *self = &cluster->identity->public.channel;
+    hermes_status surveyed;
 
-    for (struct stamp used = {0}; stamp_compare(&cluster->outside->envelope.stamp, &used) != 0;) {
-        used = cluster->outside->envelope.stamp;
-        REQUIRE(!admins_have_name(cluster->outside, request->name), HERMES_ERR_EXISTS,
-                "there is already an admin named %s; choose another --name, and remove that one afterwards",
-                request->name);
-        TRY(admins_revise(records, request->root_key, cluster->outside, NULL, &request->self));
+    do {
+        if (!admins_find(records->admins, self)) {
+            REQUIRE(!admins_have_name(records->admins, request->name), HERMES_ERR_EXISTS,
+                    "there is already an admin named %s; choose another --name, and remove that one afterwards",
+                    request->name);
+            TRY(admins_revise_tentatively(records, request->root_key, &request->self));
+        }
         surveyed = survey(cluster, (struct selection){.everything = true});
-    }
+    } while (!admins_find(records->admins, self));
     return surveyed;
 }
 
@@ -103,10 +105,7 @@ static hermes_status recover(struct cluster *cluster, const void *context)
     if (!records_node_with(records, &node.identity.channel))
         TRY(enrol_node(cluster, &node));
 
-    if (admins_find(records->admins, &cluster->identity->public.channel))
-        TRY(survey(cluster, (struct selection){.everything = true}));
-    else
-        TRY(enter(cluster, request));
+    TRY(enter(cluster, request));
     TRY(admins_publish(cluster, &(struct key_set){0}));
 
     printf("Admin %s works from %s.\n", admins_find(records->admins, &cluster->identity->public.channel)->name,
