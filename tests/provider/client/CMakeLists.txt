@@ -11,3 +11,6 @@ endforeach()
 
 hermes_fuzzer(key_file SOURCES fuzz_key_file.c LIBRARIES hermes-client accept-signatures)
 target_include_directories(fuzz_key_file PRIVATE ${PROJECT_SOURCE_DIR}/provider/client)
+
+add_executable(keep_signing keep_signing.c)
+target_link_libraries(keep_signing PRIVATE hermes-client Threads::Threads)
