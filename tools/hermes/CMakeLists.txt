@@ -7,9 +7,7 @@ target_link_libraries(hermes-admin PUBLIC hermes-cli hermes-client hermes-graphe
 file(GLOB sources CONFIGURE_DEPENDS keyfile/*.c plan/*.c server/*.c)
 add_executable(hermes main.c ${sources})
 target_link_libraries(hermes PRIVATE hermes-admin OpenSSL::SSL m)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/server/settings.cmake)
-    include(server/settings.cmake)
-endif()
+include(server/settings.cmake)
 install(TARGETS hermes COMPONENT admin)
 install(FILES completion.bash RENAME hermes DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         COMPONENT admin)

@@ -5,15 +5,9 @@
 #include <hermes/flow.h>
 
 #include "admin/admin_commands.h"
-#if __has_include("keyfile/keyfile_commands.h")
 #include "keyfile/keyfile_commands.h"
-#endif
-#if __has_include("plan/plan.h")
 #include "plan/plan.h"
-#endif
-#if __has_include("server/server_commands.h")
 #include "server/server_commands.h"
-#endif
 
 static const struct cli_command commands[] = {
     {"init", "make a cluster and its first admin", command_init},
@@ -27,19 +21,13 @@ static const struct cli_command commands[] = {
     {"status", "show the nodes, keys and clients", command_status},
     {"admin", "add or remove an admin or a monitor", command_admin},
     {"recover", "replace a lost admin folder, with the root key", command_recover},
-#if __has_include("server/server_commands.h")
     {"config", "print the configuration for OpenSSL or a server", command_config},
     {"doctor", "check that a server can use a key file", command_doctor},
     {"demo", "run a cluster and Apache on this machine", command_demo},
-#endif
-#if __has_include("keyfile/keyfile_commands.h")
     {"update", "rewrite key files with the newest list of nodes", command_update},
     {"csr", "make a certificate request with a key file", command_csr},
     {"pubkey", "print the public key of a key file", command_pubkey},
-#endif
-#if __has_include("plan/plan.h")
     {"plan", "choose the number of nodes and the threshold", command_plan},
-#endif
 };
 
 int main(int argc, char **argv)
