@@ -43,7 +43,7 @@ hermes_status key_decode(struct key *key, struct hermes_bytes der)
     TRY(provider_runtime(&runtime, key->provider));
     hermes_status status = key_file_decode(&file, der);
     if (status != HERMES_OK) {
-        runtime_log(runtime, hermes_error_message()); /* some of OpenSSL's loaders drop a decoder's errors */
+        log_line(runtime->log, hermes_error_message()); /* some of OpenSSL's loaders drop a decoder's errors */
         return status;
     }
     if (runtime->deadline_ms)

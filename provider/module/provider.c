@@ -1,12 +1,9 @@
-/* The entry point, the settings, and the ways in which a message reaches the host. */
+/* The entry point, the settings, and the way to the host's error queue. */
 #include "provider.h"
 
 #include <openssl/core_names.h>
 #include <openssl/params.h>
 #include <sodium.h>
-#include <stdio.h>
-#include <string.h>
-#include <syslog.h>
 
 #include <hermes/clock.h>
 #include <hermes/flow.h>
@@ -22,17 +19,6 @@ static hermes_status parse_deadline(uint32_t *out, const char *text)
     return HERMES_OK;
 }
 
-static hermes_status parse_log_target(enum log_target *out, const char *text)
-{
-    if (strcmp(text, "stderr") == 0)
-        *out = LOG_TO_STDERR;
-    else if (strcmp(text, "syslog") == 0)
-        *out = LOG_TO_SYSLOG;
-    else
-        REQUIRE(strcmp(text, "none") == 0, HERMES_ERR_INVALID, "\"%s\" is not stderr, syslog or none", text);
-    return HERMES_OK;
-}
-
 static hermes_status read_settings(struct runtime *runtime, const struct provider *provider)
 {
     char *deadline = NULL;
@@ -41,10 +27,10 @@ static hermes_status read_settings(struct runtime *runtime, const struct provide
                              OSSL_PARAM_END};
 
     REQUIRE(provider->get_settings(provider->handle, settings), HERMES_ERR_SYSTEM, "cannot read the settings");
+    if (log)
+        TRY_IN(log_target_parse(&runtime->log, log), "\"log\" in the OpenSSL configuration");
     if (deadline)
         TRY_IN(parse_deadline(&runtime->deadline_ms, deadline), "\"deadline\" in the OpenSSL configuration");
-    if (log)
-        TRY_IN(parse_log_target(&runtime->log, log), "\"log\" in the OpenSSL configuration");
     return HERMES_OK;
 }
 
@@ -64,7 +50,11 @@ static hermes_status start_runtime(struct provider *provider)
     struct runtime *none = NULL;
 
     REQUIRE_MEMORY(runtime);
-    TRY(read_settings(runtime, provider));
+    hermes_status status = read_settings(runtime, provider);
+    if (status != HERMES_OK) {
+        log_line(runtime->log, hermes_error_message()); /* some of OpenSSL's loaders drop a decoder's errors */
+        return status;
+    }
     REQUIRE(sodium_init() >= 0, HERMES_ERR_SYSTEM, "cannot start libsodium");
     TRY(client_pool_new(&runtime->pool, NULL));
     if (atomic_compare_exchange_strong(&provider->runtime, &none, runtime))
@@ -78,14 +68,6 @@ hermes_status provider_runtime(const struct runtime **out, struct provider *prov
         TRY(start_runtime(provider));
     *out = provider->runtime;
     return HERMES_OK;
-}
-
-void runtime_log(const struct runtime *runtime, const char *line)
-{
-    if (runtime->log == LOG_TO_STDERR)
-        dprintf(STDERR_FILENO, "hermes: %s\n", line);
-    else if (runtime->log == LOG_TO_SYSLOG)
-        syslog(LOG_WARNING, "hermes: %s", line);
 }
 
 static void set_error(const struct provider *provider, hermes_status reason, const char *format, ...)

@@ -8,6 +8,8 @@
 
 #include <client/client.h>
 
+#include "log.h"
+
 /* Other providers' RSA operations must never be chosen for a split key, nor ours for their keys. */
 #define OPERATION_NAME "HERMES-RSA"
 #define OTHER_PROVIDERS "provider!=hermes"
@@ -17,12 +19,6 @@
     {                                                                                    \
         OSSL_FUNC_##id, (void (*)(void))(1 ? (function) : (OSSL_FUNC_##type##_fn *)NULL) \
     }
-
-enum log_target {
-    LOG_TO_NOWHERE,
-    LOG_TO_STDERR,
-    LOG_TO_SYSLOG,
-};
 
 /* What only a process that meets a split key needs. Immutable, apart from the pool's contents. */
 struct runtime {
@@ -43,9 +39,6 @@ struct provider {
 
 /* Starts the runtime at the first call. It lives until the provider is unloaded. */
 HERMES_MUST_USE hermes_status provider_runtime(const struct runtime **out, struct provider *provider);
-
-/* Writes a line where the `log` setting says. */
-void runtime_log(const struct runtime *runtime, const char *line);
 
 /* Turns a status into OpenSSL's 1 or 0, and puts a failure's message on the host's error queue. */
 #define FINISH(provider, status) provider_finish((provider), (status), __func__)

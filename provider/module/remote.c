@@ -6,7 +6,7 @@ static void log_notice(void *context, const char *line)
 {
     const struct provider *provider = context;
 
-    runtime_log(provider->runtime, line);
+    log_line(provider->runtime->log, line);
 }
 
 static hermes_status prepare(struct client_hooks *hooks, const struct key *key)
@@ -21,7 +21,7 @@ static hermes_status prepare(struct client_hooks *hooks, const struct key *key)
 static hermes_status logged(const struct key *key, hermes_status status)
 {
     if (status != HERMES_OK && status != HERMES_ERR_INVALID)
-        runtime_log(key->provider->runtime, hermes_error_message());
+        log_line(key->provider->runtime->log, hermes_error_message());
     return status;
 }
 

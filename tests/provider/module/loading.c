@@ -4,6 +4,8 @@
 #include <openssl/pem.h>
 #include <openssl/provider.h>
 #include <openssl/rsa.h>
+#include <signal.h>
+#include <sys/wait.h>
 
 #include "host.h"
 
@@ -124,6 +126,28 @@ TEST(a_damaged_file_fails_with_a_reason)
     }
 }
 
+TEST(a_log_that_nobody_reads_does_not_kill_the_host)
+{
+    uint8_t der[DER_MAX] = {0};
+    long size = read_der(der);
+    int ends[2];
+    int how;
+
+    assert_int_equal(pipe(ends), 0);
+    close(ends[0]);
+
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGPIPE, SIG_DFL);
+        dup2(ends[1], STDERR_FILENO);
+        der[size / 2] ^= 1;
+        _exit(loads(der, size));
+    }
+    close(ends[1]);
+    assert_int_equal(waitpid(child, &how, 0), child);
+    assert_int_equal(how, 0);
+}
+
 TEST(a_key_may_outlive_the_providers_activation)
 {
     OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
@@ -146,6 +170,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(only_the_public_half_can_be_exported),
         cmocka_unit_test(other_keys_stay_with_the_default_provider),
         cmocka_unit_test(a_damaged_file_fails_with_a_reason),
+        cmocka_unit_test(a_log_that_nobody_reads_does_not_kill_the_host),
         cmocka_unit_test(a_key_may_outlive_the_providers_activation),
     };
 

@@ -5,7 +5,7 @@ from support.site import KEYS
 
 
 def test_loading(shared_site):
-    assert shared_site.host("loading", shared_site.key, shared_site.original) == 6
+    assert shared_site.host("loading", shared_site.key, shared_site.original) == 7
 
 
 def test_agreement_with_the_default_provider(shared_site):

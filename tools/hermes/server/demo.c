@@ -160,16 +160,21 @@ static hermes_status perform(struct demo *demo)
     return fetch_page(demo);
 }
 
+static void print_command(const char *before, const char *path, const char *after)
+{
+    printf("  %s'", before);
+    for (; *path; path++)
+        printf(*path == '\'' ? "%c\\''" : "%c", *path);
+    printf("'%s\n", after);
+}
+
 static void print_things_to_try(const struct demo *demo)
 {
-    printf("\nIt is all still running, with %s back again. Try:\n  cd '", demo->nodes[0].name);
-    for (const char *at = demo->sandbox.folder; *at; at++)
-        printf(*at == '\'' ? "%c\\''" : "%c", *at);
-    printf("'\n"
-           "  curl --cacert web.crt %s\n"
-           "  hermes status --home admin\n"
-           "  hermes doctor web.key --openssl-conf openssl.cnf --certificate web.crt\n",
-           demo->url);
+    printf("\nIt is all still running, with %s back again. Try:\n", demo->nodes[0].name);
+    print_command("cd ", demo->sandbox.folder, "");
+    printf("  curl --cacert web.crt %s\n", demo->url);
+    print_command("", demo->hermes, " status --home admin");
+    print_command("", demo->hermes, " doctor web.key --openssl-conf openssl.cnf --certificate web.crt");
     for (const struct demo_node *node = demo->nodes; node < demo->nodes + NODES; node++)
         printf("  kill -STOP %d    # freezes %s; -CONT thaws it\n", node->process, node->name);
     printf("To stop it and remove the folder:\n  kill %d\n", getpid());
