@@ -16,8 +16,8 @@
 
 enum {
     KEY_FILE_LIMIT = 1024 * 1024,
-    ERRORS_MAX = 1000, /* the store reports each part that it cannot read, and may never reach the end */
-    SIZE_PREFIX = 16   /* keeps the alignment of the block */
+    ERRORS_MAX = 100, /* the store reports each part that it cannot read, and may never reach the end */
+    SIZE_PREFIX = 16  /* keeps the alignment of the block */
 };
 
 #define WAY_ON "make a new one with 'hermes keygen', and have a certificate issued for it with 'hermes csr'"

@@ -1,0 +1,152 @@
+import re
+import shutil
+
+from support.cluster import Cluster
+from support.processes import wait_until
+
+
+def admin_names(cluster, **options):
+    return [admin["name"] for admin in cluster.status(**options)["admins"]]
+
+
+def add_admin(cluster, name):
+    home, node = cluster.folder / name, cluster["n1"]
+    token = cluster.hermes("init", "--join", cluster.token, "--no-passphrase", home=home).stdout.strip()
+    cluster.hermes("admin", "add", name, token)
+    cluster.hermes("node", "add", node.name, node.address, node.token, home=home)
+    return home
+
+
+def recover(cluster, home, node, root_key, name="heir"):
+    options = ("--root-key", root_key, "--name", name, "--no-passphrase")
+    return cluster.hermes("recover", node.name, node.address, node.token, *options, home=home, check=False)
+
+
+def test_init_can_be_repeated_and_keeps_its_files_private(folder_only):
+    before = {path: path.read_bytes() for path in folder_only.home.iterdir()}
+    assert folder_only.hermes("init", "--no-passphrase").stdout.strip() == folder_only.token
+    assert {path: path.read_bytes() for path in folder_only.home.iterdir()} == before
+    assert not any(path.stat().st_mode & 0o077 for path in (folder_only.home, *before))
+
+
+def test_a_missing_folder_or_passphrase_is_explained(folder_only, tmp_path):
+    assert "run 'hermes init'" in folder_only.refused("status", home=tmp_path / "none")
+    assert re.search("--passphrase-file.*--no-passphrase", folder_only.refused("init", home=tmp_path / "new"))
+
+
+def test_changes_need_the_passphrase_and_status_does_not(prefix, original, tmp_path):
+    with Cluster(prefix, tmp_path / "cluster", nodes=2, passphrase="correct horse") as cluster:
+        split = ("split", original, "--name", "web", "--threshold", 2)
+        (tmp_path / "wrong").write_text("battery staple\n")
+        (tmp_path / "wrong").chmod(0o644)
+        assert "--passphrase-file" in cluster.refused(*split)
+        message = cluster.refused(*split, "--passphrase-file", tmp_path / "wrong")
+        assert "wrong passphrase" in message
+        assert "every user can read it" in message
+        cluster.hermes(*split, "--passphrase-file", cluster.passphrase_file)
+        assert cluster.key_status()["holders"] == ["n1", "n2"]
+
+
+def test_only_the_admin_commands_need_the_root_key(cluster, original, tmp_path):
+    offline = shutil.move(cluster.home / "root.key", tmp_path / "root.key")
+    cluster.split(original)
+    add = ("admin", "add", "nagios", "--monitor", tmp_path / "monitor")
+    assert "--root-key" in cluster.refused(*add)
+    assert "is an admin key" in cluster.refused(*add, "--root-key", cluster.home / "admin.key")
+    cluster.hermes(*add, "--root-key", offline)
+    cluster.hermes(*add, "--root-key", offline)
+    assert admin_names(cluster) == ["admin", "nagios"]
+
+
+def test_a_monitor_can_watch_and_do_nothing_else(cluster, key_file, signs, tmp_path):
+    monitor = tmp_path / "monitor"
+    cluster.hermes("admin", "add", "nagios", "--monitor", monitor)
+    assert cluster.hermes("status", "--check", home=monitor).stdout.startswith("HERMES OK")
+    assert "only run 'hermes status'" in cluster.refused("revoke", "web", "www", home=monitor)
+    assert signs(key_file)
+
+    cluster.add_node()
+    cluster.hermes("node", "replace", "n1", "n4")
+    cluster["n1"].stop()
+    status = cluster.status(home=monitor)
+    assert (status["state"], [node["name"] for node in status["nodes"]]) == ("ok", ["n2", "n3", "n4"])
+
+    cluster.hermes("admin", "remove", "nagios")
+    result = cluster.hermes("status", "--check", home=monitor, check=False)
+    assert (result.returncode, "it was removed" in result.stdout) == (3, True)
+
+
+def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
+    cluster.split(original)
+    bob = add_admin(cluster, "bob")
+    cluster.hermes("reshare", "web", "--refresh", "1s", home=bob)
+    cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", home=bob)
+    assert "own admin" in cluster.refused("admin", "remove", "admin")
+    assert "no admin or monitor named rob" in cluster.refused("admin", "remove", "rob")
+    cluster["n3"].stop()
+    cluster.hermes("admin", "remove", "bob")
+    cluster.hermes("admin", "remove", "bob")
+
+    # A node that was away still takes his word, until it meets the others.
+    cluster["n1"].stop()
+    cluster["n2"].stop()
+    cluster["n3"].start()
+    backdoor = tmp_path / "backdoor.key"
+    assert "only 1 of the 3" in cluster.refused("grant", "web", "backdoor", "--out", backdoor, "--force", home=bob)
+    cluster["n1"].start()
+    cluster["n2"].start()
+    epoch = cluster.key_status()["epoch"]
+    wait_until(lambda: cluster.key_status()["epoch"] > epoch and cluster.status()["state"] == "ok", "a refresh")
+
+    for command in (("revoke", "web", "www"), ("delete", "web", "--yes"), ("reshare", "web")):
+        assert "it was removed" in cluster.refused(*command, home=bob)
+    assert cluster.key_status()["clients"] == ["www"]
+    assert not signs(backdoor)
+    assert signs(tmp_path / "www.key")
+
+
+def test_a_lost_folder_is_rebuilt_from_the_nodes(cluster, key_file, signs, tmp_path):
+    root_key = shutil.move(cluster.home / "root.key", tmp_path / "root.key")
+    lost, cluster.home = cluster.home, tmp_path / "new"
+    assert "already an admin named admin" in recover(cluster, cluster.home, cluster["n2"], root_key, "admin").stderr
+    for _ in range(2):
+        result = recover(cluster, cluster.home, cluster["n2"], root_key)
+        assert result.returncode == 0, result.stderr
+    cluster.hermes("admin", "remove", "admin", "--root-key", root_key)
+
+    assert admin_names(cluster) == ["heir"]
+    assert sorted(node["name"] for node in cluster.status()["nodes"]) == ["n1", "n2", "n3"]
+    assert "it was removed" in cluster.refused("revoke", "web", "www", home=lost)
+    cluster.hermes("reshare", "web")
+    assert signs(key_file)
+    assert signs(cluster.grant("web", "mail"))
+
+
+def test_recovery_through_a_stale_node_does_not_bring_back_a_removed_admin(cluster, key_file, tmp_path):
+    add_admin(cluster, "bob")
+    stale = cluster["n3"]
+    stale.stop()
+    cluster.hermes("admin", "remove", "bob")
+
+    # It asks its peers when it starts, so they must be away just then.
+    cluster["n1"].stop()
+    cluster["n2"].stop()
+    stale.start()
+    result = recover(cluster, tmp_path / "new", stale, cluster.home / "root.key")
+    assert result.returncode == 1
+    cluster["n1"].start()
+    cluster["n2"].start()
+    result = recover(cluster, tmp_path / "new", stale, cluster.home / "root.key")
+    assert result.returncode == 0, result.stderr
+    assert admin_names(cluster) == ["admin", "heir"]
+
+
+def test_damaged_files_are_named_and_left_alone(folder_only):
+    for name, expected in (("cluster", "hermes recover"), ("monitor.key", "use another copy")):
+        path = folder_only.home / name
+        whole = path.read_bytes()
+        for damaged in (whole[:-9], whole[:60] + bytes([whole[60] ^ 1]) + whole[61:]):
+            path.write_bytes(damaged)
+            assert re.search(f"{name}: .*damaged.*{expected}", folder_only.refused("status"))
+            assert path.read_bytes() == damaged
+        path.write_bytes(whole)
