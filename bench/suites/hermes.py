@@ -1,0 +1,26 @@
+"""What a split key costs, beside an ordinary key file and SoftHSM. docs/performance.md has the method."""
+
+from collections.abc import Iterator
+
+from harness import Bench, BenchError, Figure
+from hermes import apache, cpu, dovecot, refresh, sweeps
+from hermes.lab import open_lab
+
+PARTS = {
+    "cpu": cpu.measure,
+    "apache": apache.measure,
+    "dovecot": dovecot.measure,
+    "shapes": sweeps.measure_shapes,
+    "clients": sweeps.measure_clients,
+    "periods": sweeps.measure_periods,
+    "refresh": refresh.measure,
+}
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    try:
+        with open_lab(bench) as lab:
+            for name in bench.only or PARTS:
+                yield from PARTS[name](lab)
+    except (AssertionError, OSError) as error:  # how the server fixtures and the clients fail
+        raise BenchError(str(error)) from error
