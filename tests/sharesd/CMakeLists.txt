@@ -1,4 +1,4 @@
-foreach(topic config keyring lanes queue sink)
+foreach(topic config keyring lanes queue samples sink)
     hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
 endforeach()
 hermes_test(sharesd_store SOURCES test_store.c LIBRARIES sharesd-core)
@@ -8,7 +8,7 @@ hermes_fuzzer(sharesd_config SOURCES fuzz_config.c LIBRARIES sharesd-core)
 hermes_fuzzer(sharesd_copy SOURCES fuzz_copy.c LIBRARIES sharesd-core)
 
 # For the end-to-end tests: a client that talks to one node as it is told.
-add_executable(ask_node EXCLUDE_FROM_ALL ask_node.c)
+add_executable(ask_node ask_node.c)
 target_link_libraries(ask_node PRIVATE hermes-cli hermes-client hermes-graphene PkgConfig::event PkgConfig::jansson)
 
 add_library(sharesd_faults MODULE faults.c)

@@ -13,13 +13,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
     TORN_SIZE = 512, /* one sector, which is less than any key takes */
     STALL_STEP_US = 10 * 1000
 };
+
+static ssize_t really_write(int fd, const void *data, size_t size)
+{
+    return writev(fd, &(struct iovec){(void *)data, size}, 1);
+}
 
 static const char *path_of(char path[PATH_MAX], const char *who, const char *fault)
 {
@@ -69,7 +74,7 @@ static void tear(int fd, const void *data)
         return;
     fault[strlen(fault) - 1] = target[length - 1];
     if (claim(fault)) {
-        syscall(SYS_write, fd, data, TORN_SIZE);
+        really_write(fd, data, TORN_SIZE);
         raise(SIGKILL);
     }
 }
@@ -96,7 +101,7 @@ __attribute__((visibility("default"))) ssize_t write(int fd, const void *data, s
         }
     }
 
-    ssize_t written = syscall(SYS_write, fd, data, size);
+    ssize_t written = really_write(fd, data, size);
     if (fd == STDERR_FILENO)
         die_at_step(data, size);
     return written;

@@ -1,0 +1,1 @@
+from support.nodes import refreshing, shared, watched  # noqa: F401

@@ -1,0 +1,113 @@
+"""Audit lines, metrics and the health path."""
+
+import contextlib
+import os
+import re
+import shlex
+import socket
+
+from support import debs
+from support.processes import run, wait_until
+
+
+def audit_lines(text):
+    lines = re.findall(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]{12}Z audit (.*)\n", text)
+    return [dict(field.split("=", 1) for field in shlex.split(line)) for line in lines]
+
+
+def find_line(node, **fields):
+    def matching():
+        return [line for line in audit_lines(node.output()) if fields.items() <= line.items()]
+
+    return wait_until(matching, f"an audit line with {fields}")[-1]
+
+
+def test_operations_and_changes_are_audited(shared):
+    node, client = shared["n1"], "a.b-c_d@e"
+    key = shared.grant("web", client)
+    for kind in ("sign", "server", "decrypt"):
+        shared.ask(node, "--kind", kind, key=key)
+    shared.hermes("revoke", "web", client)
+    shared.ask(node, key=key)
+
+    assert find_line(node, event="sign", key="web", client=client, result="ok")["from"].startswith("127.0.0.1:")
+    find_line(node, event="tls", client=client, result="ok")
+    denied = find_line(node, event="decrypt", client=client, result="denied")
+    assert denied["detail"] == f'client {client} is not granted "decrypt"'
+    assert re.fullmatch("#[0-9a-f]{16}", find_line(node, event="sign", result="denied")["client"])
+    assert f"revoked: {client};" in find_line(node, event="policy", key="web")["detail"]
+    assert "any 2 of: n1, n2, n3" in find_line(node, event="roster", key="web")["detail"]
+    find_line(node, event="admins")
+    find_line(node, event="import", key="web")
+
+
+def test_a_flood_of_refusals_is_counted_and_not_listed(shared):
+    node = shared["n2"]
+    shared.ask(node, "--stranger", "--count", 3000, "--window", 50)
+
+    def listed():
+        return sum(line.get("result") == "denied" for line in audit_lines(node.output()))
+
+    def unlisted():
+        return sum(int(line.get("refusals", 0)) for line in audit_lines(node.output()))
+
+    wait_until(lambda: listed() + unlisted() == 3000, "every refusal to be accounted for")
+    assert 0 < listed() < unlisted()
+
+
+def test_the_audit_file_can_be_rotated(shared, tmp_path):
+    node, path = shared["n3"], tmp_path / "audit.log"
+    node.config.write_text(f"listen = {node.address}\naudit = {path}\n")
+    node.reload()
+    shared.ask(node, "--count", 3)
+    wait_until(lambda: len(audit_lines(path.read_text())) == 3, "three lines")
+    rotated = path.rename(tmp_path / "audit.log.1")
+    node.reload()
+    shared.ask(node, "--count", 2)
+    wait_until(lambda: len(audit_lines(path.read_text())) == 2, "two lines")
+    assert len(audit_lines(rotated.read_text())) == 3
+
+
+def test_a_full_audit_disk_stalls_nothing(shared):
+    node = shared["n3"]
+    node.config.write_text(f"listen = {node.address}\naudit = /dev/full\n")
+    node.reload()
+    assert shared.ask(node, "--count", 20) == {"partial": 20}
+    wait_until(lambda: node.metric("audit_dropped_lines_total") == 20, "the lost lines to be counted")
+
+
+def test_an_audit_pipe_that_nobody_reads_stalls_nothing(shared, tmp_path):
+    node, pipe = shared["n3"], tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with open(pipe, "r+b", buffering=0) as ends:
+        os.set_blocking(ends.fileno(), False)
+        while ends.write(bytes(4096)):
+            pass
+        node.config.write_text(f"listen = {node.address}\naudit = {pipe}\n")
+        node.reload()
+        assert shared.ask(node, "--count", 20) == {"partial": 20}
+        assert node.stop() == 0
+        node.start()
+
+
+def test_metrics_satisfy_prometheus_and_describe_the_key(shared):
+    node = shared["n1"]
+    before = node.metrics()
+    shared.ask(node, "--count", 7)
+    after = node.metrics()
+    for series in ('operations_total{operation="sign"}', "operation_duration_seconds_count"):
+        assert after[series] == before[series] + 7
+    expected = {"threshold": 2, "members": 3, "holders": 3, "spare_holders": 1, "refresh_period_seconds": 3600}
+    assert {name: node.key_metric(name) for name in expected} == expected
+    promtool = debs.unpacked("prometheus") / "usr/bin/promtool"
+    run(promtool, "check", "metrics", input=node.get("/metrics")[1])
+    assert node.get("/health") == (200, "ok\n")
+    assert node.get("/other")[0] == 404
+
+
+def test_idle_connections_for_metrics_cannot_use_up_descriptors(shared):
+    node = shared["n1"]
+    with contextlib.ExitStack() as stack:
+        links = [stack.enter_context(socket.create_connection(("127.0.0.1", node.metrics_port))) for _ in range(100)]
+        assert node.get("/health")[0] == 200
+        assert all(link.recv(1, socket.MSG_DONTWAIT) == b"" for link in links[:-64])
