@@ -1,0 +1,186 @@
+#include "commands/arguments.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <hermes/file.h>
+#include <hermes/paillier_groups.h>
+
+enum {
+    FIRST_KEY = 0x100,
+    MINUTE_MS = 60 * 1000,
+    DAY_MS = 24 * 60 * MINUTE_MS
+};
+
+static const struct {
+    const char *name, *value, *help;
+} known[OPTIONS] = {
+    [OPTION_HOME] = {"home", "DIR", "Your folder (default: $PEERBENCH_HOME, or ~/.peerbench)"},
+    [OPTION_STATE] = {"state", "DIR", "The provider's folder"},
+    [OPTION_AUTHORITY] = {"authority", "TOKEN", "The authority's token, which you got from the authority itself"},
+    [OPTION_ROLL] = {"roll", "FILE", "The authority's roll; needed the first time, and if the provider moves"},
+    [OPTION_KPI] = {"kpi", "NAME", "The KPI, which is also the name of its column"},
+    [OPTION_TRAIT] = {"trait", "NAME=NUMBER", "A public fact by which peers are chosen; repeat it for each"},
+    [OPTION_PERIOD] = {"period", "PERIOD", "Such as 2026, 2026-Q3 or 2026-07 (default: the latest in the file)"},
+    [OPTION_DECIMAL_MARK] = {"decimal-mark", "MARK", "point or comma, for a file that leaves it open"},
+    [OPTION_WAIT] = {"wait", "TIME", "Give up after this long (default: 7 days)"},
+    [OPTION_JSON] = {"json", NULL, "Print JSON"},
+    [OPTION_HTML] = {"html", "FILE", "Also write a report with charts"},
+    [OPTION_DECIMALS] = {"decimals", "N", "Digits after the decimal mark, 0 to 12"},
+    [OPTION_FREQUENCY] = {"frequency", "WORD", "monthly, quarterly or yearly"},
+    [OPTION_LOWER_IS_BETTER] = {"lower-is-better", NULL, "Rank from the highest value down to the lowest"},
+    [OPTION_QUARTILE_MEAN] = {"quartile-mean", NULL, "Give the top quarter's mean, not the value at which it starts"},
+    [OPTION_TRAITS] = {"traits", "A,B", "Public facts by which members are grouped, such as employees"},
+    [OPTION_GROUP_SIZE] = {"group-size", "N", "The least size of the first peer groups (default: 12)"},
+    [OPTION_THRESHOLD_KEY] = {"threshold-key", NULL, "Use the roll's newest threshold key: mean and variance only"},
+    [OPTION_THRESHOLD] = {"threshold", "N", "Members needed to decrypt (default: the smallest majority)"},
+    [OPTION_BITS] = {"bits", "N", "The size of Paillier keys: 2048 (default) or 3072"},
+    [OPTION_VALID] = {"valid", "TIME", "How long the new roll holds (default: 365 days)"},
+    [OPTION_LISTEN] = {"listen", "HOST:PORT", "Where to serve members"},
+    [OPTION_GATHER] = {"gather", "TIME", "How long a round waits for its last members (default: 1 day)"},
+    [OPTION_STEP_TIMEOUT] = {"step-timeout", "TIME", "How long a step waits for its last answer (default: 2 min)"},
+};
+
+struct parsing {
+    const struct usage *usage;
+    struct arguments arguments;
+    uint32_t given;
+    char default_home[PATH_MAX];
+};
+
+/* Returns the index of the word among choices that end with NULL. */
+static size_t choose(const struct argp_state *state, const char *option, const char *word, const char *const *choices)
+{
+    char list[128] = "";
+
+    for (size_t i = 0; choices[i]; i++) {
+        if (strcasecmp(word, choices[i]) == 0)
+            return i;
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? " or " : "", choices[i]);
+    }
+    argp_error(state, "%s takes %s, not \"%s\"", option, list, word);
+    return 0;
+}
+
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void append(const struct argp_state *state, const char *option, struct text_list *list, const char *text)
+{
+    if (list->count == MAX_REPEATS || !*text)
+        argp_error(state, "%s takes a name, at most %d times", option, MAX_REPEATS);
+    else
+        list->items[list->count++] = text;
+}
+
+static void take_option(const struct argp_state *state, struct arguments *to, enum option_name name, const char *text)
+{
+    static const enum paillier_frequency frequencies[] = {PAILLIER_MONTHLY, PAILLIER_QUARTERLY, PAILLIER_YEARLY};
+    const char **const texts[OPTIONS] = {
+        [OPTION_HOME] = &to->folder,        [OPTION_STATE] = &to->folder,  [OPTION_AUTHORITY] = &to->authority,
+        [OPTION_ROLL] = &to->roll,          [OPTION_PERIOD] = &to->period, [OPTION_HTML] = &to->html,
+        [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen};
+    bool *const flags[OPTIONS] = {[OPTION_JSON] = &to->json,
+                                  [OPTION_LOWER_IS_BETTER] = &to->kpi.lower_is_better,
+                                  [OPTION_QUARTILE_MEAN] = &to->kpi.quartile_mean,
+                                  [OPTION_THRESHOLD_KEY] = &to->kpi.threshold};
+    uint64_t *const durations[OPTIONS] = {[OPTION_WAIT] = &to->wait_ms,
+                                          [OPTION_VALID] = &to->valid_ms,
+                                          [OPTION_GATHER] = &to->gather_ms,
+                                          [OPTION_STEP_TIMEOUT] = &to->step_ms};
+    char option[32];
+
+    snprintf(option, sizeof option, "--%s", known[name].name);
+    if (texts[name])
+        *texts[name] = text;
+    else if (flags[name])
+        *flags[name] = true;
+    else if (durations[name])
+        *durations[name] = cli_duration_ms(state, option, text);
+    else if (name == OPTION_KPI || name == OPTION_TRAIT)
+        append(state, option, name == OPTION_KPI ? &to->kpis : &to->traits, text);
+    else if (name == OPTION_DECIMAL_MARK)
+        to->decimal_mark = ".,"[choose(state, option, text, CHOICES("point", "comma"))];
+    else if (name == OPTION_FREQUENCY)
+        to->kpi.frequency = frequencies[choose(state, option, text, CHOICES("monthly", "quarterly", "yearly"))];
+    else if (name == OPTION_BITS)
+        to->kpi.key_bits =
+            choose(state, option, text, CHOICES("2048", "3072")) ? PAILLIER_LARGE_BITS : PAILLIER_DEFAULT_BITS;
+    else if (name == OPTION_DECIMALS)
+        to->kpi.decimals = (uint8_t)cli_number(state, option, text, 0, PAILLIER_MAX_DECIMALS);
+    else if (name == OPTION_GROUP_SIZE)
+        to->group_size = cli_number(state, option, text, PAILLIER_MIN_CONTRIBUTORS, PAILLIER_MAX_CONTRIBUTORS);
+    else
+        to->threshold = cli_number(state, option, text, 1, PAILLIER_MAX_HOLDERS);
+}
+
+static size_t count_words(const struct usage *usage)
+{
+    return !usage->words ? 0 : strchr(usage->words, ' ') ? MAX_WORDS : 1;
+}
+
+static void finish(const struct argp_state *state, struct parsing *parsing)
+{
+    const struct usage *usage = parsing->usage;
+    const char *user_home = getenv("HOME");
+
+    if (state->arg_num < count_words(usage))
+        argp_error(state, "it needs %s", usage->words);
+    for (enum option_name name = 0; name < OPTIONS; name++)
+        if ((usage->required & ~parsing->given) >> name & 1)
+            argp_error(state, "it needs --%s %s", known[name].name, known[name].value);
+    if (parsing->arguments.folder || !(usage->optional & WITH_OPTION(HOME)))
+        return;
+    parsing->arguments.folder = getenv("PEERBENCH_HOME");
+    if (parsing->arguments.folder)
+        return;
+    if (!user_home || hermes_path_join(parsing->default_home, user_home, ".peerbench") != HERMES_OK)
+        argp_error(state, "it needs --home DIR");
+    parsing->arguments.folder = parsing->default_home;
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    struct parsing *parsing = state->input;
+
+    if (key >= FIRST_KEY && key < FIRST_KEY + OPTIONS) {
+        parsing->given |= UINT32_C(1) << (key - FIRST_KEY);
+        take_option(state, &parsing->arguments, key - FIRST_KEY, text);
+    } else if (key == ARGP_KEY_ARG && state->arg_num < count_words(parsing->usage)) {
+        parsing->arguments.words[state->arg_num] = text;
+    } else if (key == ARGP_KEY_END) {
+        finish(state, parsing);
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+int arguments_run(int argc, char **argv, const struct usage *usage)
+{
+    struct argp_option options[OPTIONS + 1] = {0};
+    struct argp argp = {options, parse, usage->words, usage->about};
+    struct parsing parsing = {.usage = usage,
+                              .arguments = {.kpi = {.frequency = PAILLIER_YEARLY, .key_bits = PAILLIER_DEFAULT_BITS},
+                                            .trait_names = "",
+                                            .group_size = PAILLIER_DEFAULT_GROUP_SIZE,
+                                            .wait_ms = 7ULL * DAY_MS,
+                                            .valid_ms = 365ULL * DAY_MS,
+                                            .gather_ms = DAY_MS,
+                                            .step_ms = 2ULL * MINUTE_MS}};
+    size_t count = 0;
+
+    for (int name = 0; name < OPTIONS; name++)
+        if ((usage->required | usage->optional) >> name & 1)
+            options[count++] =
+                (struct argp_option){known[name].name, FIRST_KEY + name, known[name].value, 0, known[name].help};
+    if (argp_parse(&argp, argc, argv, 0, NULL, &parsing) != 0)
+        return CLI_USAGE;
+    return cli_finish(usage->run(&parsing.arguments));
+}
+
+hermes_status print_result(const struct hermes_buffer *result)
+{
+    TRY(hermes_buffer_status(result));
+    return hermes_file_write_all(STDOUT_FILENO, "the result", hermes_buffer_bytes(result));
+}

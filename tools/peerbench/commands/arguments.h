@@ -1,0 +1,80 @@
+/* The options of all commands. Each command says which of them it takes. */
+#pragma once
+
+#include <hermes/cli.h>
+#include <hermes/flow.h>
+#include <hermes/paillier_kpi.h>
+
+enum option_name {
+    OPTION_HOME,
+    OPTION_STATE,
+    OPTION_AUTHORITY,
+    OPTION_ROLL,
+    OPTION_KPI,
+    OPTION_TRAIT,
+    OPTION_PERIOD,
+    OPTION_DECIMAL_MARK,
+    OPTION_WAIT,
+    OPTION_JSON,
+    OPTION_HTML,
+    OPTION_DECIMALS,
+    OPTION_FREQUENCY,
+    OPTION_LOWER_IS_BETTER,
+    OPTION_QUARTILE_MEAN,
+    OPTION_TRAITS,
+    OPTION_GROUP_SIZE,
+    OPTION_THRESHOLD_KEY,
+    OPTION_THRESHOLD,
+    OPTION_BITS,
+    OPTION_VALID,
+    OPTION_LISTEN,
+    OPTION_GATHER,
+    OPTION_STEP_TIMEOUT,
+    OPTIONS
+};
+
+#define WITH_OPTION(name) (UINT32_C(1) << OPTION_##name)
+
+enum {
+    MAX_WORDS = 2,
+    MAX_REPEATS = 64
+};
+
+struct text_list {
+    const char *items[MAX_REPEATS];
+    size_t count;
+};
+
+struct arguments {
+    const char *words[MAX_WORDS];
+    const char *folder; /* --home or --state */
+    const char *authority, *roll, *period, *html, *trait_names, *listen;
+    struct text_list kpis, traits;
+    char decimal_mark;
+    bool json;
+    struct paillier_kpi kpi; /* all but its name and its key's hash */
+    uint32_t group_size;
+    unsigned threshold;
+    uint64_t wait_ms, valid_ms, gather_ms, step_ms;
+};
+
+struct usage {
+    const char *words; /* between single spaces; may be NULL */
+    const char *about;
+    uint32_t required, optional;
+    hermes_status (*run)(const struct arguments *arguments);
+};
+
+/* Parses the arguments, runs the command and returns its exit code. */
+int arguments_run(int argc, char **argv, const struct usage *usage);
+
+/* Defines the function for a struct cli_command. The remaining arguments start a struct usage. */
+#define COMMAND(function, action, ...)                                          \
+    int function(int argc, char **argv)                                         \
+    {                                                                           \
+        return arguments_run(argc, argv, &(struct usage){__VA_ARGS__, action}); \
+    }
+#define SUBCOMMAND(...) static COMMAND(__VA_ARGS__)
+
+/* Writes a command's result to standard output. */
+HERMES_MUST_USE hermes_status print_result(const struct hermes_buffer *result);

@@ -1,0 +1,164 @@
+/* contribute: reads the whole file first, and then attends one round for each KPI, all at once. */
+#include <stdio.h>
+
+#include <hermes/clock.h>
+#include <hermes/file.h>
+
+#include "commands/commands.h"
+#include "common/threads.h"
+#include "member/attend.h"
+#include "member/home.h"
+#include "member/results.h"
+
+struct job {
+    const struct arguments *arguments;
+    struct paillier_kpi kpi;
+    struct own_value chosen;
+    char label[PAILLIER_NAME_SIZE + PAILLIER_PERIOD_TEXT_SIZE];
+    struct home *home;
+    uint16_t present; /* as last told to the user */
+    bool out_of_touch;
+    bool failed;
+};
+
+static hermes_status store_ledger(void *context, const struct paillier_ledger *ledger)
+{
+    const struct job *job = context;
+
+    return home_store_ledger(job->home, &job->kpi, ledger);
+}
+
+static hermes_status observe(void *context, const struct news *news)
+{
+    struct job *job = context;
+
+    if (!news && !job->out_of_touch)
+        cli_note("%s: %s; trying again", job->label, hermes_error_message());
+    job->out_of_touch = !news;
+    if (!news)
+        return HERMES_OK;
+    if (news->kind == NEWS_WAIT && news->present < news->expected && news->present != job->present) {
+        cli_note("%s: waiting, with %u of %u members here; keep this running", job->label, news->present,
+                 news->expected);
+        job->present = news->present;
+    }
+    return news->roll_serial > job->home->roll.serial ? home_sync(job->home) : HERMES_OK;
+}
+
+static hermes_status confirm(struct job *job, bool spent_before)
+{
+    struct home *home = job->home;
+    struct paillier_trust trust = roll_trust(&home->roll);
+    struct paillier_summary summary;
+    bool contributed;
+    bool known;
+    int64_t value;
+
+    TRY(results_next(home->link, &trust, home->identity->keys.sign, &job->kpi, job->chosen.period, &summary,
+                     &contributed));
+    REQUIRE(contributed && summary.period == job->chosen.period, HERMES_ERR_STALE, "%s",
+            spent_before ? "this member has agreed to open this period or a later one, so it cannot contribute again, "
+                           "and the provider has no result with its value"
+                         : "the provider has no result with this member's value");
+    TRY(home_recall(home, &job->kpi, job->chosen.period, &known, &value));
+    REQUIRE(!known || value == job->chosen.value, HERMES_ERR_STALE,
+            "another value was contributed before, and a period is computed only once");
+    printf("%s: %s, with %u members\n", job->label, spent_before ? "contributed before" : "contributed", summary.count);
+    return HERMES_OK;
+}
+
+static hermes_status take_part(struct job *job)
+{
+    AUTO_HOME struct home home = {0};
+    AUTO_CLOSE int lock = -1;
+    struct attendance attendance = {.kpi = job->kpi,
+                                    .period = job->chosen.period,
+                                    .value = job->chosen.value,
+                                    .deadline_ms = hermes_now_ms() + job->arguments->wait_ms,
+                                    .context = job,
+                                    .store = store_ledger,
+                                    .observe = observe};
+
+    job->home = &home;
+    TRY(home_open(&home, job->arguments->folder));
+    TRY(home_claim_ledger(&home, &job->kpi, &attendance.ledger, &lock));
+    TRY(home_sync(&home));
+    attendance.link = home.link;
+    attendance.identity = home.identity;
+    attendance.roll = &home.roll;
+
+    bool spent = attendance.ledger.spent_until > attendance.period;
+    if (!spent)
+        TRY(attend(&attendance));
+    return confirm(job, spent);
+}
+
+/* One KPI's failure does not stop the others. */
+static hermes_status run_job(void *context, size_t index)
+{
+    struct job *job = (struct job *)context + index;
+
+    job->failed = take_part(job) != HERMES_OK;
+    if (job->failed)
+        cli_note("%s: %s", job->label, hermes_error_message());
+    return HERMES_OK;
+}
+
+static hermes_status prepare_job(struct job *job, struct home *home, struct hermes_bytes file)
+{
+    struct history_options options = {job->arguments->period, job->arguments->decimal_mark, hermes_unix_time()};
+    AUTO_BUFFER struct hermes_buffer values = {.secret = true};
+    char period[PAILLIER_PERIOD_TEXT_SIZE];
+
+    TRY_IN(figures_of_periods(file, &job->kpi, &options, &values, &job->chosen), "%s", job->arguments->words[0]);
+    snprintf(job->label, sizeof job->label, "%s %s", job->kpi.name,
+             paillier_period_format(&job->kpi, job->chosen.period, period));
+    return home_remember(home, &job->kpi, (const struct own_value *)values.data,
+                         values.size / sizeof(struct own_value));
+}
+
+/* Appends a job for each KPI that was named or, with no names, for each that the file has a column for. */
+static hermes_status prepare_jobs(const struct arguments *arguments, struct hermes_buffer *jobs)
+{
+    AUTO_HOME struct home home = {0};
+    AUTO_BUFFER struct hermes_buffer found = {0};
+    AUTO_BUFFER struct hermes_buffer file = {0};
+
+    TRY(home_open(&home, arguments->folder));
+    TRY(home_kpis(&home, arguments->kpis.items, arguments->kpis.count, &found));
+    TRY(hermes_file_read(arguments->words[0], SHEET_MAX_SIZE, &file));
+    for (size_t i = 0; i < found.size / sizeof(struct paillier_kpi); i++) {
+        struct job job = {.arguments = arguments, .kpi = ((const struct paillier_kpi *)found.data)[i]};
+        hermes_status status = prepare_job(&job, &home, hermes_buffer_bytes(&file));
+        if (status == HERMES_ERR_NOT_FOUND && arguments->kpis.count == 0) {
+            cli_warn("%s", hermes_error_message());
+            continue;
+        }
+        TRY(status);
+        hermes_write(jobs, &job, sizeof job);
+    }
+    TRY(hermes_buffer_status(jobs));
+    REQUIRE(jobs->size > 0, HERMES_ERR_NOT_FOUND, "the file has none of this member's KPIs");
+    return HERMES_OK;
+}
+
+static hermes_status contribute(const struct arguments *arguments)
+{
+    AUTO_BUFFER struct hermes_buffer prepared = {.secret = true};
+    size_t failures = 0;
+
+    TRY(prepare_jobs(arguments, &prepared));
+    struct job *jobs = (struct job *)prepared.data;
+    size_t count = prepared.size / sizeof *jobs;
+    TRY(threads_run(count, run_job, jobs, NULL));
+    for (size_t i = 0; i < count; i++)
+        failures += jobs[i].failed;
+    REQUIRE(failures == 0, HERMES_ERR_DENIED, "%zu of %zu contributions failed", failures, count);
+    return HERMES_OK;
+}
+
+COMMAND(command_contribute, contribute, "FILE.csv",
+        "Contributes one period of each of your KPIs, and waits until your peers have too. The file has a column "
+        "\"period\" and a column for each KPI. The provider together with any one member can read every input, except "
+        "under a threshold key.",
+        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(PERIOD) | WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(WAIT))

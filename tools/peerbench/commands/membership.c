@@ -1,0 +1,113 @@
+/* init, register and leave. */
+#include <stdio.h>
+#include <string.h>
+
+#include <hermes/file.h>
+
+#include "commands/commands.h"
+#include "common/dealing.h"
+#include "member/home.h"
+
+hermes_status initialise(const struct arguments *arguments, enum role role)
+{
+    AUTO(identity_free) struct identity *identity = NULL;
+    struct public_keys authority;
+    char token[TOKEN_SIZE];
+
+    if (role != ROLE_AUTHORITY)
+        TRY(token_parse(ROLE_AUTHORITY, arguments->authority, &authority));
+    TRY(identity_create(&identity, arguments->folder, role, role == ROLE_AUTHORITY ? NULL : authority.sign));
+    puts(token_format(role, &identity->keys, token));
+    return HERMES_OK;
+}
+
+static hermes_status init(const struct arguments *arguments)
+{
+    return initialise(arguments, ROLE_MEMBER);
+}
+
+COMMAND(command_init, init, NULL, "Makes a member's keys, and prints the token to send to the authority.",
+        WITH_OPTION(AUTHORITY), WITH_OPTION(HOME))
+
+static hermes_status write_traits(struct hermes_buffer *out, const struct definition *definition,
+                                  const struct text_list *given)
+{
+    size_t count = definition_traits(definition);
+    int64_t values[PAILLIER_MAX_TRAITS] = {0};
+    unsigned seen = 0;
+
+    for (size_t i = 0; i < given->count; i++) {
+        const char *text = given->items[i];
+        size_t name_size = strcspn(text, "=");
+        size_t trait = definition_find_trait(definition, HERMES_BYTES(text, name_size));
+        REQUIRE(text[name_size] && trait < count, HERMES_ERR_INVALID,
+                "--trait %s: it takes NAME=NUMBER, and the traits of %s are: %s", text, definition->kpi.name,
+                count ? definition->traits : "none");
+        TRY_IN(paillier_fixed_parse(text + name_size + 1, TRAIT_DECIMALS, &values[trait]), "--trait %s", text);
+        seen |= 1U << trait;
+    }
+    REQUIRE(seen == (1U << count) - 1, HERMES_ERR_INVALID, "%s needs a --trait NAME=NUMBER for each of: %s",
+            definition->kpi.name, definition->traits);
+    for (size_t trait = 0; trait < count; trait++)
+        hermes_write_u64(out, (uint64_t)values[trait]);
+    return HERMES_OK;
+}
+
+static hermes_status take_roll_file(struct home *home, const char *path)
+{
+    AUTO_BUFFER struct hermes_buffer file = {0};
+
+    TRY(hermes_file_read(path, ROLL_MAX_SIZE, &file));
+    TRY_IN(home_take_roll(home, hermes_buffer_bytes(&file)), "%s", path);
+    return HERMES_OK;
+}
+
+static hermes_status register_for_kpi(const struct arguments *arguments)
+{
+    AUTO_HOME struct home home = {0};
+    AUTO_BUFFER struct hermes_buffer body = {0};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+    AUTO_BUFFER struct hermes_buffer share = {.secret = true};
+    AUTO_BUFFER struct hermes_buffer description = {0};
+    const char *name = arguments->words[0];
+    struct definition definition;
+
+    TRY(home_open(&home, arguments->folder));
+    if (arguments->roll)
+        TRY(take_roll_file(&home, arguments->roll));
+    TRY(home_sync(&home));
+    TRY(link_call(home.link, REQUEST_DEFINITION, name, &body, &reply));
+    TRY(definition_read(&definition, hermes_buffer_bytes(&reply)));
+    REQUIRE(strcasecmp(definition.kpi.name, name) == 0, HERMES_ERR_VERIFY, "the provider has sent another KPI");
+    if (definition.kpi.threshold) /* one who cannot take part would hold up its cohort */
+        TRY(dealing_share(&share, &home.roll, definition.kpi.key_hash, home.identity));
+
+    TRY(write_traits(&body, &definition, &arguments->traits));
+    TRY(home_register(&home, &definition.kpi));
+    TRY(link_call(home.link, REQUEST_REGISTER, name, &body, &reply));
+    hermes_write_format(&description, "Registered for ");
+    definition_describe(&description, &definition);
+    hermes_write_format(&description, "\n");
+    return print_result(&description);
+}
+
+COMMAND(command_register, register_for_kpi, "KPI", "Joins a peer group for a KPI. Repeat it to update your traits.", 0,
+        WITH_OPTION(HOME) | WITH_OPTION(ROLL) | WITH_OPTION(TRAIT))
+
+static hermes_status leave(const struct arguments *arguments)
+{
+    AUTO_HOME struct home home = {0};
+    AUTO_BUFFER struct hermes_buffer found = {0};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+
+    TRY(home_open(&home, arguments->folder));
+    TRY(home_kpis(&home, arguments->words, 1, &found));
+
+    const struct paillier_kpi *kpi = (const struct paillier_kpi *)found.data;
+    TRY(home_sync(&home));
+    TRY(link_call(home.link, REQUEST_LEAVE, kpi->name, &(struct hermes_buffer){0}, &reply));
+    return home_leave(&home, kpi);
+}
+
+COMMAND(command_leave, leave, "KPI", "Leaves a KPI for good. The others of your cohort then sit out four periods.", 0,
+        WITH_OPTION(HOME))

@@ -1,0 +1,160 @@
+#include <math.h>
+#include <stdio.h>
+
+#include "report/report.h"
+
+enum {
+    WIDTH = 880,
+    HEIGHT = 330,
+    TOP = 14,
+    BOTTOM = HEIGHT - 34,
+    RIGHT = WIDTH - 8,
+    DIGIT_WIDTH = 8,
+    ROUGH_TICKS = 5,
+    MOST_PERIOD_LABELS = 10
+};
+
+/* From the back to the front. */
+static const enum figure lines[] = {FIGURE_MEAN, FIGURE_BEST, FIGURE_TOP_QUARTILE, FIGURE_MEDIAN, FIGURE_OWN};
+
+struct chart {
+    const struct series *series;
+    double low, high, tick;
+    int tick_decimals;
+    double left;
+    uint32_t first_period;
+    uint32_t slots; /* periods from the first to the last, with those that have no result */
+};
+
+const char *chart_class(enum figure figure)
+{
+    static const char *const classes[FIGURES] = {
+        [FIGURE_MEAN] = "mean",     [FIGURE_VARIANCE] = "spread",       [FIGURE_BEST] = "best",
+        [FIGURE_MEDIAN] = "median", [FIGURE_TOP_QUARTILE] = "quartile", [FIGURE_OWN] = "own"};
+
+    return classes[figure];
+}
+
+/* The mean, moved by a number of standard deviations. */
+static double deviated(const struct outcome *outcome, int deviations)
+{
+    return figure_value(outcome, FIGURE_MEAN) + deviations * sqrt(figure_value(outcome, FIGURE_VARIANCE));
+}
+
+/* Ticks are 1, 2 or 5 times a power of ten. fmin and fmax pass over figures that are not known. */
+static struct chart lay_out(const struct series *series)
+{
+    struct chart chart = {.series = series, .low = INFINITY, .high = -INFINITY};
+
+    for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count; outcome++) {
+        chart.low = fmin(chart.low, deviated(outcome, -1));
+        chart.high = fmax(chart.high, deviated(outcome, 1));
+        for (size_t i = 0; i < COUNT_OF(lines); i++) {
+            chart.low = fmin(chart.low, figure_value(outcome, lines[i]));
+            chart.high = fmax(chart.high, figure_value(outcome, lines[i]));
+        }
+    }
+    double rough = fmax((chart.high - chart.low) / ROUGH_TICKS, pow(10, -series->kpi.decimals));
+    double power = pow(10, floor(log10(rough)));
+    chart.tick = power * (rough < 1.5 * power ? 1 : rough < 3.5 * power ? 2 : rough < 7.5 * power ? 5 : 10);
+    chart.tick_decimals = (int)fmax(0, ceil(-log10(chart.tick) - 0.1));
+    chart.low = floor(chart.low / chart.tick - 0.1) * chart.tick;
+    chart.high = ceil(chart.high / chart.tick + 0.1) * chart.tick;
+
+    int widest_label = snprintf(NULL, 0, "%.*f", chart.tick_decimals, -fmax(fabs(chart.low), fabs(chart.high)));
+    chart.left = DIGIT_WIDTH * (widest_label + 1);
+    chart.first_period = series->outcomes[0].summary.period;
+    chart.slots = (series->outcomes[series->count - 1].summary.period - chart.first_period) / series->kpi.frequency + 1;
+    return chart;
+}
+
+static double slot_width(const struct chart *chart)
+{
+    return (RIGHT - chart->left) / chart->slots;
+}
+
+static double x_of(const struct chart *chart, uint32_t period)
+{
+    uint32_t slot = (period - chart->first_period) / chart->series->kpi.frequency;
+
+    return chart->left + (slot + 0.5) * slot_width(chart);
+}
+
+static double y_of(const struct chart *chart, double value)
+{
+    return BOTTOM - (value - chart->low) / (chart->high - chart->low) * (BOTTOM - TOP);
+}
+
+static void write_axes(struct hermes_buffer *out, const struct chart *chart)
+{
+    const struct paillier_kpi *kpi = &chart->series->kpi;
+    uint32_t stride = (chart->slots + MOST_PERIOD_LABELS - 1) / MOST_PERIOD_LABELS;
+    char text[PAILLIER_PERIOD_TEXT_SIZE];
+
+    for (long long step = llround(chart->low / chart->tick); step <= llround(chart->high / chart->tick); step++) {
+        double value = (double)step * chart->tick;
+        hermes_write_format(out, "<path class=\"grid\" d=\"M%.1f %.1fH%d\"/>", chart->left, y_of(chart, value), RIGHT);
+        hermes_write_format(out, "<text x=\"%.1f\" y=\"%.1f\" dy=\".35em\" text-anchor=\"end\">%.*f</text>\n",
+                            chart->left - DIGIT_WIDTH, y_of(chart, value), chart->tick_decimals, value);
+    }
+    for (uint32_t slot = (chart->slots - 1) % stride; slot < chart->slots; slot += stride) {
+        uint32_t period = chart->first_period + slot * kpi->frequency;
+        hermes_write_format(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s</text>\n", x_of(chart, period),
+                            HEIGHT - 10, paillier_period_format(kpi, period, text));
+    }
+}
+
+static void write_spread(struct hermes_buffer *out, const struct chart *chart, const struct outcome *outcome)
+{
+    double width = fmin(0.5 * slot_width(chart), 44);
+    double top = y_of(chart, deviated(outcome, 1));
+
+    hermes_write_format(out, "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" rx=\"4\"/>\n",
+                        chart_class(FIGURE_VARIANCE), x_of(chart, outcome->summary.period) - width / 2, top, width,
+                        y_of(chart, deviated(outcome, -1)) - top);
+}
+
+/* A line breaks where its figure is not known, and where a period has no result. */
+static void write_line(struct hermes_buffer *out, const struct chart *chart, enum figure figure)
+{
+    const struct series *series = chart->series;
+    const struct outcome *end = series->outcomes + series->count;
+    char period[PAILLIER_PERIOD_TEXT_SIZE];
+    char text[FIGURE_TEXT_SIZE];
+    uint32_t continues_at = 0;
+
+    hermes_write_format(out, "<g class=\"%s\"><path d=\"", chart_class(figure));
+    for (const struct outcome *outcome = series->outcomes; outcome < end; outcome++) {
+        if (isnan(figure_value(outcome, figure)))
+            continue;
+        hermes_write_format(out, "%c%.1f %.1f", outcome->summary.period == continues_at ? 'L' : 'M',
+                            x_of(chart, outcome->summary.period), y_of(chart, figure_value(outcome, figure)));
+        continues_at = outcome->summary.period + series->kpi.frequency;
+    }
+    hermes_write_format(out, "\"/>\n");
+    for (const struct outcome *outcome = series->outcomes; outcome < end; outcome++)
+        if (!isnan(figure_value(outcome, figure)))
+            hermes_write_format(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>%s, %s: %s</title></circle>\n",
+                                x_of(chart, outcome->summary.period), y_of(chart, figure_value(outcome, figure)),
+                                figure == FIGURE_OWN ? 5 : 3, figure_title(&series->kpi, figure),
+                                paillier_period_format(&series->kpi, outcome->summary.period, period),
+                                figure_text(outcome, figure, text));
+    hermes_write_format(out, "</g>\n");
+}
+
+void chart_write(struct hermes_buffer *out, const struct series *series)
+{
+    struct chart chart = lay_out(series);
+
+    hermes_write_format(out,
+                        "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Your value against your "
+                        "peers over the periods. The table below has the same figures.\">\n",
+                        WIDTH, HEIGHT);
+    write_axes(out, &chart);
+    for (size_t i = 0; i < series->count; i++)
+        write_spread(out, &chart, &series->outcomes[i]);
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        if (figure_exists(&series->kpi, lines[i]))
+            write_line(out, &chart, lines[i]);
+    hermes_write_format(out, "</svg>\n");
+}

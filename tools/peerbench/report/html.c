@@ -1,0 +1,125 @@
+#include <string.h>
+
+#include "report/report.h"
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<style>\n"
+    ":root{color-scheme:light dark;--page:#f4f5f7;--card:#fff;--ink:#1c2430;--soft:#5b6675;--rule:#e1e5ea;"
+    "--own:#c8480b;--median:#1d5fb4;--quartile:#11866f;--best:#8558b8;--spread:#e8ecf2}\n"
+    "@media screen and (prefers-color-scheme:dark){:root{--page:#12161c;--card:#1b212a;--ink:#e8ecf1;--soft:#9aa6b5;"
+    "--rule:#303946;--own:#ff9152;--median:#6aa9f7;--quartile:#42c4a8;--best:#bb97e6;--spread:#29323e}}\n"
+    "body{margin:0 auto;padding:2rem 1rem;max-width:58rem;background:var(--page);color:var(--ink);"
+    "font:15px/1.5 system-ui,sans-serif}\n"
+    "h1,h2{margin:0;line-height:1.25;overflow-wrap:anywhere}h1{font-size:1.7rem}h2{font-size:1.3rem}\n"
+    "p{margin:.3rem 0}.soft,dt,th,footer{color:var(--soft)}footer{font-size:.85rem}\n"
+    "section{margin:1.5rem 0;padding:1.5rem;border:1px solid var(--rule);border-radius:10px;background:var(--card);"
+    "break-inside:avoid}\n"
+    "dl{display:flex;flex-wrap:wrap;gap:.8rem 2.4rem;margin:1.1rem 0}dt{font-size:.85rem}\n"
+    "dd{margin:0;font-size:1.45rem;font-weight:600}dt svg{width:24px;height:12px;margin-right:.4rem}\n"
+    ".own{color:var(--own)}.median{color:var(--median)}.quartile{color:var(--quartile)}.best{color:var(--best)}"
+    ".mean{color:var(--soft)}.spread{fill:var(--spread)}\n"
+    "g path{fill:none;stroke:currentColor;stroke-width:1.6}circle{fill:currentColor}.own path{stroke-width:3.2}\n"
+    ".quartile path{stroke-dasharray:7 3}.best path{stroke-dasharray:9 3 2 3}.mean path{stroke-dasharray:2 3}\n"
+    ".grid{stroke:var(--rule)}text{fill:var(--soft);font-size:13px}\n"
+    ".scroll{overflow-x:auto}.chart{display:block;width:100%;min-width:34rem}\n"
+    "table{width:100%;margin-top:1rem;border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums}\n"
+    "th,td{padding:.35rem .6rem;border-bottom:1px solid var(--rule);text-align:right;white-space:nowrap}\n"
+    "th{font-weight:500}tr>:first-child,tr>:last-child{text-align:left}td.own{font-weight:600}\n"
+    "@media print{body{background:none}}\n"
+    "</style>\n";
+
+static const char foot[] =
+    "<footer>\n<p>Grey bars reach one standard deviation either side of the mean. Each period was verified against the "
+    "signatures of a majority of its contributors.</p>\n<p>This file holds your own confidential values. The provider "
+    "knows the group's statistics.</p>\n</footer>\n</html>\n";
+
+static void write_escaped(struct hermes_buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("<>&\"'", *text))
+            hermes_write_format(out, "&#%d;", *text);
+        else
+            hermes_write_u8(out, (uint8_t)*text);
+    }
+}
+
+/* The latest figures, which are also the chart's legend. */
+static void write_latest(struct hermes_buffer *out, const struct outcome *latest)
+{
+    const struct paillier_kpi *kpi = &latest->summary.kpi;
+    char period[PAILLIER_PERIOD_TEXT_SIZE];
+    char text[FIGURE_TEXT_SIZE];
+
+    hermes_write_format(out, "<p>In %s, among %u peers", paillier_period_format(kpi, latest->summary.period, period),
+                        latest->summary.count);
+    if (latest->has_own)
+        hermes_write_format(out, ", you are <strong>%s</strong>", outcome_position(latest));
+    hermes_write_format(out, ". <span class=\"soft\">%s is better.</span></p>\n<dl>\n",
+                        kpi->lower_is_better ? "Lower" : "Higher");
+    for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
+        if (figure_exists(kpi, *figure) && *figure != FIGURE_VARIANCE)
+            hermes_write_format(
+                out,
+                "<div><dt><svg aria-hidden=\"true\"><g class=\"%s\"><path d=\"M0 7H24\"/></g></svg>%s</dt>"
+                "<dd class=\"%s\">%s</dd></div>\n",
+                chart_class(*figure), figure_title(kpi, *figure), chart_class(*figure),
+                figure_text(latest, *figure, text));
+    hermes_write_format(out, "</dl>\n");
+}
+
+static void write_table(struct hermes_buffer *out, const struct series *series)
+{
+    const struct paillier_kpi *kpi = &series->kpi;
+    char period[PAILLIER_PERIOD_TEXT_SIZE];
+    char text[FIGURE_TEXT_SIZE];
+
+    hermes_write_format(out, "<table>\n<tr><th>Period</th><th>Peers</th>");
+    for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
+        if (figure_exists(kpi, *figure))
+            hermes_write_format(out, "<th>%s</th>", figure_title(kpi, *figure));
+    hermes_write_format(out, "<th>Your position</th></tr>\n");
+
+    for (size_t i = series->count; i-- > 0;) {
+        const struct outcome *outcome = &series->outcomes[i];
+        hermes_write_format(out, "<tr><td>%s</td><td>%u</td>",
+                            paillier_period_format(kpi, outcome->summary.period, period), outcome->summary.count);
+        for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
+            if (figure_exists(kpi, *figure))
+                hermes_write_format(out, "<td%s>%s</td>", *figure == FIGURE_OWN ? " class=\"own\"" : "",
+                                    figure_text(outcome, *figure, text));
+        hermes_write_format(out, "<td>%s%s</td></tr>\n", outcome_position(outcome),
+                            outcome->contributed ? "" : " <span class=\"soft\">(without your value)</span>");
+    }
+    hermes_write_format(out, "</table>\n");
+}
+
+static void write_section(struct hermes_buffer *out, const struct series *series)
+{
+    hermes_write_format(out, "<section>\n<h2>");
+    write_escaped(out, series->kpi.name);
+    hermes_write_format(out, "</h2>\n");
+    if (series->count == 0) {
+        hermes_write_format(out, "<p class=\"soft\">No results yet.</p>\n</section>\n");
+        return;
+    }
+    write_latest(out, &series->outcomes[series->count - 1]);
+    hermes_write_format(out, "<div class=\"scroll\">\n");
+    chart_write(out, series);
+    write_table(out, series);
+    hermes_write_format(out, "</div>\n</section>\n");
+}
+
+void html_write(struct hermes_buffer *out, const char *member, const struct series *series, size_t count)
+{
+    hermes_write_format(out, "%s<title>", head);
+    write_escaped(out, member);
+    hermes_write_format(out, " against its peers</title>\n<h1>");
+    write_escaped(out, member);
+    hermes_write_format(out, " against its peers</h1>\n");
+    for (size_t i = 0; i < count; i++)
+        write_section(out, &series[i]);
+    hermes_write_format(out, "%s", foot);
+}
