@@ -14,7 +14,7 @@ from support.dovecot import PASSWORD, USER, Dovecot
 
 from .lab import USUAL, Key, Lab, Shape
 from .sweeps import client_counts
-from .web import GROUP, take_turns
+from .web import GROUP, client_context, take_turns
 
 MAIL = b"Subject: benchmark\r\n\r\n" + (b"x" * 98 + b"\r\n") * 10
 SESSION = f'a LOGIN {USER} "{PASSWORD}"\r\nb EXAMINE INBOX\r\nc FETCH 1 BODY.PEEK[]\r\nd LOGOUT\r\n'.encode()
@@ -52,7 +52,7 @@ def serve(lab: Lab, key: Key, long_lived: bool) -> Iterator[Mailbox]:
     folder = lab.scratch("dovecot")
     with Dovecot(folder, key.file, key.certificate, key.environment, long_lived, settings=SETTINGS) as dovecot:
         dovecot.add_message(MAIL)
-        mailbox = Mailbox(dovecot.port, tls.context(key.certificate))
+        mailbox = Mailbox(dovecot.port, client_context(key))
         mailbox.check_ms()
         yield mailbox
 

@@ -125,8 +125,6 @@ class Lab:
 
 @contextmanager
 def open_lab(bench: Bench) -> Iterator[Lab]:
-    # A system configuration that prefers a slow curve would slow the baseline, and flatter every ratio.
-    os.environ["OPENSSL_CONF"] = os.devnull
     prefix = bench.install()
     bench.progress(f"starting {NODES} nodes")
     with Cluster(prefix, bench.folder / "cluster", nodes=0) as cluster:

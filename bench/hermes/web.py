@@ -4,7 +4,7 @@ import re
 import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import support.tls as tls
@@ -14,6 +14,7 @@ from support.apache import Apache
 from .lab import Key, Lab
 
 GROUP = "X25519"
+KEY_SHARE = bytes.fromhex("001d0020")  # the number of that group, and the length of its keys
 SETTINGS = f"SSLProtocol TLSv1.3\nSSLSessionTickets off\nSSLOpenSSLConfCmd Groups {GROUP}\nListenBacklog 2048"
 SIZING = "StartServers 2\nServerLimit 2\nThreadsPerChild 32\nMaxSpareThreads 128\nMaxRequestWorkers 64"
 TURN = 10
@@ -38,6 +39,17 @@ class Site:
         return 1000 * elapsed
 
 
+def client_context(key: Key) -> ssl.SSLContext:
+    """A first key share of another group would cost a second ClientHello, which the negotiated group does not show."""
+    context: ssl.SSLContext = tls.context(key.certificate, tls.TLS13)
+    hello = ssl.MemoryBIO()
+    with suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), hello, server_hostname="localhost").do_handshake()
+    if KEY_SHARE not in hello.read():
+        raise BenchError(f"Python's TLS client does not start with {GROUP}; run this with OPENSSL_CONF=/dev/null")
+    return context
+
+
 @contextmanager
 def serve(lab: Lab, key: Key) -> Iterator[Site]:
     folder = lab.scratch("apache")
@@ -45,7 +57,7 @@ def serve(lab: Lab, key: Key) -> Iterator[Site]:
         negotiated = tls.s_client(apache.port, key.certificate).stdout
         if f"Temp Key: {GROUP}" not in negotiated or "TLSv1.3" not in negotiated:
             raise BenchError(f"Apache did not negotiate TLS 1.3 with {GROUP}:\n{negotiated}")
-        site = Site(key, apache.port, tls.context(key.certificate))
+        site = Site(key, apache.port, client_context(key))
         for _ in range(WARM_UP):
             site.handshake_ms()
         yield site
