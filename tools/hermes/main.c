@@ -1,3 +1,4 @@
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,8 +31,24 @@ static const struct cli_command commands[] = {
     {"plan", "choose the number of nodes and the threshold", command_plan},
 };
 
+/* --home may also come before the command. Returns how many words that took. */
+static int take_home(int argc, char **argv)
+{
+    static const char joined[] = "--home=";
+
+    if (argc > 2 && strcmp(argv[1], "--home") == 0)
+        return setenv("HERMES_HOME", argv[2], true) == 0 ? 2 : 0;
+    if (argc > 1 && strncmp(argv[1], joined, strlen(joined)) == 0)
+        return setenv("HERMES_HOME", argv[1] + strlen(joined), true) == 0 ? 1 : 0;
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
-    return cli_main(argc, argv, "Splits RSA keys over a cluster of nodes, and manages who may use them.", commands,
+    int taken = take_home(argc, argv);
+
+    argv[taken] = argv[0];
+    return cli_main(argc - taken, argv + taken,
+                    "Splits RSA keys over a cluster of nodes, and manages who may use them.", commands,
                     COUNT_OF(commands));
 }

@@ -217,13 +217,11 @@ hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, cons
 hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, struct grant *grants, size_t count)
 {
     const struct records *records = &cluster->folder.records;
-    const struct summary known = key_summary(key);
     AUTO(policy_release) struct policy *policy = NULL;
     struct policy draft = {.key_id = key->id, .count = count, .grants = grants};
 
-    /* A deleted key's policy is not fetched, so the roster's version bounds it too. */
-    uint64_t previous = known.policy.version > known.roster.version ? known.policy.version : known.roster.version;
-    TRY(object_next_version(&draft.envelope.stamp.version, records->admins, previous, hermes_unix_time()));
+    TRY(object_next_version(&draft.envelope.stamp.version, records->admins, key_summary(key).policy.version,
+                            hermes_unix_time()));
     TRY(policy_sign(&policy, &draft, &records->root, cluster->identity));
     key_set_policy(key, policy);
     return HERMES_OK;

@@ -90,7 +90,7 @@ hermes_status import_key(struct cluster *cluster, struct key *key, const struct 
                        (struct sharing_shape){roster_indices(draft), draft->threshold}),
            "cannot split this key");
 
-    if (!key->policy)
+    if (!key->policy || key_is_deleted(key))
         TRY(cluster_sign_policy(cluster, key, NULL, 0));
     TRY(cluster_sign_roster(cluster, key, draft));
     const struct stamp signed_roster = key->roster->envelope.stamp;

@@ -8,8 +8,8 @@
 
 DEFINE_AUTO(struct key_file, key_file_free)
 
-/* Signs the roster, splits the key for its members, and waits until they hold the shares. A key without a policy gets
- * an empty one. */
+/* Signs the roster, splits the key for its members, and waits until they hold the shares. A new or deleted key gets
+ * an empty policy. */
 HERMES_MUST_USE hermes_status import_key(struct cluster *cluster, struct key *key, const struct roster *draft,
                                          const struct private_key *private_key);
 

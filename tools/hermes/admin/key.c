@@ -20,10 +20,8 @@ void key_set_roster(struct key *key, struct roster *roster)
     roster_keep(roster);
     roster_release(key->roster);
     key->roster = roster;
-    if (key_is_deleted(key)) {
+    if (key_is_deleted(key))
         key_set_floor(key, NULL, NULL);
-        key_set_policy(key, NULL);
-    }
 }
 
 void key_set_policy(struct key *key, struct policy *policy)
@@ -218,8 +216,14 @@ hermes_status key_absorb(struct key *key, const struct bundle *bundle, const str
 {
     if (bundle->roster.size)
         TRY(absorb_roster(key, bundle->roster, trust));
-    if (!key->roster || key_is_deleted(key))
+    if (!key->roster)
         return HERMES_OK;
+    if (key_is_deleted(key)) {
+        /* Only its version matters, for a later split to outrank. That of a removed admin is outranked anyway. */
+        if (bundle->policy.size)
+            IGNORE(absorb_policy(key, bundle->policy, trust));
+        return HERMES_OK;
+    }
     if (bundle->policy.size)
         TRY(absorb_policy(key, bundle->policy, trust));
     if (bundle->certificate.size)

@@ -232,7 +232,7 @@ hermes_status private_key_load(struct private_key **out, const char *path, struc
 
     TRY(hermes_file_read(path, KEY_FILE_LIMIT, &contents));
     REQUIRE(contents.size > 0, HERMES_ERR_MALFORMED, "%s is empty", path);
-    cli_warn_if_exposed(path);
     TRY_IN(decode(out, hermes_buffer_bytes(&contents), passphrase), "%s", path);
+    cli_warn_if_exposed(path);
     return HERMES_OK;
 }

@@ -135,10 +135,8 @@ static bool claims_newer(const struct peer *peer, const struct key *key)
 
     if (!theirs || !peer_is_up(peer))
         return false;
-    if (stamp_compare(&theirs->roster, &ours.roster) > 0)
-        return true;
-    return key->roster && !key_is_deleted(key) &&
-           (stamp_compare(&theirs->policy, &ours.policy) > 0 || sharing_id_compare(&theirs->floor, &ours.floor) > 0);
+    return stamp_compare(&theirs->roster, &ours.roster) > 0 || stamp_compare(&theirs->policy, &ours.policy) > 0 ||
+           (key->roster && !key_is_deleted(key) && sharing_id_compare(&theirs->floor, &ours.floor) > 0);
 }
 
 /* The nodes mostly agree, so each key is first fetched from one of them, taking turns. Then from all that have more. */

@@ -1,5 +1,9 @@
+import contextlib
+import os
+import pty
 import re
 import shutil
+import subprocess
 
 from support.cluster import Cluster
 from support.processes import wait_until
@@ -103,6 +107,54 @@ def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
     assert cluster.key_status()["clients"] == ["www"]
     assert not signs(backdoor)
     assert signs(tmp_path / "www.key")
+
+
+def test_a_deletion_outlives_the_admin_who_signed_it(cluster, original, key_file, signs):
+    bob = add_admin(cluster, "bob")
+    cluster.hermes("grant", "web", "www", "--rate", 100, home=bob)
+    cluster["n3"].stop()
+    cluster.hermes("delete", "web", "--yes", home=bob)
+    cluster.hermes("admin", "remove", "bob")
+    cluster["n3"].start()
+    wait_until(lambda: "event=delete" in cluster["n3"].output(), "n3 to learn of the deletion")
+    cluster.split(original)
+    assert not signs(key_file)
+
+
+def at_terminal(cluster, words, *dialogue):
+    """Runs a command on a terminal, types an answer at each prompt, and returns its exit code and all that showed."""
+    ours, theirs = pty.openpty()
+    command = ["setsid", "--ctty", "--wait", cluster.program("hermes"), "--home", cluster.home, *words]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process, open(ours, "r+b", 0) as tty:
+        os.close(theirs)
+        shown = b""
+        for prompt, answer in dialogue:
+            start = len(shown)
+            while prompt not in shown[start:]:
+                shown += tty.read(4096)
+            tty.write(answer + b"\n")
+        with contextlib.suppress(OSError):
+            while more := tty.read(4096):
+                shown += more
+    return process.returncode, shown
+
+
+def test_a_terminal_is_asked_for_the_passphrase_once_and_does_not_show_it(folder_only, tmp_path):
+    folder_only.home = tmp_path / "asked"
+    secret = b"correct horse"
+    code, shown = at_terminal(folder_only, ["init"], (b"New passphrase", secret), (b"Verifying", secret))
+    assert (code, b"hermes-cluster1." in shown, secret in shown) == (0, True, False)
+
+    # This needs both the admin key and the root key.
+    code, shown = at_terminal(folder_only, ["admin", "remove", "bob"], (b"Passphrase", secret))
+    assert (code, b"no admin or monitor named bob" in shown) == (1, True)
+
+
+def test_delete_asks_for_the_name_on_a_terminal(cluster, key_file, signs):
+    assert at_terminal(cluster, ["delete", "web"], (b"Type its name", b"y"))[0] == 1
+    assert signs(key_file)
+    assert at_terminal(cluster, ["delete", "web"], (b"Type its name", b"web"))[0] == 0
+    assert not signs(key_file)
 
 
 def test_a_lost_folder_is_rebuilt_from_the_nodes(cluster, key_file, signs, tmp_path):

@@ -138,7 +138,7 @@ def test_an_additive_holder_can_leave_only_alive(cluster, original, signs):
     assert signs(key_file)
 
 
-def test_a_returning_node_cannot_bring_back_a_deleted_key(cluster, original, key_file, signs):
+def test_a_returning_node_cannot_bring_back_a_deleted_key(cluster, key_file, signs):
     assert "--yes" in cluster.refused("delete", "web")
     snapshot = cluster["n2"].snapshot()
     cluster["n3"].stop()
@@ -156,6 +156,13 @@ def test_a_returning_node_cannot_bring_back_a_deleted_key(cluster, original, key
     assert "has been deleted" in cluster.refused("reshare", "web")
     cluster.hermes("delete", "web", "--yes")
 
+
+def test_a_deleted_key_that_is_split_again_has_no_clients(cluster, original, key_file, signs):
+    # Quick changes take the policy's version ahead of the clock.
+    for rate in range(100, 130):
+        cluster.hermes("grant", "web", "www", "--rate", rate)
+    cluster.hermes("delete", "web", "--yes")
+    shutil.rmtree(cluster.home / "keys")
     cluster.split(original)
     assert cluster.key_status()["clients"] == []
     assert not signs(key_file)

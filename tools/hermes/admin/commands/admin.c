@@ -130,7 +130,7 @@ static hermes_status sign_again(struct cluster *cluster, struct key *key)
         key_set_floor(key, key->floor, roster);
         key->floor_roster_signed_again = true;
     }
-    if (key->policy && predates(&key->policy->envelope, records->admins))
+    if (key->policy && !key_is_deleted(key) && predates(&key->policy->envelope, records->admins))
         TRY(cluster_sign_policy(cluster, key, key->policy->grants, key->policy->count));
     if (predates(&key->roster->envelope, records->admins))
         TRY(cluster_sign_roster(cluster, key, key->roster));

@@ -150,13 +150,13 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     bool exists = *key && !key_is_deleted(*key);
     REQUIRE(exists || request->additive || request->shape.threshold, HERMES_ERR_NOT_FOUND,
             "neither this folder nor a node that answers knows this key; give --threshold K or --additive");
-    bool inherits = exists && (request->replace || (*key)->floor);
-    TRY(make_draft(&draft, cluster, request, &private_key->params, inherits ? (*key)->roster : NULL));
-    if (inherits && !request->replace)
+    const struct roster *previous = exists && (request->replace || (*key)->floor) ? (*key)->roster : NULL;
+    TRY(make_draft(&draft, cluster, request, &private_key->params, previous));
+    if (previous && !request->replace)
         return finish_earlier(cluster, *key, &draft);
 
     TRY(require_all_up(cluster, &draft.roster));
-    if (exists && (inherits || ((*key)->policy && (*key)->policy->count > 0)))
+    if (exists && (previous || ((*key)->policy && (*key)->policy->count > 0)))
         TRY(quorum_require_read(cluster, *key));
     TRY(cluster_add_key(key, cluster, &id));
     return import_key(cluster, *key, &draft.roster, private_key);

@@ -74,7 +74,7 @@ static void explain_pause(char out[REASON_SIZE], const struct cluster *cluster, 
 {
     const struct roster *roster = key->roster;
 
-    if (key_is_below_threshold(cluster, key)) {
+    if (!key->floor || key_is_below_threshold(cluster, key)) {
         snprintf(out, REASON_SIZE, "the nodes that answer hold too few shares");
         return;
     }
