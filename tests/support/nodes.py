@@ -12,8 +12,6 @@ import urllib.error
 import urllib.request
 
 import pytest
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import padding
 from support.cluster import Node
 from support.paths import BUILD
 from support.processes import free_port, run, wait_until
@@ -137,10 +135,8 @@ class WatchedSite(Site):
         """The cluster's signature is the original key's, byte for byte."""
         message = os.urandom(32)
         signature = self.openssl("dgst", "-sha256", "-sign", key or self.key, input=message, text=False).stdout
-        pem = (original or self.original).read_bytes()
-        assert signature == serialization.load_pem_private_key(pem, None).sign(
-            message, padding.PKCS1v15(), hashes.SHA256()
-        )
+        ordinary = run("openssl", "dgst", "-sha256", "-sign", original or self.original, input=message, text=False)
+        assert signature == ordinary.stdout
 
     def wait_for_share(self, node, epoch=0):
         """Waits until the node holds a share of that epoch or a later one."""
