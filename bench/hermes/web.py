@@ -74,7 +74,7 @@ def take_turns(samplers: Sequence[Callable[[], float]], count: int) -> list[list
 
 def pages_per_second(lab: Lab, site: Site, clients: int, seconds: int) -> float:
     """Each page comes over a new connection with a full handshake."""
-    options = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout", "60s", "-H", "Connection: close"]
+    options = [f"-t{min(clients, 2)}", f"-c{clients}", f"-d{seconds}s", "--timeout", "60s", "-H", "Connection: close"]
     report = lab.bench.run("wrk", *options, f"https://127.0.0.1:{site.port}/")
     rate = re.search(r"Requests/sec:\s+([\d.]+)", report)
     if not rate or "Socket errors" in report or "Non-2xx" in report:
