@@ -7,7 +7,7 @@ hermes_install_library(modexp DESCRIPTION "Constant-time modular exponentiation"
 # every build type, and are spared the sanitizer checks that would keep the arrays in memory.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     set(kernel_flags -O2)
-    if(HERMES_SANITIZE)
+    if(HERMES_SANITIZE MATCHES address)
         list(APPEND kernel_flags -fno-sanitize-address-use-after-scope
                                  -fno-sanitize=pointer-overflow,object-size,null,alignment)
     endif()

@@ -99,10 +99,10 @@ def test_the_snippets_offer_only_what_a_tls_client_may_sign(shared_site, tmp_pat
             server.wait_for_log("no shared cipher")
 
 
-def test_postfix_with_key_file_and_cert_file(shared_site, tmp_path):
-    files = f"smtpd_tls_chain_files =\nsmtpd_tls_key_file = {shared_site.key}\n"
+def test_postfix_with_key_file_and_import_environment(shared_site, tmp_path):
+    files = f"smtpd_tls_security_level = may\nsmtpd_tls_key_file = {shared_site.key}\n"
     files += f"smtpd_tls_cert_file = {shared_site.certificate}"
-    with Postfix(tmp_path, tls=shared_site.snippet("postfix"), settings=files) as postfix:
+    with Postfix(tmp_path, environment=shared_site.environment, tls=files) as postfix:
         postfix.send(shared_site.certificate, message("key_file"))
         delivered(postfix, "key_file")
 

@@ -30,7 +30,11 @@ def blocking_haproxy(site, folder):
     return haproxy(site, folder, lambda snippet: snippet.replace("ssl-mode-async", ""))
 
 
-@pytest.mark.parametrize("make", [nginx, haproxy, blocking_haproxy])
+def threaded_haproxy(site, folder):
+    return haproxy(site, folder, lambda snippet: snippet.replace("ssl-mode-async", "ssl-mode-async\nnbthread 4"))
+
+
+@pytest.mark.parametrize("make", [nginx, haproxy, blocking_haproxy, threaded_haproxy])
 def test_it_serves_also_with_a_node_down(site, tmp_path, make):
     with make(site, tmp_path) as server:
         for version in (tls.TLS12, tls.TLS13):
