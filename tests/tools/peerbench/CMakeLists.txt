@@ -1,0 +1,1 @@
+hermes_fuzzer(peerbench SOURCES fuzz_peerbench.c LIBRARIES peerbench-core)

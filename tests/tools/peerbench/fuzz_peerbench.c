@@ -1,0 +1,102 @@
+/* Every parser of peerbench. The first byte chooses one. */
+#include <string.h>
+
+#include "common/dealing.h"
+#include "fuzz.h"
+#include "provider/grouping.h"
+#include "provider/service.h"
+#include "sheet/figures.h"
+
+static const struct definition margin = {
+    {.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .key_bits = PAILLIER_DEFAULT_BITS}, "size"};
+
+static struct identity *party; /* its own authority */
+static struct service service;
+
+static void must(hermes_status status)
+{
+    if (status != HERMES_OK)
+        abort();
+}
+
+/* With a single member no round can begin, so no request starts a thread. */
+static void set_up(void)
+{
+    if (sodium_init() < 0)
+        abort();
+    must(identity_from_seed(&party, (uint8_t[KEY_SIZE]){0}, NULL));
+    must(store_open(&service.store, ":memory:", true));
+    must(store_define(service.store, &margin, PAILLIER_DEFAULT_GROUP_SIZE));
+}
+
+/* In all of these the input may be refused. */
+static void read_companies(struct hermes_bytes input)
+{
+    AUTO_BUFFER struct hermes_buffer values = {0};
+    struct paillier_kpi kpi = margin.kpi;
+
+    IGNORE(figures_of_companies(input, kpi.name, 0, &kpi, &values));
+}
+
+static void read_periods(struct hermes_bytes input)
+{
+    AUTO_BUFFER struct hermes_buffer values = {0};
+    struct history_options options = {.period = input.size % 2 ? "2024-Q1" : NULL, .unix_time = 1790000000};
+
+    IGNORE(figures_of_periods(input, &margin.kpi, &options, &values, &(struct own_value){0}));
+}
+
+/* The input is signed, so that it reaches the parser. */
+static void read_roll(struct hermes_bytes input)
+{
+    static const char label[] = "bench/1 roll";
+    AUTO(paillier_threshold_free) struct paillier_threshold *key = NULL;
+    AUTO_BUFFER struct hermes_buffer encoding = {0};
+    AUTO_BUFFER struct hermes_buffer share = {.secret = true};
+    AUTO_ROLL struct roll roll = {0};
+    uint8_t signature[PAILLIER_SIGNATURE_SIZE];
+
+    must(identity_sign(party, label, input, signature));
+    hermes_write(&encoding, label, sizeof label);
+    hermes_write(&encoding, input.data, input.size);
+    hermes_write(&encoding, signature, sizeof signature);
+    if (roll_decode(&roll, hermes_buffer_bytes(&encoding), party->authority) != HERMES_OK)
+        return;
+    IGNORE(dealing_key(&key, &roll, NULL));
+    IGNORE(dealing_share(&share, &roll, NULL, party));
+}
+
+static void read_small_things(struct hermes_bytes input)
+{
+    AUTO(identity_free) struct identity *identity = NULL;
+    AUTO_FREE char *text = strndup(input.size ? (const char *)input.data : "", input.size);
+
+    IGNORE(identity_decode(&identity, input, ROLE_MEMBER));
+    IGNORE(token_parse(ROLE_MEMBER, text ? text : "", &(struct public_keys){0}));
+    IGNORE(definition_read(&(struct definition){0}, input));
+    IGNORE(news_read(&(struct news){0}, input));
+}
+
+static void serve_request(struct hermes_bytes input)
+{
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+    struct graphene_call *call = NULL;
+    struct stored_kpi kpi;
+
+    must(store_find_kpi(service.store, margin.kpi.name, &kpi));
+    must(grouping_register(service.store, &kpi, party->keys.sign, HERMES_BYTES(&(int64_t){0}, sizeof(int64_t))));
+    IGNORE(service_handle(&service, party->keys.sign, input, &call, &reply));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static void (*const parsers[])(struct hermes_bytes) = {read_companies, read_periods, read_roll, read_small_things,
+                                                           serve_request};
+    struct hermes_reader in = hermes_reader_of(HERMES_BYTES(data, size));
+    uint8_t choice = hermes_read_u8(&in);
+
+    if (!party)
+        set_up();
+    parsers[choice % COUNT_OF(parsers)](hermes_read_rest(&in));
+    return 0;
+}
