@@ -49,6 +49,8 @@ static hermes_status read_first_line(char *text, const char *path)
     REQUIRE(length > 0, HERMES_ERR_INVALID, "the first line of %s is empty; put the passphrase there", path);
     REQUIRE(length < PASSPHRASE_SIZE, HERMES_ERR_LIMIT, "a passphrase has at most %d bytes", PASSPHRASE_SIZE - 1);
     memcpy(text, contents.data, length);
+    if (strchr(" \t", text[length - 1]))
+        cli_warn("the first line of %s ends in white space, which counts as part of the passphrase", path);
     return HERMES_OK;
 }
 
