@@ -207,7 +207,8 @@ static hermes_status decode(struct private_key **out, struct hermes_bytes conten
     AUTO(OSSL_LIB_CTX_free) OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
     REQUIRE_MEMORY(library);
     AUTO(OSSL_PROVIDER_unload) OSSL_PROVIDER *standard = OSSL_PROVIDER_load(library, "default");
-    AUTO(OSSL_PROVIDER_unload) OSSL_PROVIDER *legacy = OSSL_PROVIDER_load(library, "legacy");
+    REQUIRE(standard, HERMES_ERR_SYSTEM, "OpenSSL cannot load its default provider");
+    AUTO(OSSL_PROVIDER_unload) __attribute__((unused)) OSSL_PROVIDER *legacy = OSSL_PROVIDER_load(library, "legacy");
     CLEANUP(findings_clear) struct findings findings = {.passphrase = passphrase};
 
     /* The PKCS#12 loader of OpenSSL 3.0 works in the default context, whatever the store was given. */
