@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from operator import truediv
 from statistics import median, quantiles
 
 from harness import BenchError, Figure
@@ -20,7 +21,10 @@ def compare(lab: Lab, bits: int, sites: dict[str, Site]) -> Iterator[Figure]:
 
     lab.bench.progress(f"Apache, {bits} bits, {CLIENTS} clients")
     partials = lab.metric(USUAL, "operations_total")
-    rounds = [[pages_per_second(lab, site, CLIENTS, 1) for site in sites.values()] for _ in range(lab.scaled(5))]
+    rounds = [
+        [pages_per_second(lab, site, CLIENTS, 1) for site in sites.values()]
+        for _ in range(lab.scaled(5 if bits == 2048 else 3))
+    ]
     rates = dict(zip(sites, zip(*rounds, strict=True), strict=True))
     if lab.metric(USUAL, "operations_total") - partials < USUAL.threshold * sum(rates[""]) * 0.9:
         raise BenchError("the nodes did not sign for every page, so sessions were resumed")
@@ -28,7 +32,8 @@ def compare(lab: Lab, bits: int, sites: dict[str, Site]) -> Iterator[Figure]:
     for prefix, site in sites.items():
         label, rate = site.key.label, median(rates[prefix])
         if prefix != "ordinary_":
-            slower, share = latency[prefix] / latency["ordinary_"], rate / median(rates["ordinary_"])
+            slower = latency[prefix] / latency["ordinary_"]
+            share = median(map(truediv, rates[prefix], rates["ordinary_"]))
             most, least = (1.6, 0.5) if (prefix, bits) == ("", 2048) else (None, None)
             yield Figure(f"{prefix}handshake_{bits}", slower, f"median, {label} over ordinary", "x", at_most=most)
             yield Figure(f"{prefix}throughput_{bits}", share, f"rate, {label} over ordinary", "x", at_least=least)

@@ -49,7 +49,8 @@ static void *run(void *context)
 
     for (long i = -WARM_UP; i < signer->count; i++) {
         randombytes_buf(digest, sizeof digest);
-        uint64_t start_us = hermes_now_us();
+        uint64_t start_us = signer->woke_us = hermes_now_us(); /* an operation may never have to wait */
+        signer->woke_cpu_us = cpu_us();
         MUST(client_sign(signer->key, &operation, signature, &hooks));
         if (i >= 0) {
             signer->combining_us += cpu_us() - signer->woke_cpu_us;

@@ -9,7 +9,8 @@ from .cpu import phases_ms
 from .lab import NODES, USUAL, Key, Lab, Shape
 from .web import Site, pages_per_second, serve, take_turns
 
-CLIENTS = 100
+CLIENTS = 10
+SECONDS = {1: 1, 10: 1, 100: 3, 1000: 4}  # by clients; what is under way at the end is not counted
 PERIODS = {1: 6, 5: 6, 25: 26, 125: 6}  # and the seconds of load; the longest is measured between two refreshes
 SERIES: dict[str, Callable[[int], Shape]] = {
     "n of n (additive)": lambda n: Shape(n, n),
@@ -19,7 +20,7 @@ SERIES: dict[str, Callable[[int], Shape]] = {
 
 
 def client_counts(lab: Lab) -> tuple[int, ...]:
-    return (1, 100) if lab.bench.quick else (1, 10, 100, 1000)
+    return (1, 100) if lab.bench.quick else tuple(SECONDS)
 
 
 def sizes(lab: Lab) -> range:
@@ -68,7 +69,7 @@ def measure_shapes(lab: Lab) -> Iterator[Figure]:
 def rates(lab: Lab, key: Key) -> dict[int, float]:
     lab.bench.progress(f"Apache, {key.label} key, 1 to {client_counts(lab)[-1]} clients")
     with serve(lab, key) as site:
-        return {each: pages_per_second(lab, site, each, 1 if each <= CLIENTS else 3) for each in client_counts(lab)}
+        return {each: pages_per_second(lab, site, each, lab.scaled(SECONDS[each])) for each in client_counts(lab)}
 
 
 def measure_clients(lab: Lab) -> Iterator[Figure]:

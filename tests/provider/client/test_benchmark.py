@@ -1,0 +1,19 @@
+"""The suite `hermes` runs. How fast anything is, is not tested."""
+
+import json
+
+import pytest
+from support.paths import SOURCE
+from support.processes import run
+
+
+@pytest.mark.slow
+def test_chosen_parts_give_their_figures():
+    report = json.loads(run(SOURCE / "bench/run", "hermes", "--quick", "--json", "--only", "cpu", "refresh").stdout)
+    assert set(report["targets"]) == {"front_cpu_2048", "front_cpu_3072", "node_cpu_2048", "refresh_cpu"}
+    assert all(value > 0 for value in report["figures"].values())
+
+
+def test_an_unknown_part_is_wrong_usage():
+    result = run(SOURCE / "bench/run", "hermes", "--only", "nothing", check=False)
+    assert result.returncode == 2 and "dovecot" in result.stderr
