@@ -23,12 +23,19 @@ def apache(site, folder, key):
     return Apache(folder, key, site.certificate, site.environment, "prefork", sizing=TWO_PROCESSES)
 
 
+def shake_hands(server, site, count):
+    client = tls.context(site.certificate)
+    with tls.Load(lambda: tls.connect(server.port, client).close(), threads=2, limit=count) as load:
+        load.finish()
+    assert load.succeeded == count, load.failures[:3]
+
+
 def test_ten_thousand_handshakes(shared_site, tmp_path):
     with apache(shared_site, tmp_path, shared_site.key) as server:
-        tls.fetch_many(server.port, shared_site.certificate, 500, threads=2)
+        shake_hands(server, shared_site, 500)
         workers = server.pids()[1:]
         memory, descriptors = usage(workers)
-        tls.fetch_many(server.port, shared_site.certificate, 10000, threads=2)
+        shake_hands(server, shared_site, 10000)
         memory_after, descriptors_after = usage(workers)
     assert memory_after - memory < 256  # the smallest leak, of 32 bytes a handshake, would be 312 KiB
     assert descriptors_after - descriptors <= len(workers) * len(shared_site.nodes)
