@@ -46,10 +46,12 @@ def test_req_gives_the_same_request_as_the_original(web):
 
 
 @each_padding
-def test_req_and_x509_issue_certificates(web, padding):
+def test_req_and_x509_issue_certificates(web, tmp_path, padding):
     make_authority(web, *padding)
     request_for_another_key()
-    web.openssl("x509", "-req", "-in", "leaf.csr", "-CA", "ca.crt", "-CAkey", web.key, "-out", "leaf.crt", *padding)
+    (tmp_path / "leaf.cnf").write_text("basicConstraints = CA:false\n")
+    authority = ["-CA", "ca.crt", "-CAkey", web.key, "-extfile", "leaf.cnf"]
+    web.openssl("x509", "-req", "-in", "leaf.csr", *authority, "-out", "leaf.crt", *padding)
     plain("verify", "-check_ss_sig", "-CAfile", "ca.crt", "leaf.crt")
     assert ("rsassaPss" in plain("x509", "-in", "leaf.crt", "-text").stdout) == bool(padding)
 
