@@ -19,7 +19,7 @@ def test_no_file_holds_the_key(site):
 
 @pytest.mark.root
 @pytest.mark.parametrize("kind", ["split", "ordinary"])
-def test_only_an_ordinary_key_is_found_in_apaches_memory(shared_site, tmp_path, kind):
+def test_only_an_ordinary_key_is_found_in_memory(shared_site, tmp_path, kind):
     secrets = secrets_of(shared_site.original)
     key = shared_site.key_for("sign,decrypt") if kind == "split" else shared_site.original
     sizing = "StartServers 2\nMinSpareServers 1\nMaxRequestWorkers 2"
@@ -28,3 +28,4 @@ def test_only_an_ordinary_key_is_found_in_apaches_memory(shared_site, tmp_path, 
         tls.fetch(server.port, shared_site.certificate, version=tls.TLS12, ciphers="kRSA")
         findings = [found_in(process_memory(pid), secrets) for pid in server.pids()]
     assert findings == [set() if kind == "split" else set(secrets)] * 3
+    assert not any(found_in(process_memory(node.process.pid), secrets) for node in shared_site.nodes)
