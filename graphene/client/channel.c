@@ -255,7 +255,9 @@ void graphene_channel_tick(struct graphene_channel *channel)
     if (channel->redial_ms <= now)
         channel->redial_ms = 0;
     graphene_requests_expire(channel);
-    if (greeting_due(channel) <= now)
-        graphene_channel_repeat_greeting(channel);
+    if (greeting_due(channel) <= now) {
+        channel->cookies = 0;
+        graphene_channel_greet_again(channel);
+    }
     finish_dispatch(channel);
 }

@@ -59,7 +59,6 @@ struct client_handshake {
     uint8_t *link_key;
     struct hermes_buffer greeting; /* the PUB or RECON, for sending again */
     struct retry retry;
-    unsigned cookies;
 };
 
 struct graphene_channel {
@@ -76,6 +75,7 @@ struct graphene_channel {
     struct graphene_outbox outbox;
     uint64_t opened_ms, heard_ms, round_trip_ms;
     uint8_t cookie[COOKIE_SIZE];
+    unsigned cookies; /* acted on at once, since the greeting's timer last ran */
 
     struct pending_list waiting; /* for an id */
     struct pending_list open;    /* sent in this session, by id */
@@ -134,7 +134,7 @@ void graphene_requests_forget(struct graphene_channel *channel);
 HERMES_MUST_USE hermes_status graphene_channel_adopt(struct graphene_channel *channel,
                                                      const struct graphene_import *import);
 void graphene_channel_greet(struct graphene_channel *channel);
-void graphene_channel_repeat_greeting(struct graphene_channel *channel);
+void graphene_channel_greet_again(struct graphene_channel *channel);
 HERMES_MUST_USE hermes_status graphene_channel_read_ack(struct graphene_channel *channel, struct hermes_bytes body);
 HERMES_MUST_USE hermes_status graphene_channel_read_recon_ack(struct graphene_channel *channel,
                                                               struct hermes_bytes body);

@@ -1,7 +1,7 @@
 #include "client/channel.h"
 
 enum {
-    COOKIES_PER_GREETING = 3,
+    COOKIES_PER_RETRY = 3,
     LEAST_LINK_AGE_MS = 200,
     SMOOTHING = 8
 };
@@ -102,7 +102,6 @@ static hermes_status read_reply(struct graphene_channel *channel, struct hermes_
 static void take_cookie(struct graphene_channel *channel, const uint8_t *cookie)
 {
     bool is_new = memcmp(channel->cookie, cookie, COOKIE_SIZE) != 0;
-    struct pending *pending;
 
     memcpy(channel->cookie, cookie, COOKIE_SIZE);
     if (channel->state == LINK_OPEN) {
@@ -112,11 +111,9 @@ static void take_cookie(struct graphene_channel *channel, const uint8_t *cookie)
             graphene_channel_greet(channel);
         else
             graphene_channel_set_back(channel, FAIL(HERMES_ERR_UNREACHABLE, "the server has lost the link"));
-    } else if (is_new && channel->handshake.cookies++ < COOKIES_PER_GREETING) {
+    } else if (is_new && channel->cookies++ < COOKIES_PER_RETRY) {
         channel->handshake.retry.count = 0;
-        graphene_channel_repeat_greeting(channel);
-        TAILQ_FOREACH (pending, &channel->open, entry)
-            pending->on_link = false;
+        graphene_channel_greet_again(channel);
     }
 }
 
@@ -161,6 +158,7 @@ static hermes_status read_frame(struct graphene_channel *channel, const struct g
         if (channel->state != LINK_OPENING)
             break;
         channel->opened_ms = channel->heard_ms;
+        channel->cookies = 0;
         return graphene_channel_read_recon_ack(channel, frame->body);
     case FRAME_RES:
     case FRAME_ERR:

@@ -109,7 +109,7 @@ void graphene_channel_acknowledge(struct graphene_channel *channel)
     session->done = done;
 }
 
-void graphene_channel_repeat_greeting(struct graphene_channel *channel)
+static void queue_greeting(struct graphene_channel *channel)
 {
     struct hermes_buffer *greeting = &channel->handshake.greeting;
 
@@ -122,7 +122,7 @@ static hermes_status send_greeting(struct graphene_channel *channel, enum link_s
 {
     graphene_frame_end(&channel->handshake.greeting, 0);
     TRY(hermes_buffer_status(&channel->handshake.greeting));
-    graphene_channel_repeat_greeting(channel);
+    queue_greeting(channel);
     channel->state = state;
     return hermes_buffer_status(&channel->outbox.frames);
 }
@@ -207,6 +207,17 @@ void graphene_channel_greet(struct graphene_channel *channel)
         graphene_channel_set_back(channel, status);
     else if (status != HERMES_OK)
         graphene_channel_give_up(channel, status);
+}
+
+/* A new cookie may mean a new address, from which the server would take a RECON that it has seen for a replay. */
+void graphene_channel_greet_again(struct graphene_channel *channel)
+{
+    bool moved = memcmp(channel->handshake.greeting.data + GRAPHENE_HEADER_SIZE, channel->cookie, COOKIE_SIZE) != 0;
+
+    if (moved && channel->state == LINK_OPENING && channel_can_resume(channel))
+        graphene_channel_greet(channel);
+    else
+        queue_greeting(channel);
 }
 
 /* Works on a copy, so that a forged datagram does not spoil the handshake. */

@@ -8,7 +8,7 @@ struct attachment {
     struct pollfd watched;
 };
 
-static void on_event(__attribute__((unused)) evutil_socket_t fd, short what, void *context)
+static EVENT_CALLBACK(on_event)
 {
     struct attachment *attachment = context;
 

@@ -3,10 +3,6 @@
 #include "event/loop.h"
 #include "server/server.h"
 
-enum {
-    DATAGRAMS_PER_TURN = 64
-};
-
 struct connection {
     LIST_ENTRY(connection) entry;
     struct graphene_listener *listener;
@@ -37,7 +33,7 @@ static void follow_deadline(struct graphene_listener *listener)
         graphene_timer_set(listener->timer, listener->timer_ms = deadline);
 }
 
-static void on_timer(__attribute__((unused)) evutil_socket_t fd, __attribute__((unused)) short what, void *context)
+static EVENT_CALLBACK(on_timer)
 {
     struct graphene_listener *listener = context;
 
@@ -77,7 +73,7 @@ static bool fill(struct connection *connection)
     return size > 0 || graphene_socket_would_block(size);
 }
 
-static void on_connection(__attribute__((unused)) evutil_socket_t fd, short what, void *context)
+static EVENT_CALLBACK(on_connection)
 {
     struct connection *connection = context;
     struct graphene_listener *listener = connection->listener;
@@ -117,13 +113,13 @@ static void connection_new(struct graphene_listener *listener, int fd, const str
         connection_free(connection);
 }
 
-static void on_pause_over(__attribute__((unused)) evutil_socket_t fd, __attribute__((unused)) short what, void *context)
+static EVENT_CALLBACK(on_pause_over)
 {
     event_add(((struct graphene_listener *)context)->readable, NULL);
 }
 
 /* Takes no more in a turn than the server will shake hands with. The rest of a burst waits in the kernel's backlog. */
-static void on_connections(evutil_socket_t fd, __attribute__((unused)) short what, void *context)
+static EVENT_CALLBACK(on_connections)
 {
     struct graphene_listener *listener = context;
 
@@ -149,7 +145,7 @@ static void send_datagram(void *context, const struct hermes_address *to, struct
     graphene_socket_send(((struct graphene_listener *)context)->fd, to, datagram);
 }
 
-static void on_datagrams(evutil_socket_t fd, __attribute__((unused)) short what, void *context)
+static EVENT_CALLBACK(on_datagrams)
 {
     struct graphene_listener *listener = context;
     struct hermes_address from;

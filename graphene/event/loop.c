@@ -61,6 +61,18 @@ hermes_status graphene_socket_bind(int *out, int type, struct hermes_address *ad
     return HERMES_OK;
 }
 
+int graphene_socket_dial(int type, const struct hermes_address *to)
+{
+    int fd = socket(to->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd >= 0 && type == SOCK_STREAM)
+        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (fd < 0 || connect(fd, &to->any, hermes_address_size(to)) == 0 || errno == EINPROGRESS)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 int graphene_socket_accept(int listening, struct hermes_address *from)
 {
     memset(from, 0, sizeof *from);

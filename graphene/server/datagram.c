@@ -125,7 +125,7 @@ static void read_request(struct graphene_server *server, const struct graphene_r
     struct graphene_session *session = graphene_server_find_session(server, sid);
 
     if (!session) {
-        graphene_frame_write(&server->datagram, FRAME_EXP_HINT, GRAPHENE_PARTS(HERMES_BYTES(sid, GRAPHENE_SID_SIZE)));
+        graphene_hint_write_expired(&server->datagram, sid);
         graphene_server_send_datagram(server, route->port, route->from);
     } else if (!is_on_route(session, route)) {
         offer_cookie(server, route);

@@ -118,7 +118,7 @@ void graphene_server_refuse(struct graphene_server *server, const struct hermes_
         graphene_server_charge(server, source);
     }
     if (sid && (failure == HERMES_ERR_NOT_FOUND || failure == HERMES_ERR_EXISTS))
-        graphene_frame_write(out, FRAME_EXP_HINT, GRAPHENE_PARTS(HERMES_BYTES(sid, GRAPHENE_SID_SIZE)));
+        graphene_hint_write_expired(out, sid);
     else
         graphene_hint_write(out, failure);
 }

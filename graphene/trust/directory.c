@@ -280,6 +280,11 @@ uint64_t graphene_directory_serial(const struct graphene_directory *directory)
     return directory->serial;
 }
 
+void graphene_directory_raise_serial(struct graphene_directory *directory, uint64_t serial)
+{
+    directory->serial = MAX(directory->serial, serial);
+}
+
 const struct graphene_record *graphene_directory_authority(const struct graphene_directory *directory)
 {
     return directory->authority;

@@ -20,4 +20,5 @@ void graphene_directory_set_fetcher(struct graphene_directory *directory, graphe
 HERMES_MUST_USE hermes_status graphene_directory_fetch(struct graphene_directory *directory,
                                                        const uint8_t kid[GRAPHENE_KID_SIZE]);
 
+void graphene_directory_raise_serial(struct graphene_directory *directory, uint64_t serial);
 const struct graphene_record *graphene_directory_authority(const struct graphene_directory *directory);

@@ -96,6 +96,11 @@ const uint8_t *graphene_hint_cookie(const struct graphene_frame *frame)
     return offers ? frame->body.data + 1 : NULL;
 }
 
+void graphene_hint_write_expired(struct hermes_buffer *out, const uint8_t sid[GRAPHENE_SID_SIZE])
+{
+    graphene_frame_write(out, FRAME_EXP_HINT, GRAPHENE_PARTS(HERMES_BYTES(sid, GRAPHENE_SID_SIZE)));
+}
+
 void graphene_hint_write(struct hermes_buffer *out, hermes_status failure)
 {
     bool passing = failure == HERMES_ERR_STALE || failure == HERMES_ERR_MEMORY || failure == HERMES_ERR_SYSTEM;

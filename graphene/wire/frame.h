@@ -51,7 +51,8 @@ uint16_t graphene_sid_instance(const uint8_t sid[GRAPHENE_SID_SIZE]);
 /* The cookie that an ERR hint offers, or NULL. */
 const uint8_t *graphene_hint_cookie(const struct graphene_frame *frame);
 
-/* Writes the ERR hint that stands for a failure. */
+/* Write the EXP hint for a session that is not there, and the ERR hint that stands for a failure. */
+void graphene_hint_write_expired(struct hermes_buffer *out, const uint8_t sid[GRAPHENE_SID_SIZE]);
 void graphene_hint_write(struct hermes_buffer *out, hermes_status failure);
 
 /* A status that a peer sent for a failure, which is never HERMES_OK. */

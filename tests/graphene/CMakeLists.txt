@@ -1,1 +1,16 @@
 hermes_test(graphene_sockets SOURCES test_sockets.c LIBRARIES hermes-graphene PkgConfig::event)
+
+add_library(graphene-world STATIC world.c)
+target_link_libraries(graphene-world PUBLIC hermes-graphene test-support PkgConfig::cmocka)
+foreach(topic delivery floods policies trust)
+    hermes_test(graphene_${topic} SOURCES test_${topic}.c LIBRARIES graphene-world OpenSSL::Crypto)
+endforeach()
+hermes_test(graphene_front_end SOURCES test_front_end.c LIBRARIES hermes-graphene PkgConfig::event)
+
+add_executable(noise_transcript noise_transcript.c)
+target_include_directories(noise_transcript PRIVATE ${PROJECT_SOURCE_DIR}/graphene)
+target_link_libraries(noise_transcript PRIVATE hermes-graphene)
+
+add_executable(graphene_example ${PROJECT_SOURCE_DIR}/graphene/examples/hello.c)
+target_link_libraries(graphene_example PRIVATE hermes-graphene PkgConfig::event)
+add_test(NAME graphene_example COMMAND graphene_example)

@@ -12,5 +12,6 @@
 #include <hermes/graphene_directory.h>
 #include <hermes/graphene_event.h>
 #include <hermes/graphene_identity.h>
+#include <hermes/graphene_keys.h>
 #include <hermes/graphene_receipt.h>
 #include <hermes/graphene_server.h>

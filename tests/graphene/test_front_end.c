@@ -1,0 +1,145 @@
+/* The front end with three instances, over loopback. */
+#include <event2/event.h>
+
+#include <hermes/graphene.h>
+
+#include "unit.h"
+
+enum {
+    INSTANCES = 3,
+    CLIENTS = 4 * INSTANCES
+};
+
+struct instance {
+    uint8_t number;
+    struct graphene_server *server;
+    struct graphene_listener *streams, *datagrams;
+};
+
+struct farm {
+    struct event_base *base;
+    struct graphene_identity *identity;
+    struct instance instances[INSTANCES];
+    struct graphene_front_end *front_end;
+    struct graphene_client *clients[CLIENTS];
+    int answer;
+};
+
+static void say_number(void *context, struct graphene_call *call, __attribute__((unused)) struct hermes_bytes payload)
+{
+    graphene_call_respond(call, HERMES_BYTES(&((struct instance *)context)->number, 1));
+}
+
+static void instance_stop(struct instance *instance)
+{
+    graphene_listener_free(TAKE(instance->streams));
+    graphene_listener_free(TAKE(instance->datagrams));
+    graphene_server_free(TAKE(instance->server));
+}
+
+static void instance_start(struct farm *farm, uint8_t number, struct hermes_address *address)
+{
+    struct instance *instance = &farm->instances[number];
+
+    instance->number = number;
+    assert_ok(
+        graphene_server_new(&instance->server, &(struct graphene_server_options){.policy = GRAPHENE_POLICY_DEFAULT,
+                                                                                 .identity = farm->identity,
+                                                                                 .admit_strangers = true,
+                                                                                 .context = instance,
+                                                                                 .handle = say_number,
+                                                                                 .instance = number,
+                                                                                 .behind_front_end = true}));
+    do { /* until a port is free for both */
+        graphene_listener_free(TAKE(instance->streams));
+        assert_ok(hermes_address_parse("127.0.0.1:0", address));
+        assert_ok(graphene_listen(&instance->streams, farm->base, instance->server, address));
+        *address = *graphene_listener_address(instance->streams);
+    } while (graphene_listen_udp(&instance->datagrams, farm->base, instance->server, address) != HERMES_OK);
+}
+
+static void farm_start(struct farm *farm, bool udp)
+{
+    struct hermes_address addresses[INSTANCES];
+    struct graphene_front_end_options options = {.instances = addresses, .instance_count = INSTANCES, .udp = udp};
+
+    farm->base = event_base_new();
+    assert_ok(graphene_identity_generate(&farm->identity, "shop", GRAPHENE_ED25519, GRAPHENE_X25519));
+    for (size_t i = 0; i < INSTANCES; i++)
+        instance_start(farm, (uint8_t)i, &addresses[i]);
+    assert_ok(hermes_address_parse("127.0.0.1:0", &options.address));
+    for (int tries = 0; graphene_front_end_new(&farm->front_end, farm->base, &options) != HERMES_OK; tries++)
+        require(tries < 10, "%s", hermes_error_message());
+    for (size_t i = 0; i < CLIENTS; i++) {
+        assert_ok(graphene_client_new(&farm->clients[i], &(struct graphene_client_options){
+                                                             .policy = GRAPHENE_POLICY_DEFAULT,
+                                                             .identity = farm->identity,
+                                                             .server = graphene_identity_record(farm->identity),
+                                                             .addresses = graphene_front_end_address(farm->front_end),
+                                                             .address_count = 1,
+                                                             .udp = udp,
+                                                             .one_shot = i % 2}));
+        assert_ok(graphene_client_attach(farm->clients[i], farm->base));
+    }
+}
+
+static void farm_stop(struct farm *farm)
+{
+    for (size_t i = 0; i < CLIENTS; i++)
+        graphene_client_free(farm->clients[i]);
+    graphene_front_end_free(farm->front_end);
+    for (size_t i = 0; i < INSTANCES; i++)
+        instance_stop(&farm->instances[i]);
+    graphene_identity_release(farm->identity);
+    event_base_free(farm->base);
+}
+
+static void on_response(void *context, const struct graphene_response *response)
+{
+    assert_ok(response->status);
+    ((struct farm *)context)->answer = response->payload.data[0];
+}
+
+static int who_answers(struct farm *farm, size_t client)
+{
+    struct graphene_request request = {.idempotent = true, .done = on_response, .context = farm};
+
+    farm->answer = -1;
+    assert_ok(graphene_client_send(farm->clients[client], &request, NULL));
+    while (farm->answer < 0)
+        event_base_loop(farm->base, EVLOOP_ONCE);
+    return farm->answer;
+}
+
+TEST(sessions_are_spread_return_home_and_survive_a_dead_instance)
+{
+    for (int udp = 0; udp < 2; udp++) {
+        CLEANUP(farm_stop) struct farm farm = {0};
+
+        farm_start(&farm, udp);
+        for (size_t i = 0; i < CLIENTS; i++)
+            assert_int_equal(who_answers(&farm, i), i % INSTANCES);
+        for (size_t i = CLIENTS; i-- > 0;)
+            assert_int_equal(who_answers(&farm, i), i % INSTANCES);
+        for (size_t i = 0; i < INSTANCES; i++) {
+            assert_int_equal(graphene_server_stats(farm.instances[i].server).handshakes, CLIENTS / INSTANCES);
+            assert_true(graphene_server_stats(farm.instances[i].server).reconnections >= CLIENTS / INSTANCES / 2);
+        }
+
+        instance_stop(&farm.instances[1]);
+        for (size_t i = 0; i < CLIENTS; i++) {
+            int number = who_answers(&farm, i);
+            assert_true(i % INSTANCES == 1 ? number != 1 : number == (int)(i % INSTANCES));
+        }
+        assert_int_equal(graphene_server_stats(farm.instances[0].server).handshakes +
+                             graphene_server_stats(farm.instances[2].server).handshakes,
+                         CLIENTS);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(sessions_are_spread_return_home_and_survive_a_dead_instance)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
