@@ -68,6 +68,7 @@ def test_a_member_who_never_comes_costs_its_cohort(association):
     assert (exact(result), result["contributed"]) == (plain_statistics(SMALL[:8]), False)
 
 
+@pytest.mark.slow
 def test_a_member_who_dies_before_submitting_costs_its_cohort(association):
     members = association.enrol(12, "margin")
     association.daemon.stop()

@@ -52,6 +52,7 @@ SAME = {
     "semicolons": "sep=;\n" + SEMICOLONS.replace("1234", "1.234").replace("-1000", "\u22121\u00a0000"),
     "quotes": CLEAN.replace("C1,-2.25", '"A, ""B""\nC","(2.25)"').replace("1234.5", '"1,234.50"'),
     "title": 'Margin\n"Survey, 2024",\n,\n' + CLEAN.replace("C3", "\n , \nC3").replace("margin", " MARGIN ") + ",\n",
+    "exponents": CLEAN.replace("1234.5", "1.2345E+03").replace("0.01", "1e-2").replace("-2.25", "-225E-02"),
     "tabs": CLEAN.replace(",", " \t ").replace("\n", "\t\r"),
     "one column": "margin\n" + "\n".join(VALUES).replace(".", ","),
 }

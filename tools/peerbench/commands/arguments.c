@@ -9,6 +9,7 @@
 
 enum {
     FIRST_KEY = 0x100,
+    MAX_GROUP_SIZE = 256, /* so that a group is split before it has too many contributors */
     MINUTE_MS = 60 * 1000,
     DAY_MS = 24 * 60 * MINUTE_MS
 };
@@ -32,7 +33,7 @@ static const struct {
     [OPTION_LOWER_IS_BETTER] = {"lower-is-better", NULL, "Rank from the highest value down to the lowest"},
     [OPTION_QUARTILE_MEAN] = {"quartile-mean", NULL, "Give the top quarter's mean, not the value at which it starts"},
     [OPTION_TRAITS] = {"traits", "A,B", "Public facts by which members are grouped, such as employees"},
-    [OPTION_GROUP_SIZE] = {"group-size", "N", "The least size of the first peer groups (default: 12)"},
+    [OPTION_GROUP_SIZE] = {"group-size", "N", "The least size of the first peer groups, 8 to 256 (default: 12)"},
     [OPTION_THRESHOLD_KEY] = {"threshold-key", NULL, "Use the roll's newest threshold key: mean and variance only"},
     [OPTION_THRESHOLD] = {"threshold", "N", "Members needed to decrypt (default: the smallest majority)"},
     [OPTION_BITS] = {"bits", "N", "The size of Paillier keys: 2048 (default) or 3072"},
@@ -109,7 +110,7 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
     else if (name == OPTION_DECIMALS)
         to->kpi.decimals = (uint8_t)cli_number(state, option, text, 0, PAILLIER_MAX_DECIMALS);
     else if (name == OPTION_GROUP_SIZE)
-        to->group_size = cli_number(state, option, text, PAILLIER_MIN_CONTRIBUTORS, PAILLIER_MAX_CONTRIBUTORS);
+        to->group_size = cli_number(state, option, text, PAILLIER_MIN_CONTRIBUTORS, MAX_GROUP_SIZE);
     else
         to->threshold = cli_number(state, option, text, 1, PAILLIER_MAX_HOLDERS);
 }

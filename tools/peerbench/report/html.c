@@ -53,7 +53,7 @@ static void write_latest(struct hermes_buffer *out, const struct outcome *latest
     char period[PAILLIER_PERIOD_TEXT_SIZE];
     char text[FIGURE_TEXT_SIZE];
 
-    hermes_write_format(out, "<p>In %s, among %u peers", paillier_period_format(kpi, latest->summary.period, period),
+    hermes_write_format(out, "<p>In %s, in a group of %u", paillier_period_format(kpi, latest->summary.period, period),
                         latest->summary.count);
     if (latest->has_own)
         hermes_write_format(out, ", you are <strong>%s</strong>", outcome_position(latest));

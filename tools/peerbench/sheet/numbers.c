@@ -3,7 +3,9 @@
 #include <string.h>
 
 enum {
-    PLAIN_SIZE = 128,
+    LONGEST_CELL = 100,
+    EXPONENT_DIGITS = 2,
+    PLAIN_SIZE = 256, /* room for the longest cell, and the zeros of an exponent */
     GROUP_DIGITS = 3
 };
 
@@ -43,6 +45,32 @@ static bool copy_whole_part(const char **text, char **out, char decimal_mark)
     return true;
 }
 
+/* Moves the point of a plain number. A spreadsheet rounds a long number to 1.23457E+11, so the digits that are there
+ * must reach the units. */
+static bool apply_exponent(char plain[PLAIN_SIZE], const char **text)
+{
+    const char *size = *text + 1 + ((*text)[1] == '-' || (*text)[1] == '+');
+    size_t size_digits = strspn(size, digits);
+    char *point = strchr(plain, '.');
+
+    if (size_digits == 0 || size_digits > EXPONENT_DIGITS)
+        return false;
+    for (long exponent = strtol(*text + 1, NULL, 10); exponent != 0; exponent += exponent > 0 ? -1 : 1) {
+        if (exponent < 0 && point == plain + 1) {
+            memmove(point + 1, point, strlen(point) + 1);
+            *point++ = '0';
+        }
+        char *next = exponent > 0 ? point + 1 : point - 1;
+        if (!*next)
+            return false;
+        *point = *next;
+        *next = '.';
+        point = next;
+    }
+    *text = size + size_digits;
+    return true;
+}
+
 /* Rewrites a cell as paillier_fixed_parse reads it. False if it is no number under this decimal mark. */
 static bool make_plain(char plain[PLAIN_SIZE], const char *text, char decimal_mark)
 {
@@ -50,19 +78,21 @@ static bool make_plain(char plain[PLAIN_SIZE], const char *text, char decimal_ma
     size_t minus = in_brackets ? 1 : starts_with_any(text, minus_signs);
     char *out = plain;
 
-    if (strlen(text) >= PLAIN_SIZE - 1)
+    if (strlen(text) > LONGEST_CELL)
         return false;
     *out++ = minus ? '-' : '+';
     text += minus ? minus : *text == '+';
     if (!copy_whole_part(&text, &out, decimal_mark))
         return false;
+    *out++ = '.';
     if (*text == decimal_mark) {
-        *out++ = '.';
         text++;
         copy_digits(&text, &out);
     }
     *out = '\0';
-    return strpbrk(plain, digits) && strcmp(text, in_brackets ? ")" : "") == 0;
+    if (!strpbrk(plain, digits) || ((*text == 'E' || *text == 'e') && !apply_exponent(plain, &text)))
+        return false;
+    return strcmp(text, in_brackets ? ")" : "") == 0;
 }
 
 static hermes_status infer_decimal_mark(struct number_column *column)
@@ -125,10 +155,9 @@ hermes_status numbers_read(const struct number_column *column, const struct shee
 
     REQUIRE(*cell, HERMES_ERR_MALFORMED, "row %zu: %s is empty, which is not zero; fill it in or remove the row",
             row->number, column->name);
-    REQUIRE(
-        make_plain(plain, cell, column->decimal_mark), HERMES_ERR_MALFORMED,
-        "row %zu: %s is not a number; write it in full with a decimal %s, and without %%, a currency or an exponent",
-        row->number, column->name, column->decimal_mark == '.' ? "point" : "comma");
+    REQUIRE(make_plain(plain, cell, column->decimal_mark), HERMES_ERR_MALFORMED,
+            "row %zu: %s is not a number; write all its digits, with a decimal %s and without %% or a currency",
+            row->number, column->name, column->decimal_mark == '.' ? "point" : "comma");
     TRY_IN(paillier_value_parse(kpi, plain, value), "row %zu: %s", row->number, column->name);
     return HERMES_OK;
 }

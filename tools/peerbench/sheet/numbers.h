@@ -1,4 +1,4 @@
-/* Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, 1'234.5, and (12.5) for -12.5. */
+/* Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, 1'234.5, 1.2345E+03, and (12.5) for -12.5. */
 #pragma once
 
 #include <hermes/paillier_kpi.h>
