@@ -1,0 +1,227 @@
+#include "setup.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include <hermes/file.h>
+
+enum {
+    OPTION_IDENTITY = 0x100,
+    OPTION_RECORD,
+    OPTION_PIN,
+    OPTION_AUTHORITY,
+    OPTION_STATUS,
+    OPTION_POLICY,
+    OPTION_TIMEOUT,
+    OPTION_WAVE,
+
+    RELOAD_S = 20,
+    STATUS_LIMIT = 16 * 1024 * 1024
+};
+
+DEFINE_AUTO(const struct graphene_record, graphene_record_release)
+
+static error_t parse_identity(int key, char *text, struct argp_state *state)
+{
+    struct setup *setup = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        setup->options.credentials.policy = GRAPHENE_POLICY_DEFAULT;
+        return 0;
+    case OPTION_IDENTITY:
+        setup->identity_path = text;
+        return 0;
+    case OPTION_RECORD:
+        setup->record_path = text;
+        return 0;
+    case OPTION_AUTHORITY:
+        setup->authority_path = text;
+        return 0;
+    case OPTION_STATUS:
+        setup->status_path = text;
+        return 0;
+    case OPTION_PIN:
+        if (setup->pin_count == MAX_REPEATS)
+            argp_error(state, "--pin is given over %d times; one file may hold many records", MAX_REPEATS);
+        setup->pin_paths[setup->pin_count++] = text;
+        return 0;
+    case OPTION_POLICY:
+        if (graphene_policy_parse(text, &setup->options.credentials.policy) != HERMES_OK)
+            argp_error(state, "--policy: %s", hermes_error_message());
+        return 0;
+    case ARGP_KEY_END:
+        if (!setup->identity_path)
+            argp_error(state, "--identity is needed");
+        if (!setup->authority_path != !setup->status_path)
+            argp_error(state, "--authority and --status go together");
+        if (setup->pin_count == 0 && !setup->authority_path)
+            argp_error(state, "say whom to trust, with --pin or --authority");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp identity_argp = {
+    (const struct argp_option[]){
+        {"identity", OPTION_IDENTITY, "FILE", 0, "This end's secret identity"},
+        {"record", OPTION_RECORD, "FILE", 0, "Its record from the authority, which is shown to peers"},
+        {"pin", OPTION_PIN, "FILE", 0, "Trust the records in this file; may be repeated"},
+        {"authority", OPTION_AUTHORITY, "FILE", 0, "Trust the records that this authority has signed"},
+        {"status", OPTION_STATUS, "FILE", 0, "The authority's list of revocations"},
+        {"policy", OPTION_POLICY, "WORDS", 0, "The same on every end; default encrypt,x25519,aes256-gcm"},
+        {0}},
+    parse_identity};
+
+const struct argp_child identity_children[] = {{&identity_argp, 0, "Identity and trust:", 2}, {0}};
+
+static error_t parse_controller(int key, char *text, struct argp_state *state)
+{
+    struct setup *setup = state->input;
+    uint64_t ms;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = setup;
+        return 0;
+    case OPTION_TIMEOUT:
+        ms = cli_duration_ms(state, "--timeout", text);
+        if (ms == 0 || ms > CCBKE_MAX_TIMEOUT_MS)
+            argp_error(state, "--timeout must be from 1ms to %ds", CCBKE_MAX_TIMEOUT_MS / 1000);
+        setup->options.timeout_ms = (uint32_t)ms;
+        return 0;
+    case OPTION_WAVE:
+        setup->options.wave = (uint32_t)cli_number(state, "--wave", text, 1, CCBKE_MAX_WAVE);
+        return 0;
+    case ARGP_KEY_ARG:
+        if (setup->roster_path)
+            return ARGP_ERR_UNKNOWN;
+        setup->roster_path = text;
+        return 0;
+    case ARGP_KEY_END:
+        if (!setup->roster_path)
+            argp_error(state, "name the roster");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp controller_argp = {
+    (const struct argp_option[]){
+        {"timeout", OPTION_TIMEOUT, "TIME", 0, "For each answer in a key exchange; default 5s"},
+        {"wave", OPTION_WAVE, "N", 0, "Nodes that may share a signature; default 256"},
+        {0}},
+    parse_controller, .children = identity_children};
+
+const struct argp_child controller_children[] = {{&controller_argp}, {0}};
+
+hermes_status setup_loop(struct setup *setup)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) /* if this is not enough, the library says so */
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    setup->base = event_base_new();
+    REQUIRE(setup->base, HERMES_ERR_SYSTEM, "cannot make an event loop");
+    return HERMES_OK;
+}
+
+static hermes_status load_pins(struct setup *setup)
+{
+    return graphene_directory_load_pins(setup->options.credentials.directory, setup->pin_paths, setup->pin_count);
+}
+
+static hermes_status load_status(struct setup *setup)
+{
+    AUTO_BUFFER struct hermes_buffer status = {0};
+
+    if (!setup->status_path)
+        return HERMES_OK;
+    TRY(hermes_file_read(setup->status_path, STATUS_LIMIT, &status));
+    TRY_IN(graphene_directory_set_status(setup->options.credentials.directory, hermes_buffer_bytes(&status), NULL, 0),
+           "%s", setup->status_path);
+    return HERMES_OK;
+}
+
+void setup_reload(struct setup *setup)
+{
+    if (!setup->options.credentials.directory)
+        return;
+    if (load_pins(setup) != HERMES_OK)
+        cli_warn("%s", hermes_error_message());
+    if (load_status(setup) != HERMES_OK)
+        cli_warn("%s", hermes_error_message());
+}
+
+static void on_reload(int fd, short events, void *setup)
+{
+    (void)fd, (void)events;
+    setup_reload(setup);
+}
+
+hermes_status setup_identity(struct setup *setup)
+{
+    struct ccbke_credentials *own = &setup->options.credentials;
+    AUTO(graphene_record_release) const struct graphene_record *authority = NULL;
+
+    TRY(setup_loop(setup));
+    TRY(graphene_identity_load(&own->identity, setup->identity_path));
+    cli_warn_if_exposed(setup->identity_path);
+    if (setup->record_path)
+        TRY(graphene_record_load(&own->record, setup->record_path));
+    if (setup->authority_path)
+        TRY(graphene_record_load(&authority, setup->authority_path));
+    TRY(graphene_directory_new(&own->directory, &(struct graphene_directory_options){authority}));
+    TRY(load_pins(setup));
+    TRY(load_status(setup));
+
+    setup->reloading = event_new(setup->base, -1, EV_PERSIST, on_reload, setup);
+    REQUIRE(setup->reloading && event_add(setup->reloading, &(struct timeval){RELOAD_S}) == 0, HERMES_ERR_SYSTEM,
+            "cannot set a timer");
+    return HERMES_OK;
+}
+
+hermes_status setup_controller(struct setup *setup)
+{
+    TRY(ccbke_roster_load(&setup->roster, setup->roster_path));
+    TRY(setup_identity(setup));
+    setup->options.roster = setup->roster;
+    setup->options.base = setup->base;
+    return ccbke_controller_new(&setup->controller, &setup->options);
+}
+
+static void on_stop(int number, short events, void *base)
+{
+    (void)number, (void)events;
+    event_base_loopbreak(base);
+}
+
+hermes_status setup_idle(struct setup *setup, uint64_t ms)
+{
+    AUTO(event_free) struct event *interrupt = evsignal_new(setup->base, SIGINT, on_stop, setup->base);
+    AUTO(event_free) struct event *terminate = evsignal_new(setup->base, SIGTERM, on_stop, setup->base);
+    AUTO(event_free) struct event *hang_up = evsignal_new(setup->base, SIGHUP, on_reload, setup);
+    struct timeval limit = {(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
+
+    REQUIRE(interrupt && terminate && hang_up && event_add(interrupt, NULL) == 0 && event_add(terminate, NULL) == 0 &&
+                event_add(hang_up, NULL) == 0 &&
+                (ms == HERMES_NEVER || event_base_loopexit(setup->base, &limit) == 0) &&
+                event_base_dispatch(setup->base) >= 0,
+            HERMES_ERR_SYSTEM, "cannot run the event loop");
+    return event_base_got_break(setup->base) ? HERMES_OK : HERMES_ERR_TIMEOUT;
+}
+
+void setup_free(struct setup *setup)
+{
+    ccbke_controller_free(setup->controller);
+    ccbke_roster_free(setup->roster);
+    graphene_directory_free(setup->options.credentials.directory);
+    graphene_record_release(setup->options.credentials.record);
+    graphene_identity_release(setup->options.credentials.identity);
+    if (setup->reloading)
+        event_free(setup->reloading);
+    if (setup->base)
+        event_base_free(setup->base);
+}
