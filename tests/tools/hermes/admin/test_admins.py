@@ -4,6 +4,7 @@ import pty
 import re
 import shutil
 import subprocess
+import termios
 
 from support.cluster import Cluster
 from support.processes import wait_until
@@ -132,6 +133,9 @@ def at_terminal(cluster, words, *dialogue):
             start = len(shown)
             while prompt not in shown[start:]:
                 shown += tty.read(4096)
+            if b"name" not in prompt:
+                # OpenSSL prompts first and switches the echo off after.
+                wait_until(lambda: not termios.tcgetattr(tty)[3] & termios.ECHO, "the echo to be off")
             tty.write(answer + b"\n")
         with contextlib.suppress(OSError):
             while more := tty.read(4096):
