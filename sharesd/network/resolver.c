@@ -1,5 +1,6 @@
 #include "network/resolver.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -51,7 +52,7 @@ static struct name *name_of(const char *endpoint)
             return name;
 
     struct name *name = NEW(struct name);
-    memcpy(name->endpoint, endpoint, strlen(endpoint));
+    snprintf(name->endpoint, sizeof name->endpoint, "%s", endpoint);
     SLIST_INSERT_HEAD(&names, name, link);
     return name;
 }

@@ -53,6 +53,7 @@ hermes_status access_decide(struct decision *out, const struct keyring *keyring,
     REQUIRE(out->key, HERMES_ERR_NOT_FOUND, "the node does not know this key");
 
     const struct key_state *state = out->key->state;
+    out->key_name = state->roster->name;
     out->denial = DENIAL_DELETED;
     REQUIRE(state->roster->count > 0, HERMES_ERR_DENIED, "the key has been deleted");
 

@@ -130,7 +130,7 @@ struct order {
     struct subject subject;
 };
 
-static void submit(struct task *task, const struct order *order, const struct record *record, size_t size)
+static void prepare(struct task *task, const struct order *order, const struct record *record, size_t size)
 {
     uint32_t patience_ms = order->request.patience_ms;
 
@@ -148,8 +148,6 @@ static void submit(struct task *task, const struct order *order, const struct re
         .size = size,
         .value = task->value,
     };
-    task->signer->in_flight++;
-    workers_submit(task->signer->workers, &task->job);
 }
 
 /* Ends the call unless it fails. */
@@ -170,7 +168,9 @@ static hermes_status carry_out(struct signer *signer, const struct order *order,
     if (!record)
         record = key_state_active(state);
     if (record) {
-        submit(TAKE(task), order, record, params->size);
+        prepare(task, order, record, params->size);
+        signer->in_flight++;
+        workers_submit(signer->workers, &TAKE(task)->job);
     } else {
         respond(order->call, &task->reply);
         count(&counters.no_share);
@@ -202,8 +202,7 @@ void signer_handle(struct signer *signer, struct graphene_call *call, const stru
     enum permission needed = operation_permission(&order.operation);
     status = access_decide(&decision, signer->keyring, caller, &order.request.key_id, needed);
     order.subject.use = use_of(needed);
-    name_or_fingerprint(order.subject.key, decision.key ? decision.key->state->roster->name : NULL,
-                        order.request.key_id.bytes);
+    name_or_fingerprint(order.subject.key, decision.key_name, order.request.key_id.bytes);
     name_or_fingerprint(order.subject.client, decision.client, caller->key.bytes);
     if (status == HERMES_OK) {
         status = carry_out(signer, &order, decision.key->state);

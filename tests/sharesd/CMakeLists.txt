@@ -1,4 +1,4 @@
-foreach(topic config keyring lanes queue samples sink)
+foreach(topic capacity config keyring lanes queue samples sink)
     hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
 endforeach()
 hermes_test(sharesd_store SOURCES test_store.c LIBRARIES sharesd-core)

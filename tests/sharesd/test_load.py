@@ -95,3 +95,18 @@ def test_a_flood_of_junk_and_silence_from_one_source_shuts_nobody_else_out(share
         for _ in range(4):
             flood()
         wait_until(lambda: node.metric("throttled_handshakes_total") > 0, "the source to be throttled")
+
+
+def test_connections_cannot_take_the_descriptors_that_refresh_needs(refreshing):
+    node = refreshing["n1"]
+    node.stop()
+    node.command = ["prlimit", "--nofile=128", *node.command]
+    node.start()
+    with contextlib.ExitStack() as stack:
+        clients = stack.enter_context(refreshing.ask_in_background(node, "--count", 200, "--sessions", 200))
+        clients.stdout.readline()
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", node.port), source_address=("127.0.0.9", 0)))
+        refreshing.wait_for_refresh()
+        assert node.metric('sessions{peer="client"}') <= 64 and node.metric("failed_writes_total") == 0
+        assert refreshing.ask(node) == {"partial": 1}
