@@ -2,7 +2,7 @@
 
 enum {
     BATCH_SIZE = 4096, /* a larger roster takes several, so that each key lives no longer than a timeout */
-    WAVE_MS = 5
+    WAVE_MS = 25
 };
 
 static void batch_free(struct batch *batch)

@@ -1,5 +1,6 @@
 #pragma once
 
+int command_record(int argc, char **argv);
 int command_node(int argc, char **argv);
 int command_relay(int argc, char **argv);
 int command_key(int argc, char **argv);

@@ -6,6 +6,7 @@
 int main(int argc, char **argv)
 {
     static const struct cli_command commands[] = {
+        {"record", "Print the record by which nodes pin a controller", command_record},
         {"node", "Wait to be keyed, and run handlers for controllers", command_node},
         {"relay", "Carry the streams of many nodes over one connection", command_relay},
         {"key", "Key every node of a roster, and report each", command_key},

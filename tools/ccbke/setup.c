@@ -3,23 +3,19 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include <hermes/file.h>
-
 enum {
     OPTION_IDENTITY = 0x100,
     OPTION_RECORD,
-    OPTION_PIN,
+    OPTION_TRUST,
     OPTION_AUTHORITY,
-    OPTION_STATUS,
+    OPTION_KEYSERVER,
+    OPTION_SERIAL_FILE,
     OPTION_POLICY,
     OPTION_TIMEOUT,
     OPTION_WAVE,
 
-    RELOAD_S = 20,
-    STATUS_LIMIT = 16 * 1024 * 1024
+    MAX_ADDRESSES = 8
 };
-
-DEFINE_AUTO(const struct graphene_record, graphene_record_release)
 
 static error_t parse_identity(int key, char *text, struct argp_state *state)
 {
@@ -38,12 +34,15 @@ static error_t parse_identity(int key, char *text, struct argp_state *state)
     case OPTION_AUTHORITY:
         setup->authority_path = text;
         return 0;
-    case OPTION_STATUS:
-        setup->status_path = text;
+    case OPTION_KEYSERVER:
+        setup->keyserver = text;
         return 0;
-    case OPTION_PIN:
+    case OPTION_SERIAL_FILE:
+        setup->serial_path = text;
+        return 0;
+    case OPTION_TRUST:
         if (setup->pin_count == MAX_REPEATS)
-            argp_error(state, "--pin is given over %d times; one file may hold many records", MAX_REPEATS);
+            argp_error(state, "--trust is given over %d times; one file may hold many records", MAX_REPEATS);
         setup->pin_paths[setup->pin_count++] = text;
         return 0;
     case OPTION_POLICY:
@@ -53,10 +52,10 @@ static error_t parse_identity(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!setup->identity_path)
             argp_error(state, "--identity is needed");
-        if (!setup->authority_path != !setup->status_path)
-            argp_error(state, "--authority and --status go together");
+        if (!setup->authority_path != !setup->keyserver)
+            argp_error(state, "--authority and --keyserver go together");
         if (setup->pin_count == 0 && !setup->authority_path)
-            argp_error(state, "say whom to trust, with --pin or --authority");
+            argp_error(state, "say whom to trust, with --trust or --authority");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -66,10 +65,11 @@ static error_t parse_identity(int key, char *text, struct argp_state *state)
 static const struct argp identity_argp = {
     (const struct argp_option[]){
         {"identity", OPTION_IDENTITY, "FILE", 0, "This end's secret identity"},
-        {"record", OPTION_RECORD, "FILE", 0, "Its record from the authority, which is shown to peers"},
-        {"pin", OPTION_PIN, "FILE", 0, "Trust the records in this file; may be repeated"},
-        {"authority", OPTION_AUTHORITY, "FILE", 0, "Trust the records that this authority has signed"},
-        {"status", OPTION_STATUS, "FILE", 0, "The authority's list of revocations"},
+        {"record", OPTION_RECORD, "FILE", 0, "Its record from 'graphene enrol', which is shown to peers"},
+        {"trust", OPTION_TRUST, "FILE", 0, "Trust the records in this file; may be repeated"},
+        {"authority", OPTION_AUTHORITY, "FILE", 0, "Trust whomever this key server has enrolled"},
+        {"keyserver", OPTION_KEYSERVER, "HOST:PORT", 0, "Where it tells of revocations"},
+        {"serial-file", OPTION_SERIAL_FILE, "FILE", 0, "Remembers the revocations seen; default: beside the identity"},
         {"policy", OPTION_POLICY, "WORDS", 0, "The same on every end; default encrypt,x25519,aes256-gcm"},
         {0}},
     parse_identity};
@@ -133,26 +133,38 @@ static hermes_status load_pins(struct setup *setup)
     return graphene_directory_load_pins(setup->options.credentials.directory, setup->pin_paths, setup->pin_count);
 }
 
-static hermes_status load_status(struct setup *setup)
-{
-    AUTO_BUFFER struct hermes_buffer status = {0};
-
-    if (!setup->status_path)
-        return HERMES_OK;
-    TRY(hermes_file_read(setup->status_path, STATUS_LIMIT, &status));
-    TRY_IN(graphene_directory_set_status(setup->options.credentials.directory, hermes_buffer_bytes(&status), NULL, 0),
-           "%s", setup->status_path);
-    return HERMES_OK;
-}
-
 void setup_reload(struct setup *setup)
 {
-    if (!setup->options.credentials.directory)
-        return;
-    if (load_pins(setup) != HERMES_OK)
+    if (setup->options.credentials.directory && load_pins(setup) != HERMES_OK)
         cli_warn("%s", hermes_error_message());
-    if (load_status(setup) != HERMES_OK)
+}
+
+static void on_refreshed(void *context, hermes_status status)
+{
+    (void)context;
+    if (status != HERMES_OK)
         cli_warn("%s", hermes_error_message());
+}
+
+/* A node starts even while the key server is down, and refuses controllers until it is back. */
+static hermes_status follow_keyserver(struct setup *setup)
+{
+    struct hermes_address addresses[MAX_ADDRESSES];
+    struct graphene_keys_options options = {setup->options.credentials.directory, addresses};
+
+    if (!setup->serial_path)
+        hermes_write_format(&setup->usual_serial_path, "%s.serial", setup->identity_path);
+    TRY(hermes_buffer_status(&setup->usual_serial_path));
+    options.serial_path = setup->serial_path ? setup->serial_path : (const char *)setup->usual_serial_path.data;
+    TRY(hermes_address_resolve(setup->keyserver, addresses, MAX_ADDRESSES, &options.address_count));
+    TRY(graphene_keys_new(&setup->keys, &options));
+
+    hermes_status status = graphene_keys_refresh(setup->keys);
+    if (setup->roster)
+        TRY(status);
+    on_refreshed(NULL, status);
+    return graphene_keys_subscribe(setup->keys, setup->base,
+                                   &(struct graphene_subscription){.refreshed = on_refreshed});
 }
 
 static void on_reload(int fd, short events, void *setup)
@@ -175,12 +187,7 @@ hermes_status setup_identity(struct setup *setup)
         TRY(graphene_record_load(&authority, setup->authority_path));
     TRY(graphene_directory_new(&own->directory, &(struct graphene_directory_options){authority}));
     TRY(load_pins(setup));
-    TRY(load_status(setup));
-
-    setup->reloading = event_new(setup->base, -1, EV_PERSIST, on_reload, setup);
-    REQUIRE(setup->reloading && event_add(setup->reloading, &(struct timeval){RELOAD_S}) == 0, HERMES_ERR_SYSTEM,
-            "cannot set a timer");
-    return HERMES_OK;
+    return authority ? follow_keyserver(setup) : HERMES_OK;
 }
 
 hermes_status setup_controller(struct setup *setup)
@@ -217,11 +224,11 @@ void setup_free(struct setup *setup)
 {
     ccbke_controller_free(setup->controller);
     ccbke_roster_free(setup->roster);
+    graphene_keys_free(setup->keys);
+    hermes_buffer_free(&setup->usual_serial_path);
     graphene_directory_free(setup->options.credentials.directory);
     graphene_record_release(setup->options.credentials.record);
     graphene_identity_release(setup->options.credentials.identity);
-    if (setup->reloading)
-        event_free(setup->reloading);
     if (setup->base)
         event_base_free(setup->base);
 }
