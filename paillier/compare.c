@@ -151,6 +151,7 @@ static hermes_status compare_lanes(const struct paillier_comparer *comparer, siz
         TRY(draw_slots(comparer, smaller(count - i * slots, slots), factors + i * slots * factor_size,
                        offsets + i * plain_size));
     for (size_t i = 0; i < count; i++) {
+        /* NOLINTNEXTLINE(*.DivideZero): the comparer was made with at least one slot */
         size_t slot_start = i % slots * comparer->count;
         TRY(paillier_add(key, differences + i * size, comparer->shifted + (slot_start + index) * size,
                          comparer->negated + (slot_start + others[i]) * size));

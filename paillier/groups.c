@@ -79,11 +79,12 @@ static hermes_status cluster_chosen(struct grouping *grouping, size_t count, siz
 static hermes_status form_groups(struct grouping *grouping)
 {
     size_t count = grouping->count;
-    size_t least = count < grouping->group_size ? count : grouping->group_size;
+    bool is_single = count <= grouping->group_size;
 
     for (size_t i = 0; i < count; i++)
         grouping->chosen[i] = grouping->points[i];
-    TRY(cluster_chosen(grouping, count, count / least, least));
+    TRY(cluster_chosen(grouping, count, is_single ? 1 : count / grouping->group_size,
+                       is_single ? count : grouping->group_size));
     for (size_t i = 0; i < count; i++)
         grouping->peers[i].group = grouping->clusters[i] + 1;
     return HERMES_OK;

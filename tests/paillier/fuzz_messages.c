@@ -80,6 +80,14 @@ static void feed_provider(enum paillier_step last, const struct hermes_buffer *a
     }
 }
 
+/* LeakSanitizer does not follow pointers in secret memory, so none may outlive an input. */
+static void dismiss(void)
+{
+    paillier_run_free(TAKE(society->run));
+    for (size_t seat = 0; seat < MEMBERS; seat++)
+        paillier_member_free(TAKE(society->companies[seat].member));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct hermes_reader in = hermes_reader_of(HERMES_BYTES(data, size));
@@ -96,5 +104,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         feed_member(step, &damaged);
     else
         feed_provider(step, &damaged);
+    dismiss();
     return 0;
 }

@@ -10,7 +10,7 @@
 static const struct definition margin = {
     {.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .key_bits = PAILLIER_DEFAULT_BITS}, "size"};
 
-static struct identity *party; /* its own authority */
+static struct identity party; /* its own authority, and outside secret memory so that LeakSanitizer sees it */
 static struct service service;
 
 static void must(hermes_status status)
@@ -22,9 +22,12 @@ static void must(hermes_status status)
 /* With a single member no round can begin, so no request starts a thread. */
 static void set_up(void)
 {
+    AUTO_SECRET struct identity *made = NULL;
+
     if (sodium_init() < 0)
         abort();
-    must(identity_from_seed(&party, (uint8_t[KEY_SIZE]){0}, NULL));
+    must(identity_from_seed(&made, (uint8_t[KEY_SIZE]){0}, NULL));
+    party = *made;
     must(store_open(&service.store, ":memory:", true));
     must(store_define(service.store, &margin, PAILLIER_DEFAULT_GROUP_SIZE));
 }
@@ -56,14 +59,14 @@ static void read_roll(struct hermes_bytes input)
     AUTO_ROLL struct roll roll = {0};
     uint8_t signature[PAILLIER_SIGNATURE_SIZE];
 
-    must(identity_sign(party, label, input, signature));
+    must(identity_sign(&party, label, input, signature));
     hermes_write(&encoding, label, sizeof label);
     hermes_write(&encoding, input.data, input.size);
     hermes_write(&encoding, signature, sizeof signature);
-    if (roll_decode(&roll, hermes_buffer_bytes(&encoding), party->authority) != HERMES_OK)
+    if (roll_decode(&roll, hermes_buffer_bytes(&encoding), party.authority) != HERMES_OK)
         return;
     IGNORE(dealing_key(&key, &roll, NULL));
-    IGNORE(dealing_share(&share, &roll, NULL, party));
+    IGNORE(dealing_share(&share, &roll, NULL, &party));
 }
 
 static void read_small_things(struct hermes_bytes input)
@@ -84,8 +87,8 @@ static void serve_request(struct hermes_bytes input)
     struct stored_kpi kpi;
 
     must(store_find_kpi(service.store, margin.kpi.name, &kpi));
-    must(grouping_register(service.store, &kpi, party->keys.sign, HERMES_BYTES(&(int64_t){0}, sizeof(int64_t))));
-    IGNORE(service_handle(&service, party->keys.sign, input, &call, &reply));
+    must(grouping_register(service.store, &kpi, party.keys.sign, HERMES_BYTES(&(int64_t){0}, sizeof(int64_t))));
+    IGNORE(service_handle(&service, party.keys.sign, input, &call, &reply));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -95,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct hermes_reader in = hermes_reader_of(HERMES_BYTES(data, size));
     uint8_t choice = hermes_read_u8(&in);
 
-    if (!party)
+    if (!service.store)
         set_up();
     parsers[choice % COUNT_OF(parsers)](hermes_read_rest(&in));
     return 0;

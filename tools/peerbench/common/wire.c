@@ -1,16 +1,17 @@
 #include "common/wire.h"
 
 #include <jansson.h>
+#include <stdio.h>
 #include <string.h>
 
 static bool is_plain_text(const char *text)
 {
-    char clean[TRAIT_NAMES_SIZE] = "";
+    char clean[TRAIT_NAMES_SIZE];
     json_t *utf8 = json_string(text);
     bool is_utf8 = utf8 != NULL;
 
     json_decref(utf8);
-    strncat(clean, text, sizeof clean - 1);
+    snprintf(clean, sizeof clean, "%s", text);
     hermes_text_sanitize(clean);
     return is_utf8 && strcmp(clean, text) == 0;
 }
