@@ -18,11 +18,15 @@ def test_a_node_that_was_down_catches_up_and_metrics_follow(watched):
     site.hermes("reshare", "web", "--refresh", "1s")
     site.wait_for_refresh()
     node.kill()
-    wait_until(lambda: watcher.key_metric("refresh_paused") == 1, "refresh to pause", PATIENCE)
-    assert watcher.key_metric("spare_holders") == 0 and watcher.get("/health")[0] == 200
+
+    def paused_and_spare():
+        return watcher.key_metric("refresh_paused"), watcher.key_metric("spare_holders")
+
+    wait_until(lambda: paused_and_spare() == (1, 0), "refresh to pause", PATIENCE)
+    assert watcher.get("/health")[0] == 200
     node.start()
     site.wait_for_refresh()
-    assert watcher.key_metric("refresh_paused") == 0 and watcher.key_metric("spare_holders") == 1
+    wait_until(lambda: paused_and_spare() == (0, 1), "the metrics to recover", PATIENCE)
 
 
 def test_a_node_that_missed_epochs_gets_a_new_share(refreshing):

@@ -106,7 +106,7 @@ def test_all_three_nodes_are_replaced_in_turn(prefix, tmp_path):
             new = site.start_node()
             site.hermes("node", "replace", old.name, new.address, new.token)
             site.wait_for_refresh()
-            assert len(site.key_status()["holders"]) == 3
+            site.wait_for_holders(["n1", "n2", "n3"])
 
 
 def test_a_rolling_restart_fails_no_handshake(prefix, tmp_path):

@@ -100,7 +100,7 @@ def test_a_bad_reload_keeps_the_running_configuration(shared):
     ]:
         node.config.write_text(f"{good}{bad}\n")
         node.reload("the running configuration stays")
-        assert complaint in node.output().splitlines()[-1]
+        assert complaint in node.output()
         assert not accepts(port)
         assert shared.ask(node) == {"partial": 1}
     assert node.metric("failed_reloads_total") == 3

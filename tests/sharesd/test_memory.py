@@ -69,6 +69,7 @@ def test_a_refresh_erases_the_previous_share_from_memory_and_disk(watched):
         watched.hermes("reshare", "web")
         for node, forms in shares.items():
             watched.wait_for_share(node, epoch + 1)
+            watched.ask(node)  # the thread that serves clients has then heard of the commit too
             assert found_in(memory_of(node), forms) == set()
             assert found_in([path.read_bytes() for path in node.key_files()], forms) == set()
 
