@@ -15,7 +15,7 @@ RECORD_HEAD_SIZE = 48 + 5
 
 
 def memory_of(daemon):
-    return [chunk.strip(b"\0") for chunk in process_memory(daemon.process.pid)]  # stacks are mostly untouched
+    return [chunk.replace(bytes(4096), b"") for chunk in process_memory(daemon.process.pid)]  # most is untouched
 
 
 def stored_share(node):
