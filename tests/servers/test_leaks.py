@@ -1,22 +1,13 @@
 """Memory and descriptors stay flat in a server that runs for long."""
 
-import os
-import re
-from pathlib import Path
-
 import pytest
 from support import tls
 from support.apache import Apache
+from support.processes import usage
 
 pytestmark = [pytest.mark.slow, pytest.mark.root]
 
 TWO_PROCESSES = "StartServers 2\nMinSpareServers 1\nMaxRequestWorkers 2"
-
-
-def usage(pids):
-    """KiB of private memory, and open descriptors."""
-    memory = sum(int(re.search(r"Anonymous: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) for pid in pids)
-    return memory, sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
 
 
 def apache(site, folder, key):

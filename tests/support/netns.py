@@ -41,6 +41,16 @@ class Namespace:
     def run(self, *words, **options):
         return run(*self.command(*words), **options)
 
+    @contextlib.contextmanager
+    def inside(self):
+        """Sockets, threads and processes that this thread makes meanwhile belong to this network stack for good."""
+        with open("/proc/thread-self/ns/net") as before, open(f"/proc/{self.pid}/ns/net") as ours:
+            _join(ours)
+            try:
+                yield
+            finally:
+                _join(before)
+
     def close(self):
         self._holder.kill()
         self._holder.communicate()
@@ -52,8 +62,8 @@ class Host(Namespace):
     def __init__(self, bridge, name, number):
         super().__init__("net")
         self.name, self.address, self.address6 = name, f"192.0.2.{number}", f"2001:db8::{number}"
-        self._bridge, self._port = bridge, f"port{number}"
-        bridge.run("ip", "link", "add", self._port, "up", "type", "veth", "peer", "name", "eth0", "netns", self.pid)
+        self._bridge, self.port = bridge, f"port{number}"
+        bridge.run("ip", "link", "add", self.port, "up", "type", "veth", "peer", "name", "eth0", "netns", self.pid)
         self.plug()
         settings = f"""address add {self.address}/24 dev eth0
                        address add {self.address6}/64 dev eth0 nodad
@@ -63,20 +73,10 @@ class Host(Namespace):
 
     def unplug(self):
         """Drops all packets to and from the host, and tells nobody."""
-        self._bridge.run("ip", "link", "set", self._port, "nomaster")
+        self._bridge.run("ip", "link", "set", self.port, "nomaster")
 
     def plug(self):
-        self._bridge.run("ip", "link", "set", self._port, "master", "bridge0")
-
-    @contextlib.contextmanager
-    def inside(self):
-        """Sockets, threads and processes that this thread makes meanwhile belong to the host, and stay there."""
-        with open("/proc/thread-self/ns/net") as before, open(f"/proc/{self.pid}/ns/net") as ours:
-            _join(ours)
-            try:
-                yield
-            finally:
-                _join(before)
+        self._bridge.run("ip", "link", "set", self.port, "master", "bridge0")
 
     def reaches(self, other, port) -> bool:
         with self.inside():

@@ -3,10 +3,12 @@
 import contextlib
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 
 def run(*command, check=True, timeout=120, text=True, **options):
@@ -47,6 +49,13 @@ def accepts(port, host="127.0.0.1"):
     with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=1):
         return True
     return False
+
+
+def usage(pids):
+    """KiB of private memory, and open descriptors."""
+    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+    memory = sum(map(int, re.findall(r"Anonymous: +(\d+)", rollups)))
+    return memory, sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
 
 
 class Daemon:
