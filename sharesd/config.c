@@ -206,6 +206,8 @@ void config_write_first(struct hermes_buffer *out, const struct config *config)
     hermes_write_format(out, "# See sharesd(8). 'sharesd check' tests this file, and SIGHUP reloads it.\n\n");
     for (size_t i = 0; i < config->listen_count; i++)
         hermes_write_format(out, "listen = %s\n", config->listen[i]);
+    if (*config->metrics)
+        hermes_write_format(out, "metrics = %s\n", config->metrics);
     if (*config->storage_key)
         hermes_write_format(out, "storage_key = %s\n", config->storage_key);
     hermes_write_format(out, "\n# The defaults:\n# workers = auto\n# timeout = %ds\n# metrics = off\n# audit = %s\n",

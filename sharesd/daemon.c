@@ -219,6 +219,7 @@ hermes_status daemon_run(const struct options *options)
     CLEANUP(daemon_close) struct daemon daemon = {.options = options};
 
     TRY(daemon_open(&daemon));
+    process_announce_ready();
     REQUIRE_ERRNO(event_base_dispatch(daemon.base) == 0, "the event loop failed");
     return HERMES_OK;
 }

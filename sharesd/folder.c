@@ -111,6 +111,8 @@ hermes_status folder_init(struct token *node_token, const struct options *option
 
     TRY_IN(token_parse(&cluster, TOKEN_CLUSTER, options->admin), "--admin");
     TRY(config_add_listen(&config, options->listen));
+    if (options->metrics)
+        TRY(config_set_metrics(&config, options->metrics));
     TRY(hermes_path_join(path, options->state, CONFIG_NAME));
     TRY(adopt_config(&config, &configured, path));
     TRY(hermes_folder_create(options->state));

@@ -118,6 +118,7 @@ static int command_init(int argc, char **argv)
         {"listen", OPTION_LISTEN, "HOST:PORT", 0,
          "Where to listen; [HOST]:PORT for IPv6, commas for several (required)"},
         {"admin", OPTION_ADMIN, "TOKEN", 0, "The cluster token that 'hermes init' printed (required)"},
+        {"metrics", OPTION_METRICS, "HOST:PORT", 0, "Where to serve /metrics for Prometheus, and /health"},
         storage_key_option,
         {0},
     };

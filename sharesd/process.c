@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <hermes/cli.h>
 #include <hermes/clock.h>
@@ -29,6 +32,27 @@ hermes_status process_prepare(void)
     signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is a failed write like any other */
     TRY(raise_limit(RLIMIT_MEMLOCK));
     return raise_limit(RLIMIT_NOFILE);
+}
+
+void process_announce_ready(void)
+{
+    static const char ready[] = "READY=1";
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = path ? strlen(path) : 0;
+
+    if (length == 0 || length > sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, path, length);
+    if (*path == '@')
+        *address.sun_path = '\0';
+
+    int notifier = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (notifier < 0 || sendto(notifier, ready, strlen(ready), 0, (struct sockaddr *)&address,
+                               (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0)
+        log_warning("cannot tell the service manager that the node is ready: %s", strerror(errno));
+    if (notifier >= 0)
+        close(notifier);
 }
 
 size_t process_descriptor_limit(void)

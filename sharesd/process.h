@@ -10,6 +10,9 @@
 /* Forbids dumps and debuggers, and raises the limits on locked memory and descriptors. Call it before any secret. */
 HERMES_MUST_USE hermes_status process_prepare(void);
 
+/* Tells systemd, if it waits for that, that the node listens. */
+void process_announce_ready(void);
+
 size_t process_descriptor_limit(void);
 unsigned process_cpu_count(void);
 
