@@ -51,25 +51,42 @@ hermes_status graphene_cipher_init(struct graphene_cipher *cipher, enum graphene
         return HERMES_OK;
 
     AUTO(EVP_CIPHER_free) EVP_CIPHER *algorithm = EVP_CIPHER_fetch(NULL, ciphers[aead].openssl_name, NULL);
-    AUTO(EVP_CIPHER_CTX_free) EVP_CIPHER_CTX *aes = EVP_CIPHER_CTX_new();
-    REQUIRE_OPENSSL(algorithm && aes && EVP_EncryptInit_ex2(aes, algorithm, NULL, NULL, NULL), HERMES_ERR_SYSTEM,
-                    "cannot set up AES-GCM");
-    cipher->aes = TAKE(aes);
+    AUTO(EVP_CIPHER_CTX_free) EVP_CIPHER_CTX *sealing = EVP_CIPHER_CTX_new();
+    AUTO(EVP_CIPHER_CTX_free) EVP_CIPHER_CTX *opening = EVP_CIPHER_CTX_new();
+    REQUIRE_OPENSSL(algorithm && sealing && opening && EVP_EncryptInit_ex2(sealing, algorithm, NULL, NULL, NULL) &&
+                        EVP_DecryptInit_ex2(opening, algorithm, NULL, NULL, NULL),
+                    HERMES_ERR_SYSTEM, "cannot set up AES-GCM");
+    cipher->sealing.context = TAKE(sealing);
+    cipher->opening.context = TAKE(opening);
     return HERMES_OK;
 }
 
 void graphene_cipher_free(struct graphene_cipher *cipher)
 {
-    if (cipher->aes)
-        EVP_CIPHER_CTX_free(TAKE(cipher->aes));
+    if (!cipher->sealing.context)
+        return;
+    EVP_CIPHER_CTX_free(cipher->sealing.context);
+    EVP_CIPHER_CTX_free(cipher->opening.context);
+    sodium_memzero(cipher, sizeof *cipher);
+}
+
+static bool aes_start(struct graphene_aes *aes, struct hermes_bytes key, const uint8_t *nonce)
+{
+    bool same = aes->keyed && sodium_memcmp(aes->key, key.data, key.size) == 0;
+
+    memcpy(aes->key, key.data, key.size);
+    aes->keyed = EVP_CipherInit_ex2(aes->context, NULL, same ? NULL : key.data, nonce, -1, NULL);
+    return aes->keyed;
 }
 
 void graphene_cipher_forget(struct graphene_cipher *cipher)
 {
     static const uint8_t zeros[GRAPHENE_KEY_SIZE];
 
-    if (cipher->aes)
-        EVP_EncryptInit_ex2(cipher->aes, NULL, zeros, zeros, NULL);
+    if (!cipher->sealing.context)
+        return;
+    aes_start(&cipher->sealing, HERMES_BYTES(zeros, sizeof zeros), NULL);
+    aes_start(&cipher->opening, HERMES_BYTES(zeros, sizeof zeros), NULL);
 }
 
 static void make_nonce(uint8_t nonce[NONCE_SIZE], uint64_t counter)
@@ -91,10 +108,11 @@ static bool aes_update(EVP_CIPHER_CTX *aes, uint8_t *out, struct hermes_bytes in
 hermes_status graphene_cipher_seal(struct graphene_cipher *cipher, uint8_t *out, const uint8_t *key, uint64_t counter,
                                    struct hermes_bytes associated, const struct hermes_bytes *parts, size_t count)
 {
+    EVP_CIPHER_CTX *aes = cipher->sealing.context;
     uint8_t nonce[NONCE_SIZE];
 
     make_nonce(nonce, counter);
-    if (!cipher->aes) {
+    if (!aes) {
         graphene_parts_join(out, parts, count);
         crypto_aead_chacha20poly1305_ietf_encrypt(out, NULL, out, graphene_parts_size(parts, count), associated.data,
                                                   associated.size, NULL, nonce, key);
@@ -102,11 +120,12 @@ hermes_status graphene_cipher_seal(struct graphene_cipher *cipher, uint8_t *out,
     }
 
     int written = 0;
-    bool good = EVP_EncryptInit_ex2(cipher->aes, NULL, key, nonce, NULL) && aes_update(cipher->aes, NULL, associated);
+    bool good = aes_start(&cipher->sealing, HERMES_BYTES(key, graphene_cipher_key_size(cipher->aead)), nonce) &&
+                aes_update(aes, NULL, associated);
     for (size_t i = 0; good && i < count; out += parts[i++].size)
-        good = aes_update(cipher->aes, out, parts[i]);
-    REQUIRE_OPENSSL(good && EVP_EncryptFinal_ex(cipher->aes, out, &written) &&
-                        EVP_CIPHER_CTX_ctrl(cipher->aes, EVP_CTRL_AEAD_GET_TAG, GRAPHENE_TAG_SIZE, out),
+        good = aes_update(aes, out, parts[i]);
+    REQUIRE_OPENSSL(good && EVP_EncryptFinal_ex(aes, out, &written) &&
+                        EVP_CIPHER_CTX_ctrl(aes, EVP_CTRL_AEAD_GET_TAG, GRAPHENE_TAG_SIZE, out),
                     HERMES_ERR_SYSTEM, "cannot encrypt");
     return HERMES_OK;
 }
@@ -115,10 +134,11 @@ hermes_status graphene_cipher_open(struct graphene_cipher *cipher, uint8_t *out,
                                    struct hermes_bytes associated, struct hermes_bytes sealed)
 {
     const char *const altered = "a message fails its authentication";
+    EVP_CIPHER_CTX *aes = cipher->opening.context;
     uint8_t nonce[NONCE_SIZE];
 
     make_nonce(nonce, counter);
-    if (!cipher->aes) {
+    if (!aes) {
         REQUIRE(crypto_aead_chacha20poly1305_ietf_decrypt(out, NULL, NULL, sealed.data, sealed.size, associated.data,
                                                           associated.size, nonce, key) == 0,
                 HERMES_ERR_VERIFY, "%s", altered);
@@ -129,11 +149,10 @@ hermes_status graphene_cipher_open(struct graphene_cipher *cipher, uint8_t *out,
     size_t size = sealed.size - GRAPHENE_TAG_SIZE;
     uint8_t tag[GRAPHENE_TAG_SIZE];
     memcpy(tag, sealed.data + size, sizeof tag);
-    REQUIRE_OPENSSL(EVP_DecryptInit_ex2(cipher->aes, NULL, key, nonce, NULL) &&
-                        aes_update(cipher->aes, NULL, associated) &&
-                        aes_update(cipher->aes, out, HERMES_BYTES(sealed.data, size)) &&
-                        EVP_CIPHER_CTX_ctrl(cipher->aes, EVP_CTRL_AEAD_SET_TAG, sizeof tag, tag) &&
-                        EVP_DecryptFinal_ex(cipher->aes, tag, &written),
+    REQUIRE_OPENSSL(aes_start(&cipher->opening, HERMES_BYTES(key, graphene_cipher_key_size(cipher->aead)), nonce) &&
+                        aes_update(aes, NULL, associated) && aes_update(aes, out, HERMES_BYTES(sealed.data, size)) &&
+                        EVP_CIPHER_CTX_ctrl(aes, EVP_CTRL_AEAD_SET_TAG, sizeof tag, tag) &&
+                        EVP_DecryptFinal_ex(aes, tag, &written),
                     HERMES_ERR_VERIFY, altered);
     return HERMES_OK;
 }

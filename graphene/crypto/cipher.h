@@ -6,9 +6,16 @@
 
 #include <hermes/graphene_toolkit.h>
 
+/* OpenSSL's schedule of the key that was used last, which a busy link can use again. */
+struct graphene_aes {
+    EVP_CIPHER_CTX *context;
+    bool keyed;
+    uint8_t key[GRAPHENE_KEY_SIZE];
+};
+
 struct graphene_cipher {
     enum graphene_aead aead;
-    EVP_CIPHER_CTX *aes;
+    struct graphene_aes sealing, opening;
 };
 
 size_t graphene_cipher_key_size(enum graphene_aead aead);
@@ -16,7 +23,7 @@ size_t graphene_cipher_key_size(enum graphene_aead aead);
 HERMES_MUST_USE hermes_status graphene_cipher_init(struct graphene_cipher *cipher, enum graphene_aead aead);
 void graphene_cipher_free(struct graphene_cipher *cipher);
 
-/* Overwrites the schedule of the key that was used last. */
+/* Overwrites both schedules. */
 void graphene_cipher_forget(struct graphene_cipher *cipher);
 
 /* The nonce is four zeros and the counter. out takes the parts and then the tag. */

@@ -131,6 +131,32 @@ hermes_status graphene_noise_write_first(struct graphene_noise *noise, struct he
     return encrypt_and_hash(noise, out, payload);
 }
 
+/* ss is the same at every visit of a peer, and whoever has the static key can compute it anyway, so keeping it costs no
+ * forward secrecy. A place in the memo is: used u8 | the peer's key | ss. Only a peer that proves its key gets one. */
+static hermes_status read_payload_after_ss(struct graphene_noise *noise, struct hermes_buffer *payload,
+                                           struct hermes_bytes sealed)
+{
+    const struct graphene_group *group = noise->s->group;
+    size_t place_size = 1 + group->public_size + group->shared_size;
+    size_t index = (size_t)(noise->rs[1] << 8 | noise->rs[2]) % (GRAPHENE_NOISE_MEMO_SIZE / place_size);
+    uint8_t *place = noise->memo ? noise->memo + index * place_size : NULL;
+    uint8_t shared[GRAPHENE_MAX_DH_SIZE];
+
+    if (place && place[0] && sodium_memcmp(place + 1, noise->rs, group->public_size) == 0)
+        memcpy(shared, place + 1 + group->public_size, group->shared_size);
+    else
+        TRY(graphene_dh_compute(noise->s, graphene_noise_peer(noise), shared));
+    hkdf(noise->ck, noise->k, noise->ck, HERMES_BYTES(shared, group->shared_size));
+
+    hermes_status status = decrypt_and_hash(noise, payload, sealed);
+    if (place && status == HERMES_OK) {
+        place[0] = true;
+        memcpy(mempcpy(place + 1, noise->rs, group->public_size), shared, group->shared_size);
+    }
+    sodium_memzero(shared, group->shared_size);
+    return status;
+}
+
 hermes_status graphene_noise_read_first(struct graphene_noise *noise, struct hermes_buffer *payload,
                                         struct hermes_bytes message)
 {
@@ -143,8 +169,7 @@ hermes_status graphene_noise_read_first(struct graphene_noise *noise, struct her
     TRY(mix_dh(noise, noise->s, noise->re));
     TRY(decrypt_and_hash(noise, &peer, sealed_static));
     memcpy(noise->rs, peer.data, peer.size);
-    TRY(mix_dh(noise, noise->s, noise->rs));
-    return decrypt_and_hash(noise, payload, in.rest);
+    return read_payload_after_ss(noise, payload, in.rest);
 }
 
 hermes_status graphene_noise_write_second(struct graphene_noise *noise, struct hermes_buffer *out,

@@ -11,12 +11,14 @@
 #include "crypto/dh.h"
 
 enum {
-    GRAPHENE_NOISE_HASH_SIZE = 64
+    GRAPHENE_NOISE_HASH_SIZE = 64,
+    GRAPHENE_NOISE_MEMO_SIZE = 16 * 1024 - 16
 };
 
 struct graphene_noise {
     enum graphene_aead aead;
     const struct graphene_dh_key *s, *e;
+    uint8_t *memo; /* optional, for a responder: zeroed secret memory in which to keep ss for recent peers */
     uint8_t h[GRAPHENE_NOISE_HASH_SIZE];
     uint8_t ck[GRAPHENE_NOISE_HASH_SIZE];
     uint8_t k[GRAPHENE_NOISE_HASH_SIZE]; /* the cipher takes the first half */

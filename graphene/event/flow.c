@@ -105,11 +105,9 @@ static struct flow *find_flow(struct graphene_front_end *front_end, const struct
 /* A PUB stays with a handshake that is under way, whose instance may have the answer ready. */
 static struct instance *choose(struct graphene_front_end *front_end, const struct flow *flow, const uint8_t *sid)
 {
-    if (!sid)
-        return flow && !flow->open ? flow->instance : graphene_front_end_next(front_end);
-
-    struct instance *home = graphene_front_end_home(front_end, sid);
-    return home && graphene_instance_is_alive(home) ? home : NULL;
+    if (sid)
+        return graphene_front_end_home(front_end, sid);
+    return flow && !flow->open ? flow->instance : graphene_front_end_next(front_end);
 }
 
 /* Returns the flow to send the frame on, or writes a hint. */

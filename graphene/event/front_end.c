@@ -9,7 +9,7 @@ enum {
 
 DEFINE_AUTO(struct graphene_front_end, graphene_front_end_free)
 
-bool graphene_instance_is_alive(const struct instance *instance)
+static bool is_alive(const struct instance *instance)
 {
     return instance->dead_until_ms <= hermes_now_ms();
 }
@@ -23,7 +23,7 @@ struct instance *graphene_front_end_next(struct graphene_front_end *front_end)
 {
     for (size_t passed = 0;; passed++) {
         struct instance *instance = &front_end->instances[front_end->turn++ % front_end->instance_count];
-        if (graphene_instance_is_alive(instance) || passed == front_end->instance_count)
+        if (is_alive(instance) || passed == front_end->instance_count)
             return instance;
     }
 }
@@ -32,7 +32,8 @@ struct instance *graphene_front_end_home(struct graphene_front_end *front_end, c
 {
     size_t number = graphene_sid_instance(sid);
 
-    return number < front_end->instance_count ? &front_end->instances[number] : NULL;
+    return number < front_end->instance_count && is_alive(&front_end->instances[number]) ? &front_end->instances[number]
+                                                                                         : NULL;
 }
 
 static EVENT_CALLBACK(on_pause_over)

@@ -29,9 +29,8 @@ struct graphene_front_end {
 /* The next one in turn that is not known to be dead, or else just the next. */
 struct instance *graphene_front_end_next(struct graphene_front_end *front_end);
 
-/* The one that has this session, or NULL if there is no such instance. */
+/* The one that has this session, or NULL if it is dead or does not exist. */
 struct instance *graphene_front_end_home(struct graphene_front_end *front_end, const uint8_t sid[GRAPHENE_SID_SIZE]);
-bool graphene_instance_is_alive(const struct instance *instance);
 void graphene_instance_mark_dead(struct instance *instance);
 
 EVENT_CALLBACK(graphene_relays_accept);

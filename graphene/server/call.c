@@ -204,8 +204,10 @@ hermes_status graphene_session_read_request(struct graphene_session *session, co
 
     TRY(graphene_open(sealer, &session->seal, frame, &in.rest));
     enum graphene_reason reason = graphene_session_verdict(session, server_now(session->server));
+    bool too_large = frame->body.size > session->frame_limit ||
+                     (session->port && frame->whole.size > session->server->options.datagram_limit);
     if (!reason)
-        reason = frame->body.size > session->frame_limit ? REASON_TOO_LARGE : take_request(session, in);
+        reason = too_large ? REASON_TOO_LARGE : take_request(session, in);
     if (reason)
         graphene_session_close(session, reason);
     return HERMES_OK;

@@ -145,7 +145,7 @@ void graphene_server_receive_datagram(struct graphene_server *server, const stru
     if (server_is_forked(server) || options->policy.level < GRAPHENE_PROTECT || datagram.size < COOKIE_HINT_SIZE ||
         !graphene_frame_parse_datagram(&frame, datagram))
         return;
-    if (frame.type == FRAME_REQ && datagram.size <= options->datagram_limit)
+    if (frame.type == FRAME_REQ)
         read_request(server, &route, &frame);
     if ((frame.type != FRAME_PUB && frame.type != FRAME_RECON) || frame.body.size > GRAPHENE_HANDSHAKE_LIMIT)
         return;

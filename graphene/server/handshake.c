@@ -4,6 +4,10 @@
 #include "trust/directory.h"
 #include "trust/record.h"
 
+enum {
+    CHEAP_ROLLS = 8 /* as many as a source in debt may ask for before it has proved anything */
+};
+
 void graphene_server_propose(const struct graphene_server *server, uint8_t sid[GRAPHENE_SID_SIZE], uint32_t *lifetime_s)
 {
     do {
@@ -48,6 +52,7 @@ static hermes_status read_greeting(struct graphene_server *server, struct graphe
 
     server->stats.key_agreements++;
     graphene_schedule_start(noise, options->policy, options->identity, graphene_identity_record(options->identity));
+    noise->memo = server->memo;
     return graphene_noise_read_first(noise, payload, in.rest);
 }
 
@@ -173,6 +178,8 @@ hermes_status graphene_server_read_recon(struct graphene_session **out, struct g
     REQUIRE(session && session->key && done >= session->floor && done - session->floor <= GRAPHENE_WINDOW,
             HERMES_ERR_NOT_FOUND, "there is no such session");
 
+    if (done - session->floor > CHEAP_ROLLS)
+        TRY(graphene_server_check_source(server, route->from));
     memcpy(keys.session, session->key, sizeof keys.session);
     graphene_schedule_roll(keys.session, done - session->floor);
     graphene_schedule_link_key(keys.link, keys.session, fields);

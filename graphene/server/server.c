@@ -60,6 +60,8 @@ hermes_status graphene_server_new(struct graphene_server **out, const struct gra
     fill_defaults(&server->options);
     graphene_identity_retain(options->identity);
     TRY(graphene_sealer_init(&server->sealer, options->policy));
+    server->memo = hermes_secret_alloc_wipe_on_fork(GRAPHENE_NOISE_MEMO_SIZE);
+    REQUIRE_MEMORY(server->memo);
     graphene_guard_init(&server->guard);
     *out = TAKE(server);
     return HERMES_OK;
@@ -77,6 +79,7 @@ void graphene_server_free(struct graphene_server *server)
         graphene_session_close(TAILQ_FIRST(&server->sessions[SESSIONS_ENDING]), REASON_ENDED);
     graphene_server_drop_datagrams(server, NULL);
     hermes_buffer_free(&server->datagram);
+    hermes_secret_free(server->memo);
     graphene_sealer_free(&server->sealer);
     graphene_delegation_release(server->delegation);
     graphene_identity_release(server->options.identity);

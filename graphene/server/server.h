@@ -95,6 +95,7 @@ struct graphene_server {
     struct graphene_extension extension;
     struct graphene_sealer sealer;
     struct graphene_delegation *delegation;
+    uint8_t *memo;
     struct graphene_server_stats stats;
 
     void *sids, *echoes; /* trees of sessions and of their echoes */

@@ -85,6 +85,8 @@ hermes_status graphene_session_new(struct graphene_session **out, struct graphen
     struct graphene_session *session = calloc(1, sizeof *session + peer->dh_key.size);
 
     REQUIRE_MEMORY(session);
+    if (server->stats.pending >= options->max_pending)
+        drop_oldest_pending(server);
     memcpy(session->sid, import->sid, sizeof session->sid);
     session->server = server;
     session->used_ms = server_now(server);
@@ -107,8 +109,6 @@ hermes_status graphene_session_new(struct graphene_session **out, struct graphen
         graphene_session_close(session, REASON_ENDED);
         return status;
     }
-    if (server->stats.pending > options->max_pending)
-        drop_oldest_pending(server);
     *out = session;
     return HERMES_OK;
 }

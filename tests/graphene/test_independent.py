@@ -62,7 +62,9 @@ def test_the_handshake_equals_dissononce(cipher):
         assert our_handshake(cipher, prologue, *secrets, payload, payload[::-1]) == expected
 
 
-@pytest.mark.skipif(not (VECTORS / "noise-ik.json").exists(), reason="the published vectors are not part of the project")
+@pytest.mark.skipif(
+    not (VECTORS / "noise-ik.json").exists(), reason="the published vectors are not part of the project"
+)
 def test_the_handshake_equals_the_published_vectors():
     vectors = json.loads((VECTORS / "noise-ik.json").read_text())["vectors"]
     assert len(vectors) >= 2

@@ -162,6 +162,7 @@ TEST(what_is_too_large_is_refused_and_the_next_request_works)
     WORLD server_limit = {.server_options.frame_limit = 1000};
     WORLD response_limit = {.server_options.response_limit = 1000};
     WORLD datagram = {.client_options.udp = true};
+    WORLD bolder_client = {.client_options = {.udp = true, .datagram_limit = 4000}};
 
     world_start(&server_limit, GRAPHENE_POLICY_DEFAULT);
     assert_fails(world_ask(&server_limit, request), HERMES_ERR_LIMIT, "over the server's limit");
@@ -176,6 +177,9 @@ TEST(what_is_too_large_is_refused_and_the_next_request_works)
     assert_fails(graphene_channel_send(datagram.channel, &request, NULL), HERMES_ERR_LIMIT,
                  "limit of 1159 for a datagram");
     assert_ok(world_ask(&datagram, (struct graphene_request){.payload = {large, 1159}}));
+
+    world_start(&bolder_client, GRAPHENE_POLICY_DEFAULT);
+    assert_fails(world_ask(&bolder_client, request), HERMES_ERR_LIMIT, "over the server's limit");
 }
 
 int main(void)

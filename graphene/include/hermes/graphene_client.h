@@ -47,7 +47,7 @@ struct graphene_client_options {
  *   HERMES_ERR_LIMIT            the request or response is too large
  *   HERMES_ERR_MALFORMED        the peer does not speak Graphene
  *   HERMES_ERR_STALE            the request ran, but its response was lost and the server no longer has it
- *   HERMES_ERR_TIMEOUT          the deadline passed; the request may have run
+ *   HERMES_ERR_TIMEOUT          the deadline passed, perhaps while the server was busy; the request may have run
  *   HERMES_ERR_UNKNOWN_OUTCOME  it was sent and is not idempotent, and then one of the first six happened
  * or whatever the server's handler refused it with. Refusals during a handshake are not authenticated. */
 struct graphene_response {

@@ -45,7 +45,8 @@ HERMES_MUST_USE hermes_status graphene_link_new(struct graphene_link **out, stru
                                                 const struct hermes_address *from, void (*wake)(void *context),
                                                 void *context);
 
-/* When the stream has gone, or the link has closed. Not for use inside one of the server's callbacks. */
+/* When the stream has gone, or the link has closed, and before the server is freed. Not for use inside one of the
+ * server's callbacks. */
 void graphene_link_free(struct graphene_link *link);
 
 /* Stop reading while this is false, or memory is not bounded. */

@@ -67,14 +67,20 @@ def test_only_the_owner_or_an_admin_revokes_and_a_crash_forgets_nothing(graphene
     keys.daemon.start()
     graphene.fails(f"lookup shop {keys.options}", "revoked")
     rows = [line.split("\t")[1:] for line in graphene("keyserver list --state keys").stdout.splitlines()]
-    assert rows == [["revoked", "0x00000000", "alice"], ["valid", "0x00100001", "boss"], ["revoked", "0x00000000", "shop"]]
+    assert rows == [
+        ["revoked", "0x00000000", "alice"],
+        ["valid", "0x00100001", "boss"],
+        ["revoked", "0x00000000", "shop"],
+    ]
 
 
 def test_revocation_ends_a_live_tunnel(graphene, keys, echo_service):
     keys.enrol("alice")
     keys.enrol("shop")
     graphene.identity("eve")
-    server = graphene.start("serve", f"--identity shop.identity {keys.options} --refresh 100ms --forward {echo_service}")
+    server = graphene.start(
+        "serve", f"--identity shop.identity {keys.options} --refresh 100ms --forward {echo_service}"
+    )
     graphene.fails(graphene.send(server, "eve"), "does not admit")
     tunnel = graphene.tunnel(server)
     with socket.create_connection(("127.0.0.1", tunnel.port), timeout=30) as live:

@@ -57,7 +57,10 @@ def test_a_long_upload_passes_a_waiting_read(graphene):
 def test_a_failure_resets_the_local_connection(graphene):
     server = graphene.serve(f"--forward 127.0.0.1:{free_port()}")
     tunnel = graphene.tunnel(server)
-    with pytest.raises(ConnectionResetError), socket.create_connection(("127.0.0.1", tunnel.port), timeout=30) as stream:
+    with (
+        pytest.raises(ConnectionResetError),
+        socket.create_connection(("127.0.0.1", tunnel.port), timeout=30) as stream,
+    ):
         stream.recv(1)
     wait_until(lambda: "Connection refused" in server.output(), "the server's warning")
     assert (tunnel.stop(), server.stop()) == (0, 0)

@@ -181,7 +181,8 @@ static hermes_status start(struct connection *connection, const struct program *
 static EVENT_CALLBACK(on_acceptable)
 {
     struct tunnel *tunnel = context;
-    AUTO_CLOSE int accepted = graphene_socket_accept(fd, &(struct hermes_address){0});
+    struct hermes_address from;
+    AUTO_CLOSE int accepted = graphene_socket_accept(fd, &from);
 
     if (accepted < 0 && graphene_socket_is_exhausted(errno)) {
         event_del(tunnel->acceptable);
