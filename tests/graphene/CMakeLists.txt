@@ -14,3 +14,6 @@ target_link_libraries(noise_transcript PRIVATE hermes-graphene)
 add_executable(graphene_example ${PROJECT_SOURCE_DIR}/graphene/examples/hello.c)
 target_link_libraries(graphene_example PRIVATE hermes-graphene PkgConfig::event)
 add_test(NAME graphene_example COMMAND graphene_example)
+
+hermes_fuzzer(graphene SOURCES fuzz_graphene.c LIBRARIES graphene-world)
+target_include_directories(fuzz_graphene PRIVATE ${PROJECT_SOURCE_DIR}/graphene)
