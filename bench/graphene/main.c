@@ -1,0 +1,52 @@
+/* The measurements behind bench/suites/graphene.py. */
+#include <sodium.h>
+#include <sys/resource.h>
+
+#include "bench.h"
+
+double wall_us(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return count > 0 ? values[count / 2] : 0;
+}
+
+size_t number_of(const char *text)
+{
+    return strtoul(text, NULL, 10);
+}
+
+int main(int argc, char **argv)
+{
+    struct rlimit descriptors;
+
+    INSIST(sodium_init() >= 0 && getrlimit(RLIMIT_NOFILE, &descriptors) == 0);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
+    if (argc == 4 && strcmp(argv[1], "burst") == 0) {
+        measure_burst(argv[2], number_of(argv[3]));
+    } else if (argc == 3 && strcmp(argv[1], "idle") == 0) {
+        measure_idle(number_of(argv[2]));
+    } else if (argc == 3 && strcmp(argv[1], "primitives") == 0) {
+        measure_primitives(number_of(argv[2]));
+    } else if (argc > 5) {
+        measure_exchanges(argv[1], number_of(argv[2]), number_of(argv[3]), number_of(argv[4]), argv + 5,
+                          (size_t)argc - 5);
+    } else {
+        fprintf(stderr, "usage: memory|sockets|front-end SIZE RUNS WARM-UPS tls:VERSION:MODE|graphene:POLICY:MODE...\n"
+                        "       burst POLICY COUNT | idle COUNT | primitives SIZE\n");
+        return 2;
+    }
+    return 0;
+}
