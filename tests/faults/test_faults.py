@@ -7,6 +7,7 @@ import collections
 import contextlib
 import os
 import random
+import re
 import time
 
 import pytest
@@ -29,6 +30,9 @@ DEADLINE = "20s"
 
 # What a node or a server may gain. Pools of links and of memory fill up at first, and vary with the load.
 SPARE_KIB, SPARE_DESCRIPTORS = 1024, 40
+
+# A lying node, or a child of Apache or Dovecot that crashed.
+SERVER_TROUBLE = r"wrong partial|exit signal|killed with signal|Panic:|Fatal:"
 
 pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(SECONDS_AT_MOST)]
 
@@ -103,16 +107,18 @@ def run(prefix, tmp_path):
         enter = stack.enter_context
         network = enter(Network())
         www = network.host("www")
-        enter(www.inside())
-        site = enter(Fleet(network, prefix, tmp_path / "site", 5, 3, ["--refresh", "1s"]))
+        with www.inside():
+            site = enter(Fleet(network, prefix, tmp_path / "site", 5, 3, ["--refresh", "1s"]))
         environment = {"OPENSSL_CONF": site.write_openssl_conf("faults.cnf", "--deadline", DEADLINE)}
         files, client = (site.key, site.certificate, environment), tls.context(site.certificate)
-        servers, streams = {}, []
-        for name, server, visit, rate, threads in [
+        plans = [  # made outside the network, since Dovecot may have to be downloaded
             ("apache", Apache(tmp_path / "apache", *files), tls.get_page, 65, 4),
             ("dovecot", Dovecot(tmp_path / "dovecot", *files), greeting, 8, 3),
             ("long-lived dovecot", Dovecot(tmp_path / "long-lived", *files, long_lived=True), greeting, 22, 2),
-        ]:
+        ]
+        enter(www.inside())
+        servers, streams = {}, []
+        for name, server, visit, rate, threads in plans:
             servers[name] = enter(server)
             limit = rate * SECONDS_AT_MOST
             streams.append(Stream(name, lambda v=visit, port=server.port: v(port, client), rate, threads, limit))
@@ -141,7 +147,8 @@ def test_service_and_key_outlast_every_fault(run):
 
     run.traffic.check()
     assert not [node.name for node in run.site.nodes if "alarm" in node.output()]
-    assert not [name for name, server in run.servers.items() if "wrong partial" in server.output()]
+    for name, server in run.servers.items():
+        assert not re.findall(SERVER_TROUBLE, server.output()), name
     for name, (memory, descriptors) in after.items():
         assert memory - before[name][0] <= SPARE_KIB, name
         assert descriptors - before[name][1] <= SPARE_DESCRIPTORS, name

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import ssl
 import time
 
 from support import tls
@@ -45,6 +46,11 @@ class Stream(tls.Load):
             self.slowest = max(self.slowest, span.end - span.start)
 
 
+def server_gave_up(error):
+    """Apache sends an alert, and Dovecot may just hang up. A wrong signature or a timeout is another error."""
+    return "INTERNAL_ERROR" in str(error) or isinstance(error, ssl.SSLZeroReturnError | ssl.SSLEOFError)
+
+
 class Traffic:
     def __init__(self, streams):
         self.streams, self.outages = streams, []
@@ -56,10 +62,10 @@ class Traffic:
         return sum(len(stream.failures) for stream in self.streams)
 
     def check(self):
-        """Only a handshake that met an outage may fail, and only by the server's own alert."""
+        """Only a handshake that met an outage may fail, and only because the server gave up."""
         for stream in self.streams:
             for error in list(stream.failures):
-                excused = "INTERNAL_ERROR" in str(error) and any(map(error.span.overlaps, self.outages))
+                excused = server_gave_up(error) and any(map(error.span.overlaps, self.outages))
                 assert excused, f"{stream.name} failed after {error.span.end - error.span.start:.1f} s: {error!r}"
 
     def go_on(self, count=10):
