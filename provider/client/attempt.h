@@ -71,6 +71,8 @@ struct answer {
     struct sharing_id floor;
     struct sharing_id sharing;
     node_set floors_tried; /* the nodes whose floors it has been asked for */
+    unsigned redirections; /* how often a floor has been named to it in this round */
+    bool own_floor_tried;
 };
 
 struct attempt {

@@ -67,7 +67,14 @@ static unsigned threshold_of(const struct attempt *attempt)
 
 unsigned choice_missing(const struct attempt *attempt)
 {
-    return attempt->has_partials ? combiner_missing(attempt->combiner) : threshold_of(attempt);
+    unsigned partials = 0;
+
+    for (unsigned node = 0; node < attempt->view->node_count; node++)
+        partials += attempt->answers[node].outcome == OUTCOME_PARTIAL;
+
+    /* The combiner goes by the thresholds that replies claim, and a low one would have us ask node after node. */
+    unsigned claimed = attempt->has_partials ? combiner_missing(attempt->combiner) : 0;
+    return partials + claimed < threshold_of(attempt) ? threshold_of(attempt) - partials : claimed;
 }
 
 /* The route that has waited longest for another chance. NULL unless the operation can do well without it. */
@@ -190,8 +197,12 @@ static void ask(struct attempt *attempt, struct contact *contact)
     struct answer *answer = answer_of(attempt, contact);
     const struct sharing_id *wanted = floor_to_try(attempt, answer);
 
-    if (wanted)
+    if (wanted) {
         answer->floors_tried |= reporters_of(attempt, wanted);
+        answer->redirections++;
+    } else {
+        answer->own_floor_tried = true;
+    }
     contact_ask(attempt, contact, wanted);
 }
 
@@ -208,17 +219,28 @@ static struct contact *best_contact(const struct attempt *attempt, enum contact_
     return NULL;
 }
 
+/* The floors that others report may be lies. So a node is in the end also asked for its own, and liars who keep raising
+ * theirs get no more turns than there are nodes. */
+static bool has_more_to_give(const struct attempt *attempt, const struct answer *answer)
+{
+    return answer_has_floor(answer) && answer->redirections <= attempt->view->node_count &&
+           (!answer->own_floor_tried || floor_to_try(attempt, answer));
+}
+
 static struct contact *contact_to_repeat(const struct attempt *attempt, node_set busy)
 {
+    struct contact *best = NULL;
+
     for (size_t i = 0; i < attempt->contact_count; i++) {
         struct contact *contact = &attempt->contacts[i];
         const struct answer *answer = answer_of(attempt, contact);
 
         if (contact->state == CONTACT_ANSWERED && !(busy & node_bit(contact->route->node)) &&
-            answer_has_floor(answer) && floor_to_try(attempt, answer))
-            return contact;
+            has_more_to_give(attempt, answer) &&
+            (!best || answer->redirections < answer_of(attempt, best)->redirections))
+            best = contact;
     }
-    return NULL;
+    return best;
 }
 
 static bool dials_in_doubt(const struct attempt *attempt)
@@ -257,7 +279,7 @@ static bool engage_one(struct attempt *attempt, unsigned needed)
     }
 
     struct contact *behind = contact_to_repeat(attempt, nodes.open);
-    if (behind && !(unused && is_dependable(attempt, unused))) {
+    if (behind && !(unused && (is_dependable(attempt, unused) || answer_of(attempt, behind)->redirections > 0))) {
         behind->probe = false;
         ask(attempt, behind);
         return true;
@@ -319,6 +341,7 @@ static void start_round(struct attempt *attempt)
             contact->probe = false;
             answer->settled = false;
             answer->floors_tried = 0;
+            answer->redirections = 0;
             ask(attempt, contact);
         }
     }

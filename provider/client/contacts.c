@@ -159,6 +159,7 @@ static void on_reply(struct attempt *attempt, struct contact *contact)
     answer->roster_version = reply.roster_version;
     answer->floor = reply.floor;
     answer->sharing = reply.sharing;
+    answer->own_floor_tried |= reply.partial.size == 0 || sharing_id_compare(&reply.sharing, &reply.floor) == 0;
     if (reply.partial.size == 0)
         conclude(answer, OUTCOME_NO_SHARE, HERMES_ERR_NOT_FOUND, "no share");
     else

@@ -37,12 +37,12 @@ static struct conduct conduct_of(const struct attempt *attempt)
     }
     for (unsigned node = 0; node < attempt->view->node_count; node++) {
         const struct answer *answer = &attempt->answers[node];
-        bool behind = answer->outcome == OUTCOME_PARTIAL && winner && sharing_id_compare(&answer->sharing, winner) < 0;
+        bool apart = answer->outcome == OUTCOME_PARTIAL && winner && sharing_id_compare(&answer->sharing, winner) != 0;
         bool refused = answer->outcome == OUTCOME_REFUSED && answer->status != HERMES_ERR_BUSY;
 
         if (answer->outcome == OUTCOME_WRONG)
             conduct.wrong |= node_bit(node);
-        else if (behind || refused || answer->outcome == OUTCOME_NO_SHARE)
+        else if (apart || refused || answer->outcome == OUTCOME_NO_SHARE)
             conduct.unhelpful |= node_bit(node);
     }
     return conduct;

@@ -161,7 +161,7 @@ TEST(no_operation_fails_under_random_switches_delays_and_faults)
         foreach(index, first_members(5)) world.nodes[index].latency_ms = 1 + randombytes_uniform(40);
         world_set(EVERYBODY, HONEST);
         for (unsigned fault = 0; fault < 2; fault++)
-            world_set(random_subset(first_members(5), 1), (enum manner)randombytes_uniform(OVERLOADED + 1));
+            world_set(random_subset(first_members(5), 1), (enum manner)randombytes_uniform(INVENTIVE + 1));
         if (i % 8 == 0)
             world_restart_client();
         world_sign_times(3);

@@ -86,6 +86,50 @@ TEST(any_number_of_wrong_nodes_is_survived_while_a_threshold_is_honest)
     }
 }
 
+/* n1 stalls a refresh that has reached only n2, and would have the client ask n2 for nothing but that sharing. */
+TEST(a_false_floor_does_not_divide_the_honest_nodes)
+{
+    world_start(2, 3, SHARING_THRESHOLD);
+    world_prepare(NULL);
+    world.nodes[3].pending = NULL;
+    world_set(N(1), HASTY);
+    for (unsigned i = 0; i < 30; i++) {
+        world_restart_client();
+        assert_in_range(world_sign_times(1), 0, 10 * LATENCY_MS);
+    }
+}
+
+TEST(nodes_that_outbid_each_others_floors_do_not_hold_up_the_rest)
+{
+    world_start(3, 10, SHARING_THRESHOLD);
+    for (unsigned i = 0; i < 30; i++) {
+        world_set(EVERYBODY, RESTLESS);
+        world_set(random_subset(EVERYBODY, 3), HONEST);
+        world_restart_client();
+        assert_in_range(world_sign_times(1), 0, 20 * LATENCY_MS);
+    }
+}
+
+TEST(a_false_threshold_does_not_make_the_client_ask_one_node_at_a_time)
+{
+    world_start(9, 10, SHARING_THRESHOLD);
+    world_set(N(1), INVENTIVE);
+    world.nodes[1].latency_ms = 1;
+    world_set(EVERYBODY & ~N(1), DOWN);
+    assert_int_not_equal(world_sign(), HERMES_OK);
+    world_set(EVERYBODY & ~N(1), HONEST);
+    assert_in_range(world_sign_times(1), 0, DIAL_MS + 2 * LATENCY_MS);
+}
+
+TEST(a_node_that_invents_a_sharing_is_left_out)
+{
+    world_start(2, 3, SHARING_THRESHOLD);
+    world_set(N(1), INVENTIVE);
+    world.nodes[1].latency_ms = 1;
+    world_sign_times(100);
+    assert_in_range(world.nodes[1].requests, 1, 2);
+}
+
 TEST(a_wrong_partial_that_cannot_be_done_without_gives_no_result)
 {
     world_start(3, 3, SHARING_ADDITIVE);
@@ -115,6 +159,10 @@ int main(void)
         WORLD_TEST(one_refusal_ends_nothing_and_many_give_the_reason),
         WORLD_TEST(a_wrong_node_is_routed_around_and_named_once),
         WORLD_TEST(any_number_of_wrong_nodes_is_survived_while_a_threshold_is_honest),
+        WORLD_TEST(a_false_floor_does_not_divide_the_honest_nodes),
+        WORLD_TEST(nodes_that_outbid_each_others_floors_do_not_hold_up_the_rest),
+        WORLD_TEST(a_false_threshold_does_not_make_the_client_ask_one_node_at_a_time),
+        WORLD_TEST(a_node_that_invents_a_sharing_is_left_out),
         WORLD_TEST(a_wrong_partial_that_cannot_be_done_without_gives_no_result),
         WORLD_TEST(an_impossible_operation_reaches_no_node),
     };

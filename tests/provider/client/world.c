@@ -252,6 +252,19 @@ static const struct edition *edition_to_use(const struct node *node, const struc
     return node->floor && roster_at(node->floor->roster, node->member.index) ? node->floor : NULL;
 }
 
+static void falsify(struct operate_reply *reply, enum manner manner)
+{
+    struct sharing_id invented = {reply->roster_version + 1, world.now_us + world_requests(), {1}};
+
+    if (manner == HASTY || manner == RESTLESS) {
+        *reply = (struct operate_reply){.roster_version = reply->roster_version,
+                                        .floor = manner == HASTY ? world_newest()->id : invented};
+    } else if (manner == INVENTIVE) {
+        reply->sharing = invented;
+        reply->threshold = 2;
+    }
+}
+
 static hermes_status operate(struct hermes_buffer *out, struct node *node, struct hermes_bytes message)
 {
     struct operate_request request;
@@ -277,6 +290,7 @@ static hermes_status operate(struct hermes_buffer *out, struct node *node, struc
         reply.partial = sharing_reply(edition->sharing, reply.index, node->last_input, partial).value;
         partial[reply.partial.size - 1] ^= node->manner == WRONG;
     }
+    falsify(&reply, node->manner);
     operate_reply_write(out, &reply);
     return HERMES_OK;
 }

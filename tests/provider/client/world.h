@@ -23,6 +23,9 @@ enum manner {
     GARBLED, /* sends what is no reply */
     DENYING,
     OVERLOADED,
+    HASTY,     /* gives no partial, and claims to have committed to the newest sharing */
+    RESTLESS,  /* gives no partial, and claims a higher floor each time */
+    INVENTIVE, /* labels its partial with a later sharing that needs only two nodes */
 };
 
 /* One sharing of the key. */
