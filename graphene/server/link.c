@@ -67,6 +67,15 @@ static void refuse(struct graphene_link *link, hermes_status failure, const stru
     graphene_link_close(link);
 }
 
+static void start_greeting(struct graphene_link *link)
+{
+    struct graphene_server *server = link->server;
+
+    enqueue(link, LINKS_GREETING);
+    if (server->greeting_links > server->options.max_pending)
+        graphene_link_evict(TAILQ_FIRST(&server->links[LINKS_GREETING]));
+}
+
 hermes_status graphene_link_new(struct graphene_link **out, struct graphene_server *server,
                                 const struct hermes_address *from, void (*wake)(void *context), void *context)
 {
@@ -75,10 +84,8 @@ hermes_status graphene_link_new(struct graphene_link **out, struct graphene_serv
     REQUIRE_MEMORY(link);
 
     *link = (struct graphene_link){.server = server, .address = *from, .wake = wake, .wake_context = context};
-    enqueue(link, LINKS_GREETING);
     server->stats.links++;
-    if (server->greeting_links > server->options.max_pending)
-        graphene_link_evict(TAILQ_FIRST(&server->links[LINKS_GREETING]));
+    start_greeting(link);
     *out = link;
     return HERMES_OK;
 }
@@ -138,11 +145,15 @@ static hermes_status read_recon(struct graphene_link *link, const struct graphen
     return HERMES_OK;
 }
 
+static bool is_for_extension(const struct graphene_server *server, uint8_t type)
+{
+    return server->extension.frame && type >= GRAPHENE_FIRST_EXTENSION && type <= GRAPHENE_LAST_EXTENSION;
+}
+
 /* A RECON is let through even from a source in debt: it is cheap, and may be an honest neighbour's. */
 static hermes_status read_greeting(struct graphene_link *link, const struct graphene_frame *frame)
 {
     struct graphene_server *server = link->server;
-    bool is_extension = frame->type >= GRAPHENE_FIRST_EXTENSION && frame->type <= GRAPHENE_LAST_EXTENSION;
 
     if (frame->type != FRAME_RECON)
         TRY(graphene_server_check_source(server, &link->address));
@@ -153,7 +164,7 @@ static hermes_status read_greeting(struct graphene_link *link, const struct grap
         return read_pub(link, frame->body);
     if (frame->type == FRAME_RECON)
         return read_recon(link, frame);
-    REQUIRE(is_extension && server->extension.frame, HERMES_ERR_MALFORMED, "the peer does not speak Graphene");
+    REQUIRE(is_for_extension(server, frame->type), HERMES_ERR_MALFORMED, "the peer does not speak Graphene");
     return server->extension.frame(server->extension.context, link, frame);
 }
 
@@ -225,6 +236,14 @@ static size_t read_in_session(struct graphene_link *link, struct hermes_bytes by
     return frame.whole.size;
 }
 
+/* Saves a rekeying the cost of a connection. To the session it is a lost link, which a forger could cause anyway. */
+static void start_over(struct graphene_link *link)
+{
+    graphene_session_lose_link(link->session);
+    dequeue(link);
+    start_greeting(link);
+}
+
 static bool has_room(const struct graphene_link *link)
 {
     return graphene_outbox_waiting(&link->outbox).size < OUTBOX_HIGH_WATER;
@@ -245,6 +264,10 @@ static size_t read_frames(void *context, struct hermes_bytes bytes)
             hermes_status status = open_in_clear(link);
             if (status != HERMES_OK)
                 refuse(link, status, NULL);
+            continue;
+        }
+        if (link->queue == LINKS_OPEN && is_for_extension(link->server, in.rest.data[0])) {
+            start_over(link);
             continue;
         }
 

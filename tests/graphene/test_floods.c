@@ -139,6 +139,34 @@ TEST(other_protocols_and_huge_frames_are_refused_from_their_header)
     assert_int_equal(world_intrude(&world, "127.0.0.2:1", HERMES_BYTES("\x01\x00\x10\x01", 4)), HERMES_ERR_MALFORMED);
 }
 
+static hermes_status echo_frame(__attribute__((unused)) void *context, struct graphene_link *link,
+                                const struct graphene_frame *frame)
+{
+    graphene_link_write(link, frame->whole);
+    return HERMES_OK;
+}
+
+TEST(an_extension_frame_puts_an_open_link_back_under_the_limits_of_a_handshake)
+{
+    struct hermes_bytes frame = HERMES_BYTES("\x11\x00\x00\x00", 4);
+    WORLD world = {0};
+
+    world_start(&world, GRAPHENE_POLICY_DEFAULT);
+    graphene_server_extend(world.server, &(struct graphene_extension){.frame = echo_frame});
+    assert_ok(world_echo(&world, "hello"));
+    graphene_link_receive(world.link, frame);
+    assert_int_equal(graphene_link_output(world.link).size, frame.size);
+    graphene_link_sent(world.link, frame.size);
+    assert_true(graphene_link_wants_input(world.link));
+    world.clock.now_ms += 10000;
+    graphene_server_tick(world.server);
+    assert_false(graphene_link_wants_input(world.link));
+
+    world_cut(&world);
+    assert_ok(world_echo(&world, "again"));
+    assert_int_equal(graphene_server_stats(world.server).reconnections, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +177,7 @@ int main(void)
         cmocka_unit_test(a_client_that_does_not_read_is_not_served),
         cmocka_unit_test(a_full_server_drops_the_longest_idle_session_that_has_no_link),
         cmocka_unit_test(other_protocols_and_huge_frames_are_refused_from_their_header),
+        cmocka_unit_test(an_extension_frame_puts_an_open_link_back_under_the_limits_of_a_handshake),
     };
 
     seed_randomness(4);

@@ -190,7 +190,8 @@ const uint8_t *graphene_session_sid(const struct graphene_session *session);
 /* Ends the session as soon as no call of it is running. */
 void graphene_session_retire(struct graphene_session *session);
 
-/* ---- Extension frames on a server's streams, before any RECON. They share the limits of a handshake. ---- */
+/* ---- Extension frames on a server's streams. They share the limits of a handshake. On an open link such a frame
+ * starts the stream afresh, and the session is treated as if it had lost its link. ---- */
 
 struct graphene_extension {
     /* A failure closes the link with the hint that graphene_hint_status maps to it, and counts against the source. */
