@@ -113,27 +113,21 @@ static void queue_greeting(struct graphene_channel *channel)
 {
     struct hermes_buffer *greeting = &channel->handshake.greeting;
 
-    memcpy(greeting->data + GRAPHENE_HEADER_SIZE, channel->cookie, COOKIE_SIZE);
+    if (channel->options.udp)
+        memcpy(greeting->data + greeting->size - COOKIE_SIZE, channel->cookie, COOKIE_SIZE);
     write_bytes(&channel->outbox.frames, hermes_buffer_bytes(greeting));
     graphene_channel_start_retry(channel, &channel->handshake.retry);
 }
 
 static hermes_status send_greeting(struct graphene_channel *channel, enum link_state state)
 {
+    if (channel->options.udp)
+        write_bytes(&channel->handshake.greeting, ARRAY_BYTES(channel->cookie));
     graphene_frame_end(&channel->handshake.greeting, 0);
     TRY(hermes_buffer_status(&channel->handshake.greeting));
     queue_greeting(channel);
     channel->state = state;
     return hermes_buffer_status(&channel->outbox.frames);
-}
-
-static struct hermes_buffer *begin_greeting(struct graphene_channel *channel, uint8_t type)
-{
-    struct hermes_buffer *greeting = &channel->handshake.greeting;
-
-    graphene_frame_begin(greeting, type);
-    write_bytes(greeting, ARRAY_BYTES(channel->cookie));
-    return greeting;
 }
 
 static hermes_status send_pub(struct graphene_channel *channel)
@@ -155,7 +149,8 @@ static hermes_status send_pub(struct graphene_channel *channel)
     TRY(graphene_dh_generate(&handshake->ephemeral, options->policy.dh));
     graphene_schedule_start(handshake->noise, options->policy, options->identity, options->server);
 
-    struct hermes_buffer *out = begin_greeting(channel, FRAME_PUB);
+    struct hermes_buffer *out = &handshake->greeting;
+    graphene_frame_begin(out, FRAME_PUB);
     graphene_policy_encode(policy, options->policy);
     write_bytes(out, ARRAY_BYTES(policy));
     TRY(graphene_noise_write_first(handshake->noise, out, handshake->ephemeral, hermes_buffer_bytes(&payload)));
@@ -170,7 +165,8 @@ static hermes_status send_recon(struct graphene_channel *channel)
 
     graphene_channel_acknowledge(channel);
     randombytes_buf(nonce, sizeof nonce);
-    struct hermes_buffer *out = begin_greeting(channel, FRAME_RECON);
+    struct hermes_buffer *out = &channel->handshake.greeting;
+    graphene_frame_begin(out, FRAME_RECON);
     write_bytes(out, ARRAY_BYTES(session->sid));
     hermes_write_u32(out, ++session->generation);
     hermes_write_u32(out, session->done);
@@ -212,7 +208,8 @@ void graphene_channel_greet(struct graphene_channel *channel)
 /* A new cookie may mean a new address, from which the server would take a RECON that it has seen for a replay. */
 void graphene_channel_greet_again(struct graphene_channel *channel)
 {
-    bool moved = memcmp(channel->handshake.greeting.data + GRAPHENE_HEADER_SIZE, channel->cookie, COOKIE_SIZE) != 0;
+    const struct hermes_buffer *greeting = &channel->handshake.greeting;
+    bool moved = memcmp(greeting->data + greeting->size - COOKIE_SIZE, channel->cookie, COOKIE_SIZE) != 0;
 
     if (moved && channel->state == LINK_OPENING && channel_can_resume(channel))
         graphene_channel_greet(channel);

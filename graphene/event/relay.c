@@ -4,7 +4,7 @@
 #include "event/front_end.h"
 
 enum {
-    ROUTING_SIZE = GRAPHENE_HEADER_SIZE + COOKIE_SIZE + GRAPHENE_SID_SIZE,
+    ROUTING_SIZE = GRAPHENE_HEADER_SIZE + GRAPHENE_SID_SIZE,
     ACCEPTS_PER_TURN = 32,
     DIAL_MS = SECOND_MS,
     HANDSHAKE_MS = 10 * SECOND_MS
@@ -60,8 +60,7 @@ static void charge_and_free(struct relay *relay)
 
 static const uint8_t *wanted_sid(const struct relay *relay)
 {
-    return relay->first_type == FRAME_RECON ? relay->server.outbox.frames.data + ROUTING_SIZE - GRAPHENE_SID_SIZE
-                                            : NULL;
+    return relay->first_type == FRAME_RECON ? relay->server.outbox.frames.data + GRAPHENE_HEADER_SIZE : NULL;
 }
 
 /* A session whose instance is gone is gone too. Everybody else may try again. */

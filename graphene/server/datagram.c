@@ -24,8 +24,7 @@ static void hash_greeting(uint8_t hash[GRAPHENE_HASH_SIZE], const struct hermes_
     uint8_t address[ADDRESS_KEY_SIZE];
 
     graphene_address_key(address, from);
-    graphene_hash(hash,
-                  GRAPHENE_PARTS(ARRAY_BYTES(address), HERMES_BYTES(body.data + COOKIE_SIZE, body.size - COOKIE_SIZE)));
+    graphene_hash(hash, GRAPHENE_PARTS(ARRAY_BYTES(address), body));
 }
 
 void graphene_session_forget_echo(struct graphene_session *session)
@@ -73,32 +72,33 @@ static hermes_status read_pub(struct graphene_session **out, struct graphene_ser
 
 /* The answer has a buffer of its own, because a handshake may end another session, which sends a datagram too. */
 static void read_greeting(struct graphene_server *server, const struct graphene_route *route,
-                          const struct graphene_frame *frame)
+                          struct graphene_frame frame)
 {
     AUTO_BUFFER struct hermes_buffer answer = {0};
     struct graphene_session *session = NULL;
     uint8_t hash[GRAPHENE_HASH_SIZE];
 
-    hash_greeting(hash, route->from, frame->body);
+    frame.body.size -= COOKIE_SIZE;
+    hash_greeting(hash, route->from, frame.body);
     const struct greeting_echo *echo = tree_find(&server->echoes, hash, compare_hashes);
     if (echo) {
         route->port->send(route->port->context, route->from, HERMES_BYTES(echo->answer, echo->size));
         return;
     }
 
-    hermes_status status = frame->type == FRAME_PUB
-                               ? read_pub(&session, server, route, frame, &answer)
-                               : graphene_server_read_recon(&session, server, route, frame, &answer);
+    hermes_status status = frame.type == FRAME_PUB
+                               ? read_pub(&session, server, route, &frame, &answer)
+                               : graphene_server_read_recon(&session, server, route, &frame, &answer);
     if (status == HERMES_ERR_EXISTS) /* a hint would make the client give up a session that is well */
         return;
     if (status != HERMES_OK)
-        graphene_server_refuse(server, route->from, status, frame, &answer);
+        graphene_server_refuse(server, route->from, status, &frame, &answer);
     if (answer.size > 0 && answer.failure == HERMES_OK) {
         route->port->send(route->port->context, route->from, hermes_buffer_bytes(&answer));
         if (session)
             keep_echo(session, hash, hermes_buffer_bytes(&answer));
     }
-    if (session && frame->type == FRAME_RECON)
+    if (session && frame.type == FRAME_RECON)
         graphene_session_greeted(session);
 }
 
@@ -150,7 +150,7 @@ void graphene_server_receive_datagram(struct graphene_server *server, const stru
     if ((frame.type != FRAME_PUB && frame.type != FRAME_RECON) || frame.body.size > GRAPHENE_HANDSHAKE_LIMIT)
         return;
     if (options->behind_front_end || graphene_guard_has_cookie(&server->guard, from, &frame, server_now(server)))
-        read_greeting(server, &route, &frame);
+        read_greeting(server, &route, frame);
     else
         offer_cookie(server, &route);
 }

@@ -74,7 +74,7 @@ bool graphene_guard_has_cookie(const struct graphene_guard *guard, const struct 
 
     for (uint64_t age = 0; age < 2 && frame->body.size >= COOKIE_SIZE; age++) {
         bake(cookie, guard, from, now_ms / COOKIE_PERIOD_MS - age);
-        if (sodium_memcmp(cookie, frame->body.data, sizeof cookie) == 0)
+        if (sodium_memcmp(cookie, frame->body.data + frame->body.size - COOKIE_SIZE, sizeof cookie) == 0)
             return true;
     }
     return false;

@@ -23,7 +23,7 @@ void graphene_guard_init(struct graphene_guard *guard);
 void graphene_guard_charge(struct graphene_guard *guard, const struct hermes_address *source, uint64_t now_ms);
 bool graphene_guard_allows(const struct graphene_guard *guard, const struct hermes_address *source, uint64_t now_ms);
 
-/* Whether a PUB or RECON starts with the cookie of the address that it came from. */
+/* Whether a PUB or RECON ends with the cookie of the address that it came from. */
 bool graphene_guard_has_cookie(const struct graphene_guard *guard, const struct hermes_address *from,
                                const struct graphene_frame *frame, uint64_t now_ms);
 void graphene_guard_write_cookie(const struct graphene_guard *guard, const struct hermes_address *to,

@@ -43,7 +43,6 @@ static hermes_status read_greeting(struct graphene_server *server, struct graphe
     struct hermes_reader in = hermes_reader_of(body);
     uint8_t policy[GRAPHENE_POLICY_SIZE];
 
-    hermes_read_view(&in, COOKIE_SIZE);
     struct hermes_bytes wanted = hermes_read_view(&in, sizeof policy);
     TRY(hermes_reader_status(&in, "the handshake"));
     graphene_policy_encode(policy, options->policy);
@@ -168,7 +167,6 @@ hermes_status graphene_server_read_recon(struct graphene_session **out, struct g
     uint8_t tag[GRAPHENE_TAG_SIZE];
 
     REQUIRE(frame->body.size == RECON_SIZE, HERMES_ERR_MALFORMED, "a RECON has the wrong length");
-    hermes_read_view(&in, COOKIE_SIZE);
     const uint8_t *fields = in.rest.data;
     struct graphene_session *session =
         graphene_server_find_session(server, hermes_read_view(&in, GRAPHENE_SID_SIZE).data);

@@ -75,10 +75,9 @@ bool graphene_frame_parse_datagram(struct graphene_frame *out, struct hermes_byt
 
 const uint8_t *graphene_frame_sid(const struct graphene_frame *frame)
 {
-    size_t offset = frame->type == FRAME_RECON ? COOKIE_SIZE : 0;
     bool has_one = frame->type == FRAME_RECON || frame->type == FRAME_REQ;
 
-    return has_one && frame->body.size >= offset + GRAPHENE_SID_SIZE ? frame->body.data + offset : NULL;
+    return has_one && frame->body.size >= GRAPHENE_SID_SIZE ? frame->body.data : NULL;
 }
 
 uint16_t graphene_sid_instance(const uint8_t sid[GRAPHENE_SID_SIZE])

@@ -115,7 +115,7 @@ def start_session(link, cipher, policy):
     state.initialize(IKHandshakePattern(), True, b"graphene/1" + policy + server_kid, own, rs=PublicKey(server_key))
     message, payload = bytearray(), bytearray()
     state.write_message(read_keys("alice.record", 1)[0], message)
-    link.send(1, bytes(16) + policy + message)
+    link.send(1, policy + message)
     keys = joined_keys(state.read_message(link.receive(2)[1], payload))
     assert struct.unpack(">I", payload[8:]) == (3600,)
     return bytes(payload[:8]), prf(keys, b"session", state.symmetricstate.get_handshake_hash())
@@ -140,7 +140,7 @@ def test_a_second_implementation_calls_and_reconnects(prefix, tmp_path, words, p
         for number in range(3):  # each request has a link of its own, made from the rolled key
             fields = sid + struct.pack(">II", number + 1, number) + os.urandom(16)
             link_key = prf(key, b"link", fields)
-            link.send(3, bytes(16) + fields + prf(link_key, b"recon", size=16))
+            link.send(3, fields + prf(link_key, b"recon", size=16))
             plain = struct.pack(">IB", number, 0) + b"hello"
             header = struct.pack(">I", 4 << 24 | len(plain) + 16)
             link.send(4, aead(prf(link_key, b"c2s", size=key_size)).encrypt(bytes(12), plain, header))

@@ -75,7 +75,7 @@ TEST(a_policy_rewritten_in_transit_fails_the_handshake)
 
     world_start(&world, GRAPHENE_POLICY_DEFAULT);
     assert_fails(world_echo(&world, "hello"), HERMES_ERR_VERSION, "another policy");
-    graphene_policy_encode(world.upstream.data + GRAPHENE_HEADER_SIZE + 16, GRAPHENE_POLICY_DEFAULT);
+    graphene_policy_encode(world.upstream.data + GRAPHENE_HEADER_SIZE, GRAPHENE_POLICY_DEFAULT);
     assert_int_equal(world_intrude(&world, "127.0.0.2:1", frame_at(&world.upstream, 0).whole), HERMES_ERR_VERIFY);
 }
 
@@ -86,11 +86,11 @@ TEST(frames_have_their_documented_sizes)
         bool udp;
         size_t up[3], down[3];
     } cases[] = {
-        {"encrypt", false, {153, 68, 25}, {64, 36, 24}},
-        {"protect", false, {153, 68, 25}, {64, 36, 24}},
-        {"auth", false, {153, 68, 9}, {64, 36, 8}},
-        {"encrypt", true, {153, 68, 25 + 16}, {64, 36, 24 + 16}},
-        {"ed25519", false, {153 + 147, 68, 25 + 72}, {64 + 147, 36, 24 + 72}},
+        {"encrypt", false, {137, 52, 25}, {64, 36, 24}},
+        {"protect", false, {137, 52, 25}, {64, 36, 24}},
+        {"auth", false, {137, 52, 9}, {64, 36, 8}},
+        {"encrypt", true, {137 + 16, 52 + 16, 25 + 16}, {64, 36, 24 + 16}},
+        {"ed25519", false, {137 + 147, 52, 25 + 72}, {64 + 147, 36, 24 + 72}},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -126,13 +126,6 @@ TEST(payloads_show_below_encrypt_and_bend_below_protect)
     }
 }
 
-static bool is_stream_cookie(size_t byte)
-{
-    const size_t recon = 153 + 64;
-
-    return (byte > 4 && byte <= 20) || (byte > recon + 4 && byte <= recon + 20);
-}
-
 /* The request may still succeed, but only by being sent again. */
 TEST(no_flipped_bit_is_accepted)
 {
@@ -148,7 +141,7 @@ TEST(no_flipped_bit_is_accepted)
             assert_int_not_equal(status, HERMES_ERR_INVALID);
             assert_true(world.runs == 0 || (world.runs == 1 && memcmp(world.seen.data, "hello", 5) == 0));
 
-            bool unauthenticated = variant / 2 ? byte <= 153 /* sent for a cookie */ : is_stream_cookie(byte);
+            bool unauthenticated = variant / 2 && byte <= 153; /* the PUB that only fetches a cookie */
             require(byte == 0 || unauthenticated || status != HERMES_OK || world.bytes > clean_bytes,
                     "a change to byte %zu went unnoticed", byte);
         }
