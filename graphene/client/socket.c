@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <sys/stat.h>
 
 #include "client/channel.h"
 
@@ -17,6 +18,7 @@ struct graphene_client {
     struct graphene_watcher *watcher;
     uint8_t *input;
     int fd;
+    ino_t inode;
     bool dialing, answered, stepping;
 
     uint64_t dial_due_ms;
@@ -30,6 +32,14 @@ DEFINE_AUTO(struct graphene_client, graphene_client_free)
 static bool is_udp(const struct graphene_client *client)
 {
     return client->channel->options.udp;
+}
+
+/* Zero for anything but a socket. */
+static ino_t socket_inode(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 static void close_socket(struct graphene_client *client)
@@ -60,7 +70,10 @@ static void notice_fork(struct graphene_client *client)
 {
     if (!graphene_channel_notice_fork(client->channel))
         return;
-    client->watcher = NULL; /* its events are in the parent's epoll set */
+    client->watcher = NULL;                        /* its events are in the parent's epoll set */
+    if (socket_inode(client->fd) != client->inode) /* a host that daemonises may have reused the number */
+        client->fd = -1;
+    client->dialing = false;
     close_socket(client);
     graphene_channel_link_down(client->channel, NULL);
 }
@@ -123,6 +136,7 @@ static void dial(struct graphene_client *client)
         refused(client);
         return;
     }
+    client->inode = socket_inode(client->fd);
     if (!is_udp(client))
         setsockopt(client->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
@@ -275,6 +289,7 @@ hermes_status graphene_client_import(struct graphene_client *client, const struc
         graphene_channel_link_down(client->channel, NULL);
     close_socket(client);
     client->fd = owned;
+    client->inode = socket_inode(owned);
     owned = -1;
     if (fd >= 0)
         connected(client);

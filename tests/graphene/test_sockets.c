@@ -1,4 +1,8 @@
 /* The client and the listeners, over loopback. */
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <event2/event.h>
 
 #include <hermes/clock.h>
@@ -205,12 +209,40 @@ TEST(a_callback_may_free_the_client)
     stop(&site);
 }
 
+TEST(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number)
+{
+    struct site site = {0};
+
+    start(&site, (struct graphene_client_options){0});
+    assert_echo(&site, TEXT("hello"));
+    int fd = graphene_client_pollfd(site.client).fd;
+    for (int reused = 0; reused < 2; reused++) {
+        int status = -1;
+        pid_t child = fork();
+        if (child == 0) {
+            if (reused)
+                dup2(socket(AF_UNIX, SOCK_STREAM, 0), fd);
+            graphene_client_free(site.client);
+            _exit(fcntl(fd, F_GETFD) >= 0);
+        }
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_true(WIFEXITED(status));
+        assert_int_equal(WEXITSTATUS(status), reused);
+    }
+    assert_echo(&site, TEXT("again"));
+    assert_int_equal(graphene_server_stats(site.server).reconnections, 0);
+    stop(&site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(small_and_large_requests_share_one_link), cmocka_unit_test(a_client_outlives_its_server),
-        cmocka_unit_test(one_shot_links_resume_the_session),       cmocka_unit_test(plain_queries_need_no_keys),
+        cmocka_unit_test(small_and_large_requests_share_one_link),
+        cmocka_unit_test(a_client_outlives_its_server),
+        cmocka_unit_test(one_shot_links_resume_the_session),
+        cmocka_unit_test(plain_queries_need_no_keys),
         cmocka_unit_test(a_callback_may_free_the_client),
+        cmocka_unit_test(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
