@@ -43,6 +43,7 @@ struct contact {
     enum contact_state state;
     struct link *link;
     bool probe;       /* only to see whether the node is back; nothing counts on it */
+    bool has_failed;  /* in any round */
     uint64_t started; /* the dial or the request */
     uint64_t hedge_at;
     uint64_t redial_at; /* a kept link that is silent for this long is taken for dead */

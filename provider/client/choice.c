@@ -312,15 +312,21 @@ static bool sharings_may_settle(const struct attempt *attempt)
 }
 
 /* During a rolling restart, one node may have come back by the time that the next fails. A cluster that is down must
- * not hold up the server, though, so beyond one more try this is done only while waiting for a late node anyway. */
+ * not hold up the server, though, so beyond one more try this is done only while waiting for a late node anyway.
+ * A redial is no such wait, or each would be the reason for the next. */
 static bool nodes_may_return(const struct attempt *attempt)
 {
+    node_set awaited = 0;
     bool any_failed = false;
 
-    for (size_t i = 0; i < attempt->contact_count; i++)
-        any_failed |=
-            attempt->contacts[i].state == CONTACT_FAILED && !answer_of(attempt, &attempt->contacts[i])->settled;
-    return any_failed && (attempt->rounds == 0 || engagement_of(attempt).open != 0);
+    for (size_t i = 0; i < attempt->contact_count; i++) {
+        const struct contact *contact = &attempt->contacts[i];
+
+        any_failed |= contact->state == CONTACT_FAILED && !answer_of(attempt, contact)->settled;
+        if (contact_is_open(contact) && !contact->has_failed)
+            awaited |= node_bit(contact->route->node);
+    }
+    return any_failed && (attempt->rounds == 0 || (awaited & engagement_of(attempt).open) != 0);
 }
 
 static void start_round(struct attempt *attempt)

@@ -46,6 +46,7 @@ static void fail(struct attempt *attempt, struct contact *contact, hermes_status
     if (!answer->settled)
         conclude(answer, OUTCOME_UNREACHED, status, problem);
     contact->state = CONTACT_FAILED;
+    contact->has_failed = true;
     link_free(TAKE(contact->link));
     pool_record(attempt->pool, &contact->route->id, HEALTH_MISSED, 0);
     if (status == HERMES_ERR_UNREACHABLE)

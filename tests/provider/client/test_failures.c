@@ -16,6 +16,19 @@ TEST(too_few_nodes_fail_at_once_and_work_again_on_their_return)
     assert_ok(world_sign());
 }
 
+TEST(refusals_that_arrive_at_different_times_do_not_hold_up_the_failure)
+{
+    world_start(3, 5, SHARING_THRESHOLD);
+    world_set(EVERYBODY, DOWN);
+    for (unsigned step_ms = 1; step_ms <= 32; step_ms *= 2) {
+        uint64_t start_us = world.now_us;
+
+        foreach(index, first_members(5)) world.nodes[index].refusal_ms = (3 + index) * step_ms;
+        assert_fails(world_sign(), HERMES_ERR_UNREACHABLE, "n1, n2, n3, n4, n5: connection refused");
+        assert_in_range((world.now_us - start_us) / 1000, 0, 50 + 3 * world.nodes[5].refusal_ms);
+    }
+}
+
 TEST(silence_fails_at_the_deadline_and_each_cause_is_named)
 {
     world_start(2, 3, SHARING_THRESHOLD);
@@ -154,6 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(too_few_nodes_fail_at_once_and_work_again_on_their_return),
+        WORLD_TEST(refusals_that_arrive_at_different_times_do_not_hold_up_the_failure),
         WORLD_TEST(silence_fails_at_the_deadline_and_each_cause_is_named),
         WORLD_TEST(a_node_that_returns_during_the_operation_is_used),
         WORLD_TEST(one_refusal_ends_nothing_and_many_give_the_reason),

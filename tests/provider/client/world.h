@@ -39,6 +39,7 @@ struct node {
     struct member member;
     enum manner manner;
     unsigned latency_ms;
+    unsigned refusal_ms;        /* beyond DIAL_MS, while it is down */
     uint64_t forgets_before_us; /* older connections lead nowhere, as behind a firewall that has dropped them */
 
     struct admins *admins;

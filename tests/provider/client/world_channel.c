@@ -103,7 +103,9 @@ hermes_status graphene_client_send(struct graphene_client *client, const struct 
     hermes_buffer_truncate(&client->payload, 0);
     hermes_write(&client->payload, request->payload.data, request->payload.size);
     client->due_ms = hermes_now_ms() + (client->connected ? 0 : DIAL_MS);
-    if (asks && node->manner != DOWN)
+    if (node->manner == DOWN)
+        client->due_ms += node->refusal_ms;
+    else if (asks)
         client->due_ms += node->latency_ms;
     if (client->dialled_us == 0) {
         client->dialled_us = world.now_us;
