@@ -16,13 +16,18 @@ hermes_status admins_sign(struct admins **out, const struct admins *draft, const
 {
     AUTO_BUFFER struct hermes_buffer encoded = {0};
 
-    REQUIRE(draft->count <= ADMINS_MAX, HERMES_ERR_LIMIT, "a cluster has at most %d admins and monitors", ADMINS_MAX);
+    REQUIRE(draft->count <= ADMINS_MAX && draft->former_count <= ADMINS_MAX, HERMES_ERR_LIMIT,
+            "a cluster has at most %d admins and monitors", ADMINS_MAX);
     envelope_begin(&encoded, OBJECT_ADMINS, draft->envelope.stamp.version);
     hermes_write_u8(&encoded, (uint8_t)draft->count);
     for (size_t i = 0; i < draft->count; i++) {
         hermes_write_text(&encoded, draft->entries[i].name);
         hermes_write_u8(&encoded, draft->entries[i].role);
         identity_write(&encoded, &draft->entries[i].identity);
+    }
+    for (size_t i = 0; i < draft->former_count; i++) {
+        hermes_write(&encoded, draft->former[i].signing.bytes, PUBLIC_KEY_SIZE);
+        hermes_write_u32(&encoded, draft->former[i].removed_in);
     }
     TRY(envelope_seal(&encoded, OBJECT_ADMINS, &root->public.signing, root));
     return admins_parse(out, &root->public.signing, hermes_buffer_bytes(&encoded));
@@ -58,6 +63,11 @@ hermes_status admins_parse(struct admins **out, const struct signing_key *root, 
         hermes_read_text(&in, entry->name, sizeof entry->name);
         entry->role = hermes_read_u8(&in);
         entry->identity = identity_read(&in);
+    }
+    while (in.rest.size > 0 && admins->former_count < ADMINS_MAX) {
+        struct former_admin *former = &admins->former[admins->former_count++];
+        hermes_read(&in, former->signing.bytes, PUBLIC_KEY_SIZE);
+        former->removed_in = hermes_read_u32(&in);
     }
     TRY(hermes_reader_end(&in, "the admin list"));
     for (size_t i = 0; i < admins->count; i++)
@@ -104,6 +114,14 @@ hermes_status admins_vouch(const struct admins *admins, const struct envelope *o
     REQUIRE(object->stamp.version >> 32 <= admins->envelope.stamp.version, HERMES_ERR_DENIED,
             "it is signed under a later admin list");
     return HERMES_OK;
+}
+
+bool admins_once_vouched(const struct admins *admins, const struct envelope *object)
+{
+    for (size_t i = 0; i < admins->former_count; i++)
+        if (signing_key_equal(&admins->former[i].signing, &object->signer))
+            return object->stamp.version >> 32 < admins->former[i].removed_in;
+    return false;
 }
 
 hermes_status object_next_version(uint64_t *version, const struct admins *admins, uint64_t previous, uint64_t unix_time)

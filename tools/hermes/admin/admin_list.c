@@ -78,9 +78,15 @@ static hermes_status sign_list(struct records *records, const struct secret_iden
     struct admins draft = {.envelope.stamp.version = version, .entries = entries};
     struct admins *revised;
 
-    for (size_t i = 0; base && i < base->count; i++)
-        if (!removed || strcmp(base->entries[i].name, removed) != 0)
-            entries[draft.count++] = base->entries[i];
+    for (size_t i = 0; base && i < base->count; i++) {
+        const struct admin *entry = &base->entries[i];
+        if (!removed || strcmp(entry->name, removed) != 0)
+            entries[draft.count++] = *entry;
+        else if (entry->role == ROLE_ADMIN)
+            draft.former[draft.former_count++] = (struct former_admin){entry->identity.signing, (uint32_t)version};
+    }
+    for (size_t i = 0; base && i < base->former_count && draft.former_count < ADMINS_MAX; i++)
+        draft.former[draft.former_count++] = base->former[i];
     for (size_t i = 0; added && i < added->count; i++) {
         REQUIRE(draft.count < ADMINS_MAX, HERMES_ERR_LIMIT,
                 "a cluster has at most %d admins and monitors, an admin counting twice; remove some first", ADMINS_MAX);

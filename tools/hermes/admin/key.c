@@ -104,8 +104,8 @@ static bool has_stored(const struct summary *summary, enum part part, const stru
     return stamp_compare(part == PART_ROSTER ? &summary->roster : &summary->policy, stamp) == 0;
 }
 
-/* Nodes keep what an admin signed before being removed, until it is signed again. Anybody can forge such an object, so
- * it counts only if most of the recorded nodes that know the key have stored it. */
+/* Nodes keep what an admin signed before being removed, until it is signed again. That admin can still make such
+ * objects, so one counts only if most of the recorded nodes that know the key have stored it. */
 static hermes_status believe(const struct key *key, const struct envelope *object, enum part part,
                              const struct trust *trust)
 {
@@ -122,9 +122,8 @@ static hermes_status believe(const struct key *key, const struct envelope *objec
         witnesses += summary && has_stored(summary, part, &object->stamp);
     }
 
-    bool predates_list = object->stamp.version >> 32 < records->admins->envelope.stamp.version;
-    REQUIRE(predates_list && witnesses >= WITNESSES_MIN && 2 * witnesses > asked, HERMES_ERR_DENIED,
-            "it has a %s that no current admin signed", part == PART_POLICY ? "policy" : "roster");
+    REQUIRE(admins_once_vouched(records->admins, object) && witnesses >= WITNESSES_MIN && 2 * witnesses > asked,
+            HERMES_ERR_DENIED, "it has a %s that no current admin signed", part == PART_POLICY ? "policy" : "roster");
     return HERMES_OK;
 }
 

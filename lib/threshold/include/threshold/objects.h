@@ -60,10 +60,18 @@ struct admin {
     struct identity identity;
 };
 
+/* It has no rights. The list names it so that what it once signed can be told from a forgery. */
+struct former_admin {
+    struct signing_key signing;
+    uint32_t removed_in; /* the version of the first list without it */
+};
+
 struct admins {
     struct envelope envelope; /* the version is from 1 to 2^32-1 */
     size_t count;
     struct admin *entries;
+    size_t former_count;
+    struct former_admin former[ADMINS_MAX]; /* the latest first */
 };
 
 /* Each _sign takes a draft that the caller filled in, of whose envelope only stamp.version counts. */
@@ -82,6 +90,9 @@ const struct admin *admins_signer(const struct admins *admins, const struct enve
 
 /* HERMES_ERR_DENIED unless a current admin signed this roster or policy, under this list or an earlier one. */
 HERMES_MUST_USE hermes_status admins_vouch(const struct admins *admins, const struct envelope *object);
+
+/* Whether a former admin signed this roster or policy, under a list from before its removal. */
+bool admins_once_vouched(const struct admins *admins, const struct envelope *object);
 
 /* The version to give the next roster or policy, after `previous` (0 for none).
  *

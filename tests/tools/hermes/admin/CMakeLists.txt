@@ -1,4 +1,5 @@
 hermes_test(admin_folder SOURCES test_folder.c LIBRARIES hermes-admin)
+hermes_test(admin_trust SOURCES test_trust.c LIBRARIES hermes-admin)
 hermes_fuzzer(admin_folder SOURCES fuzz_folder.c LIBRARIES hermes-admin)
 
 add_library(die_at_poll MODULE die_at_poll.c)

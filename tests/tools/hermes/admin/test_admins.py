@@ -110,6 +110,24 @@ def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
     assert signs(tmp_path / "www.key")
 
 
+def test_another_admin_can_finish_a_removal_that_only_reached_the_admin_list(cluster, original, signs, tmp_path):
+    cluster.split(original)
+    bob, carol = add_admin(cluster, "bob"), add_admin(cluster, "carol")
+    cluster.hermes("reshare", "web", home=bob)
+    cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", home=bob)
+    cluster.status(home=carol)  # records the other nodes, whose word she will need
+    for node in cluster.nodes:
+        node.stop()
+    cluster.refused("admin", "remove", "bob", "--force")
+    for node in cluster.nodes:
+        node.start()
+    assert "still signed by a removed admin" in cluster.hermes("status").stdout
+
+    cluster.hermes("admin", "remove", "bob", "--root-key", cluster.home / "root.key", home=carol)
+    wait_until(lambda: cluster.status()["state"] == "ok", "a reshare")
+    assert signs(tmp_path / "www.key")
+
+
 def test_a_deletion_outlives_the_admin_who_signed_it(cluster, original, key_file, signs):
     bob = add_admin(cluster, "bob")
     cluster.hermes("grant", "web", "www", "--rate", 100, home=bob)
