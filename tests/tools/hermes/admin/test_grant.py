@@ -1,6 +1,7 @@
 import re
 import shutil
 
+from support.cluster import Cluster
 from support.paths import SAMPLES
 from support.processes import run, wait_until
 
@@ -38,6 +39,19 @@ def test_grant_overwrites_nothing_else(cluster, original, key_file, tmp_path):
     assert "--out-dir" in cluster.refused("grant", "web", "mail", "--out", tmp_path)
     assert "missing" in cluster.refused("grant", "web", "mail", "--out", tmp_path / "missing" / "mail.key")
     assert cluster.key_status()["clients"] == ["www"]
+
+
+def test_narrower_terms_do_not_count_while_the_absent_nodes_could_sign(prefix, original, tmp_path):
+    with Cluster(prefix, tmp_path / "cluster", nodes=4) as cluster:
+        cluster.split(original)
+        cluster.grant()
+        cluster["n3"].stop()
+        cluster["n4"].stop()
+        narrow = ("grant", "web", "www", "--from", "192.0.2.10")
+        for _ in range(2):
+            assert "only 2 of the 4 nodes" in cluster.refused(*narrow)
+        cluster["n3"].start()
+        cluster.hermes(*narrow)
 
 
 def test_terms_reach_the_nodes_and_change_one_at_a_time(cluster, key_file, signs):

@@ -102,7 +102,7 @@ static const struct usage usage = {
 struct plan {
     struct key *key;
     struct grant grant;
-    bool changes_earlier;
+    bool ends_earlier; /* so nodes that miss it must be too few to sign */
     struct credential credential;
     struct secret_identity *identity; /* borrowed; NULL if no file is written */
 };
@@ -117,6 +117,11 @@ static void plans_clear(struct plans *plans)
     for (size_t i = 0; i < plans->count; i++)
         credential_clear(&plans->all[i].credential);
     free(plans->all);
+}
+
+static bool sets_terms(const struct request *request)
+{
+    return request->terms.permissions || request->has_networks || request->has_expiry || request->has_rate;
 }
 
 static struct grant merge_terms(const struct grant *earlier, const struct request *request)
@@ -193,7 +198,9 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
         REQUIRE((earlier->permissions == ALLOW_TLS) == (plan->grant.permissions == ALLOW_TLS), HERMES_ERR_INVALID,
                 "a client that is limited to TLS handshakes must know so from its key file; name that with --out");
     }
-    plan->changes_earlier = earlier && !grants_equal(earlier, &plan->grant);
+
+    /* Terms that the newest policy has already may be those of a run that reached too few nodes. */
+    plan->ends_earlier = earlier && (sets_terms(request) || !grants_equal(earlier, &plan->grant));
     return HERMES_OK;
 }
 
@@ -217,7 +224,7 @@ static hermes_status confirm(const struct plan *plan, const struct cluster *clus
     AUTO_BUFFER struct hermes_buffer terms = {0};
 
     TRY(policy_require_stored(cluster, plan->key, plan->grant.name, &plan->grant, REACH_SERVING));
-    if (plan->changes_earlier)
+    if (plan->ends_earlier)
         TRY(quorum_require_stored(cluster, plan->key, REACH_BLOCKING));
     terms_describe(&terms, &plan->grant);
     TRY(hermes_buffer_status(&terms));
@@ -271,9 +278,7 @@ int command_grant(int argc, char **argv)
     options_parse(&options, &usage, &request, argc, argv);
     if (request.out && request.out_dir)
         return usage_error(argv[0], "give --out or --out-dir, not both");
-    if (!request.out && !request.out_dir &&
-        (request.replace || request.deadline_ms ||
-         !(request.terms.permissions || request.has_networks || request.has_expiry || request.has_rate)))
+    if (!request.out && !request.out_dir && (request.replace || request.deadline_ms || !sets_terms(&request)))
         return usage_error(argv[0], "say where to write the key file, with --out FILE or --out-dir DIR");
     return cluster_run(&options, ACCESS_ADMIN, grant, &request);
 }
