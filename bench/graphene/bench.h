@@ -42,7 +42,8 @@ struct pair {
     double answered_us;
 };
 
-/* Modes: fresh, resumed or open; for TLS 1.3 also early. The version "none" is plain TCP, and "1.3-padded"
+/* Modes: fresh, resumed or open; for TLS 1.3 also early; for Graphene also unseen, which is fresh with a server that
+ * has forgotten the client's static key. The version "none" is plain TCP, and "1.3-padded"
  * keeps the bytes that OpenSSL adds by default for middleboxes. */
 struct pair *tls_pair_new(const char *version, const char *mode, struct hermes_bytes payload);
 struct pair *graphene_pair_new(const char *policy, const char *mode, struct hermes_bytes payload);

@@ -1,12 +1,13 @@
 #include "bench.h"
 #include "event/loop.h"
+#include "server/server.h"
 
 struct graphene_pair {
     struct pair pair;
     struct graphene_server *server;
     struct graphene_link *link;
     struct graphene_channel *channel;
-    bool fresh, answered;
+    bool fresh, unseen, answered;
     uint8_t client_input[READ_SIZE], server_input[READ_SIZE];
 };
 
@@ -60,6 +61,8 @@ static bool server_pump(struct end *end)
 static void server_close(struct end *end)
 {
     graphene_link_free(TAKE(own(end)->link));
+    if (own(end)->unseen)
+        memset(own(end)->server->memo, 0, GRAPHENE_NOISE_MEMO_SIZE);
 }
 
 static void on_response(void *context, const struct graphene_response *response)
@@ -120,7 +123,8 @@ struct pair *graphene_pair_new(const char *policy, const char *mode, struct herm
                                .ask = ask,
                                .payload = payload,
                                .keeps_open = strcmp(mode, "open") == 0};
-    pair->fresh = strcmp(mode, "fresh") == 0;
+    pair->unseen = strcmp(mode, "unseen") == 0;
+    pair->fresh = pair->unseen || strcmp(mode, "fresh") == 0;
     MUST(graphene_server_new(&pair->server, &both.server));
     MUST(graphene_channel_new(&pair->channel, &both.client));
     return &pair->pair;

@@ -18,6 +18,7 @@ CONTENDERS = {
     "tls:1.3-padded:resumed": "TLS 1.3, resumed, for middleboxes",
     "tls:1.3:early": "TLS 1.3, 0-RTT",
     "tls:1.3:open": "TLS 1.3, kept open",
+    "graphene:encrypt:unseen": "Graphene, first contact, new key",
     "graphene:encrypt:fresh": "Graphene, first contact",
     "graphene:encrypt:resumed": "Graphene, RECON",
     "graphene:encrypt:open": "Graphene, kept open",
@@ -49,6 +50,7 @@ def compare(rows: Rows, bulk: Rows, suffix: str) -> Iterator[Figure]:
 
     yield ratio("reconnect_cpu", "resumed", "1.3:resumed", "server_us", "server CPU, over resumed TLS 1.3", 0.08)
     yield ratio("first_contact_cpu", "fresh", "1.3:fresh", "server_us", "server CPU, over full TLS 1.3", 0.40)
+    yield ratio("first_contact_cpu_new_key", "unseen", "1.3:fresh", "server_us", "the same, on a key's first visit")
     yield ratio("reconnect_cpu_tls12", "resumed", "1.2:resumed", "server_us", "server CPU, over resumed TLS 1.2")
     yield ratio("open_cpu", "open", "1.3:open", "server_us", "server CPU, over TLS 1.3, both kept open")
     speed = bulk["tls:1.3:open"]["round_trip_us"] / bulk["graphene:encrypt:open"]["round_trip_us"]
@@ -76,6 +78,7 @@ def payloads(bench: Bench, program: Path) -> Iterator[Figure]:
     added = relayed[SMALL][PLOTTED[-1]]["round_trip_us"] - sockets[SMALL][PLOTTED[-1]]["round_trip_us"]
     yield Figure("front_end_us", added, "what the front end adds to a round trip on an open link", "us")
     bench.note("Resumed TLS 1.3 does a fresh key exchange, and so regains forward secrecy; RECON and TLS 1.2 do not.")
+    bench.note("After a key's first visit the server keeps their static-static secret, which saves one X25519 of five.")
     bench.note("100 bytes each way: server us in memory, server us over sockets, round trip us over sockets, bytes")
     for name, label in CONTENDERS.items():
         inside, outside = memory[SMALL][name], sockets[SMALL][name]
