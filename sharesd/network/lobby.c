@@ -1,6 +1,7 @@
 #include "network/lobby.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include <hermes/clock.h>
 
@@ -12,9 +13,10 @@ enum {
 };
 
 struct visitor {
-    TAILQ_ENTRY(visitor) link; /* among the guests */
+    TAILQ_ENTRY(visitor) link;
     struct graphene_session *session;
-    enum standing standing;
+    struct channel_key peer;
+    enum standing standing; /* as which it is seated */
     bool has_place;
     uint64_t since_ms;
 };
@@ -23,8 +25,9 @@ struct lobby {
     const struct keyring *keyring;
     struct event *review;
     size_t free_places;
+    size_t seats_each; /* for each admin or node */
     size_t guest_count;
-    TAILQ_HEAD(, visitor) guests; /* oldest first */
+    TAILQ_HEAD(, visitor) seated[STANDINGS]; /* oldest first */
 };
 
 struct channel_key session_peer(const struct graphene_session *session)
@@ -40,14 +43,16 @@ static void on_review(__attribute__((unused)) evutil_socket_t fd, __attribute__(
     lobby_review(lobby);
 }
 
-struct lobby *lobby_new(struct event_base *base, const struct keyring *keyring, size_t client_places)
+struct lobby *lobby_new(struct event_base *base, const struct keyring *keyring, size_t max_sessions)
 {
     struct lobby *lobby = NEW(struct lobby);
 
     lobby->keyring = keyring;
     lobby->review = or_exit(event_new(base, -1, 0, on_review, lobby));
-    lobby->free_places = client_places;
-    TAILQ_INIT(&lobby->guests);
+    lobby->free_places = max_sessions - max_sessions / 4;
+    lobby->seats_each = MIN(max_sessions / 8, CLUSTER_SEATS_MAX);
+    for (size_t i = 0; i < STANDINGS; i++)
+        TAILQ_INIT(&lobby->seated[i]);
     return lobby;
 }
 
@@ -58,48 +63,55 @@ void lobby_free(struct lobby *lobby)
     free(lobby);
 }
 
-static enum standing standing_now(const struct lobby *lobby, const struct graphene_session *session)
+static size_t cluster_seats_of(const struct lobby *lobby, const struct channel_key *peer)
 {
-    struct channel_key peer = session_peer(session);
+    const struct visitor *visitor;
+    size_t seats = 0;
 
-    return keyring_standing(lobby->keyring, &peer);
+    TAILQ_FOREACH (visitor, &lobby->seated[STANDING_CLUSTER], link)
+        seats += channel_key_equal(&visitor->peer, peer);
+    return seats;
+}
+
+/* A node may be in an attacker's hands, so its sessions beyond a fair number count as guests. */
+static enum standing due_seat(const struct lobby *lobby, const struct visitor *visitor)
+{
+    enum standing standing = keyring_standing(lobby->keyring, &visitor->peer);
+    bool rising = standing == STANDING_CLUSTER && visitor->standing != STANDING_CLUSTER;
+
+    return rising && cluster_seats_of(lobby, &visitor->peer) >= lobby->seats_each ? STANDING_GUEST : standing;
 }
 
 static void seat(struct lobby *lobby, struct visitor *visitor, enum standing standing)
 {
-    static const size_t frame_limits[STANDINGS] = {
-        [STANDING_CLUSTER] = GRAPHENE_FRAME_LIMIT,
-        [STANDING_CLIENT] = CLIENT_FRAME_LIMIT,
-        [STANDING_GUEST] = GUEST_FRAME_LIMIT,
-    };
-
     visitor->standing = standing;
-    counters.sessions[standing]++;
-    graphene_session_set_frame_limit(visitor->session, frame_limits[standing]);
-    if (standing != STANDING_GUEST)
-        return;
     visitor->since_ms = hermes_now_ms();
-    TAILQ_INSERT_TAIL(&lobby->guests, visitor, link);
-    if (++lobby->guest_count > GUESTS_MAX) /* no session may be ended during an admission */
+    counters.sessions[standing]++;
+    graphene_session_set_frame_limit(visitor->session,
+                                     standing == STANDING_CLIENT ? CLIENT_FRAME_LIMIT : OBJECTS_FRAME_LIMIT);
+    TAILQ_INSERT_TAIL(&lobby->seated[standing], visitor, link);
+
+    /* No session may be ended during an admission. */
+    if (standing == STANDING_GUEST && ++lobby->guest_count > GUESTS_MAX)
         event_active(lobby->review, 0, 0);
 }
 
 static void unseat(struct lobby *lobby, struct visitor *visitor)
 {
     counters.sessions[visitor->standing]--;
-    if (visitor->standing == STANDING_GUEST) {
-        TAILQ_REMOVE(&lobby->guests, visitor, link);
-        lobby->guest_count--;
-    }
+    TAILQ_REMOVE(&lobby->seated[visitor->standing], visitor, link);
+    lobby->guest_count -= visitor->standing == STANDING_GUEST;
+    lobby->free_places += visitor->has_place;
+    visitor->has_place = false;
 }
 
 void lobby_enter(struct lobby *lobby, struct graphene_session *session)
 {
     struct visitor *visitor = NEW(struct visitor);
 
-    visitor->session = session;
+    *visitor = (struct visitor){.session = session, .peer = session_peer(session), .standing = STANDING_GUEST};
     graphene_session_set_data(session, visitor);
-    seat(lobby, visitor, standing_now(lobby, session));
+    seat(lobby, visitor, due_seat(lobby, visitor));
 }
 
 void lobby_leave(struct lobby *lobby, struct graphene_session *session)
@@ -110,13 +122,12 @@ void lobby_leave(struct lobby *lobby, struct graphene_session *session)
         return;
     graphene_session_set_data(session, NULL);
     unseat(lobby, visitor);
-    lobby->free_places += visitor->has_place;
     free(visitor);
 }
 
 static void reseat(struct lobby *lobby, struct visitor *visitor)
 {
-    enum standing standing = standing_now(lobby, visitor->session);
+    enum standing standing = due_seat(lobby, visitor);
 
     if (standing != visitor->standing) {
         unseat(lobby, visitor);
@@ -138,7 +149,7 @@ enum standing lobby_judge(struct lobby *lobby, struct graphene_session *session)
     }
     if (visitor->standing == STANDING_CLUSTER || visitor->has_place)
         graphene_session_keep(session);
-    return visitor->standing;
+    return keyring_standing(lobby->keyring, &visitor->peer);
 }
 
 static bool same_source(const struct visitor *first, const struct visitor *second)
@@ -160,7 +171,7 @@ static struct visitor *least_welcome(const struct lobby *lobby)
     struct visitor *choice = NULL;
     size_t most = 0;
 
-    for (struct visitor *guest = TAILQ_FIRST(&lobby->guests); guest; guest = TAILQ_NEXT(guest, link)) {
+    for (struct visitor *guest = TAILQ_FIRST(&lobby->seated[STANDING_GUEST]); guest; guest = TAILQ_NEXT(guest, link)) {
         size_t alike = 0;
         for (const struct visitor *other = guest; other; other = TAILQ_NEXT(other, link))
             alike += same_source(guest, other);
@@ -187,7 +198,7 @@ void lobby_review(struct lobby *lobby)
     uint64_t now = hermes_now_ms();
     struct visitor *next = NULL;
 
-    for (struct visitor *guest = TAILQ_FIRST(&lobby->guests); guest; guest = next) {
+    for (struct visitor *guest = TAILQ_FIRST(&lobby->seated[STANDING_GUEST]); guest; guest = next) {
         next = TAILQ_NEXT(guest, link);
         reseat(lobby, guest);
         if (guest->standing == STANDING_GUEST && guest->since_ms + GUEST_LIFETIME_MS < now)
@@ -197,4 +208,21 @@ void lobby_review(struct lobby *lobby)
         show_out(lobby, least_welcome(lobby));
         count(&counters.shed[SHED_GUEST]);
     }
+}
+
+static void review_known(struct lobby *lobby, enum standing standing)
+{
+    for (struct visitor *visitor = TAILQ_FIRST(&lobby->seated[standing]), *next; visitor; visitor = next) {
+        next = TAILQ_NEXT(visitor, link);
+        reseat(lobby, visitor);
+        if (visitor->standing == STANDING_GUEST && lobby->guest_count > GUESTS_MAX)
+            show_out(lobby, visitor);
+    }
+}
+
+void lobby_sweep(struct lobby *lobby)
+{
+    review_known(lobby, STANDING_CLUSTER);
+    review_known(lobby, STANDING_CLIENT);
+    lobby_review(lobby);
 }

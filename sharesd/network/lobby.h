@@ -1,7 +1,7 @@
 /* Inbound sessions, and how much room each may take.
  *
  * The handshake admits any key, since a new node has to hear from admins and members that it does not know yet. Until
- * some signed object names it, a peer is a guest: guests are few, short-lived and held to small frames. */
+ * some signed object names it, a peer is a guest: guests are few and short-lived. */
 #pragma once
 
 #include <hermes/graphene_server.h>
@@ -12,14 +12,15 @@
 enum {
     GUESTS_MAX = 64,
     GUEST_LIFETIME_MS = 30 * 1000,
-    GUEST_FRAME_LIMIT = 512 * 1024, /* room for the largest key's objects, which make a guest known */
+    CLUSTER_SEATS_MAX = 256,          /* of one admin or node; each sub-share on its way takes one */
+    OBJECTS_FRAME_LIMIT = 512 * 1024, /* room for the largest key's objects, which make a guest known */
     CLIENT_FRAME_LIMIT = 64 * 1024
 };
 
 struct lobby;
 
-/* Up to client_places sessions of clients are safe from being dropped for room. Those of the cluster always are. */
-struct lobby *lobby_new(struct event_base *base, const struct keyring *keyring, size_t client_places);
+/* Of max_sessions, the clients can keep three quarters from being dropped for room, and an admin or node an eighth. */
+struct lobby *lobby_new(struct event_base *base, const struct keyring *keyring, size_t max_sessions);
 
 /* After every session has ended. */
 void lobby_free(struct lobby *lobby);
@@ -27,10 +28,13 @@ void lobby_free(struct lobby *lobby);
 void lobby_enter(struct lobby *lobby, struct graphene_session *session);
 void lobby_leave(struct lobby *lobby, struct graphene_session *session);
 
-/* Judges a session anew, at each of its requests. */
+/* Judges a session anew, at each of its requests, and returns its peer's standing. */
 enum standing lobby_judge(struct lobby *lobby, struct graphene_session *session);
 
 /* Promotes the guests that the keyring now knows, and ends those that are too many or have stayed too long. */
 void lobby_review(struct lobby *lobby);
+
+/* The same, and also demotes the sessions of those who were revoked or removed. Call it once a second. */
+void lobby_sweep(struct lobby *lobby);
 
 struct channel_key session_peer(const struct graphene_session *session);

@@ -76,12 +76,12 @@ hermes_status service_open(struct service *service, struct event_base *base, str
         .query = on_query,
         .single_link = true,
         .no_response_cache = true,
-        .frame_limit = GUEST_FRAME_LIMIT,
+        .frame_limit = OBJECTS_FRAME_LIMIT,
         .max_sessions = (uint32_t)MIN(2 * quarter, SESSIONS_MAX),
         .max_pending = (uint32_t)MIN(quarter, PENDING_MAX),
     };
 
-    service->lobby = lobby_new(base, service->keyring, options.max_sessions - options.max_sessions / 4);
+    service->lobby = lobby_new(base, service->keyring, options.max_sessions);
     return graphene_server_new(&service->server, &options);
 }
 
@@ -91,7 +91,7 @@ void service_sweep(struct service *service)
 
     counters.refused_handshakes = stats.refused;
     counters.throttled_handshakes = stats.throttled;
-    lobby_review(service->lobby);
+    lobby_sweep(service->lobby);
     signer_sweep(service->signer);
 }
 

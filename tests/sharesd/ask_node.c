@@ -8,6 +8,7 @@
 #include <client/key_file.h>
 #include <hermes/cli.h>
 #include <hermes/clock.h>
+#include <hermes/file.h>
 #include <hermes/flow.h>
 #include <hermes/graphene.h>
 #include <threshold/messages.h>
@@ -25,7 +26,7 @@ struct slot {
 };
 
 static struct {
-    const char *address, *token, *key_file, *kind;
+    const char *address, *token, *key_file, *kind, *identity;
     size_t count, window, sessions, padding;
     uint32_t patience_ms;
     bool stranger, hold;
@@ -152,6 +153,17 @@ static void ask_once(void)
     print_outcomes();
 }
 
+static hermes_status read_identity(struct secret_identity *out)
+{
+    AUTO_BUFFER struct hermes_buffer file = {.secret = true};
+
+    TRY(hermes_file_read(plan.identity, sizeof *out, &file));
+    struct hermes_reader in = hermes_reader_of(hermes_buffer_bytes(&file));
+    hermes_read(&in, out->signing_seed, sizeof out->signing_seed);
+    hermes_read(&in, out->channel_secret, sizeof out->channel_secret);
+    return hermes_reader_end(&in, "the identity");
+}
+
 static hermes_status ask(void)
 {
     struct key_file *file;
@@ -159,6 +171,8 @@ static hermes_status ask(void)
     TRY(key_file_read(&file, plan.key_file));
     if (plan.stranger)
         identity_generate(file->identity);
+    if (plan.identity)
+        TRY(read_identity(file->identity));
     TRY(strcmp(plan.kind, "junk") == 0 ? write_junk() : write_request(file->membership.roster));
     base = event_base_new();
     TRY(open_sessions(file->identity));
@@ -187,6 +201,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         plan.patience_ms = (uint32_t)cli_duration_ms(state, "--patience", value);
     else if (key == 'u')
         plan.stranger = true;
+    else if (key == 'i')
+        plan.identity = value;
     else if (key == 'h')
         plan.hold = true;
     else if (key == ARGP_KEY_ARG && state->arg_num < COUNT_OF(arguments))
@@ -208,6 +224,7 @@ int main(int argc, char **argv)
         {"padding", 'x', "BYTES", 0, "Lengthen the digest or the junk"},
         {"patience", 'p', "TIME", 0, "What each request says of its deadline"},
         {"stranger", 'u', NULL, 0, "Use a new identity in place of the key file's"},
+        {"identity", 'i', "FILE", 0, "Or this one: a signing seed and a channel secret"},
         {"hold", 'h', NULL, 0, "Keep the sessions open, and ask again for each byte of standard input"},
         {0},
     };

@@ -10,6 +10,7 @@ from support.site import KEYS
 
 OVERLOADED = "the node is overloaded"
 BAD_HANDSHAKE = b"\1\0\0\4junk"
+IDENTITY_SECRETS = slice(55, 119)  # of a file that is not encrypted
 
 
 def batches(node):
@@ -110,3 +111,25 @@ def test_connections_cannot_take_the_descriptors_that_refresh_needs(refreshing):
         refreshing.wait_for_refresh()
         assert node.metric('sessions{peer="client"}') <= 64 and node.metric("failed_writes_total") == 0
         assert refreshing.ask(node) == {"partial": 1}
+
+
+def test_one_member_cannot_take_the_links_of_clients(watched, tmp_path):
+    node = watched["n1"]
+    node.stop()
+    node.command = ["prlimit", "--nofile=128", *node.command]
+    node.start()
+    identity = tmp_path / "identity"
+    identity.write_bytes((watched["n2"].state / "identity.a").read_bytes()[IDENTITY_SECRETS])
+    with watched.ask_in_background(node, "--identity", identity, "--count", 80, "--sessions", 80) as member:
+        member.stdout.readline()
+        assert node.metric('sessions{peer="cluster"}') <= 2 * 8  # n2's and n3's
+        assert watched.ask(node) == {"partial": 1}
+
+
+def test_a_revocation_frees_the_links_that_a_thief_keeps_idle(shared):
+    node, stolen = shared["n3"], shared.grant("web", "thief")
+    with shared.ask_in_background(node, "--count", 100, "--sessions", 100, key=stolen) as thief:
+        assert json.loads(thief.stdout.readline())["outcomes"] == {"partial": 100}
+        shared.hermes("revoke", "web", "thief")
+        wait_until(lambda: node.metric('sessions{peer="client"}') == 0, "the links to lose their standing", 20)
+        assert node.metric('sessions{peer="guest"}') <= 64
