@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 
+from support.paths import BUILD
 from support.processes import Daemon, free_port, run, wait_until
 
 
@@ -90,6 +91,13 @@ class Cluster:
         result = self.hermes(*words, check=False, **options)
         assert result.returncode == code, f"{words} exited with {result.returncode}:\n{result.stderr}"
         return result.stderr
+
+    def killed_at(self, step, *words):
+        """Kills a command when it has waited for the nodes that often. Returns False if it succeeds before."""
+        environment = {**os.environ, "LD_PRELOAD": str(BUILD / "bin" / "die_at_poll.so"), "DIE_AT_POLL": str(step)}
+        code = self.hermes(*words, env=environment, check=False).returncode
+        assert code in (0, -signal.SIGKILL)
+        return code != 0
 
     def start_node(self, name=None, run_options=()):
         """Starts a node that the administrator has not recorded yet."""

@@ -2,11 +2,10 @@ import base64
 import itertools
 import os
 import re
-import signal
 
 import pytest
 from support.cluster import Cluster
-from support.paths import BUILD, SAMPLES
+from support.paths import SAMPLES
 from support.processes import run
 
 SPLIT = ("--name", "web", "--threshold", 2)
@@ -139,17 +138,10 @@ def test_a_split_with_a_node_down_names_it_and_can_be_run_again(cluster, origina
     assert signs(cluster.grant())
 
 
-def killed_at(cluster, step, *words):
-    environment = {**os.environ, "LD_PRELOAD": str(BUILD / "bin" / "die_at_poll.so"), "DIE_AT_POLL": str(step)}
-    code = cluster.hermes(*words, env=environment, check=False).returncode
-    assert code in (0, -signal.SIGKILL)
-    return code != 0
-
-
 @pytest.mark.parametrize("stride", [4, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_split_that_is_killed_at_any_step_can_be_run_again(cluster, original, stride):
     step = 1
-    while killed_at(cluster, step, "split", original, *SPLIT):
+    while cluster.killed_at(step, "split", original, *SPLIT):
         cluster.split(original)
         assert len(cluster.key_status()["holders"]) == 3
         cluster.hermes("delete", "web", "--yes")
@@ -160,7 +152,7 @@ def test_a_split_that_is_killed_at_any_step_can_be_run_again(cluster, original, 
 def test_a_killed_keygen_does_not_keep_its_name(cluster):
     # Steps vary a little from run to run, so one may pass over the moment between the roster and the shares.
     for step in itertools.cycle(range(1, 40)):
-        killed_at(cluster, step, "keygen", *SPLIT)
+        cluster.killed_at(step, "keygen", *SPLIT)
         abandoned = next(iter(cluster.status()["keys"]), None)
         if abandoned and abandoned["epoch"] is None:
             break
