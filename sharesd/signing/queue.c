@@ -81,6 +81,12 @@ struct batch queue_take(struct queue *queue, size_t limit, uint64_t now_us, stru
     return batch;
 }
 
+bool queue_holds_one_brief_job(const struct queue *queue)
+{
+    return queue->count == 1 && queue->us_per_work > 0 &&
+           work_of(TAILQ_FIRST(&queue->jobs)) * queue->us_per_work < BRIEF_US;
+}
+
 void queue_learn(struct queue *queue, const struct batch *batch, uint64_t took_us)
 {
     double sample = (double)took_us / (work_of(batch->jobs[0]) * (double)batch->count);

@@ -9,6 +9,7 @@
 
 enum {
     QUEUE_LIMIT = 1024,
+    BRIEF_US = 1000,
     BATCH_LIMIT = 8 /* the widest kernel's lanes; a larger batch costs the same for each and answers later */
 };
 
@@ -52,6 +53,9 @@ void queue_add(struct queue *queue, struct job *job, uint64_t now_us, struct let
 
 /* Takes the next job and what else waits for its share, up to limit in all. Expired jobs are added to ended. */
 struct batch queue_take(struct queue *queue, size_t limit, uint64_t now_us, struct letters *ended);
+
+/* Whether one job waits, which should take under BRIEF_US. Never so before the queue has learnt anything. */
+bool queue_holds_one_brief_job(const struct queue *queue);
 
 /* Tells the queue how long a batch took, from which it foresees waiting times. */
 void queue_learn(struct queue *queue, const struct batch *batch, uint64_t took_us);

@@ -94,11 +94,18 @@ static void *run(void *context)
     return NULL;
 }
 
+/* Waking a worker, and being woken by it, would add a good part to a brief job. So an idle node does that one here. */
 static void on_wake(__attribute__((unused)) evutil_socket_t fd, __attribute__((unused)) short what, void *context)
 {
     struct workers *workers = context;
 
-    pthread_cond_signal(&workers->has_work);
+    pthread_mutex_lock(&workers->mutex);
+    bool here = workers->idle == workers->count && queue_holds_one_brief_job(&workers->queue);
+    if (here)
+        work_once(workers);
+    pthread_mutex_unlock(&workers->mutex);
+    if (!here)
+        pthread_cond_signal(&workers->has_work);
 }
 
 hermes_status workers_start(struct workers **out, unsigned count, struct event_base *base, struct mailbox *mailbox)

@@ -126,6 +126,24 @@ TEST(one_long_pause_does_not_look_like_overload)
     assert_int_equal(queue.count, 20);
 }
 
+TEST(only_a_lone_job_that_is_known_to_be_quick_is_brief)
+{
+    struct batch sample = {.count = 1, .jobs = {add(1, 0, HERMES_NEVER)}};
+
+    assert_false(queue_holds_one_brief_job(&queue));
+    queue_learn(&queue, &sample, BRIEF_US / 2);
+    assert_true(queue_holds_one_brief_job(&queue));
+
+    struct job *second = add(1, 0, HERMES_NEVER);
+    assert_false(queue_holds_one_brief_job(&queue));
+    take_one();
+    assert_true(queue_holds_one_brief_job(&queue));
+    second->size *= 2;
+    assert_false(queue_holds_one_brief_job(&queue));
+    take_one();
+    assert_false(queue_holds_one_brief_job(&queue));
+}
+
 TEST(expired_jobs_are_not_computed)
 {
     struct job *late = add(1, 0, 100);
@@ -147,6 +165,7 @@ int main(void)
         cmocka_unit_test_setup(a_full_queue_sheds_the_greediest_client, reset),
         cmocka_unit_test_setup(what_cannot_be_answered_in_time_is_shed_at_once, reset),
         cmocka_unit_test_setup(one_long_pause_does_not_look_like_overload, reset),
+        cmocka_unit_test_setup(only_a_lone_job_that_is_known_to_be_quick_is_brief, reset),
         cmocka_unit_test_setup(expired_jobs_are_not_computed, reset),
     };
 
