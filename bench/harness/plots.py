@@ -28,6 +28,7 @@ class Plot:
         axes.set(title=self.title, xlabel=self.x_label, ylabel=self.y_label)
         if self.log_x:
             axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
         if self.log_y:
             axes.set_yscale("log")
         else:

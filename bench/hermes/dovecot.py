@@ -4,7 +4,7 @@ import os
 import ssl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from statistics import median
 
@@ -12,7 +12,7 @@ import support.tls as tls
 from harness import BenchError, Figure, Plot
 from support.dovecot import PASSWORD, USER, Dovecot
 
-from .lab import USUAL, Key, Lab, Shape
+from .lab import NODES, USUAL, Key, Lab, Shape
 from .sweeps import client_counts
 from .web import GROUP, client_context, take_turns
 
@@ -70,10 +70,19 @@ def one_client(lab: Lab, kind: str, long_lived: bool) -> Iterator[Figure]:
     yield Figure(f"{kind}_ordinary_ms", ordinary_ms, "that login with an ordinary key", "ms")
 
 
-def rates(lab: Lab, key: Key) -> dict[int, float]:
-    lab.bench.progress(f"Dovecot, {key.label} key, many clients")
-    with serve(lab, key, long_lived=True) as mailbox:
-        return {each: mailbox.checks_per_second(each, max(each, lab.scaled(100))) for each in client_counts(lab)}
+def many_clients(lab: Lab) -> None:
+    shapes = (USUAL,) if lab.bench.quick else (USUAL, Shape(NODES, NODES))
+    with ExitStack() as stack:
+        keys = [lab.ordinary_key(), *(stack.enter_context(lab.split_key(shape)) for shape in shapes)]
+        mailboxes = {key.label: stack.enter_context(serve(lab, key, long_lived=True)) for key in keys}
+        table: dict[str, dict[int, float]] = {label: {} for label in mailboxes}
+        for clients in client_counts(lab):
+            lab.bench.progress(f"Dovecot, clients: {clients}")
+            for label, mailbox in mailboxes.items():
+                table[label][clients] = mailbox.checks_per_second(clients, max(clients, lab.scaled(100)))
+    lab.tabulate("dovecot_logins_per_s", "clients", table)
+    lines = {label: list(row.items()) for label, row in table.items()}
+    lab.bench.plot("hermes-dovecot", Plot("Dovecot, one mail of 1 KB", "clients", "logins a second", lines, log_x=True))
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
@@ -82,11 +91,4 @@ def measure(lab: Lab) -> Iterator[Figure]:
         return
     yield from one_client(lab, "cold", long_lived=False)
     yield from one_client(lab, "warm", long_lived=True)
-
-    table = {"ordinary": rates(lab, lab.ordinary_key())}
-    for shape in (USUAL,) if lab.bench.quick else (USUAL, Shape(10, 10)):
-        with lab.split_key(shape) as key:
-            table[key.label] = rates(lab, key)
-    lab.tabulate("dovecot_logins_per_s", "clients", table)
-    lines = {label: list(row.items()) for label, row in table.items()}
-    lab.bench.plot("hermes-dovecot", Plot("Dovecot, one mail of 1 KB", "clients", "logins a second", lines, log_x=True))
+    many_clients(lab)

@@ -45,7 +45,7 @@ class Logs:
 def refresh_ms(lab: Lab, shape: Shape) -> float:
     lab.bench.progress(f"refreshing {shape}")
     with lab.split_key(shape, refresh=f"{PERIOD_S}s") as key:
-        return median(Logs(lab, shape, key).wait_for(1 if lab.bench.quick else 2))
+        return median(Logs(lab, shape, key).wait_for(1 if lab.bench.quick else 3))
 
 
 def refresh_cpu(lab: Lab) -> Iterator[Figure]:

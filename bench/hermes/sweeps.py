@@ -1,17 +1,24 @@
 """The experiments of the HERMES paper with Apache: by number of nodes and threshold, by clients, by refresh period."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from statistics import median
 
 from harness import Figure, Plot
 
 from .cpu import phases_ms
-from .lab import NODES, USUAL, Key, Lab, Shape
+from .lab import NODES, USUAL, Lab, Shape
 from .web import Site, pages_per_second, serve, take_turns
 
 CLIENTS = 10
 SECONDS = {1: 1, 10: 1, 100: 3, 1000: 4}  # by clients; what is under way at the end is not counted
-PERIODS = {1: 6, 5: 6, 25: 26, 125: 6}  # and the seconds of load; the longest is measured between two refreshes
+PERIODS = {1: 10, 5: 10, 25: 30, 125: 10}  # and the seconds of load; the longest is measured between two refreshes
+PHASES = {
+    "whole handshake": "handshake_ms",
+    "network and nodes": "network_ms",
+    "combining": "combining_ms",
+    "whole handshake, ordinary key": "ordinary_handshake_ms",
+}
 SERIES: dict[str, Callable[[int], Shape]] = {
     "n of n (additive)": lambda n: Shape(n, n),
     "n of 10": lambda n: Shape(NODES, n),
@@ -28,6 +35,7 @@ def sizes(lab: Lab) -> range:
 
 
 def measure_shape(lab: Lab, shape: Shape, ordinary: Site) -> dict[str, float]:
+    """The machine's speed drifts, so each shape has its own measurement of the ordinary key."""
     lab.bench.progress(f"Apache, {shape}")
     with lab.split_key(shape) as key, serve(lab, key) as site:
         samples = take_turns([site.handshake_ms, ordinary.handshake_ms], lab.scaled(60))
@@ -36,54 +44,56 @@ def measure_shape(lab: Lab, shape: Shape, ordinary: Site) -> dict[str, float]:
             "ordinary_handshake_ms": median(samples[1]),
             **phases_ms(lab, key, 1, lab.scaled(60)),
             "pages_per_s": pages_per_second(lab, site, CLIENTS, 1),
+            "ordinary_pages_per_s": pages_per_second(lab, ordinary, CLIENTS, 1),
         }
+
+
+def over_ordinary(row: dict[str, float], column: str) -> float:
+    return row[column] / row[f"ordinary_{column}"]
 
 
 def measure_shapes(lab: Lab) -> Iterator[Figure]:
     shapes = sorted({shape_of(n) for shape_of in SERIES.values() for n in sizes(lab)})
     with serve(lab, lab.ordinary_key()) as ordinary:
-        before = pages_per_second(lab, ordinary, CLIENTS, 1)
         rows = {shape: measure_shape(lab, shape, ordinary) for shape in shapes}
-        ordinary_rate = (before + pages_per_second(lab, ordinary, CLIENTS, 1)) / 2
-    ordinary_ms = median(row["ordinary_handshake_ms"] for row in rows.values())
-    table = {str(shape): row for shape, row in rows.items()}
-    lab.tabulate("shapes", "", {"ordinary": {"handshake_ms": ordinary_ms, "pages_per_s": ordinary_rate}, **table})
+    lab.tabulate("shapes", "", {str(shape): row for shape, row in rows.items()})
 
-    for name, column, title, unit, baseline in (
-        ("latency", "handshake_ms", "Apache, one client", "median handshake, ms", ordinary_ms),
-        ("rate", "pages_per_s", f"Apache, {CLIENTS} clients", "pages a second", ordinary_rate),
+    for name, column, title, unit in (
+        ("latency", "handshake_ms", "Apache, one client", "median handshake, over an ordinary key's"),
+        ("rate", "pages_per_s", f"Apache, {CLIENTS} clients", "pages a second, over an ordinary key's"),
     ):
-        lines = {label: [(n, rows[of(n)][column]) for n in sizes(lab)] for label, of in SERIES.items()}
-        lines["ordinary key"] = [(n, baseline) for n in sizes(lab)]
+        lines = {label: [(n, over_ordinary(rows[of(n)], column)) for n in sizes(lab)] for label, of in SERIES.items()}
+        lines["ordinary key"] = [(n, 1) for n in sizes(lab)]
         lab.bench.plot(f"hermes-shapes-{name}", Plot(title, "n", unit, lines))
 
-    parts = {"whole handshake": "handshake_ms", "network and nodes": "network_ms", "combining": "combining_ms"}
-    lines = {label: [(n, rows[Shape(NODES, n)][column]) for n in sizes(lab)] for label, column in parts.items()}
-    lab.bench.plot("hermes-phases", Plot("Where a handshake's time goes", "threshold, of 10", "ms", lines, log_y=True))
+    lines = {label: [(n, rows[Shape(NODES, n)][column]) for n in sizes(lab)] for label, column in PHASES.items()}
+    lab.bench.plot("hermes-phases", Plot("Where a handshake's time goes", "threshold, of 10 nodes", "ms", lines))
 
-    largest = rows[Shape(NODES, NODES)]
-    ratio = largest["handshake_ms"] / largest["ordinary_handshake_ms"]
+    ratio = over_ordinary(rows[Shape(NODES, NODES)], "handshake_ms")
     yield Figure("handshake_10_of_10", ratio, "median, over ordinary, with all ten nodes on this machine", "x")
 
 
-def rates(lab: Lab, key: Key) -> dict[int, float]:
-    lab.bench.progress(f"Apache, {key.label} key, 1 to {client_counts(lab)[-1]} clients")
-    with serve(lab, key) as site:
-        return {each: pages_per_second(lab, site, each, lab.scaled(SECONDS[each])) for each in client_counts(lab)}
+def phases_by_clients(lab: Lab) -> None:
+    lab.bench.progress(f"signing from 1 to {client_counts(lab)[-1]} threads")
+    with lab.split_key() as key:
+        rows = {str(each): phases_ms(lab, key, each, max(2, lab.scaled(500) // each)) for each in client_counts(lab)}
+    lab.tabulate("phases_by_threads", "", rows)
 
 
 def measure_clients(lab: Lab) -> Iterator[Figure]:
-    table = {key.label: rates(lab, key) for key in (lab.ordinary_key(), lab.softhsm_key()) if key}
-    for shape in (USUAL,) if lab.bench.quick else (USUAL, Shape(10, 2), Shape(10, 5), Shape(10, 10)):
-        with lab.split_key(shape) as key:
-            table[key.label] = rates(lab, key)
+    shapes = (USUAL,) if lab.bench.quick else (USUAL, Shape(NODES, 5), Shape(NODES, NODES))
+    with ExitStack() as stack:
+        keys = [lab.ordinary_key(), lab.softhsm_key(), *(stack.enter_context(lab.split_key(each)) for each in shapes)]
+        sites = {key.label: stack.enter_context(serve(lab, key)) for key in keys if key}
+        table: dict[str, dict[int, float]] = {label: {} for label in sites}
+        for clients in client_counts(lab):
+            lab.bench.progress(f"Apache, clients: {clients}")
+            for label, site in sites.items():
+                table[label][clients] = pages_per_second(lab, site, clients, lab.scaled(SECONDS[clients]))
     lab.tabulate("apache_pages_per_s", "clients", table)
-
     lines = {label: list(row.items()) for label, row in table.items()}
-    lab.bench.plot("hermes-clients-rate", Plot("Apache, a page of 2 KB", "clients", "pages a second", lines, True))
-    # Every client always has a request open, so Little's law gives the mean latency.
-    lines = {label: [(each, 1000 * each / rate) for each, rate in row.items()] for label, row in table.items()}
-    lab.bench.plot("hermes-clients-latency", Plot("Apache, a page of 2 KB", "clients", "mean ms", lines, True, True))
+    lab.bench.plot("hermes-clients", Plot("Apache, a page of 2 KB", "clients", "pages a second", lines, log_x=True))
+    phases_by_clients(lab)
 
     most = client_counts(lab)[-1]
     share = table[str(USUAL)][most] / table["ordinary"][most]
@@ -91,13 +101,15 @@ def measure_clients(lab: Lab) -> Iterator[Figure]:
 
 
 def measure_period(lab: Lab, period: int, ordinary: Site) -> dict[str, float]:
+    """The ordinary key runs before and after, when the nodes are not refreshing."""
     lab.bench.progress(f"Apache, a refresh every {period} s")
-    seconds = lab.scaled(PERIODS[period])
+    before = pages_per_second(lab, ordinary, CLIENTS, lab.scaled(2))
     with lab.split_key(Shape(NODES, 6), refresh=f"{period}s") as key, serve(lab, key) as site:
-        rate = pages_per_second(lab, site, CLIENTS, seconds)
-        refreshes = lab.cluster.key_status(key.name)["epoch"]
-    baseline = pages_per_second(lab, ordinary, CLIENTS, 1)
-    return {"pages_per_s": rate, "ordinary_pages_per_s": baseline, "refreshes": refreshes}
+        epoch = lab.cluster.key_status(key.name)["epoch"]
+        rate = pages_per_second(lab, site, CLIENTS, lab.scaled(PERIODS[period]))
+        refreshes = lab.cluster.key_status(key.name)["epoch"] - epoch
+    after = pages_per_second(lab, ordinary, CLIENTS, lab.scaled(2))
+    return {"pages_per_s": rate, "ordinary_pages_per_s": (before + after) / 2, "refreshes": refreshes}
 
 
 def measure_periods(lab: Lab) -> Iterator[Figure]:
@@ -105,10 +117,5 @@ def measure_periods(lab: Lab) -> Iterator[Figure]:
     with serve(lab, lab.ordinary_key()) as ordinary:
         rows = {period: measure_period(lab, period, ordinary) for period in periods}
     lab.tabulate("periods", "", {f"{period} s": row for period, row in rows.items()})
-
-    columns = {"6-of-10": "pages_per_s", "ordinary key": "ordinary_pages_per_s"}
-    lines = {label: [(period, row[column]) for period, row in rows.items()] for label, column in columns.items()}
-    title = f"Apache, {CLIENTS} clients"
-    lab.bench.plot("hermes-periods", Plot(title, "refresh period, s", "pages a second", lines, log_x=True))
-    share = rows[1]["pages_per_s"] / rows[125]["pages_per_s"]
-    yield Figure("throughput_refresh_1s", share, "rate, 6-of-10, refreshing every second over every 125 s", "x")
+    share = over_ordinary(rows[1], "pages_per_s") / over_ordinary(rows[125], "pages_per_s")
+    yield Figure("throughput_refresh_1s", share, "rate, 6-of-10, refreshing every second over not refreshing", "x")

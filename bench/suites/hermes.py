@@ -1,5 +1,6 @@
 """What a split key costs, beside an ordinary key file and SoftHSM. docs/performance.md has the method."""
 
+import os
 from collections.abc import Iterator
 
 from harness import Bench, BenchError, Figure
@@ -18,6 +19,8 @@ PARTS = {
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
+    if path := os.environ.get("HERMES_MODEXP"):
+        bench.note(f"HERMES_MODEXP forced the path {path}. The targets are set for ifma.")
     try:
         with open_lab(bench) as lab:
             for name in bench.only or PARTS:
