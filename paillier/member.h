@@ -14,6 +14,7 @@ struct member_run {
     uint8_t box_public[crypto_box_PUBLICKEYBYTES];
     uint8_t box_secret[crypto_box_SECRETKEYBYTES];
     uint8_t (*sign_keys)[PAILLIER_SIGN_KEY_SIZE];
+    struct statement joins;       /* under a threshold key */
     struct paillier_private *key; /* NULL under a threshold key */
     uint8_t tag_key[PAILLIER_HASH_SIZE];
 

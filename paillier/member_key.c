@@ -83,8 +83,10 @@ hermes_status paillier_member_accept_key(struct paillier_member *member, struct 
     struct member_run *run = member->run;
     AUTO_BUFFER struct hermes_buffer content = {0};
 
-    if (kpi->threshold)
+    if (kpi->threshold) {
+        run->joins = paillier_statement(&run->description, body);
         return read_joins(member, body, NULL, NULL);
+    }
 
     struct hermes_reader in = hermes_reader_of(body);
     struct hermes_bytes modulus = hermes_read_view(&in, kpi->key_bits / BYTE_BITS);

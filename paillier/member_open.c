@@ -18,6 +18,7 @@ static hermes_status read_proposal(struct paillier_member *member, struct hermes
     TRY(paillier_submissions_sum(&run->description, key, run->totals, proposal));
     for (size_t seat = 0; seat < run->description.count; seat++)
         TRY(paillier_submission_check(&run->description, key, run->sign_keys[seat],
+                                      paillier_submitter(&run->description, run->joins, seat),
                                       HERMES_BYTES(proposal.data + seat * stride, stride)));
     return HERMES_OK;
 }

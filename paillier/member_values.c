@@ -14,8 +14,23 @@ static hermes_status write_pair(const struct paillier_member *member, struct wor
     REQUIRE_MEMORY(ciphertexts);
     number_write(plaintexts, plain_size, first);
     number_write(plaintexts + plain_size, plain_size, second);
-    return member->run->key ? paillier_encrypt_crt(member->run->key, ciphertexts, plaintexts, 2)
-                            : paillier_encrypt(key, ciphertexts, plaintexts, 2);
+    return paillier_encrypt_crt(member->run->key, ciphertexts, plaintexts, 2);
+}
+
+static hermes_status write_proved(const struct paillier_member *member, struct workspace *space, struct number input,
+                                  struct number square, struct hermes_buffer *out)
+{
+    const struct member_run *run = member->run;
+    const struct paillier_public *key = member_public_key(member);
+    struct submitter submitter = paillier_submitter(&run->description, run->joins, run->seat);
+    struct number both = paillier_num_add(space, input, paillier_num_shift_left(space, square, SLOT_BITS));
+    size_t size = proved_ciphertext_size(key->modulus_size);
+    uint8_t *proved = hermes_write_space(out, size);
+
+    TRY(space->status);
+    REQUIRE_MEMORY(proved);
+    TRY(paillier_encrypt_proved(key, proved, both, HERMES_BYTES(&submitter, sizeof submitter)));
+    return paillier_member_sign(member, &run->description, LABEL_SUBMIT, HERMES_BYTES(proved, size), out);
 }
 
 hermes_status paillier_member_submit(struct paillier_member *member, struct hermes_bytes body,
@@ -23,15 +38,12 @@ hermes_status paillier_member_submit(struct paillier_member *member, struct herm
 {
     AUTO_WORKSPACE struct workspace space = {0};
     struct number input = paillier_num_small(&space, member->input);
-    size_t start = out->size;
+    struct number square = paillier_num_mul(&space, input, input);
 
     TRY(paillier_member_accept_key(member, body));
     TRY(paillier_ledger_bind(&member->options, member->run));
-    TRY(write_pair(member, &space, input, paillier_num_mul(&space, input, input), out));
-    if (!member->options.kpi.threshold)
-        return HERMES_OK;
-    return paillier_member_sign(member, &member->run->description, LABEL_SUBMIT,
-                                HERMES_BYTES(out->data + start, out->size - start), out);
+    return member->options.kpi.threshold ? write_proved(member, &space, input, square, out)
+                                         : write_pair(member, &space, input, square, out);
 }
 
 /* B: one flag in each of three slots, set if this rank is wanted for that statistic. */

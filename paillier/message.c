@@ -100,17 +100,26 @@ hermes_status paillier_join_read(struct join *out, struct hermes_reader *in, con
     return paillier_check_signed(description, out->sign_key, LABEL_JOIN, box_key, signature.data);
 }
 
-hermes_status paillier_submission_check(const struct description *description, const struct paillier_public *key,
-                                        const uint8_t *sign_key, struct hermes_bytes submission)
+struct submitter paillier_submitter(const struct description *description, struct statement joins, size_t seat)
 {
-    struct hermes_bytes pair = HERMES_BYTES(submission.data, 2 * paillier_ciphertext_size(key));
+    struct submitter submitter = {.joins = joins};
 
+    memcpy(submitter.id, description->seats[seat].id, sizeof submitter.id);
+    return submitter;
+}
+
+hermes_status paillier_submission_check(const struct description *description, const struct paillier_public *key,
+                                        const uint8_t *sign_key, struct submitter submitter,
+                                        struct hermes_bytes submission)
+{
     REQUIRE(submission.size == submission_size(&description->kpi), HERMES_ERR_MALFORMED,
             "a submission has the wrong size");
-    TRY(paillier_check(key, pair, 2));
     if (!description->kpi.threshold)
-        return HERMES_OK;
-    return paillier_check_signed(description, sign_key, LABEL_SUBMIT, pair, pair.data + pair.size);
+        return paillier_check(key, submission, 2);
+
+    struct hermes_bytes proved = HERMES_BYTES(submission.data, submission.size - PAILLIER_SIGNATURE_SIZE);
+    TRY(paillier_check_signed(description, sign_key, LABEL_SUBMIT, proved, proved.data + proved.size));
+    return paillier_check_proved(key, proved.data, HERMES_BYTES(&submitter, sizeof submitter));
 }
 
 hermes_status paillier_add_to_slot(const struct paillier_public *key, uint8_t *totals, enum slot slot,
@@ -135,5 +144,7 @@ hermes_status paillier_submissions_sum(const struct description *description, co
     memset(totals, 0, size);
     totals[size - 1] = 1; /* encrypts 0 */
     TRY(paillier_add_to_slot(key, totals, SLOT_SUM, submissions.data, stride, description->count));
+    if (description->kpi.threshold)
+        return HERMES_OK;
     return paillier_add_to_slot(key, totals, SLOT_SQUARES, submissions.data + size, stride, description->count);
 }

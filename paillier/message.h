@@ -7,7 +7,7 @@
 
 #include <hermes/paillier_protocol.h>
 
-#include "key.h"
+#include "knowledge.h"
 #include "totals.h"
 
 enum {
@@ -107,15 +107,26 @@ static inline size_t sealed_key_size(const struct paillier_kpi *kpi)
     return kpi->key_bits / BYTE_BITS + crypto_box_SEALBYTES;
 }
 
-/* A submission is E(u) | E(u^2), and under a threshold key a signature too. */
+/* A submission is E(u) | E(u^2). Under a threshold key it is E(u + 2^128 u^2) with a proof | signature: members help to
+ * decrypt the sum unseen, so one who submitted a multiple of another's ciphertext would have that decrypted. */
 static inline size_t submission_size(const struct paillier_kpi *kpi)
 {
-    return 2 * (2 * kpi->key_bits / BYTE_BITS) + (kpi->threshold ? PAILLIER_SIGNATURE_SIZE : 0);
+    size_t modulus_size = kpi->key_bits / BYTE_BITS;
+
+    return kpi->threshold ? proved_ciphertext_size(modulus_size) + PAILLIER_SIGNATURE_SIZE : 2 * (2 * modulus_size);
 }
+
+/* What that proof is bound to. The JOINs hold fresh keys, so a member who has left a run cannot go back to open it. */
+struct submitter {
+    struct statement joins;
+    uint8_t id[PAILLIER_ID_SIZE];
+};
+
+struct submitter paillier_submitter(const struct description *description, struct statement joins, size_t seat);
 
 HERMES_MUST_USE hermes_status paillier_submission_check(const struct description *description,
                                                         const struct paillier_public *key, const uint8_t *sign_key,
-                                                        struct hermes_bytes submission);
+                                                        struct submitter submitter, struct hermes_bytes submission);
 
 /* Adds count ciphertexts, which lie stride bytes apart, into one slot of the totals. */
 HERMES_MUST_USE hermes_status paillier_add_to_slot(const struct paillier_public *key, uint8_t *totals, enum slot slot,

@@ -100,7 +100,10 @@ static hermes_status request_submit(struct paillier_run *run, size_t seat, struc
 
 static hermes_status check_submit(const struct paillier_run *run, size_t seat, struct hermes_bytes answer)
 {
-    return paillier_submission_check(&run->description, run_public_key(run), run->seats[seat].join.sign_key, answer);
+    struct statement joins = paillier_statement(&run->description, hermes_buffer_bytes(&run->joins));
+
+    return paillier_submission_check(&run->description, run_public_key(run), run->seats[seat].join.sign_key,
+                                     paillier_submitter(&run->description, joins, seat), answer);
 }
 
 /* Members hold the key of a run, so its submissions must never reach one. Nobody holds a threshold key. */

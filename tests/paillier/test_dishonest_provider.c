@@ -179,6 +179,46 @@ TEST(totals_packed_with_the_inputs_are_refused)
     check_packing_is_refused(true, PAILLIER_TOTALS_SIZE * 8);
 }
 
+/* The limit that docs/peerbench-security.md states: inputs whose range is small fit into totals that look right. */
+TEST(small_inputs_fit_into_plausible_totals)
+{
+    const size_t value_bits = 5;
+    const int64_t offset = (int64_t)1 << (PAILLIER_VALUE_BITS - 1);
+    AUTO_SOCIETY society = society_new(8);
+    uint8_t totals[CIPHERTEXT_SIZE], term[CIPHERTEXT_SIZE], minus_offset[CIPHERTEXT_SIZE];
+    unsigned long packed = 0;
+
+    for (size_t i = 0; i < 8; i++)
+        society->companies[i].value = i < 5 ? 0 : 24 + (int64_t)i; /* the true median is 0 */
+    society_start(society);
+    society_run_until(society, PAILLIER_RANK, 0);
+
+    const struct paillier_public *key = society->run->run_key;
+    encrypt_value(key, minus_offset, -offset);
+    encrypt_value(key, totals, 0);
+    for (size_t i = 0; i < 8; i++) {
+        const uint8_t *input = society->run->submissions.data + i * submission_size(&society->plan.kpi);
+        assert_ok(paillier_add(key, term, input, minus_offset));
+        assert_ok(paillier_shift(key, term, term, i * value_bits, 1));
+        assert_ok(paillier_add(key, totals, totals, term));
+        packed += (unsigned long)society->companies[i].value << i * value_bits;
+    }
+    assert_ok(paillier_negate(key, totals, totals));
+    society_run_until(society, PAILLIER_AGREE, 0);
+    assert_ok(paillier_add_to_slot(key, society->run->proposal.data, SLOT_MEDIAN, totals, 0, 1));
+    society_run_until(society, PAILLIER_DONE, 0);
+
+    AUTO_BUFFER struct hermes_buffer result = {0};
+    struct paillier_summary summary;
+    mpq_t median;
+    mpq_init(median);
+    assert_ok(paillier_run_result(society->run, &result));
+    assert_ok(paillier_result_verify(hermes_buffer_bytes(&result), &society_trust, &summary, NULL, NULL));
+    assert_true(paillier_summary_get(&summary, PAILLIER_MEDIAN, median));
+    assert_int_equal(mpq_cmp_si(median, -(long)packed, 100), 0);
+    mpq_clear(median);
+}
+
 static void set_slot(struct paillier_summary *summary, enum slot slot, uint8_t value)
 {
     summary->totals[PAILLIER_TOTALS_SIZE - 1 - slot * SLOT_SIZE] = value;
@@ -219,15 +259,70 @@ TEST(rank_is_answered_whatever_it_holds_but_only_twice)
     }
 }
 
-TEST(threshold_members_add_up_only_signed_submissions)
+static struct society *started_with_threshold_key(enum paillier_step step)
 {
-    AUTO_SOCIETY society = society_new(8);
+    struct society *society = society_new(8);
 
     society_deal(society, 5);
     society_start(society);
-    society_run_until(society, PAILLIER_AGREE, 0);
+    society_run_until(society, step, 0);
+    return society;
+}
+
+TEST(threshold_members_add_up_only_signed_submissions)
+{
+    AUTO_SOCIETY society = started_with_threshold_key(PAILLIER_AGREE);
+
     encrypt_value(paillier_threshold_public(society->key), society->run->proposal.data, 0);
     expect_all_refuse(society, HERMES_ERR_VERIFY, LABEL_SUBMIT);
+}
+
+/* As a first member who helps the provider would, whatever its submission now holds. */
+static void sign_first_submission(struct society *society)
+{
+    size_t size = submission_size(&society->plan.kpi) - PAILLIER_SIGNATURE_SIZE;
+    uint8_t *submission = society->run->proposal.data;
+    struct statement statement = paillier_statement(&society->run->description, HERMES_BYTES(submission, size));
+    AUTO_BUFFER struct hermes_buffer message = {0};
+
+    hermes_write(&message, LABEL_SUBMIT, sizeof LABEL_SUBMIT);
+    hermes_write(&message, &statement, sizeof statement);
+    crypto_sign_detached(submission + size, NULL, message.data, message.size, society->companies[0].secret_key);
+}
+
+TEST(a_submission_made_from_another_gets_no_partial)
+{
+    AUTO_SOCIETY society = started_with_threshold_key(PAILLIER_AGREE);
+    size_t size = submission_size(&society->plan.kpi);
+    uint8_t *first = society->run->proposal.data;
+
+    assert_ok(
+        paillier_shift(paillier_threshold_public(society->key), first, first + size, PAILLIER_TOTALS_SIZE * 8, 1));
+    sign_first_submission(society);
+    expect_refusal(society, 2, HERMES_ERR_VERIFY, "knows its plaintext");
+
+    memcpy(first, first + size, size);
+    sign_first_submission(society);
+    expect_refusal(society, 2, HERMES_ERR_VERIFY, "knows its plaintext");
+    assert_int_equal(society->companies[2].disk.spent_until, 0);
+}
+
+/* Otherwise members could submit to two rosters that differ by a cohort, and then go back to open the first. */
+TEST(a_run_that_was_left_gets_no_partial_after_joining_it_again)
+{
+    AUTO_SOCIETY society = started_with_threshold_key(PAILLIER_JOIN);
+    AUTO_BUFFER struct hermes_buffer announcement = society_request(society, 2);
+    AUTO_BUFFER struct hermes_buffer join = {0};
+
+    society_run_until(society, PAILLIER_SUBMIT, 0);
+    AUTO_BUFFER struct hermes_buffer submit = society_request(society, 2);
+    society_run_until(society, PAILLIER_AGREE, 0);
+
+    assert_ok(offer(society, 2));
+    assert_ok(society_ask(society, 2, &announcement, &join));
+    memcpy(submit.data + HEADER_SIZE + 2 * JOIN_SIZE, join.data + HEADER_SIZE, JOIN_SIZE);
+    assert_ok(society_ask(society, 2, &submit, NULL));
+    expect_refusal(society, 2, HERMES_ERR_VERIFY, "knows its plaintext");
 }
 
 TEST(small_rosters_partial_cohorts_and_other_definitions_are_refused)
@@ -284,9 +379,12 @@ int main(void)
         cmocka_unit_test(a_replayed_join_gets_no_submission),
         cmocka_unit_test(of_two_proposals_at_most_one_opens),
         cmocka_unit_test(totals_packed_with_the_inputs_are_refused),
+        cmocka_unit_test(small_inputs_fit_into_plausible_totals),
         cmocka_unit_test(each_rule_for_the_totals_bites),
         cmocka_unit_test(rank_is_answered_whatever_it_holds_but_only_twice),
         cmocka_unit_test(threshold_members_add_up_only_signed_submissions),
+        cmocka_unit_test(a_submission_made_from_another_gets_no_partial),
+        cmocka_unit_test(a_run_that_was_left_gets_no_partial_after_joining_it_again),
         cmocka_unit_test(small_rosters_partial_cohorts_and_other_definitions_are_refused),
         cmocka_unit_test(a_period_has_one_group_and_a_cohort_changes_only_after_a_rest),
         cmocka_unit_test(joining_a_second_run_abandons_the_first),

@@ -1,4 +1,5 @@
 #include "keys.h"
+#include "knowledge.h"
 #include "seeded.h"
 
 struct dealing {
@@ -138,6 +139,34 @@ TEST(dealing_needs_safe_primes_and_sensible_counts)
     assert_fails(paillier_threshold_deal(&key, bytes, 1, 2, 257, &shares), HERMES_ERR_LIMIT, "256");
 }
 
+TEST(a_proof_of_knowledge_holds_for_one_ciphertext_and_one_context)
+{
+    AUTO_WORKSPACE struct workspace space = {0};
+    AUTO(paillier_private_free) struct paillier_private *private_key = load_key(SAFE_PRIMES);
+    const struct paillier_public *key = paillier_public_of(private_key);
+    const struct hermes_bytes context = HERMES_BYTES("one", 3);
+    const size_t size = proved_ciphertext_size(key->modulus_size);
+    uint8_t proved[2 * ROOM], plaintext[ROOM];
+    int64_t value = 0;
+
+    assert_ok(paillier_encrypt_proved(key, proved, paillier_num_small(&space, 42), context));
+    assert_ok(paillier_check_proved(key, proved, context));
+    assert_ok(paillier_decrypt(private_key, plaintext, proved, 1));
+    assert_ok(paillier_decode_signed(key, &value, plaintext));
+    assert_int_equal(value, 42);
+
+    assert_fails(paillier_check_proved(key, proved, HERMES_BYTES("two", 3)), HERMES_ERR_VERIFY, "knows its plaintext");
+    for (size_t after = 0; after <= 3; after++) { /* the ends of w, z and e, and the middle of c */
+        proved[size - 1 - after * key->modulus_size] ^= 1;
+        assert_fails(paillier_check_proved(key, proved, context), HERMES_ERR_VERIFY, "knows its plaintext");
+        proved[size - 1 - after * key->modulus_size] ^= 1;
+    }
+    memset(proved + size - key->modulus_size, 0, key->modulus_size);
+    assert_fails(paillier_check_proved(key, proved, context), HERMES_ERR_MALFORMED, "not coprime");
+    memcpy(proved + size - key->modulus_size, key->modulus, key->modulus_size);
+    assert_fails(paillier_check_proved(key, proved, context), HERMES_ERR_MALFORMED, "out of range");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +175,7 @@ int main(void)
         cmocka_unit_test(higher_degrees_decrypt),
         cmocka_unit_test(a_wrong_partial_is_attributed_to_its_sender),
         cmocka_unit_test(dealing_needs_safe_primes_and_sensible_counts),
+        cmocka_unit_test(a_proof_of_knowledge_holds_for_one_ciphertext_and_one_context),
     };
 
     seed_randomness(2);
