@@ -35,5 +35,5 @@ static inline size_t quartile_rank(size_t count)
 /* The number that is encrypted for a value: below 2^48, and larger if the value is better. */
 HERMES_MUST_USE hermes_status paillier_input_of(const struct paillier_kpi *kpi, int64_t value, uint64_t *input);
 
-/* Whether count inputs could have these totals. This is what keeps a provider from packing inputs into them. */
+/* Whether count inputs could have these totals. This limits what a provider can pack into them to 300 bits. */
 bool paillier_summary_is_plausible(const struct paillier_summary *summary);

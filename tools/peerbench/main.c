@@ -17,7 +17,8 @@ int main(int argc, char **argv)
 {
     umask(077); /* SQLite would let everybody read a member's values */
     return cli_main(argc, argv,
-                    "Compares companies' key figures (KPIs) through a provider that learns only the statistics.\n"
-                    "The provider together with any one member can read every input.",
+                    "Compares companies' key figures (KPIs) in encrypted form, through a provider.\n"
+                    "The provider together with any one member can read every input, and a provider that cheats can "
+                    "read a small group's on its own.",
                     commands, COUNT_OF(commands));
 }
