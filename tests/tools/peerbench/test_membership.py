@@ -94,12 +94,13 @@ def test_the_report_is_self_contained_and_names_stay_text(stored, tmp_path):
     stored.define(kpi)
     member.register(kpi)
     member.register("margin", "--trait", "size=3")
+    member.run("contribute", member.write("period,margin\n2024-Q1,-123456.78\n"), check=False)  # it is only remembered
     report = tmp_path / "report.html"
     result = json.loads(member.run("fetch", "--html", report, "--json").stdout)
     assert [series["name"] for series in result["kpis"]] == [kpi, "margin"]
 
     page = Page(report.read_text())
-    assert {f"{name} against its peers", kpi, "Median, 2024-Q1: 4.00"} <= set(page.texts)
+    assert {f"{name} against its peers", kpi, "Median, 2024-Q1: 4.00", "-123,456.78", "4.5000"} <= set(page.texts)
     assert not {"script", "img", "link"} & set(page.tags) and not {"src", "href"} & page.attributes
     for private in report, member.home / "member.db", member.home / "identity":
         assert stat.S_IMODE(private.stat().st_mode) == 0o600

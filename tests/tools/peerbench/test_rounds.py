@@ -95,6 +95,16 @@ def test_a_run_whose_key_is_lost_is_repeated_only_by_those_who_had_not_agreed(as
     assert exact(members[4].periods("margin")[0]) == plain_statistics(SMALL[4:])
 
 
+def test_a_changed_value_does_not_pass_for_the_one_in_the_result(association):
+    members = association.enrol(8, "margin")
+    with association.stall_at_agree(members, "margin", "2024-Q1", SMALL[:8]):
+        members[1].job.kill()
+    association.contribute(members[1:2], "margin", "2024-Q1", [99])
+    assert "another value was contributed before" in members[1].finish(1)
+    [result] = members[1].periods("margin")
+    assert (exact(result), result["own"]) == (plain_statistics(SMALL[:8]), float(SMALL[1]))
+
+
 def test_the_mates_of_a_revoked_member_rest_four_periods(association):
     members = association.enrol(12, "margin")
     association.compute(members, "margin", "2023-Q1", SMALL)

@@ -84,6 +84,7 @@ REFUSED = {
     .replace("0.01", "0." + "1" * 13),
     "row 8: margin: out of range": CLEAN.replace("-1000", "9" * 14),
     'row 10: "Total" looks like a summary': CLEAN + "Total,256.01\n",
+    "row 10: margin is the sum of the rows above": SEMICOLONS.replace("-1000", "1000") + "Gesamt;2256,01\n",
     "row 4: a quotation mark": CLEAN.replace("C2", '"C2'),
     'two columns are named "margin"': "Margin,margin\n1,2\n",
     'no column "margin"': "company,profit\nA,1\n",

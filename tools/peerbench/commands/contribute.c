@@ -25,7 +25,7 @@ static hermes_status store_ledger(void *context, const struct paillier_ledger *l
 {
     const struct job *job = context;
 
-    return home_store_ledger(job->home, &job->kpi, ledger);
+    return home_store_ledger(job->home, &job->kpi, ledger, job->chosen);
 }
 
 static hermes_status observe(void *context, const struct news *news)
@@ -159,6 +159,6 @@ static hermes_status contribute(const struct arguments *arguments)
 
 COMMAND(command_contribute, contribute, "FILE.csv",
         "Contributes one period of each of your KPIs, and waits until your peers have too. The file has a column "
-        "\"period\" and a column for each KPI. The provider together with any one member can read every input, except "
-        "under a threshold key.",
+        "\"period\" and a column for each KPI. The provider together with any one member can read every input, and a "
+        "provider that cheats can read a small group's on its own, except under a threshold key.",
         0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(PERIOD) | WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(WAIT))

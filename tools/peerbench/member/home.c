@@ -148,11 +148,16 @@ hermes_status home_claim_ledger(struct home *home, const struct paillier_kpi *kp
     return hermes_reader_end(&cohort, "ledger");
 }
 
-hermes_status home_store_ledger(struct home *home, const struct paillier_kpi *kpi, const struct paillier_ledger *ledger)
+hermes_status home_store_ledger(struct home *home, const struct paillier_kpi *kpi, const struct paillier_ledger *ledger,
+                                struct own_value submitted)
 {
-    return database_execute(
+    BEGIN(home->database);
+    TRY(database_execute(
         home->database, "UPDATE kpis SET spent_until = ?2, bound_until = ?3, cohort = ?4 WHERE name = ?1",
-        WITH(SQL_TEXT(kpi->name), SQL_INT(ledger->spent_until), SQL_INT(ledger->bound_until), SQL_ID(ledger->cohort)));
+        WITH(SQL_TEXT(kpi->name), SQL_INT(ledger->spent_until), SQL_INT(ledger->bound_until), SQL_ID(ledger->cohort))));
+    TRY(database_execute(home->database, "REPLACE INTO own_values VALUES (?1, ?2, ?3)",
+                         WITH(SQL_TEXT(kpi->name), SQL_INT(submitted.period), SQL_INT(submitted.value))));
+    return COMMIT();
 }
 
 hermes_status home_remember(struct home *home, const struct paillier_kpi *kpi, const struct own_value *values,
@@ -162,7 +167,7 @@ hermes_status home_remember(struct home *home, const struct paillier_kpi *kpi, c
     for (size_t i = 0; i < count; i++)
         TRY(database_execute(home->database,
                              "INSERT INTO own_values VALUES (?1, ?2, ?3) ON CONFLICT (kpi, period) DO UPDATE"
-                             " SET value = ?3 WHERE period >= (SELECT spent_until FROM kpis WHERE name = ?1)",
+                             " SET value = ?3 WHERE period >= (SELECT bound_until FROM kpis WHERE name = ?1)",
                              WITH(SQL_TEXT(kpi->name), SQL_INT(values[i].period), SQL_INT(values[i].value))));
     return COMMIT();
 }

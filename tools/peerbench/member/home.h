@@ -36,9 +36,9 @@ HERMES_MUST_USE hermes_status home_kpis(struct home *home, const char *const *na
 HERMES_MUST_USE hermes_status home_claim_ledger(struct home *home, const struct paillier_kpi *kpi,
                                                 struct paillier_ledger *ledger, int *lock);
 HERMES_MUST_USE hermes_status home_store_ledger(struct home *home, const struct paillier_kpi *kpi,
-                                                const struct paillier_ledger *ledger);
+                                                const struct paillier_ledger *ledger, struct own_value submitted);
 
-/* The value of a period that is spent is not replaced. */
+/* A value that was submitted may be in a result, so only submitting another replaces it. */
 HERMES_MUST_USE hermes_status home_remember(struct home *home, const struct paillier_kpi *kpi,
                                             const struct own_value *values, size_t count);
 HERMES_MUST_USE hermes_status home_recall(struct home *home, const struct paillier_kpi *kpi, uint32_t period,

@@ -17,8 +17,8 @@ static const char head[] =
     "p{margin:.3rem 0}.soft,dt,th,footer{color:var(--soft)}footer{font-size:.85rem}\n"
     "section{margin:1.5rem 0;padding:1.5rem;border:1px solid var(--rule);border-radius:10px;background:var(--card);"
     "break-inside:avoid}\n"
-    "dl{display:flex;flex-wrap:wrap;gap:.8rem 2.4rem;margin:1.1rem 0}dt{font-size:.85rem}\n"
-    "dd{margin:0;font-size:1.45rem;font-weight:600}dt svg{width:24px;height:12px;margin-right:.4rem}\n"
+    "dl{display:flex;flex-wrap:wrap;gap:.8rem 2rem;margin:1.1rem 0}dt{font-size:.85rem}\n"
+    "dd{margin:0;font-size:1.25rem;font-weight:600}dt svg{width:24px;height:12px;margin-right:.4rem}\n"
     ".own{color:var(--own)}.median{color:var(--median)}.quartile{color:var(--quartile)}.best{color:var(--best)}"
     ".mean{color:var(--soft)}.spread{fill:var(--spread)}\n"
     "g path{fill:none;stroke:currentColor;stroke-width:1.6}circle{fill:currentColor}.own path{stroke-width:3.2}\n"
@@ -46,12 +46,24 @@ static void write_escaped(struct hermes_buffer *out, const char *text)
     }
 }
 
+/* With commas between the thousands. */
+static void write_figure(struct hermes_buffer *out, const struct outcome *outcome, enum figure figure)
+{
+    char room[FIGURE_TEXT_SIZE];
+    const char *text = figure_text(outcome, figure, room);
+
+    for (size_t to_point = strcspn(text, "."); to_point > 0; text++) {
+        to_point--;
+        hermes_write_format(out, "%c%s", *text, *text != '-' && to_point > 0 && to_point % 3 == 0 ? "," : "");
+    }
+    hermes_write_format(out, "%s", text);
+}
+
 /* The latest figures, which are also the chart's legend. */
 static void write_latest(struct hermes_buffer *out, const struct outcome *latest)
 {
     const struct paillier_kpi *kpi = &latest->summary.kpi;
     char period[PAILLIER_PERIOD_TEXT_SIZE];
-    char text[FIGURE_TEXT_SIZE];
 
     hermes_write_format(out, "<p>In %s, in a group of %u", paillier_period_format(kpi, latest->summary.period, period),
                         latest->summary.count);
@@ -59,14 +71,16 @@ static void write_latest(struct hermes_buffer *out, const struct outcome *latest
         hermes_write_format(out, ", you are <strong>%s</strong>", outcome_position(latest));
     hermes_write_format(out, ". <span class=\"soft\">%s is better.</span></p>\n<dl>\n",
                         kpi->lower_is_better ? "Lower" : "Higher");
-    for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
-        if (figure_exists(kpi, *figure) && *figure != FIGURE_VARIANCE)
-            hermes_write_format(
-                out,
-                "<div><dt><svg aria-hidden=\"true\"><g class=\"%s\"><path d=\"M0 7H24\"/></g></svg>%s</dt>"
-                "<dd class=\"%s\">%s</dd></div>\n",
-                chart_class(*figure), figure_title(kpi, *figure), chart_class(*figure),
-                figure_text(latest, *figure, text));
+    for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++) {
+        if (!figure_exists(kpi, *figure) || *figure == FIGURE_VARIANCE)
+            continue;
+        hermes_write_format(out,
+                            "<div><dt><svg aria-hidden=\"true\"><g class=\"%s\"><path d=\"M0 7H24\"/></g></svg>%s</dt>"
+                            "<dd class=\"%s\">",
+                            chart_class(*figure), figure_title(kpi, *figure), chart_class(*figure));
+        write_figure(out, latest, *figure);
+        hermes_write_format(out, "</dd></div>\n");
+    }
     hermes_write_format(out, "</dl>\n");
 }
 
@@ -74,7 +88,6 @@ static void write_table(struct hermes_buffer *out, const struct series *series)
 {
     const struct paillier_kpi *kpi = &series->kpi;
     char period[PAILLIER_PERIOD_TEXT_SIZE];
-    char text[FIGURE_TEXT_SIZE];
 
     hermes_write_format(out, "<table>\n<tr><th>Period</th><th>Peers</th>");
     for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
@@ -86,10 +99,13 @@ static void write_table(struct hermes_buffer *out, const struct series *series)
         const struct outcome *outcome = &series->outcomes[i];
         hermes_write_format(out, "<tr><td>%s</td><td>%u</td>",
                             paillier_period_format(kpi, outcome->summary.period, period), outcome->summary.count);
-        for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
-            if (figure_exists(kpi, *figure))
-                hermes_write_format(out, "<td%s>%s</td>", *figure == FIGURE_OWN ? " class=\"own\"" : "",
-                                    figure_text(outcome, *figure, text));
+        for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++) {
+            if (!figure_exists(kpi, *figure))
+                continue;
+            hermes_write_format(out, "<td%s>", *figure == FIGURE_OWN ? " class=\"own\"" : "");
+            write_figure(out, outcome, *figure);
+            hermes_write_format(out, "</td>");
+        }
         hermes_write_format(out, "<td>%s%s</td></tr>\n", outcome_position(outcome),
                             outcome->contributed ? "" : " <span class=\"soft\">(without your value)</span>");
     }

@@ -89,6 +89,21 @@ static bool is_summary_row(const struct sheet *sheet, const struct sheet_row *ro
     return false;
 }
 
+/* Finds a total under any label. It asks for a whole group of values before it, so that chance hardly meets it. */
+static bool ends_with_sum(const int64_t *values, size_t count)
+{
+    int64_t sum = 0;
+    size_t terms = 0;
+
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (llabs(values[i]) >= llabs(values[count - 1]))
+            return false;
+        sum += values[i];
+        terms += values[i] != 0;
+    }
+    return terms + 1 >= PAILLIER_MIN_CONTRIBUTORS && sum == values[count - 1];
+}
+
 hermes_status figures_of_companies(struct hermes_bytes file, const char *column, char decimal_mark,
                                    struct paillier_kpi *kpi, struct hermes_buffer *values)
 {
@@ -106,5 +121,9 @@ hermes_status figures_of_companies(struct hermes_bytes file, const char *column,
         TRY(numbers_read(&numbers, row, kpi, &value));
         hermes_write(values, &value, sizeof value);
     }
-    return hermes_buffer_status(values);
+    TRY(hermes_buffer_status(values));
+    REQUIRE(!ends_with_sum((const int64_t *)values->data, values->size / sizeof(int64_t)), HERMES_ERR_MALFORMED,
+            "row %zu: %s is the sum of the rows above; remove the row or, if it is a company, move it up",
+            sheet.rows[sheet.count - 1].number, column);
+    return HERMES_OK;
 }
