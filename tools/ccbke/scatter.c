@@ -74,9 +74,9 @@ static void block_free(struct block *block)
 
 DEFINE_AUTO(struct block, block_free)
 
-static const char *name_of(const struct worker *worker)
+static const char *name_of(const struct scatter *scatter, const struct worker *worker)
 {
-    return ccbke_roster_name(worker->scatter->setup.roster, worker->node);
+    return ccbke_roster_name(scatter->setup.roster, worker->node);
 }
 
 static void note_failure(struct worker *worker)
@@ -163,7 +163,7 @@ static hermes_status take_result(struct worker *worker, const struct graphene_re
         note_failure(worker);
         REQUIRE(scatter->idempotent, HERMES_ERR_UNKNOWN_OUTCOME,
                 "block %" PRIu64 " failed on %s, and only --idempotent lets another node run it", block->number,
-                name_of(worker));
+                name_of(scatter, worker));
         REQUIRE(++block->tries < TRIES, HERMES_ERR_LIMIT, "block %" PRIu64 " failed on %d nodes", block->number, TRIES);
         STAILQ_INSERT_HEAD(&scatter->to_send, block, to_send);
         return HERMES_OK;
@@ -238,7 +238,7 @@ static hermes_status run_step(struct scatter *scatter, const char *job, int inpu
 /* Results between steps go to a file without a name. */
 static hermes_status run_steps(struct scatter *scatter)
 {
-    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *chosen = getenv("TMPDIR"), *folder = chosen && *chosen ? chosen : "/tmp";
     const char *path = scatter->input_path && strcmp(scatter->input_path, "-") != 0 ? scatter->input_path : NULL;
     AUTO_CLOSE int input = path ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 
@@ -274,7 +274,7 @@ static void report(const struct scatter *scatter)
         if (!failure && !worker->keyed_ms && scatter->blocks_cut > 0 &&
             ccbke_status(scatter->setup.controller, worker->node) != HERMES_OK)
             failure = hermes_error_message();
-        cli_note("%s ran %" PRIu64 " block%s%s%s", name_of(worker), worker->blocks_done,
+        cli_note("%s ran %" PRIu64 " block%s%s%s", name_of(scatter, worker), worker->blocks_done,
                  worker->blocks_done == 1 ? "" : "s", failure ? "; failed: " : "", failure ? failure : "");
     }
     hermes_error_set("%s", message ? message : "out of memory");

@@ -1,0 +1,141 @@
+"""ccbke scatter, also through relays and a delegate."""
+
+import contextlib
+import os
+import pty
+import random
+import re
+import socket
+import subprocess
+
+from support.processes import run
+
+TEXT = "".join(f"line {i} {'x' * (i * 7 % 50)}\n" for i in range(3000))
+HANDLERS = ["--handler", "upper=tr a-z A-Z", "--handler", "reverse=rev", "--handler", "copy=cat"]
+SMALL = ["--lines", "--block-size", "8000"]
+
+
+def blocks_run(result):
+    return {name: int(count) for name, count in re.findall(r"^(\S+) ran (\d+) block", result.stderr, re.MULTILINE)}
+
+
+def test_several_steps_equal_a_local_run_with_a_rekeying_between(fleet):
+    node = fleet.node("a", *HANDLERS)
+    result = fleet.control("scatter", "--job", "upper", "--job", "reverse", *SMALL, input=TEXT)
+    assert result.stdout == run("sh", "-c", "tr a-z A-Z | rev", input=TEXT).stdout
+    assert node.output().count("keyed by boss") == 2
+
+
+def test_results_are_in_order_when_the_first_block_ends_last(fleet):
+    hold = 'x=$(cat); if [ "$x" = 1 ]; then until [ -e seen-4 ]; do sleep 0.01; done; fi; touch seen-$x; echo $x'
+    for name in "abc":
+        fleet.node(name, "--handler", f"hold={hold}")
+    result = fleet.control("scatter", "--job", "hold", "--block-size", "2", input="1\n2\n3\n4\n5\n")
+    assert result.stdout == "1\n2\n3\n4\n5\n"
+    assert sorted(blocks_run(result)) == ["a", "b", "c"]
+    assert sum(blocks_run(result).values()) == 5
+
+
+def test_binary_and_empty_files_pass_unchanged(fleet):
+    for name in "ab":
+        fleet.node(name, *HANDLERS)
+    for data in (random.Random(1).randbytes(5 * 2**20 + 1), b""):
+        (fleet.folder / "input").write_bytes(data)
+        result = fleet.control("scatter", "input", "--job", "copy", "--block-size", 2**20, text=False)
+        assert result.stdout == data
+
+
+def start_one_that_dies(fleet):
+    """The other node waits for that death, so the doomed one is sure to get a block."""
+    fleet.node("doomed", "--handler", "upper=kill -KILL $PPID; touch died")
+    fleet.node("steady", "--handler", "upper=until [ -e died ]; do sleep 0.01; done; tr a-z A-Z")
+
+
+def test_a_killed_nodes_block_moves_if_the_job_is_idempotent(fleet):
+    start_one_that_dies(fleet)
+    result = fleet.control("scatter", "--job", "upper", "--idempotent", *SMALL, input=TEXT)
+    assert result.stdout == TEXT.upper()
+    assert "doomed ran 0 blocks; failed: " in result.stderr
+
+
+def test_otherwise_it_is_not_run_again(fleet):
+    start_one_that_dies(fleet)
+    result = fleet.control("scatter", "--job", "upper", *SMALL, input=TEXT, check=False)
+    assert result.returncode == 1
+    assert "failed on doomed, and only --idempotent" in result.stderr
+    assert TEXT.upper().startswith(result.stdout)
+
+
+def test_a_silent_node_is_not_waited_for(fleet):
+    fleet.node("a", *HANDLERS)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        fleet.lines.append(f"silent 127.0.0.1:{silent.getsockname()[1]}")
+        result = fleet.control("scatter", "--job", "upper", "--timeout", "10s", input=TEXT)
+    assert result.stdout == TEXT.upper()
+    assert "silent ran 0 blocks; failed: the node is being keyed" in result.stderr
+
+
+def test_failures_name_their_cause(fleet):
+    fleet.node("a", *HANDLERS, "--handler", "fail=exit 3", "--handler", "flood=yes", "--handler", "hang=sleep 60")
+    causes = {
+        "the handler exited with 3": ["--job", "fail"],
+        "the handler wrote over 2000 KiB": ["--job", "flood"],
+        'the node has no --handler "touch pwned"': ["--job", "touch pwned"],
+        "did not answer in time": ["--job", "hang", "--job-timeout", "100ms"],
+        "a line is longer than a block of 4 bytes": ["--job", "copy", "--lines", "--block-size", "4"],
+        "every node has failed": ["--job", "fail", "--idempotent"],
+        "cannot open missing": ["missing", "--job", "copy"],
+    }
+    for cause, words in causes.items():
+        result = fleet.control("scatter", *words, input="one line\n", check=False)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert cause in result.stderr
+    assert not (fleet.folder / "pwned").exists()
+
+
+def test_a_peer_without_the_controller_role_runs_nothing(fleet):
+    (fleet.folder / "peer").write_text(fleet.identity("peer"))
+    node = fleet.node("a", *HANDLERS, trust=("--trust", "peer"))
+    words = ["send", f"127.0.0.1:{node.port}", "--identity", "peer.id", "--server", "nodes"]
+    result = run(fleet.graphene, *words, input="\1\1\0\4copy data", cwd=fleet.folder, check=False)
+    assert "does not admit" in result.stderr
+
+
+def test_blocks_pass_through_two_relays(fleet):
+    ports = {name: fleet.node(name, *HANDLERS, listed=False).port for name in "ab"}
+    (fleet.folder / "rack").write_text("".join(f"{name} 127.0.0.1:{port}\n" for name, port in ports.items()))
+    rack = fleet.serve("rack", fleet.ccbke, "relay", "rack")
+    (fleet.folder / "site").write_text(f"rack 127.0.0.1:{rack.port}\n")
+    site = fleet.serve("site", fleet.ccbke, "relay", "site")
+    fleet.lines = [f"relay site 127.0.0.1:{site.port}", "relay rack via site", "a via rack", "b via rack"]
+
+    assert sorted(fleet.control("key").stdout.splitlines()) == ["a keyed", "b keyed"]
+    assert fleet.control("scatter", "--job", "upper", "--job", "copy", input=TEXT * 30).stdout == TEXT.upper() * 30
+
+
+def test_a_delegate_is_a_node_whose_handler_scatters(fleet):
+    leaf = fleet.node("leaf", *HANDLERS, trust=("--trust", "controllers"), listed=False)
+    (fleet.folder / "children").write_text(f"leaf 127.0.0.1:{leaf.port}\n")
+    scatter = f"{fleet.ccbke} scatter children --identity middle.id --trust nodes --job upper"
+    fleet.node("middle", "--handler", f"upper={scatter}")
+    assert fleet.control("scatter", "--job", "upper", input=TEXT, check=False).returncode == 1
+
+    (fleet.folder / "controllers").write_text(run(fleet.ccbke, "record", fleet.folder / "middle.id").stdout)
+    leaf.stop()
+    leaf.start()
+    assert fleet.control("scatter", "--job", "upper", input=TEXT).stdout == TEXT.upper()
+
+
+def test_a_terminal_shows_progress(fleet):
+    fleet.node("a", *HANDLERS)
+    (fleet.folder / "input").write_text("abcd")
+    command = fleet.command("scatter", "input", "--job", "copy", "--block-size", "2")
+    screen, terminal = pty.openpty()
+    subprocess.run(command, cwd=fleet.folder, stdout=subprocess.DEVNULL, stderr=terminal, check=True, timeout=60)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert re.search(rb"copy \[#+ +\] 2/4.*copy \[#+\] 4/4", shown)
