@@ -11,7 +11,7 @@ static const char head[] =
     "--own:#c8480b;--median:#1d5fb4;--quartile:#11866f;--best:#8558b8;--spread:#e8ecf2}\n"
     "@media screen and (prefers-color-scheme:dark){:root{--page:#12161c;--card:#1b212a;--ink:#e8ecf1;--soft:#9aa6b5;"
     "--rule:#303946;--own:#ff9152;--median:#6aa9f7;--quartile:#42c4a8;--best:#bb97e6;--spread:#29323e}}\n"
-    "body{margin:0 auto;padding:2rem 1rem;max-width:58rem;background:var(--page);color:var(--ink);"
+    "body{margin:0 auto;padding:2rem 1rem;max-width:66rem;background:var(--page);color:var(--ink);"
     "font:15px/1.5 system-ui,sans-serif}\n"
     "h1,h2{margin:0;line-height:1.25;overflow-wrap:anywhere}h1{font-size:1.7rem}h2{font-size:1.3rem}\n"
     "p{margin:.3rem 0}.soft,dt,th,footer{color:var(--soft)}footer{font-size:.85rem}\n"
@@ -26,8 +26,9 @@ static const char head[] =
     ".grid{stroke:var(--rule)}text{fill:var(--soft);font-size:13px}\n"
     ".scroll{overflow-x:auto}.chart{display:block;width:100%;min-width:34rem}\n"
     "table{width:100%;margin-top:1rem;border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums}\n"
-    "th,td{padding:.35rem .6rem;border-bottom:1px solid var(--rule);text-align:right;white-space:nowrap}\n"
-    "th{font-weight:500}tr>:first-child,tr>:last-child{text-align:left}td.own{font-weight:600}\n"
+    "th,td{padding:.35rem .45rem;border-bottom:1px solid var(--rule);text-align:right;white-space:nowrap}\n"
+    "th{font-weight:500}th,td:last-child{white-space:normal}tr>:first-child,tr>:last-child{text-align:left}\n"
+    "td.own{font-weight:600}\n"
     "@media print{body{background:none}}\n"
     "</style>\n";
 
