@@ -1,56 +1,84 @@
 #include "control/lanes.h"
 
+#include "process.h"
+
 enum {
     MIB = 1024 * 1024
+};
+
+struct lane {
+    TAILQ_ENTRY(lane) link;
+    enum standing standing;
+    struct channel_key peer; /* counts only in the cluster */
+    struct letters waiting;
+    size_t count; /* pushed and not yet released, whether waiting or not */
+    size_t bytes;
 };
 
 static const struct {
     size_t count;
     size_t bytes;
 } limits[STANDINGS] = {
-    [STANDING_CLUSTER] = {4096, 16 * MIB},
+    [STANDING_CLUSTER] = {1024, 8 * MIB},
     [STANDING_CLIENT] = {512, 2 * MIB},
     [STANDING_GUEST] = {512, 2 * MIB},
 };
 
 void lanes_init(struct lanes *lanes)
 {
-    *lanes = (struct lanes){0};
-    for (size_t i = 0; i < STANDINGS; i++)
-        STAILQ_INIT(&lanes->by_standing[i].waiting);
+    TAILQ_INIT(&lanes->open);
 }
 
-bool lanes_admit(struct lanes *lanes, enum standing standing, size_t size)
+static struct lane *find_lane(const struct lanes *lanes, enum standing standing, const struct channel_key *peer)
 {
-    struct lane *lane = &lanes->by_standing[standing];
+    struct lane *lane;
 
-    if (lane->count == limits[standing].count || lane->bytes + size > limits[standing].bytes)
-        return false;
+    TAILQ_FOREACH (lane, &lanes->open, link)
+        if (lane->standing == standing && (standing != STANDING_CLUSTER || channel_key_equal(&lane->peer, peer)))
+            break;
+    return lane;
+}
+
+struct lane *lanes_push(struct lanes *lanes, enum standing standing, const struct channel_key *peer,
+                        struct letter *request, size_t size)
+{
+    struct lane *lane = find_lane(lanes, standing, peer);
+
+    if ((lane && lane->count == limits[standing].count) || (lane ? lane->bytes : 0) + size > limits[standing].bytes)
+        return NULL;
+    if (!lane) {
+        lane = NEW(struct lane);
+        *lane = (struct lane){.standing = standing, .peer = *peer};
+        STAILQ_INIT(&lane->waiting);
+        TAILQ_INSERT_TAIL(&lanes->open, lane, link);
+    }
     lane->count++;
     lane->bytes += size;
-    return true;
+    STAILQ_INSERT_TAIL(&lane->waiting, request, link);
+    return lane;
 }
 
-void lanes_release(struct lanes *lanes, enum standing standing, size_t size)
+void lanes_release(struct lanes *lanes, struct lane *lane, size_t size)
 {
-    lanes->by_standing[standing].count--;
-    lanes->by_standing[standing].bytes -= size;
-}
-
-void lanes_push(struct lanes *lanes, enum standing standing, struct letter *request)
-{
-    STAILQ_INSERT_TAIL(&lanes->by_standing[standing].waiting, request, link);
+    lane->bytes -= size;
+    if (--lane->count == 0) {
+        TAILQ_REMOVE(&lanes->open, lane, link);
+        free(lane);
+    }
 }
 
 struct letter *lanes_pop(struct lanes *lanes)
 {
-    for (size_t tried = 0; tried < STANDINGS; tried++) {
-        struct letters *waiting = &lanes->by_standing[lanes->turn++ % STANDINGS].waiting;
-        struct letter *request = STAILQ_FIRST(waiting);
-        if (request) {
-            STAILQ_REMOVE_HEAD(waiting, link);
-            return request;
-        }
-    }
-    return NULL;
+    struct lane *lane = TAILQ_FIRST(&lanes->open);
+
+    while (lane && STAILQ_EMPTY(&lane->waiting))
+        lane = TAILQ_NEXT(lane, link);
+    if (!lane)
+        return NULL;
+
+    struct letter *request = STAILQ_FIRST(&lane->waiting);
+    STAILQ_REMOVE_HEAD(&lane->waiting, link);
+    TAILQ_REMOVE(&lanes->open, lane, link);
+    TAILQ_INSERT_TAIL(&lanes->open, lane, link);
+    return request;
 }

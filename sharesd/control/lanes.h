@@ -1,28 +1,23 @@
-/* Requests that wait for the control thread. Each standing has a bounded lane of its own and the lanes take turns, so
- * neither guests nor a stolen client credential can keep a revocation out. It has no lock. */
+/* Requests that wait for the control thread, in bounded lanes that take turns. Each admin and each node has a lane of
+ * its own, the clients share one and the guests another. So neither a stolen credential nor a node in an attacker's
+ * hands can keep out the change that ends it. It has no lock. */
 #pragma once
 
 #include "keyring.h"
 #include "mailbox.h"
 
-struct lane {
-    struct letters waiting;
-    size_t count; /* admitted and not yet released, whether waiting or not */
-    size_t bytes;
-};
+struct lane;
 
 struct lanes {
-    struct lane by_standing[STANDINGS];
-    size_t turn;
+    TAILQ_HEAD(, lane) open; /* those with requests that are not yet released; the next to be served first */
 };
 
 void lanes_init(struct lanes *lanes);
 
-/* Claims room for a request, which is false if its lane is full. */
-bool lanes_admit(struct lanes *lanes, enum standing standing, size_t size);
-void lanes_release(struct lanes *lanes, enum standing standing, size_t size);
-
-void lanes_push(struct lanes *lanes, enum standing standing, struct letter *request);
+/* Queues a request, and claims room for it until lanes_release. Returns its lane, or NULL if that is full. */
+struct lane *lanes_push(struct lanes *lanes, enum standing standing, const struct channel_key *peer,
+                        struct letter *request, size_t size);
+void lanes_release(struct lanes *lanes, struct lane *lane, size_t size);
 
 /* NULL if none waits. */
 struct letter *lanes_pop(struct lanes *lanes);

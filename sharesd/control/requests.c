@@ -13,7 +13,7 @@ struct request {
     struct control *control;
     struct graphene_call *call;
     struct channel_key peer;
-    enum standing standing;
+    struct lane *lane;
     enum request_type type;
     size_t size;
     uint64_t arrived_ms;
@@ -35,7 +35,7 @@ static void send_reply(struct letter *letter)
     hermes_buffer_free(&request->reply);
     control->in_flight--;
     pthread_mutex_lock(&control->mutex);
-    lanes_release(&control->requests, request->standing, request->size);
+    lanes_release(&control->requests, request->lane, request->size);
     pthread_mutex_unlock(&control->mutex);
 }
 
@@ -67,12 +67,11 @@ static void serve(struct letter *letter)
     mailbox_post(control->options.mailbox, &request->letter);
 }
 
-static bool enqueue(struct control *control, struct request *request)
+static bool enqueue(struct control *control, struct request *request, enum standing standing)
 {
     pthread_mutex_lock(&control->mutex);
-    bool admitted = lanes_admit(&control->requests, request->standing, request->size);
-    if (admitted)
-        lanes_push(&control->requests, request->standing, &request->letter);
+    request->lane = lanes_push(&control->requests, standing, &request->peer, &request->letter, request->size);
+    bool admitted = request->lane != NULL;
     pthread_mutex_unlock(&control->mutex);
     pthread_cond_signal(&control->has_work);
     return admitted;
@@ -88,14 +87,13 @@ void control_handle(struct control *control, struct graphene_call *call, const s
         .control = control,
         .call = call,
         .peer = *peer,
-        .standing = standing,
         .type = type,
         .size = request.size,
         .arrived_ms = hermes_now_ms(),
         .message.secret = type == REQUEST_IMPORT || type == REQUEST_SUBSHARE,
     };
     hermes_write(&queued->message, request.data, request.size);
-    if (queued->message.failure == HERMES_OK && enqueue(control, queued)) {
+    if (queued->message.failure == HERMES_OK && enqueue(control, queued, standing)) {
         control->in_flight++;
         return;
     }
