@@ -210,12 +210,18 @@ static node_set take_subset(struct subset *subset, struct bucket *bucket)
 static hermes_status try_subset(struct combiner *combiner, const struct subset *subset)
 {
     const struct scheme *scheme = combiner->scheme;
+    mp_size_t limbs = (mp_size_t)scheme->limbs;
 
     TRY(root_from_subset_var(combiner->candidate, scheme, combiner->x, subset));
-    TRY(residue_raise_to_e(combiner->power, scheme, combiner->candidate));
-    REQUIRE(mpn_cmp(combiner->power, combiner->x, (mp_size_t)scheme->limbs) == 0, HERMES_ERR_VERIFY,
-            "the partials give a wrong result");
-    return HERMES_OK;
+
+    /* A negated partial spoils only the subsets in which its weight is odd, and the blame would fall on its partner. */
+    for (int sign = 0; sign < 2; sign++) {
+        TRY(residue_raise_to_e(combiner->power, scheme, combiner->candidate));
+        if (mpn_cmp(combiner->power, combiner->x, limbs) == 0)
+            return HERMES_OK;
+        mpn_sub_n(combiner->candidate, hermes_modulus_value(scheme->modulus), combiner->candidate, limbs);
+    }
+    return FAIL(HERMES_ERR_VERIFY, "the partials give a wrong result");
 }
 
 static hermes_status search_step(struct combiner *combiner, struct bucket *bucket)

@@ -118,6 +118,37 @@ TEST(any_set_of_liars_is_named_or_gets_no_result)
     }
 }
 
+static struct combiner_reply negated(unsigned index)
+{
+    struct combiner_reply reply = honest(index);
+    mpz_t value;
+
+    mpz_init(value);
+    number_read(value, partial, key->params.size);
+    mpz_sub(value, key->n, value);
+    number_write(partial, key->params.size, value);
+    mpz_clear(value);
+    return reply;
+}
+
+/* The sign cancels under an even weight, so such a partial can be right with one partner and wrong with another. */
+TEST(a_negated_partial_frames_nobody)
+{
+    const unsigned members = 5;
+
+    for (unsigned liar = 1; liar <= members; liar++) {
+        for (unsigned first = 0; first < members; first++) {
+            begin(3, members);
+            for (unsigned i = 0; i < members; i++) {
+                unsigned index = 1 + (first + i) % members;
+                add(index == liar ? negated(index) : honest(index));
+            }
+            tries_until(HERMES_OK);
+            assert_int_equal(blamed() & ~nodes_of(index_bit(liar)), 0);
+        }
+    }
+}
+
 TEST(no_subset_is_tried_twice)
 {
     begin(3, 7);
@@ -274,6 +305,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_counts_down_to_a_result),
         cmocka_unit_test(any_set_of_liars_is_named_or_gets_no_result),
+        cmocka_unit_test(a_negated_partial_frames_nobody),
         cmocka_unit_test(no_subset_is_tried_twice),
         cmocka_unit_test(one_liar_costs_at_most_a_threshold_of_extra_tries),
         cmocka_unit_test(suspects_go_last_but_still_count),
