@@ -267,6 +267,7 @@ hermes_status handle_subshare(struct node *node, struct request *request)
     struct stamp dealers_policy = stamp_read(&request->in);
     struct hermes_bytes subshare = hermes_read_field16(&request->in);
     TRY(hermes_reader_end(&request->in, "the request"));
+    REQUIRE(subshare.size <= SUBSHARE_MAX_SIZE, HERMES_ERR_LIMIT, "the sub-share is too long for any key");
 
     const struct member *dealer = roster_find(slot->state->floor_roster, request->peer);
     const struct member *self = roster_find(slot->state->roster, own_key(node));

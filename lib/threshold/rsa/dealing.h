@@ -5,6 +5,8 @@
 
 #include "wide.h"
 
+_Static_assert(8 * SUBSHARE_MAX_SIZE == WIDE_BITS, "a sub-share is no longer than what holds it");
+
 /* In secret memory. */
 struct share {
     atomic_uint references;

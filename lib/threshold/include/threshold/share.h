@@ -5,6 +5,10 @@
 #include <hermes/buffer.h>
 #include <threshold/scheme.h>
 
+enum {
+    SUBSHARE_MAX_SIZE = KEY_MAX_SIZE + 128
+};
+
 /* Immutable and counted; any thread may use, keep or release it. The last release wipes it. */
 struct share;
 

@@ -167,6 +167,30 @@ TEST(a_removed_node_and_a_stranger_can_start_nothing)
     assert_int_not_equal(fetch(&world->machines[0], &world->machines[1].identity, &reply).bundle.policy.size, 0);
 }
 
+TEST(a_dealer_cannot_park_more_than_a_sub_share_in_locked_memory)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO_BUFFER struct hermes_buffer propose = {0};
+    AUTO_BUFFER struct hermes_buffer subshare = {0};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+    const struct secret_identity *dealer = &world->machines[1].identity;
+    static const uint8_t oversized[UINT16_MAX];
+    struct header header = world->highest->header;
+
+    header.parent = world->highest->id;
+    header.coordinator = active(world, 1)->index;
+    header.dealers = index_bit(active(world, 1)->index) | index_bit(active(world, 2)->index);
+    request_begin(&propose, REQUEST_PROPOSE);
+    header_write(&propose, &header);
+    assert_ok(machine_ask(&world->machines[0], dealer, &propose, &reply));
+
+    struct sharing_id id = header_id(&header);
+    step_request_begin(&subshare, REQUEST_SUBSHARE, &(struct slot){.id = world->key_id}, &id);
+    stamp_write(&subshare, &world->policy->envelope.stamp);
+    hermes_write_field16(&subshare, HERMES_BYTES(oversized, sizeof oversized));
+    assert_fails(machine_ask(&world->machines[0], dealer, &subshare, &reply), HERMES_ERR_LIMIT, "too long");
+}
+
 TEST(a_stranger_cannot_plant_a_key_on_a_node_outside_its_roster)
 {
     AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
@@ -378,6 +402,7 @@ int main(void)
         cmocka_unit_test(a_full_disk_pauses_refresh_without_piling_up_shares),
         cmocka_unit_test(all_members_can_be_replaced_at_once),
         cmocka_unit_test(a_removed_node_and_a_stranger_can_start_nothing),
+        cmocka_unit_test(a_dealer_cannot_park_more_than_a_sub_share_in_locked_memory),
         cmocka_unit_test(a_stranger_cannot_plant_a_key_on_a_node_outside_its_roster),
         cmocka_unit_test(old_and_foreign_objects_change_nothing),
         cmocka_unit_test(a_removed_admin_cannot_use_a_node_that_was_away),
