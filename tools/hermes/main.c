@@ -1,6 +1,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include <hermes/cli.h>
 #include <hermes/flow.h>
@@ -47,6 +48,9 @@ int main(int argc, char **argv)
 {
     int taken = take_home(argc, argv);
 
+    /* Other programs of this user must not read an unlocked key, and a limit on core files does not bind a pipe. */
+    if (prctl(PR_SET_DUMPABLE, 0) != 0)
+        return cli_finish(FAIL_ERRNO("cannot forbid memory dumps"));
     argv[taken] = argv[0];
     return cli_main(argc - taken, argv + taken,
                     "Splits RSA keys over a cluster of nodes, and manages who may use them.", commands,

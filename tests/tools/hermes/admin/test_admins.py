@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import termios
 
+import pytest
 from support.cluster import Cluster
 from support.processes import wait_until
 
@@ -50,6 +51,17 @@ def test_changes_need_the_passphrase_and_status_does_not(prefix, original, tmp_p
         assert "every user can read it" in message
         cluster.hermes(*split, "--passphrase-file", cluster.passphrase_file)
         assert cluster.key_status()["holders"] == ["n1", "n2"]
+
+
+@pytest.mark.root
+def test_other_programs_of_the_user_cannot_read_a_running_command(prefix, tmp_path):
+    nobody, passphrase = 65534, tmp_path / "passphrase"
+    os.mkfifo(passphrase, 0o600)
+    for path in (tmp_path, passphrase):
+        os.chown(path, nobody, nobody)
+    command = [prefix / "bin/hermes", "init", "--home", tmp_path / "admin", "--passphrase-file", passphrase]
+    with subprocess.Popen(command, user=nobody, group=nobody) as process, open(passphrase, "w"):
+        assert os.stat(f"/proc/{process.pid}/mem").st_uid == 0
 
 
 def test_only_the_admin_commands_need_the_root_key(cluster, original, tmp_path):
