@@ -31,8 +31,12 @@ DEADLINE = "20s"
 # What a node or a server may gain. Pools of links and of memory fill up at first, and vary with the load.
 SPARE_KIB, SPARE_DESCRIPTORS = 1024, 40
 
-# A lying node, or a child of Apache or Dovecot that crashed.
-SERVER_TROUBLE = r"wrong partial|exit signal|killed with signal|Panic:|Fatal:"
+# Each process and each of malloc's arenas fills up slowly by itself, which would look like a leak or hide one.
+ONE_PROCESS = "ServerLimit 1\nStartServers 1\nThreadsPerChild 16\nMinSpareThreads 1\nMaxRequestWorkers 16"
+ONE_ARENA = {"MALLOC_ARENA_MAX": "1"}
+
+# A lying node, a deadline waited out though the nodes refuse at once, or a child of Apache or Dovecot that crashed.
+SERVER_TROUBLE = r"wrong partial|nodes timed out|exit signal|killed with signal|Panic:|Fatal:"
 
 pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(SECONDS_AT_MOST)]
 
@@ -79,11 +83,11 @@ class Run:
         """KiB and descriptors of each node and server. The least of several looks leaves out handshakes under way."""
         owners = {**{node.name: node for node in self.site.nodes}, **self.servers}
         looks = collections.defaultdict(list)
-        for _ in range(20):
+        for _ in range(8):
             for name, owner in owners.items():
                 with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # a child has ended
                     looks[name].append(usage(owner.pids()))
-            time.sleep(0.03)
+            time.sleep(0.05)
         least = {name: tuple(map(min, zip(*looks[name], strict=True))) for name in owners}
         self.say(f"KiB and descriptors: {least}")
         return least
@@ -109,12 +113,12 @@ def run(prefix, tmp_path):
         www = network.host("www")
         with www.inside():
             site = enter(Fleet(network, prefix, tmp_path / "site", 5, 3, ["--refresh", "1s"]))
-        environment = {"OPENSSL_CONF": site.write_openssl_conf("faults.cnf", "--deadline", DEADLINE)}
+        environment = {"OPENSSL_CONF": site.write_openssl_conf("faults.cnf", "--deadline", DEADLINE), **ONE_ARENA}
         files, client = (site.key, site.certificate, environment), tls.context(site.certificate)
         plans = [  # made outside the network, since Dovecot may have to be downloaded
-            ("apache", Apache(tmp_path / "apache", *files), tls.get_page, 65, 4),
-            ("dovecot", Dovecot(tmp_path / "dovecot", *files), greeting, 8, 3),
-            ("long-lived dovecot", Dovecot(tmp_path / "long-lived", *files, long_lived=True), greeting, 22, 2),
+            ("apache", Apache(tmp_path / "apache", *files, sizing=ONE_PROCESS), tls.get_page, 90, 6),
+            ("dovecot", Dovecot(tmp_path / "dovecot", *files), greeting, 6, 3),
+            ("long-lived dovecot", Dovecot(tmp_path / "long-lived", *files, long_lived=True), greeting, 24, 2),
         ]
         enter(www.inside())
         servers, streams = {}, []
@@ -132,7 +136,9 @@ def test_service_and_key_outlast_every_fault(run):
     run.go_on(run.site.nodes)
     run.suffer_each(catalogue.ENDING_PROCESSES)
 
-    # A restart would hide a leak, so no process ends between the two measurements.
+    # A restart would hide a leak, so no process ends between the two measurements. Before the first, slow handshakes
+    # overlap and so fill the pools.
+    run.suffer(catalogue.delay)
     while FULL_SIZE and run.progress() < 0.15:
         run.suffer_each(catalogue.SPARING_PROCESSES)
     before = run.usage()
