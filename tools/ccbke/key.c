@@ -112,6 +112,8 @@ static hermes_status run(struct keying *keying)
     TRY(setup_controller(&keying->setup));
     if (keying->folder)
         TRY(hermes_folder_create(keying->folder));
+    if (keying->rekeyings > 0)
+        TRY(setup_signals(&keying->setup));
 
     hermes_status status = run_round(keying, "keyed");
     for (uint64_t i = 0; i < keying->rekeyings; i++) {

@@ -224,6 +224,9 @@ static hermes_status run_step(struct scatter *scatter, const char *job, int inpu
         TRY(ccbke_start_rekey(scatter->setup.controller, node));
 
     while (!cutter_is_done(&scatter->cutter) || !STAILQ_EMPTY(&scatter->in_order)) {
+        /* While input is slow nothing waits on the loop, but revocations still arrive there. */
+        REQUIRE(event_base_loop(scatter->setup.base, EVLOOP_NONBLOCK) >= 0, HERMES_ERR_SYSTEM,
+                "cannot run the event loop");
         hermes_status status = ccbke_wait(scatter->setup.controller, hermes_now_ms() + TURN_MS);
         if (status != HERMES_ERR_TIMEOUT)
             TRY(status);

@@ -125,6 +125,7 @@ static hermes_status serve(struct service *service, const struct hermes_address 
 {
     char text[HERMES_ADDRESS_TEXT_SIZE];
 
+    TRY(setup_signals(&service->setup));
     cli_note("listening on %s", hermes_address_format(address, text));
     return setup_idle(&service->setup, HERMES_NEVER);
 }

@@ -167,12 +167,6 @@ static hermes_status follow_keyserver(struct setup *setup)
                                    &(struct graphene_subscription){.refreshed = on_refreshed});
 }
 
-static void on_reload(int fd, short events, void *setup)
-{
-    (void)fd, (void)events;
-    setup_reload(setup);
-}
-
 hermes_status setup_identity(struct setup *setup)
 {
     struct ccbke_credentials *own = &setup->options.credentials;
@@ -199,25 +193,45 @@ hermes_status setup_controller(struct setup *setup)
     return ccbke_controller_new(&setup->controller, &setup->options);
 }
 
-static void on_stop(int number, short events, void *base)
+static void on_reload(int number, short events, void *setup)
 {
     (void)number, (void)events;
-    event_base_loopbreak(base);
+    setup_reload(setup);
+}
+
+/* A second signal has its usual effect. */
+static void on_stop(int number, short events, void *context)
+{
+    struct setup *setup = context;
+
+    (void)number, (void)events;
+    setup->must_stop = true;
+    event_del(event_base_get_running_event(setup->base));
+    event_base_loopbreak(setup->base);
+}
+
+hermes_status setup_signals(struct setup *setup)
+{
+    static const int numbers[COUNT_OF(setup->signals)] = {SIGINT, SIGTERM, SIGHUP};
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        setup->signals[i] = evsignal_new(setup->base, numbers[i], numbers[i] == SIGHUP ? on_reload : on_stop, setup);
+        REQUIRE(setup->signals[i] && event_add(setup->signals[i], NULL) == 0, HERMES_ERR_SYSTEM,
+                "cannot watch for signals");
+    }
+    return HERMES_OK;
 }
 
 hermes_status setup_idle(struct setup *setup, uint64_t ms)
 {
-    AUTO(event_free) struct event *interrupt = evsignal_new(setup->base, SIGINT, on_stop, setup->base);
-    AUTO(event_free) struct event *terminate = evsignal_new(setup->base, SIGTERM, on_stop, setup->base);
-    AUTO(event_free) struct event *hang_up = evsignal_new(setup->base, SIGHUP, on_reload, setup);
     struct timeval limit = {(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
 
-    REQUIRE(interrupt && terminate && hang_up && event_add(interrupt, NULL) == 0 && event_add(terminate, NULL) == 0 &&
-                event_add(hang_up, NULL) == 0 &&
-                (ms == HERMES_NEVER || event_base_loopexit(setup->base, &limit) == 0) &&
+    if (setup->must_stop)
+        return HERMES_OK;
+    REQUIRE((ms == HERMES_NEVER || event_base_loopexit(setup->base, &limit) == 0) &&
                 event_base_dispatch(setup->base) >= 0,
             HERMES_ERR_SYSTEM, "cannot run the event loop");
-    return event_base_got_break(setup->base) ? HERMES_OK : HERMES_ERR_TIMEOUT;
+    return setup->must_stop ? HERMES_OK : HERMES_ERR_TIMEOUT;
 }
 
 void setup_free(struct setup *setup)
@@ -229,6 +243,8 @@ void setup_free(struct setup *setup)
     graphene_directory_free(setup->options.credentials.directory);
     graphene_record_release(setup->options.credentials.record);
     graphene_identity_release(setup->options.credentials.identity);
+    for (size_t i = 0; i < COUNT_OF(setup->signals) && setup->signals[i]; i++)
+        event_free(setup->signals[i]);
     if (setup->base)
         event_base_free(setup->base);
 }

@@ -22,6 +22,8 @@ struct setup {
     size_t pin_count;
 
     struct event_base *base;
+    struct event *signals[3];
+    bool must_stop;
     struct graphene_keys *keys;
     struct hermes_buffer usual_serial_path;
     struct ccbke_roster *roster;
@@ -42,7 +44,10 @@ HERMES_MUST_USE hermes_status setup_controller(struct setup *setup);
 /* Rereads the files of --trust. After a failure it warns, and keeps what it had. */
 void setup_reload(struct setup *setup);
 
-/* Runs the loop until SIGINT or SIGTERM, or for this long: then it returns HERMES_ERR_TIMEOUT. SIGHUP reloads. */
+/* From now on SIGHUP reloads, and SIGINT and SIGTERM interrupt nothing but setup_idle. */
+HERMES_MUST_USE hermes_status setup_signals(struct setup *setup);
+
+/* Runs the loop until one of those two has come, or for this long: then it returns HERMES_ERR_TIMEOUT. */
 HERMES_MUST_USE hermes_status setup_idle(struct setup *setup, uint64_t ms);
 void setup_free(struct setup *setup);
 

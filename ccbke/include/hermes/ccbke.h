@@ -87,7 +87,8 @@ HERMES_MUST_USE hermes_status ccbke_export(const struct ccbke_controller *contro
 HERMES_MUST_USE hermes_status ccbke_send(struct ccbke_controller *controller, size_t node,
                                          const struct graphene_request *request);
 
-/* Works until no request is open and no node is being keyed, or else until the deadline: HERMES_ERR_TIMEOUT. */
+/* Works until no request is open and no node is being keyed, or else until the deadline: HERMES_ERR_TIMEOUT. Call
+ * it again soon after that: only a waiting call ends a batch and wipes its key. */
 HERMES_MUST_USE hermes_status ccbke_wait(struct ccbke_controller *controller, uint64_t deadline_ms);
 
 /* Totals so far. Checks of records and delegations are not counted. */

@@ -12,7 +12,7 @@ class Fleet:
     def __init__(self, prefix, folder, stack):
         self.ccbke, self.graphene = prefix / "bin" / "ccbke", prefix / "bin" / "graphene"
         self.folder, self.stack, self.lines = folder, stack, []
-        self.identity("boss")
+        (folder / "boss.plain").write_text(self.identity("boss"))
         (folder / "controllers").write_text(run(self.ccbke, "record", folder / "boss.id").stdout)
         (folder / "nodes").touch()
         self.trust = ["--trust", "nodes"]
@@ -34,6 +34,29 @@ class Fleet:
         if listed:
             self.lines.append(f"{name} 127.0.0.1:{daemon.port}")
         return daemon
+
+    def administer(self, *words):
+        return run(self.graphene, *words, cwd=self.folder).stdout
+
+    def use_key_server(self):
+        (self.folder / "authority").write_text(
+            self.administer("keyserver", "init", "--state", "state", "--name", "keys")
+        )
+        server = self.serve("keys", self.graphene, "keyserver", "run", "--state", "state")
+        self.authority = ["--authority", "authority", "--keyserver", f"127.0.0.1:{server.port}"]
+        self.trust = self.enrol("boss", "--roles", "controller,admin")
+
+    def enrol(self, name, *roles):
+        """Returns the options that use the new record."""
+        if not (self.folder / f"{name}.id").exists():
+            self.identity(name)
+        (self.folder / "token").write_text(self.administer("keyserver", "invite", "--state", "state", name, *roles))
+        record = self.administer("enrol", "--identity", f"{name}.id", "--token-file", "token", *self.authority)
+        (self.folder / f"{name}.record").write_text(record)
+        return ["--record", f"{name}.record", *self.authority]
+
+    def revoke(self, name):
+        self.administer("revoke", name, "--identity", "boss.id", *self.authority)
 
     def command(self, verb, *words):
         (self.folder / "roster").write_text("\n".join(self.lines))

@@ -96,26 +96,24 @@ def test_sighup_makes_a_node_reread_whom_it_trusts(fleet):
     assert node.stop() == 0
 
 
+def test_signals_do_not_cut_a_round_short(fleet):
+    with socket.create_server(("127.0.0.1", 0)) as slow:
+        slow.settimeout(30)
+        fleet.lines.append(f"slow 127.0.0.1:{slow.getsockname()[1]}")
+        with Daemon(fleet.command("rekey", "--timeout", "10s"), fleet.folder / "log", cwd=fleet.folder) as controller:
+            for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGHUP):  # one for each try
+                with slow.accept()[0]:
+                    controller.signal(number)
+            assert controller.process.wait(timeout=30) == 0
+            assert "slow failed: " in controller.output()
+
+
 def test_the_key_server_enrols_and_revokes(fleet):
-    def graphene(*words):
-        return run(fleet.graphene, *words, cwd=fleet.folder).stdout
-
-    (fleet.folder / "authority").write_text(graphene("keyserver", "init", "--state", "state", "--name", "keys"))
-    server = fleet.serve("keys", fleet.graphene, "keyserver", "run", "--state", "state")
-    authority = ["--authority", "authority", "--keyserver", f"127.0.0.1:{server.port}"]
-
-    def enrol(name, *roles):
-        (fleet.folder / "token").write_text(graphene("keyserver", "invite", "--state", "state", name, *roles))
-        record = graphene("enrol", "--identity", f"{name}.id", "--token-file", "token", *authority)
-        (fleet.folder / f"{name}.record").write_text(record)
-        return ["--record", f"{name}.record", *authority]
-
-    fleet.trust = enrol("boss", "--roles", "controller,admin")
+    fleet.use_key_server()
     for name in ("kept", "lost"):
-        fleet.identity(name)
-        fleet.node(name, trust=enrol(name))
+        fleet.node(name, trust=fleet.enrol(name))
     assert report(fleet.control("key")) == {"kept": "keyed", "lost": "keyed"}
-    graphene("revoke", "lost", "--identity", "boss.id", *authority)
+    fleet.revoke("lost")
     assert report(fleet.control("key", check=False)) == {"kept": "keyed", "lost": 'failed: "lost" is revoked'}
 
 

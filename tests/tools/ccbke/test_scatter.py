@@ -5,10 +5,11 @@ import os
 import pty
 import random
 import re
+import signal
 import socket
 import subprocess
 
-from support.processes import run
+from support.processes import run, wait_until
 
 TEXT = "".join(f"line {i} {'x' * (i * 7 % 50)}\n" for i in range(3000))
 HANDLERS = ["--handler", "upper=tr a-z A-Z", "--handler", "reverse=rev", "--handler", "copy=cat"]
@@ -99,6 +100,40 @@ def test_a_peer_without_the_controller_role_runs_nothing(fleet):
     words = ["send", f"127.0.0.1:{node.port}", "--identity", "peer.id", "--server", "nodes"]
     result = run(fleet.graphene, *words, input="\1\1\0\4copy data", cwd=fleet.folder, check=False)
     assert "does not admit" in result.stderr
+
+
+@contextlib.contextmanager
+def waiting_for_input(fleet, *words):
+    """A scatter whose first block has come back, and whose second ends with its input."""
+    command = fleet.command("scatter", "--job", "copy", "--block-size", "2", *words)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=fleet.folder, bufsize=0, **pipes) as scatter:
+        scatter.stdin.write(b"1\n2")
+        assert scatter.stdout.read(2) == b"1\n"
+        yield scatter
+
+
+def test_a_revocation_is_seen_while_input_is_awaited(fleet):
+    fleet.use_key_server()
+    fleet.node("a", *HANDLERS, trust=fleet.enrol("a"))
+    serial = fleet.folder / "serial"
+    with waiting_for_input(fleet, "--serial-file", serial) as scatter:
+        assert not serial.exists()
+        fleet.revoke("a")
+        wait_until(serial.exists, "the revocation to be seen")
+        output, errors = scatter.communicate(timeout=30)
+    assert (scatter.returncode, output) == (1, b"")
+    assert b'a ran 1 block; failed: "a" is revoked' in errors
+
+
+def test_an_open_session_ends_with_the_controller_role(fleet):
+    node = fleet.node("a", *HANDLERS)
+    with waiting_for_input(fleet) as scatter:
+        (fleet.folder / "boss.plain").replace(fleet.folder / "controllers")
+        node.signal(signal.SIGHUP)
+        wait_until(lambda: fleet.control("key", check=False).returncode == 1, "the role to be gone")
+        output, _ = scatter.communicate(timeout=30)
+    assert (scatter.returncode, output) == (1, b"")
 
 
 def test_blocks_pass_through_two_relays(fleet):
