@@ -16,7 +16,8 @@ struct flow {
     int fd;
     struct event *event;
     uint64_t began_ms;
-    bool answered, open;
+    uint8_t sid[GRAPHENE_SID_SIZE]; /* of the last RECON */
+    bool has_sid, answered, open;
 };
 
 static void flow_free(struct flow *flow)
@@ -33,10 +34,22 @@ static void flow_free(struct flow *flow)
     free(flow);
 }
 
+/* The client's session is out of reach, so it is told to make another. */
+static void give_up(struct flow *flow)
+{
+    AUTO_BUFFER struct hermes_buffer hint = {0};
+
+    if (flow->has_sid) {
+        graphene_hint_write_expired(&hint, flow->sid);
+        graphene_socket_send(flow->front_end->datagram_fd, &flow->from, hermes_buffer_bytes(&hint));
+    }
+    flow_free(flow);
+}
+
 static void bury(struct flow *flow)
 {
     graphene_instance_mark_dead(flow->instance);
-    flow_free(flow);
+    give_up(flow);
 }
 
 static bool keep_for(struct flow *flow, int ms)
@@ -98,7 +111,10 @@ static struct flow *find_flow(struct graphene_front_end *front_end, const struct
     struct flow *flow = tree_find(&front_end->flow_tree, key, compare_address_keys);
     if (!flow || flow->answered || hermes_now_ms() < flow->began_ms + SILENCE_MS)
         return flow;
-    bury(flow);
+    if (flow->has_sid) /* a healthy instance is silent too, if the RECON is a replay */
+        give_up(flow);
+    else
+        bury(flow);
     return NULL;
 }
 
@@ -128,7 +144,7 @@ static struct flow *route(struct graphene_front_end *front_end, const struct her
         graphene_hint_write(hint, HERMES_ERR_BUSY);
         return NULL;
     }
-    if (frame->type == FRAME_PUB && flow && flow->answered && !flow->open) /* or one address could ask for ever */
+    if (frame->type == FRAME_PUB && flow && !flow->open) /* or one address could ask for ever */
         graphene_guard_charge(&front_end->guard, from, now);
 
     struct instance *instance = choose(front_end, flow, sid);
@@ -150,10 +166,15 @@ static void forward(struct graphene_front_end *front_end, const struct hermes_ad
     struct graphene_frame frame;
 
     if (datagram.size < COOKIE_HINT_SIZE || !graphene_frame_parse_datagram(&frame, datagram) ||
-        (frame.type != FRAME_PUB && !graphene_frame_sid(&frame)))
+        (frame.type != FRAME_PUB && !graphene_frame_sid(&frame)) ||
+        (frame.type != FRAME_REQ && frame.body.size > GRAPHENE_HANDSHAKE_LIMIT))
         return;
 
     struct flow *flow = route(front_end, from, &frame, &hint);
+    if (flow && frame.type == FRAME_RECON) {
+        memcpy(flow->sid, graphene_frame_sid(&frame), sizeof flow->sid);
+        flow->has_sid = true;
+    }
     ssize_t sent = flow ? send(flow->fd, datagram.data, datagram.size, 0) : 0;
     if (sent < 0 && !graphene_socket_would_block(sent))
         bury(flow);

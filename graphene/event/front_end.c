@@ -32,8 +32,7 @@ struct instance *graphene_front_end_home(struct graphene_front_end *front_end, c
 {
     size_t number = graphene_sid_instance(sid);
 
-    return number < front_end->instance_count && is_alive(&front_end->instances[number]) ? &front_end->instances[number]
-                                                                                         : NULL;
+    return number < front_end->instance_count ? &front_end->instances[number] : NULL;
 }
 
 static EVENT_CALLBACK(on_pause_over)

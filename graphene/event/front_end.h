@@ -29,7 +29,8 @@ struct graphene_front_end {
 /* The next one in turn that is not known to be dead, or else just the next. */
 struct instance *graphene_front_end_next(struct graphene_front_end *front_end);
 
-/* The one that has this session, or NULL if it is dead or does not exist. */
+/* The one that has this session, or NULL if there is none. It may be marked dead: a stranger can provoke that, so only
+ * a client's own failure to reach it ends that client's session. */
 struct instance *graphene_front_end_home(struct graphene_front_end *front_end, const uint8_t sid[GRAPHENE_SID_SIZE]);
 void graphene_instance_mark_dead(struct instance *instance);
 

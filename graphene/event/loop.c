@@ -81,7 +81,7 @@ int graphene_socket_accept(int listening, struct hermes_address *from)
 
 bool graphene_socket_is_exhausted(int error)
 {
-    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM || error == EADDRNOTAVAIL;
 }
 
 bool graphene_socket_would_block(ssize_t result)

@@ -4,7 +4,6 @@
 #include "event/front_end.h"
 
 enum {
-    ROUTING_SIZE = GRAPHENE_HEADER_SIZE + GRAPHENE_SID_SIZE,
     ACCEPTS_PER_TURN = 32,
     DIAL_MS = SECOND_MS,
     HANDSHAKE_MS = 10 * SECOND_MS
@@ -24,7 +23,7 @@ struct relay {
     struct event *timer;
     struct instance *instance;
     size_t dials;
-    uint8_t first_type;
+    uint8_t first_type, sid[GRAPHENE_SID_SIZE];
     bool dialing, answered, open;
 
     uint8_t header[GRAPHENE_HEADER_SIZE]; /* of the instance's current frame, until the link is open */
@@ -60,7 +59,7 @@ static void charge_and_free(struct relay *relay)
 
 static const uint8_t *wanted_sid(const struct relay *relay)
 {
-    return relay->first_type == FRAME_RECON ? relay->server.outbox.frames.data + GRAPHENE_HEADER_SIZE : NULL;
+    return relay->first_type == FRAME_RECON ? relay->sid : NULL;
 }
 
 /* A session whose instance is gone is gone too. Everybody else may try again. */
@@ -143,10 +142,12 @@ static void route(struct relay *relay)
         hermes_status status = graphene_frame_parse(&frame, hermes_buffer_bytes(start), 1 + GRAPHENE_QUERY_LIMIT);
         if (status == HERMES_OK && frame.whole.size == 0)
             return;
-        if (status != HERMES_OK || (relay->first_type == FRAME_RECON && frame.whole.size < ROUTING_SIZE)) {
+        if (status != HERMES_OK || (relay->first_type == FRAME_RECON && !graphene_frame_sid(&frame))) {
             charge_and_free(relay);
             return;
         }
+        if (relay->first_type == FRAME_RECON)
+            memcpy(relay->sid, graphene_frame_sid(&frame), sizeof relay->sid);
     }
     if (relay->first_type == FRAME_RECON ||
         graphene_guard_allows(&relay->front_end->guard, &relay->from, hermes_now_ms()))
@@ -240,7 +241,7 @@ static EVENT_CALLBACK(on_side)
     if (what & EV_WRITE)
         flush(side);
     if ((what & EV_READ) && !copy(relay, side, other)) {
-        if (relay->answered && !relay->open)
+        if (relay->instance && !relay->open)
             charge_and_free(relay);
         else
             relay_free(relay);
@@ -259,7 +260,7 @@ static EVENT_CALLBACK(on_timeout)
         dial_another(relay);
     } else if (relay->instance && !relay->answered) {
         graphene_instance_mark_dead(relay->instance);
-        turn_away(relay, NULL);
+        turn_away(relay, wanted_sid(relay));
     } else {
         charge_and_free(relay);
     }

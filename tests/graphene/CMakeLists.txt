@@ -1,3 +1,5 @@
+include_directories(${PROJECT_SOURCE_DIR}/graphene)
+
 hermes_test(graphene_sockets SOURCES test_sockets.c LIBRARIES hermes-graphene PkgConfig::event)
 
 add_library(graphene-world STATIC world.c)
@@ -8,7 +10,6 @@ endforeach()
 hermes_test(graphene_front_end SOURCES test_front_end.c LIBRARIES hermes-graphene PkgConfig::event)
 
 add_executable(noise_transcript noise_transcript.c)
-target_include_directories(noise_transcript PRIVATE ${PROJECT_SOURCE_DIR}/graphene)
 target_link_libraries(noise_transcript PRIVATE hermes-graphene)
 
 add_executable(graphene_example ${PROJECT_SOURCE_DIR}/graphene/examples/hello.c)
@@ -16,4 +17,3 @@ target_link_libraries(graphene_example PRIVATE hermes-graphene PkgConfig::event)
 add_test(NAME graphene_example COMMAND graphene_example)
 
 hermes_fuzzer(graphene SOURCES fuzz_graphene.c LIBRARIES graphene-world)
-target_include_directories(fuzz_graphene PRIVATE ${PROJECT_SOURCE_DIR}/graphene)

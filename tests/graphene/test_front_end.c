@@ -3,6 +3,7 @@
 
 #include <hermes/graphene.h>
 
+#include "event/front_end.h"
 #include "unit.h"
 
 enum {
@@ -10,7 +11,7 @@ enum {
     CLIENTS = 4 * INSTANCES
 };
 
-struct instance {
+struct member {
     uint8_t number;
     struct graphene_server *server;
     struct graphene_listener *streams, *datagrams;
@@ -19,7 +20,7 @@ struct instance {
 struct farm {
     struct event_base *base;
     struct graphene_identity *identity;
-    struct instance instances[INSTANCES];
+    struct member members[INSTANCES];
     struct graphene_front_end *front_end;
     struct graphene_client *clients[CLIENTS];
     int answer;
@@ -27,10 +28,10 @@ struct farm {
 
 static void say_number(void *context, struct graphene_call *call, __attribute__((unused)) struct hermes_bytes payload)
 {
-    graphene_call_respond(call, HERMES_BYTES(&((struct instance *)context)->number, 1));
+    graphene_call_respond(call, HERMES_BYTES(&((struct member *)context)->number, 1));
 }
 
-static void instance_stop(struct instance *instance)
+static void instance_stop(struct member *instance)
 {
     graphene_listener_free(TAKE(instance->streams));
     graphene_listener_free(TAKE(instance->datagrams));
@@ -39,7 +40,7 @@ static void instance_stop(struct instance *instance)
 
 static void instance_start(struct farm *farm, uint8_t number, struct hermes_address *address)
 {
-    struct instance *instance = &farm->instances[number];
+    struct member *instance = &farm->members[number];
 
     instance->number = number;
     assert_ok(
@@ -89,7 +90,7 @@ static void farm_stop(struct farm *farm)
         graphene_client_free(farm->clients[i]);
     graphene_front_end_free(farm->front_end);
     for (size_t i = 0; i < INSTANCES; i++)
-        instance_stop(&farm->instances[i]);
+        instance_stop(&farm->members[i]);
     graphene_identity_release(farm->identity);
     event_base_free(farm->base);
 }
@@ -122,24 +123,66 @@ TEST(sessions_are_spread_return_home_and_survive_a_dead_instance)
         for (size_t i = CLIENTS; i-- > 0;)
             assert_int_equal(who_answers(&farm, i), i % INSTANCES);
         for (size_t i = 0; i < INSTANCES; i++) {
-            assert_int_equal(graphene_server_stats(farm.instances[i].server).handshakes, CLIENTS / INSTANCES);
-            assert_true(graphene_server_stats(farm.instances[i].server).reconnections >= CLIENTS / INSTANCES / 2);
+            assert_int_equal(graphene_server_stats(farm.members[i].server).handshakes, CLIENTS / INSTANCES);
+            assert_true(graphene_server_stats(farm.members[i].server).reconnections >= CLIENTS / INSTANCES / 2);
         }
 
-        instance_stop(&farm.instances[1]);
+        instance_stop(&farm.members[1]);
         for (size_t i = 0; i < CLIENTS; i++) {
             int number = who_answers(&farm, i);
             assert_true(i % INSTANCES == 1 ? number != 1 : number == (int)(i % INSTANCES));
         }
-        assert_int_equal(graphene_server_stats(farm.instances[0].server).handshakes +
-                             graphene_server_stats(farm.instances[2].server).handshakes,
+        assert_int_equal(graphene_server_stats(farm.members[0].server).handshakes +
+                             graphene_server_stats(farm.members[2].server).handshakes,
                          CLIENTS);
     }
 }
 
+TEST(an_instance_that_is_wrongly_taken_for_dead_keeps_its_sessions)
+{
+    for (int udp = 0; udp < 2; udp++) {
+        CLEANUP(farm_stop) struct farm farm = {0};
+
+        farm_start(&farm, udp);
+        assert_int_equal(who_answers(&farm, 1), 0);
+        farm.front_end->instances[0].dead_until_ms = HERMES_NEVER;
+        assert_int_equal(who_answers(&farm, 1), 0);
+        for (size_t i = 2; i < CLIENTS; i++)
+            assert_int_not_equal(who_answers(&farm, i), 0);
+        assert_int_equal(graphene_server_stats(farm.members[0].server).handshakes, 1);
+    }
+}
+
+TEST(a_handshake_that_is_abandoned_before_its_answer_is_charged)
+{
+    CLEANUP(farm_stop) struct farm farm = {0};
+    uint64_t debts = 0;
+
+    farm_start(&farm, false);
+    graphene_listener_free(TAKE(farm.members[0].streams));
+    struct hermes_address *mute_address = &farm.front_end->instances[0].address;
+    AUTO_CLOSE int mute = -1;
+    assert_ok(hermes_address_parse("127.0.0.1:0", mute_address));
+    assert_ok(graphene_socket_bind(&mute, SOCK_STREAM, mute_address));
+
+    assert_ok(graphene_client_send(farm.clients[0], &(struct graphene_request){0}, NULL));
+    while (poll(&(struct pollfd){mute, POLLIN}, 1, 1) == 0)
+        event_base_loop(farm.base, EVLOOP_NONBLOCK);
+    graphene_client_free(TAKE(farm.clients[0]));
+    while (farm.front_end->relay_count > 0)
+        event_base_loop(farm.base, EVLOOP_ONCE);
+    for (size_t i = 0; i < GUARD_SLOTS; i++)
+        debts += farm.front_end->guard.debts[i].paid_ms > 0;
+    assert_int_equal(debts, 1);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(sessions_are_spread_return_home_and_survive_a_dead_instance)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sessions_are_spread_return_home_and_survive_a_dead_instance),
+        cmocka_unit_test(an_instance_that_is_wrongly_taken_for_dead_keeps_its_sessions),
+        cmocka_unit_test(a_handshake_that_is_abandoned_before_its_answer_is_charged),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
