@@ -18,8 +18,18 @@ void graphene_server_propose(const struct graphene_server *server, uint8_t sid[G
     *lifetime_s = MAX(server->options.lifetime_ms / SECOND_MS, 1);
 }
 
+/* Being told to wait is otherwise free, but here anybody could have the key agreement and the look-up for nothing. */
+static hermes_status look_up(struct graphene_server *server, const struct graphene_peer *peer)
+{
+    hermes_status status = graphene_directory_fetch(server->options.directory, peer->kid);
+
+    if (status == HERMES_ERR_BUSY)
+        graphene_server_charge(server, peer->address);
+    return status;
+}
+
 /* Leaves *out NULL for a stranger that may come in. */
-static hermes_status identify(const struct graphene_record **out, const struct graphene_server *server,
+static hermes_status identify(const struct graphene_record **out, struct graphene_server *server,
                               const struct graphene_peer *peer)
 {
     struct graphene_directory *directory = server->options.directory;
@@ -29,7 +39,7 @@ static hermes_status identify(const struct graphene_record **out, const struct g
         return HERMES_OK;
     REQUIRE(directory, HERMES_ERR_DENIED, "the peer is not known");
     if (!record)
-        return graphene_directory_fetch(directory, peer->kid);
+        return look_up(server, peer);
     REQUIRE(same_bytes(record->dh_key, peer->dh_key), HERMES_ERR_DENIED, "the peer names a record that is not its own");
     TRY(graphene_directory_check(directory, peer->kid));
     *out = record;

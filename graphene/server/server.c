@@ -181,7 +181,7 @@ static void sweep_sessions(struct graphene_server *server, uint64_t now)
     for (size_t i = 0; i < SESSIONS_ENDING; i++) {
         TAILQ_FOREACH_REMOVING (session, &server->sessions[i], entry) {
             session->reason = graphene_session_verdict(session, now);
-            if (session->reason && i == SESSIONS_PENDING && !session->link)
+            if (session->reason && i == SESSIONS_PENDING)
                 graphene_server_charge(server, &session->address);
             if (session->reason)
                 graphene_session_enqueue(session, SESSIONS_ENDING);

@@ -248,6 +248,11 @@ void graphene_session_retire(struct graphene_session *session)
         graphene_session_close(session, REASON_ENDED);
 }
 
+void graphene_session_charge(struct graphene_session *session)
+{
+    graphene_server_charge(session->server, &session->address);
+}
+
 void graphene_session_keep(struct graphene_session *session)
 {
     session->kept = true;

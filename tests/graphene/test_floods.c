@@ -1,5 +1,6 @@
 /* What a crowd, honest or not, can cost a server. */
 #include "seeded.h"
+#include "trust/directory.h"
 #include "world.h"
 
 TEST(without_a_cookie_there_is_no_state_no_work_and_no_amplification)
@@ -81,6 +82,50 @@ TEST(a_source_that_keeps_failing_is_held_back_and_others_are_not)
     assert_int_equal(world_intrude(&world, "[2001:db8:0:1::1]:1", bad), HERMES_ERR_VERIFY);
     world.clock.now_ms += 5;
     assert_int_equal(world_intrude(&world, "[2001:db8::1]:1", bad), HERMES_ERR_VERIFY);
+}
+
+static hermes_status keep_waiting(__attribute__((unused)) void *context, __attribute__((unused)) const uint8_t *kid)
+{
+    return HERMES_ERR_BUSY;
+}
+
+static hermes_status admit_at_a_price(__attribute__((unused)) void *context, struct graphene_session *session)
+{
+    graphene_session_charge(session);
+    return HERMES_OK;
+}
+
+TEST(handshakes_of_strangers_count_against_their_source)
+{
+    for (int admitted = 0; admitted < 2; admitted++) {
+        WORLD world = {.server_options = {.admit_strangers = admitted, .admit = admit_at_a_price}};
+
+        world_start(&world, GRAPHENE_POLICY_DEFAULT);
+        assert_ok(world_echo(&world, "hello"));
+        assert_ok(graphene_directory_load_pins(world.directory, NULL, 0));
+        graphene_directory_set_fetcher(world.directory, keep_waiting, NULL);
+        for (int i = 0; i < 600; i++)
+            world_intrude(&world, "127.0.0.2:1", frame_at(&world.upstream, 0).whole);
+        assert_in_range(graphene_server_stats(world.server).key_agreements, 500, 520);
+    }
+}
+
+TEST(so_do_handshakes_whose_stream_is_held_open)
+{
+    static struct graphene_link *links[520];
+    WORLD world = {0};
+
+    world_start(&world, GRAPHENE_POLICY_DEFAULT);
+    assert_ok(world_echo(&world, "hello"));
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        assert_ok(graphene_link_new(&links[i], world.server, &world.address, NULL, NULL));
+        graphene_link_receive(links[i], frame_at(&world.upstream, 0).whole);
+        graphene_server_tick(world.server);
+    }
+    world_wait(&world, 10000);
+    assert_int_equal(world_intrude(&world, "127.0.0.1:1", frame_at(&world.upstream, 0).whole), HERMES_ERR_BUSY);
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        graphene_link_free(links[i]);
 }
 
 /* As sharesd is set up, and with no time passing at all. */
@@ -173,6 +218,8 @@ int main(void)
         cmocka_unit_test(without_a_cookie_there_is_no_state_no_work_and_no_amplification),
         cmocka_unit_test(a_burst_of_handshakes_is_capped_and_waits_behind_open_links),
         cmocka_unit_test(a_source_that_keeps_failing_is_held_back_and_others_are_not),
+        cmocka_unit_test(handshakes_of_strangers_count_against_their_source),
+        cmocka_unit_test(so_do_handshakes_whose_stream_is_held_open),
         cmocka_unit_test(cold_logins_from_one_address_are_never_throttled),
         cmocka_unit_test(a_client_that_does_not_read_is_not_served),
         cmocka_unit_test(a_full_server_drops_the_longest_idle_session_that_has_no_link),

@@ -103,6 +103,10 @@ void graphene_session_set_frame_limit(struct graphene_session *session, size_t l
 /* When sessions or descriptors run out, strangers are dropped to make room, longest idle first. This exempts one. */
 void graphene_session_keep(struct graphene_session *session);
 
+/* Counts the handshake against its address as if it had failed. For a server that admits strangers, where anybody can
+ * finish one. It may be called from admit. */
+void graphene_session_charge(struct graphene_session *session);
+
 /* Tells the client, closes the link once earlier responses are out, wipes the keys and runs the ended callback. It may
  * be called from a handler, but not from admit. */
 void graphene_session_end(struct graphene_session *session);
