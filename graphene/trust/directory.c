@@ -46,7 +46,7 @@ static void entries_free(void **tree)
     tdestroy(TAKE(*tree), entry_free);
 }
 
-static hermes_status entries_put(void **tree, const struct graphene_record *record)
+static hermes_status entries_put(void *tree, const struct graphene_record *record)
 {
     AUTO_FREE struct listing *fresh = calloc(1, sizeof *fresh);
 
@@ -100,24 +100,24 @@ hermes_status graphene_directory_pin(struct graphene_directory *directory, const
     return entries_put(&directory->pinned, record);
 }
 
-static hermes_status read_pin(void **tree, struct hermes_reader *text)
+static hermes_status read_record(struct hermes_reader *text, graphene_record_fn *take, void *context)
 {
     AUTO_BUFFER struct hermes_buffer encoded = {0};
     AUTO(graphene_record_release) const struct graphene_record *record = NULL;
 
     TRY(graphene_armor_read(&encoded, "record", text));
     TRY(graphene_record_decode(&record, hermes_buffer_bytes(&encoded)));
-    return entries_put(tree, record);
+    return take(context, record);
 }
 
-static hermes_status read_pin_file(void **tree, const char *path)
+hermes_status graphene_records_read(const char *path, graphene_record_fn *take, void *context)
 {
     AUTO_BUFFER struct hermes_buffer contents = {0};
 
     TRY(hermes_file_read(path, GRAPHENE_FILE_LIMIT, &contents));
     struct hermes_reader text = hermes_reader_of(hermes_buffer_bytes(&contents));
     for (size_t number = 1; graphene_armor_skip(&text); number++)
-        TRY_IN(read_pin(tree, &text), "%s, record %zu", path, number);
+        TRY_IN(read_record(&text, take, context), "%s, record %zu", path, number);
     return HERMES_OK;
 }
 
@@ -126,7 +126,7 @@ hermes_status graphene_directory_load_pins(struct graphene_directory *directory,
     CLEANUP(entries_free) void *pinned = NULL;
 
     for (size_t i = 0; i < count; i++)
-        TRY(read_pin_file(&pinned, paths[i]));
+        TRY(graphene_records_read(paths[i], entries_put, &pinned));
     entries_free(&directory->pinned);
     directory->pinned = TAKE(pinned);
     return HERMES_OK;
@@ -246,6 +246,22 @@ static hermes_status read_status(struct graphene_status *status, struct hermes_b
     return HERMES_OK;
 }
 
+/* A key server that was restored from a backup can reach its old serial again with other revocations. */
+static hermes_status check_none_forgotten(struct hermes_bytes known, struct hermes_bytes offered)
+{
+    char text[2 * GRAPHENE_KID_SIZE + 1];
+
+    for (size_t at = 0, there = 0; at < known.size; at += GRAPHENE_KID_SIZE) {
+        const uint8_t *kid = known.data + at;
+        while (there < offered.size && compare_hashes(offered.data + there, kid) < 0)
+            there += GRAPHENE_KID_SIZE;
+        REQUIRE(there < offered.size && compare_hashes(offered.data + there, kid) == 0, HERMES_ERR_STALE,
+                "the status takes back the revocation of kid %s",
+                sodium_bin2hex(text, sizeof text, kid, GRAPHENE_KID_SIZE));
+    }
+    return HERMES_OK;
+}
+
 hermes_status graphene_directory_set_status(struct graphene_directory *directory, struct hermes_bytes status,
                                             const uint8_t nonce[GRAPHENE_NONCE_SIZE], uint64_t asked_ms)
 {
@@ -258,6 +274,7 @@ hermes_status graphene_directory_set_status(struct graphene_directory *directory
     TRY(read_status(&fields, status, directory->authority));
     REQUIRE(memcmp(fields.nonce, nonce ? nonce : file_nonce, sizeof fields.nonce) == 0, HERMES_ERR_VERIFY,
             "the status answers another question");
+    TRY(check_none_forgotten(hermes_buffer_bytes(&directory->revoked), fields.revoked));
     REQUIRE(fields.serial >= directory->serial, HERMES_ERR_STALE,
             "the status has serial %" PRIu64 ", but %" PRIu64 " has been seen", fields.serial, directory->serial);
 

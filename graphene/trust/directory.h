@@ -22,3 +22,7 @@ HERMES_MUST_USE hermes_status graphene_directory_fetch(struct graphene_directory
 
 void graphene_directory_raise_serial(struct graphene_directory *directory, uint64_t serial);
 const struct graphene_record *graphene_directory_authority(const struct graphene_directory *directory);
+
+/* Hands over each record of a file of pins. */
+typedef hermes_status graphene_record_fn(void *context, const struct graphene_record *record);
+HERMES_MUST_USE hermes_status graphene_records_read(const char *path, graphene_record_fn *take, void *context);

@@ -174,6 +174,11 @@ TEST(revocation_ends_a_live_session_at_once)
     assert_kept_out(&world, HERMES_ERR_DENIED);
     assert_int_equal(graphene_server_stats(world.server).sessions, 0);
     assert_kept_out(&world, HERMES_ERR_DENIED);
+
+    status.serial++;
+    status.revoked = HERMES_BYTES(graphene_identity_record(authority)->kid, GRAPHENE_KID_SIZE);
+    assert_fails(offer(&world, authority, status, nonce, 0), HERMES_ERR_STALE, "takes back the revocation");
+    assert_kept_out(&world, HERMES_ERR_DENIED);
 }
 
 TEST(an_open_link_outlives_the_status_by_ten_minutes)

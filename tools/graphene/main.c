@@ -3,6 +3,7 @@
 static const struct cli_command commands[] = {
     {"identity", "make an identity, and print its record", command_identity},
     {"record", "print the record of an identity", command_record},
+    {"show", "print the names and roles in a file of records", command_show},
     {"serve", "answer requests, or be the far end of a tunnel", command_serve},
     {"send", "send one request, and print the response", command_send},
     {"tunnel", "carry local TCP connections to a server", command_tunnel},

@@ -38,6 +38,7 @@ static const struct {
     [OPTION_PAYLOAD] = {"payload", "FILE", "The message that the receipt must be for"},
     [OPTION_REQUEST] = {"request", "FILE", "The request that the message must answer"},
     [OPTION_NAME] = {"name", "NAME", "The name that peers will see"},
+    [OPTION_KID] = {"kid", "HEX", "The identity with this kid, whether or not the database has it"},
     [OPTION_STATE] = {"state", "DIR", "The key server's folder"},
     [OPTION_TOKEN_FILE] = {"token-file", "FILE", "Holds the token from 'graphene keyserver invite'"},
     [OPTION_ROLES] = {"roles", "LIST", "Any of admin, controller, and bit numbers from 16 to 31, with commas"},

@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -27,6 +28,18 @@ hermes_status print_record(const struct graphene_record *record)
     TRY(hermes_buffer_status(&line));
     fwrite(line.data, 1, line.size, stdout);
     return HERMES_OK;
+}
+
+void print_row(const struct graphene_record *record, bool revoked)
+{
+    char kid[2 * GRAPHENE_KID_SIZE + 1];
+    bool expired = record->not_after && record->not_after < hermes_unix_time();
+
+    printf("%s\t%s\t0x%08" PRIx32 "\t%s\n", sodium_bin2hex(kid, sizeof kid, record->kid, sizeof record->kid),
+           revoked   ? "revoked"
+           : expired ? "expired"
+                     : "valid",
+           record->roles, record->name);
 }
 
 static hermes_status load_pins(struct program *program)
@@ -98,13 +111,16 @@ int program_run(const struct command *command, int argc, char **argv)
 static void on_refreshed(void *context, hermes_status status)
 {
     struct program *program = context;
+    const char *failure = status == HERMES_OK ? "" : hermes_error_message();
 
-    if (status != HERMES_OK && !program->keys_failing)
-        cli_warn("cannot refresh the revocations, so enrolled peers will soon be turned away: %s",
-                 hermes_error_message());
-    else if (status == HERMES_OK && program->keys_failing)
+    if (strncmp(failure, program->keys_failure, sizeof program->keys_failure - 1) == 0)
+        return;
+    snprintf(program->keys_failure, sizeof program->keys_failure, "%s", failure);
+    if (status == HERMES_OK)
         cli_note("the revocations are fresh again");
-    program->keys_failing = status != HERMES_OK;
+    else
+        cli_warn("cannot refresh the revocations, so enrolled peers will soon be turned away: %s",
+                 program->keys_failure);
 }
 
 hermes_status program_subscribe(struct program *program)

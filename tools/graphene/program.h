@@ -20,7 +20,7 @@ struct program {
     struct graphene_identity *identity;   /* from --identity */
     struct graphene_directory *directory; /* from --trust and --authority */
     struct graphene_keys *keys;           /* from --keyserver */
-    bool keys_failing;
+    char keys_failure[256];               /* the last warning, or empty */
 
     const struct graphene_record *peer; /* a client's server */
     struct addresses peer_addresses;
@@ -36,6 +36,9 @@ int program_run(const struct command *command, int argc, char **argv);
 
 HERMES_MUST_USE hermes_status resolve_first(const char *text, struct hermes_address *out);
 HERMES_MUST_USE hermes_status print_record(const struct graphene_record *record);
+
+/* The kid, state, roles and name, separated by tabs. */
+void print_row(const struct graphene_record *record, bool revoked);
 
 /* Keeps the directory current, if there is a key server. */
 HERMES_MUST_USE hermes_status program_subscribe(struct program *program);

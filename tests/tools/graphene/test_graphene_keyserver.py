@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 from support.paths import SAMPLES
+from support.processes import wait_until
 
 
 class KeyServer:
@@ -107,6 +108,34 @@ def test_a_key_server_restored_from_a_backup_is_refused(graphene, keys):
     graphene.fails(send, "serial 0, but 1 has been seen")
     graphene("keyserver revoke --state keys thief")
     graphene(send)
+
+
+def test_a_revocation_that_a_restore_has_lost_is_named_and_can_be_repeated(graphene, keys):
+    for name in ("alice", "shop", "other"):
+        keys.enrol(name)
+    shutil.copy(graphene.folder / "keys/keys.db", graphene.folder / "backup")
+    keys.enrol("thief")
+    graphene("keyserver revoke --state keys thief")
+    server = graphene.start("serve", f"--identity shop.identity {keys.options} --refresh 100ms --echo")
+    graphene(graphene.send(server))
+    keys.daemon.stop()
+    shutil.copy(graphene.folder / "backup", graphene.folder / "keys/keys.db")
+    graphene("keyserver revoke --state keys other")  # the serial is level again
+    keys.daemon.start()
+    kid = graphene("show thief.record").stdout.split()[0]
+    wait_until(lambda: f"takes back the revocation of kid {kid}" in server.output(), "the warning")
+    graphene.fails(f"keyserver revoke --state keys --kid {kid[:-2]}", "64 hexadecimal digits")
+    graphene(f"keyserver revoke --state keys --kid {kid}")
+    wait_until(lambda: "fresh again" in server.output(), "a good status")
+    graphene.save("thief.token", "keyserver invite --state keys thief")
+    graphene.fails(keys.enrolment("thief", "thief"), "these keys are revoked")
+
+
+def test_an_unused_token_can_be_withdrawn(graphene, keys):
+    graphene.save("alice.token", "keyserver invite --state keys alice")
+    graphene("keyserver revoke --state keys alice")
+    graphene.fails(keys.enrolment("alice", "alice"), "withdrawn")
+    graphene.fails("keyserver revoke --state keys alice", "not enrolled")
 
 
 def test_a_lost_or_newer_database_is_never_replaced(graphene):

@@ -37,6 +37,8 @@ def test_pins_are_read_again_on_sighup(graphene):
     graphene.fails(graphene.send(server, "bob"), "does not admit")
     records = [(graphene.folder / f"{name}.record").read_text().strip() for name in ("bob", "eve")]
     (graphene.folder / "alice.record").write_text("\ufeff# staff\r\n" + "\r\n\r\n".join(records))
+    rows = [line.split("\t")[1:] for line in graphene("show alice.record").stdout.splitlines()]
+    assert rows == [["valid", "0x00000000", "bob"], ["valid", "0x00000000", "eve"]]
     server.signal(signal.SIGHUP)
     wait_until(lambda: graphene(graphene.send(server, "bob"), check=False).returncode == 0, "bob's admission")
     graphene.fails(graphene.send(server, "eve"), "does not admit")

@@ -4,6 +4,7 @@
 
 int command_identity(int argc, char **argv);
 int command_record(int argc, char **argv);
+int command_show(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_send(int argc, char **argv);
 int command_tunnel(int argc, char **argv);

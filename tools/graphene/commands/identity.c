@@ -2,6 +2,7 @@
 #include <hermes/file.h>
 
 #include "commands/commands.h"
+#include "trust/directory.h"
 
 enum {
     TOKEN_FILE_LIMIT = 4096
@@ -42,6 +43,28 @@ int command_record(int argc, char **argv)
 {
     static const struct command command = {"FILE", "Prints the record of the identity in FILE.", 1, 1,
                                            .run = show_record};
+
+    return program_run(&command, argc, argv);
+}
+
+static hermes_status show_pin(__attribute__((unused)) void *context, const struct graphene_record *record)
+{
+    print_row(record, false);
+    return HERMES_OK;
+}
+
+static hermes_status show_pins(struct program *program)
+{
+    return graphene_records_read(program->options.words[0], show_pin, NULL);
+}
+
+int command_show(int argc, char **argv)
+{
+    static const struct command command = {
+        "FILE",
+        "Prints the kid, state, roles and name of each record in FILE. Unless a key server has signed a record, these "
+        "are its maker's own claims: read them before you pin it.",
+        1, 1, .run = show_pins};
 
     return program_run(&command, argc, argv);
 }

@@ -1,7 +1,5 @@
-#include <inttypes.h>
 #include <limits.h>
 #include <sodium.h>
-#include <stdio.h>
 
 #include <hermes/file.h>
 
@@ -98,18 +96,6 @@ static hermes_status invite(struct program *program)
     return hermes_file_write_all(STDOUT_FILENO, "the token", hermes_buffer_bytes(&text));
 }
 
-static void print_row(const struct graphene_record *record, bool revoked)
-{
-    char kid[2 * GRAPHENE_KID_SIZE + 1];
-    bool expired = record->not_after && record->not_after < hermes_unix_time();
-
-    printf("%s\t%s\t0x%08" PRIx32 "\t%s\n", sodium_bin2hex(kid, sizeof kid, record->kid, sizeof record->kid),
-           revoked   ? "revoked"
-           : expired ? "expired"
-                     : "valid",
-           record->roles, record->name);
-}
-
 static hermes_status list(struct program *program)
 {
     AUTO(registry_close) struct registry *registry = NULL;
@@ -118,15 +104,53 @@ static hermes_status list(struct program *program)
     return registry_list(registry, print_row);
 }
 
-static hermes_status revoke_name(struct program *program)
+static hermes_status revoke_kid(struct registry *registry, const char *text)
 {
+    AUTO(graphene_record_release) const struct graphene_record *record = NULL;
+    uint8_t kid[GRAPHENE_KID_SIZE];
+
+    REQUIRE(strlen(text) == 2 * sizeof kid &&
+                sodium_hex2bin(kid, sizeof kid, text, strlen(text), NULL, NULL, NULL) == 0,
+            HERMES_ERR_INVALID, "a kid is 64 hexadecimal digits");
+    bool was_valid = registry_find_kid(&record, registry, kid) == HERMES_OK;
+    TRY(registry_revoke(registry, kid));
+    if (was_valid)
+        cli_note("\"%s\" is revoked", record->name);
+    else
+        cli_note("the kid is revoked; the database had no valid record of it");
+    return HERMES_OK;
+}
+
+static hermes_status revoke_name(struct registry *registry, const char *name)
+{
+    AUTO(graphene_record_release) const struct graphene_record *record = NULL;
+    bool had_tokens = false;
+
+    TRY(registry_withdraw(registry, name, &had_tokens));
+    if (had_tokens)
+        cli_note("the unused tokens for \"%s\" are withdrawn", name);
+
+    hermes_status status = registry_find_name(&record, registry, name);
+    if (status != HERMES_OK)
+        return status == HERMES_ERR_NOT_FOUND && had_tokens ? HERMES_OK : status;
+    TRY(registry_revoke(registry, record->kid));
+    cli_note("\"%s\" is revoked", name);
+    return HERMES_OK;
+}
+
+static hermes_status revoke_here(struct program *program)
+{
+    const struct options *options = &program->options;
     AUTO(registry_close) struct registry *registry = NULL;
 
     TRY(open_state(&registry, program));
-    TRY(registry_find_name(&program->peer, registry, program->options.words[0]));
-    TRY(registry_revoke(registry, program->peer->kid));
-    cli_note("\"%s\" is revoked", program->peer->name);
-    return HERMES_OK;
+    return options->word_count ? revoke_name(registry, options->words[0])
+                               : revoke_kid(registry, options->text[OPTION_KID]);
+}
+
+static const char *check_revoke(const struct options *options)
+{
+    return !options->word_count == !options->text[OPTION_KID] ? "give either NAME or --kid" : NULL;
 }
 
 static int command_init(int argc, char **argv)
@@ -175,9 +199,13 @@ static int command_list(int argc, char **argv)
 static int command_revoke_here(int argc, char **argv)
 {
     static const struct command command = {
-        "NAME",      "Revokes the keys of NAME for ever. The key server may be running.",
-        1,           1,
-        WITH(STATE), .run = revoke_name};
+        .words = "[NAME]",
+        .about = "Revokes the keys of NAME for ever, and withdraws its unused tokens. The key server may be running.",
+        .most_words = 1,
+        .required = WITH(STATE),
+        .optional = WITH(KID),
+        .check = check_revoke,
+        .run = revoke_here};
 
     return program_run(&command, argc, argv);
 }

@@ -20,6 +20,7 @@ static const char schema[] =
     "    lifetime INTEGER NOT NULL, expires INTEGER NOT NULL, used_by BLOB);"
     "CREATE TABLE records (kid BLOB PRIMARY KEY, name TEXT NOT NULL, sign_key BLOB NOT NULL UNIQUE,"
     "    dh_key BLOB NOT NULL UNIQUE, record BLOB NOT NULL, revoked INTEGER);"
+    "CREATE TABLE revoked_without_record (kid BLOB PRIMARY KEY, revoked INTEGER NOT NULL);"
     "CREATE UNIQUE INDEX names_in_use ON records (name) WHERE revoked IS NULL;"
     "CREATE INDEX revocations ON records (kid) WHERE revoked IS NOT NULL;"
     "PRAGMA application_id = 0x47524b53; PRAGMA user_version = 1;"
@@ -176,6 +177,10 @@ hermes_status registry_invite(struct registry *registry, const struct invitation
 
 static hermes_status store(struct registry *registry, const uint8_t *token_hash, const struct graphene_record *record)
 {
+    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+
+    TRY(query(&row, registry, "SELECT 1 FROM revoked_without_record WHERE kid = ?", VALUES(HASH(record->kid))));
+    REQUIRE(!has_row(row), HERMES_ERR_EXISTS, "these keys are revoked; make a new identity");
     TRY(check_name_free(registry, record->name));
     hermes_status status = change(registry, "INSERT INTO records VALUES (?, ?, ?, ?, ?, NULL)",
                                   VALUES(HASH(record->kid), {record->name}, {.bytes = record->sign_key},
@@ -245,7 +250,16 @@ static hermes_status mark_revoked(struct registry *registry, const uint8_t *kid)
                VALUES(HASH(kid))));
     TRY(change(registry, "UPDATE records SET revoked = coalesce(revoked, ?) WHERE kid = ?",
                VALUES({.number = hermes_unix_time()}, HASH(kid))));
-    REQUIRE(sqlite3_changes(registry->database) > 0, HERMES_ERR_NOT_FOUND, "the identity is not enrolled");
+    if (sqlite3_changes(registry->database) > 0)
+        return HERMES_OK;
+    return change(registry, "INSERT OR IGNORE INTO revoked_without_record VALUES (?, ?)",
+                  VALUES(HASH(kid), {.number = hermes_unix_time()}));
+}
+
+hermes_status registry_withdraw(struct registry *registry, const char *name, bool *had_tokens)
+{
+    TRY(change(registry, "DELETE FROM tokens WHERE used_by IS NULL AND name = ?", VALUES({name})));
+    *had_tokens = sqlite3_changes(registry->database) > 0;
     return HERMES_OK;
 }
 
@@ -262,7 +276,10 @@ hermes_status registry_status(struct registry *registry, const uint8_t nonce[GRA
     AUTO_BUFFER struct hermes_buffer revoked = {0};
     struct graphene_status status = {.not_after = hermes_unix_time() + STATUS_LIFETIME_S};
 
-    TRY(query(&row, registry, "SELECT kid FROM records WHERE revoked IS NOT NULL ORDER BY kid", NULL, 0));
+    TRY(query(
+        &row, registry,
+        "SELECT kid FROM records WHERE revoked IS NOT NULL UNION SELECT kid FROM revoked_without_record ORDER BY kid",
+        NULL, 0));
     for (; has_row(row); status.serial++) {
         write_bytes(&revoked, column_bytes(row, 0));
         TRY(check(registry, sqlite3_step(row)));

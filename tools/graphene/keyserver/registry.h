@@ -27,7 +27,12 @@ HERMES_MUST_USE hermes_status registry_find_name(const struct graphene_record **
                                                  const char *name);
 HERMES_MUST_USE hermes_status registry_find_kid(const struct graphene_record **out, struct registry *registry,
                                                 const uint8_t kid[GRAPHENE_KID_SIZE]);
+
+/* The kid need not be known: after a restore from a backup, peers may hold records that the database has lost. */
 HERMES_MUST_USE hermes_status registry_revoke(struct registry *registry, const uint8_t kid[GRAPHENE_KID_SIZE]);
+
+/* Deletes the unused tokens for a name. */
+HERMES_MUST_USE hermes_status registry_withdraw(struct registry *registry, const char *name, bool *had_tokens);
 
 /* Appends the signed status. Its serial is the number of revocations. */
 HERMES_MUST_USE hermes_status registry_status(struct registry *registry, const uint8_t nonce[GRAPHENE_NONCE_SIZE],
