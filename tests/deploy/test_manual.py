@@ -1,0 +1,307 @@
+"""Follows the manual's own commands, from the built packages, on machines that run systemd.
+
+The tests share one deployment, since making it is most of the work. Each leaves it serving, and can run alone. The
+runbooks name the guide's nodes, so those that replace nodes or the key come last.
+"""
+
+import hashlib
+import re
+import smtplib
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from deploy.deployment import NAMES, Deployment
+from support import tls
+from support.machines import USER
+from support.processes import accepts, wait_until
+
+from deploy import manual
+
+pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(900)]
+
+STEPS = ["Make a cluster", "Start the nodes", "Split the key", "Give the server its key file", "Get a certificate"]
+STEPS += ["Switch Apache over", "Watch it"]
+SYSTEM_OPENSSL_CONF = "/etc/ssl/openssl.cnf"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, image, packages):
+    with Deployment(tmp_path_factory.mktemp("machines"), image, packages) as made:
+        made.boot("n1", "n2", "n3", "monitor")
+        made.prepare_admin()
+        made.prepare_site()
+        made.first_certificate, made.openssl_conf = made.visit(), made["www"].read(SYSTEM_OPENSSL_CONF)
+        made.follow("setup.md", *STEPS)
+
+        made.admin("hermes reshare web --refresh 1s")
+        made.hurry_prometheus()
+        made["monitor"].run("systemctl", "restart", "prometheus")
+        yield made
+
+
+def public_key(certificate) -> bytes:
+    return certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+
+
+def renew(site, check=True):
+    return site["www"].shell("systemctl reset-failed; systemctl start hermes-renew.service", check=check)
+
+
+def wait_until_served(site, certificate):
+    wait_until(lambda: site.visit() == certificate, "Apache to serve the new certificate")
+
+
+def test_thirty_virtual_hosts_are_served_without_the_key(site):
+    www = site["www"]
+    site.visit_all()
+    assert len(NAMES) == 30
+    assert public_key(site.visit()) == public_key(site.first_certificate)
+    assert www.run("ls", "/etc/letsencrypt/archive").stdout == ""
+    assert www.read(SYSTEM_OPENSSL_CONF) == site.openssl_conf
+    assert [grant["allow"] for grant in site.key()["grants"]] == [["tls"]]
+    audit = "".join(node.journal("sharesd", 1000) for node in site.boot("n1", "n2", "n3"))
+    assert audit.count(f"event=tls key=web client=www from={www.address}:") >= 2 * len(NAMES)
+    for timer in ("hermes-update.timer", "hermes-renew.timer"):
+        www.shell(f"systemctl is-enabled {timer}; systemctl is-active {timer}")
+    site.wait_for_alerts()
+
+
+def test_each_machine_has_only_its_part(site):
+    def parts(name):
+        files = ["/usr/bin/sharesd", "/usr/bin/hermes", "/usr/share/hermes/drop-ins"]
+        return site[name].run("ls", "-d", *files, check=False).stdout.split()
+
+    assert parts("n1") == ["/usr/bin/sharesd"]
+    assert parts("admin") == ["/usr/bin/hermes"]
+    assert parts("www") == ["/usr/bin/hermes", "/usr/share/hermes/drop-ins"]
+
+
+def test_certbot_renews_when_due_and_not_before(site):
+    site["www"].shell(r"sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/' /etc/default/hermes")  # as Notepad saves it
+    site.age_certificate(days_left=31)
+    early = site.certificate()
+    renew(site)
+    assert site.certificate() == early
+
+    site.age_certificate(days_left=29)
+    before = site.visit()
+    with site.visitors():
+        renew(site)
+        assert site.certificate() != before
+        wait_until_served(site, site.certificate())
+
+
+def test_a_failed_renewal_changes_nothing_and_the_next_run_mends_it(site):
+    www = site["www"]
+    site.age_certificate(days_left=10)
+    aged, files = site.certificate(), www.run("ls", "/etc/hermes").stdout
+    www.shell(
+        """cp /etc/default/hermes /tmp; echo 'CERTBOT_OPTIONS="--server https://localhost:1/"' >>/etc/default/hermes"""
+    )
+    assert renew(site, check=False).returncode != 0
+    assert "server.crt stays as it is" in www.journal("hermes-renew")
+    assert (site.certificate(), www.run("ls", "/etc/hermes").stdout) == (aged, files)
+
+    # Another key's request fails by itself.
+    www.shell("""cp /tmp/hermes /etc/default; cd /etc/hermes; cp -p server.key other.key
+                 openssl req -new -key /etc/pebble/tls.key -subj /CN=example.org -out other.csr""")
+    assert renew(site, check=False).returncode != 0
+    assert "other.csr is no request for /etc/hermes/other.key" in www.journal("hermes-renew")
+    www.shell("rm /etc/hermes/other.*")
+    wait_until_served(site, site.certificate())
+
+
+def test_dehydrated_renews_for_new_names(site):
+    www = site["www"]
+    www.shell("""cp -p /etc/default/hermes /etc/hermes/server.c?? /tmp
+                 mkdir -p /var/www/html/.well-known/acme-challenge
+                 echo WELLKNOWN=/var/www/html/.well-known/acme-challenge >>/etc/dehydrated/conf.d/pebble.sh
+                 echo 127.0.0.1 shop.example.org >>/etc/hosts""")
+    refused = www.run("hermes", "csr", "/etc/hermes/server.key", "--domain", "example.org", check=False)
+    assert "may only sign TLS handshakes" in refused.stderr
+
+    site.follow("renewal.md", "dehydrated", "Changing the names")
+    assert "+ Requesting certificate" in www.journal("hermes-renew")
+    names = site.certificate().extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert sorted(name.value for name in names) == ["example.org", "shop.example.org", "www.example.org"]
+    wait_until_served(site, site.certificate())
+
+    www.shell("cp /tmp/hermes /etc/default; cp -p /tmp/server.c?? /etc/hermes; systemctl reload apache2")
+    wait_until_served(site, site.certificate())
+
+
+@pytest.mark.parametrize("server", ["nginx", "HAProxy"])
+def test_another_web_server(site, server):
+    www = site["www"]
+    www.write("/etc/nginx/sites-enabled/default", "server { listen 443 ssl; include snippets/hermes.conf; }")
+    www.shell("mkdir -p /run/haproxy; echo 'backend site' >>/etc/haproxy/haproxy.cfg" if server == "HAProxy" else ":")
+    www.shell("systemctl stop apache2")
+    try:
+        site.follow("setup.md", server)
+        site.connect().close()
+        www.shell(f"systemctl reload {server.lower()}")
+        site.connect().close()
+        if server == "nginx":
+            www.shell("/etc/init.d/nginx configtest")
+    finally:
+        www.shell(f"systemctl stop {server.lower()}; systemctl start apache2")
+
+
+def test_the_mail_servers(site):
+    www, context = site["www"], tls.context(site.trusted)
+    site.follow("setup.md", "Postfix", "Dovecot")
+    with www.host.inside():
+        wait_until(lambda: accepts(25) and accepts(993), "the mail servers")
+        with smtplib.SMTP("127.0.0.1", local_hostname="localhost", timeout=tls.TIMEOUT) as smtp:
+            smtp.docmd("STARTTLS")
+            context.wrap_socket(smtp.sock, server_hostname=NAMES[0]).close()
+    with site.connect(port=993) as imap:
+        assert imap.recv(100).startswith(b"* OK")
+    www.shell("systemctl stop postfix dovecot")
+
+
+def test_the_node_is_confined_and_can_encrypt_its_folder(site):
+    n1 = site["n1"]
+    site.follow("setup.md", "The node's service")
+    wait_until(lambda: site.query('sharesd_storage_encrypted{instance="n1:9740"} == 1'), "encryption at rest")
+    assert len(site.query("sharesd_memory_locked == 1")) == 3
+
+    pid = n1.run("systemctl", "show", "--value", "--property", "MainPID", "sharesd").stdout.strip()
+    assert n1.run("ps", "-o", "user=", pid).stdout == "sharesd\n"
+    assert {"CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} <= set(
+        n1.read(f"/proc/{pid}/status").splitlines()
+    )
+    n1.shell("systemctl reload sharesd")
+    n1.shell("echo nonsense >>/var/lib/sharesd/sharesd.conf; if systemctl reload sharesd; then exit 1; fi")
+    n1.shell(f"sed -i /nonsense/d /var/lib/sharesd/sharesd.conf; kill -0 {pid}")
+    site.wait_until_whole()
+
+
+def test_nagios_needs_no_passphrase(site):
+    site.wait_until_whole()
+    site.follow("monitoring.md", "Nagios and the like")
+    assert "OK" in site["admin"].run("hermes", "status", "--check", "--home", "nagios", user=USER).stdout
+
+
+def test_a_grant_that_will_expire_raises_an_alert(site):
+    site.admin("hermes grant web www --expires 13d")
+    site.wait_for_alerts("GrantExpiring")
+    site.admin("hermes grant web www --expires never")
+    site.wait_for_alerts()
+
+
+def test_an_upgrade_fails_no_handshake(site):
+    nodes = site.boot("n1", "n2", "n3")
+
+    def pids():
+        return {node.run("systemctl", "show", "-p", "MainPID,InvocationID", "sharesd").stdout for node in nodes}
+
+    before = pids()
+    site.admin("""dpkg-deb --raw-extract hermes-node_*.deb newer; rm hermes-node_*.deb
+                  sed -i 's/^Version: .*/&+1/' newer/DEBIAN/control; dpkg-deb --root-owner-group -Znone -b newer .""")
+    with site.visitors():
+        site.follow("runbooks.md", "Upgrade")
+    assert not before & pids()
+
+
+def test_a_lost_admin_folder(site):
+    site.admin("mv .hermes lost")
+    site.follow("runbooks.md", "A lost admin folder")
+    site.admin("hermes reshare web")
+    assert "alice" not in [admin["name"] for admin in site.status()["admins"]]
+    assert site.admin("hermes revoke web www --home lost", check=False).returncode == 1
+    site.visit()
+
+
+def test_the_nodes_come_back_from_a_power_cut(site):
+    nodes = site.boot("n1", "n2", "n3")
+    for node in nodes:
+        node.power_off()
+    site["www"].shell("systemctl restart apache2")
+    assert not site.serves()
+    for node in nodes:
+        node.power_on()
+    wait_until(site.serves, "the site")
+    site.wait_until_whole()
+
+
+def test_disaster(site):
+    for node in site.boot("n2", "n3"):
+        node.shell("systemctl disable --now sharesd; rm -r /var/lib/sharesd/*")
+    assert not site.serves()
+    wait_until(lambda: site.query('ALERTS{alertname="HermesKeyCannotSign",alertstate="firing"}'), "the alert")
+    rebuild, forget = manual.section("runbooks.md", "Disaster")
+    site.run_block(rebuild)
+    site.visit_all()
+    assert site.status()["state"] == "critical"
+    site.run_block(forget)
+    site.wait_until_whole()
+    site.admin("hermes reshare web --refresh 1s")
+    site.wait_for_alerts()
+
+
+def test_a_dead_node_is_replaced(site):
+    site.boot("n4")
+    key_file = site["www"].read("/etc/hermes/server.key")
+    replace, forget = manual.section("runbooks.md", "A dead VM")
+    with site.visitors():
+        site["n2"].host.unplug()
+        site["n2"].power_off()
+        site.wait_for_alerts("NodeDown", "NoSpareNode", "RefreshStalled")
+        site.run_block(replace)
+        site.wait_for_alerts()
+    key = site.key()
+    assert (sorted(key["holders"]), key["unerased"]) == (["n1", "n3", "n4"], ["n2"])
+    assert site["www"].read("/etc/hermes/server.key") != key_file
+    assert "Reloading apache2" in site["www"].journal("hermes-update")
+    site.run_block(forget)
+    site.wait_until_whole()
+
+
+def test_a_suspect_node_is_evicted(site):
+    site.boot("n5")
+    with site.visitors():
+        site.follow("runbooks.md", "A suspect VM")
+        site.wait_for_alerts()
+    holders = site.key()["holders"]
+    assert "n5" in holders and "n3" not in holders
+    metrics = site["n3"].run("curl", "-sf", "http://127.0.0.1:9740/metrics").stdout
+    assert not re.search(r"(?m)^sharesd_key_share_held.* 1$", metrics)
+
+    # The last of the first nodes can go too: the newcomers sign alone.
+    site["n1"].shell("systemctl stop sharesd")
+    site.visit_all()
+    site["n1"].shell("systemctl start sharesd")
+    site.wait_until_whole()
+
+
+def test_a_stolen_key_file_is_revoked(site):
+    def theft():
+        """What the nodes make of an attempt with the stolen file."""
+        site.admin("chmod 600 stolen.key; hermes doctor stolen.key", check=False)
+        attempts = rf"from={site['admin'].address}:\d+ result=(\w+)"
+        return re.findall(attempts, site["n1"].journal("sharesd", 1000))[-1:]
+
+    site["admin"].write("stolen.key", site["www"].read("/etc/hermes/server.key"), USER)
+    wait_until(lambda: theft() == ["ok"], "the thief to sign")
+    revoke, grant = manual.section("runbooks.md", "A stolen key file")
+    site.run_block(revoke)
+    wait_until(lambda: not site.serves() and site.query("ALERTS{alertname='HermesDenials'}"), "the alert")
+    site.run_block(grant)
+    wait_until(site.serves, "the site")
+    wait_until(lambda: theft() == ["denied"], "the thief to be refused")
+    site.wait_for_alerts()
+
+
+def test_key_rollover(site):
+    prepare, switch, delete = manual.section("runbooks.md", "Key rollover")
+    with site.visitors():
+        record = re.search(r"(?m)^3 1 1 (\w+)$", site.run_block(prepare))[1].lower()
+        assert hashlib.sha256(public_key(site.visit())).hexdigest() != record
+        site.run_block(switch)
+        wait_until_served(site, site.certificate())
+        site.run_block(delete)
+    assert hashlib.sha256(public_key(site.visit())).hexdigest() == record
+    assert [key["name"] for key in site.status()["keys"]] == ["web2"]
+    site.wait_for_alerts()
