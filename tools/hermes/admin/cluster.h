@@ -2,8 +2,8 @@
 #pragma once
 
 #include "admin/folder.h"
-#include "admin/key.h"
 #include "admin/options.h"
+#include "admin/trust.h"
 
 struct key_set {
     size_t count;

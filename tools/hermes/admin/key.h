@@ -4,7 +4,6 @@
 #include <hermes/flow.h>
 
 #include "admin/peers.h"
-#include "admin/records.h"
 
 DEFINE_AUTO(struct admins, admins_release)
 DEFINE_AUTO(struct roster, roster_release)
@@ -24,19 +23,6 @@ struct key {
 };
 
 void key_free(struct key *key);
-
-/* Who is believed. */
-struct trust {
-    const struct records *records;
-    const struct peers *peers;
-
-    /* Takes a certificate unchecked if a threshold of its members name it as their floor. They could take the key
-     * itself, so nothing is lost where the certificate is only displayed. */
-    bool display_only;
-};
-
-/* Takes what is newer in a bundle. Fails if part of it is not to be believed; the parts before that stay taken. */
-HERMES_MUST_USE hermes_status key_absorb(struct key *key, const struct bundle *bundle, const struct trust *trust);
 
 /* These keep their arguments. */
 void key_set_roster(struct key *key, struct roster *roster);

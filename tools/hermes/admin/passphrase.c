@@ -17,7 +17,7 @@ enum {
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-bool terminal_available(void)
+static bool terminal_available(void)
 {
     AUTO_CLOSE int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
 

@@ -18,7 +18,5 @@ HERMES_MUST_USE hermes_status passphrase_choose(struct passphrase *passphrase);
 
 void passphrase_clear(struct passphrase *passphrase);
 
-bool terminal_available(void);
-
 /* Reads a small text file that holds a secret into a secret buffer, without the mark that Windows editors put first. */
 HERMES_MUST_USE hermes_status secret_text_read(struct hermes_buffer *out, const char *path);

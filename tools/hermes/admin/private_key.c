@@ -16,8 +16,7 @@
 
 enum {
     KEY_FILE_LIMIT = 1024 * 1024,
-    ERRORS_MAX = 100, /* the store reports each part that it cannot read, and may never reach the end */
-    SIZE_PREFIX = 16  /* keeps the alignment of the block */
+    ERRORS_MAX = 100 /* the store reports each part that it cannot read, and may never reach the end */
 };
 
 #define WAY_ON "make a new one with 'hermes keygen', and have a certificate issued for it with 'hermes csr'"
@@ -31,42 +30,6 @@ DEFINE_AUTO(OSSL_STORE_CTX, OSSL_STORE_close)
 DEFINE_AUTO(OSSL_STORE_INFO, OSSL_STORE_INFO_free)
 DEFINE_AUTO(UI_METHOD, UI_destroy_method)
 DEFINE_AUTO(struct key_file, key_file_free)
-
-#define CALLER __attribute__((unused)) const char *file, __attribute__((unused)) int line
-
-static void *allocate(size_t size, CALLER)
-{
-    uint8_t *block = size < SIZE_MAX - SIZE_PREFIX ? hermes_secret_alloc(SIZE_PREFIX + size) : NULL;
-
-    return block ? (uint8_t *)memcpy(block, &size, sizeof size) + SIZE_PREFIX : NULL;
-}
-
-static void release(void *pointer, CALLER)
-{
-    if (pointer)
-        hermes_secret_free((uint8_t *)pointer - SIZE_PREFIX);
-}
-
-static void *reallocate(void *pointer, size_t size, const char *file, int line)
-{
-    void *moved = size ? allocate(size, file, line) : NULL;
-    size_t old_size;
-
-    if (pointer && moved) {
-        memcpy(&old_size, (uint8_t *)pointer - SIZE_PREFIX, sizeof old_size);
-        memcpy(moved, pointer, old_size < size ? old_size : size);
-    }
-    if (moved || size == 0)
-        release(pointer, file, line);
-    return moved;
-}
-
-/* OpenSSL's own secure heap covers the numbers of a key, but not the buffers in which its decoders hold the same. */
-void private_key_protect_memory(void)
-{
-    if (!CRYPTO_set_mem_functions(allocate, reallocate, release))
-        cli_warn("OpenSSL has started already, so it may leave parts of the key in memory that is not locked");
-}
 
 static hermes_status take_public(struct key_params *params, const EVP_PKEY *pkey)
 {

@@ -16,9 +16,6 @@ struct private_key {
     uint8_t storage[PRIMES_MAX][KEY_MAX_SIZE];
 };
 
-/* Makes OpenSSL keep all that it allocates in secret memory. Call it before anything else that uses OpenSSL. */
-void private_key_protect_memory(void);
-
 /* Both give the key in secret memory; hermes_secret_free wipes it. */
 HERMES_MUST_USE hermes_status private_key_load(struct private_key **out, const char *path,
                                                struct passphrase *passphrase);

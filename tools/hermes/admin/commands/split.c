@@ -6,6 +6,7 @@
 #include "admin/deletion.h"
 #include "admin/draft.h"
 #include "admin/import.h"
+#include "admin/openssl_memory.h"
 #include "admin/quorum.h"
 #include "admin/reshare.h"
 #include "admin/survey.h"
@@ -237,7 +238,7 @@ int command_split(int argc, char **argv)
     struct request request = {0};
     struct options options;
 
-    private_key_protect_memory();
+    openssl_memory_protect();
     options_parse(&options, &usage, &request, argc, argv);
     return cluster_run(&options, ACCESS_ADMIN, split, &request);
 }
@@ -261,7 +262,7 @@ int command_keygen(int argc, char **argv)
     struct request request = {.bits = KEY_MIN_BITS};
     struct options options;
 
-    private_key_protect_memory();
+    openssl_memory_protect();
     options_parse(&options, &usage, &request, argc, argv);
     return cluster_run(&options, ACCESS_ADMIN, keygen, &request);
 }
