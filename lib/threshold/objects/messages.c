@@ -179,7 +179,7 @@ static struct summary summary_read(struct hermes_reader *in)
     return summary;
 }
 
-void bundle_write(struct hermes_buffer *out, const struct bundle *bundle)
+static void bundle_write(struct hermes_buffer *out, const struct bundle *bundle)
 {
     hermes_write_field32(out, bundle->admins);
     hermes_write_field32(out, bundle->roster);
@@ -188,7 +188,7 @@ void bundle_write(struct hermes_buffer *out, const struct bundle *bundle)
     hermes_write_field32(out, bundle->certificate);
 }
 
-struct bundle bundle_read(struct hermes_reader *in)
+static struct bundle bundle_read(struct hermes_reader *in)
 {
     struct bundle bundle;
 

@@ -19,9 +19,6 @@ struct key_id key_id_read(struct hermes_reader *in);
 void stamp_write(struct hermes_buffer *out, const struct stamp *stamp);
 struct stamp stamp_read(struct hermes_reader *in);
 
-void bundle_write(struct hermes_buffer *out, const struct bundle *bundle);
-struct bundle bundle_read(struct hermes_reader *in);
-
 void sync_write(struct hermes_buffer *out, const struct sync *sync);
 struct sync sync_read(struct hermes_reader *in);
 

@@ -10,18 +10,6 @@ struct blinding {
 
 DEFINE_AUTO(struct blinding, blinding_free)
 
-hermes_status public_operation(uint8_t *out, const struct scheme *scheme, const uint8_t *in)
-{
-    AUTO_SECRET mp_limb_t *value = hermes_secret_alloc(residue_size(scheme));
-
-    REQUIRE_MEMORY(value);
-    residue_read(value, scheme, in);
-    REQUIRE(ct_verdict(residue_is_reduced(scheme, value)), HERMES_ERR_INVALID, "the input must be below the modulus");
-    TRY(residue_raise_to_e(value, scheme, value));
-    residue_write(out, scheme, value);
-    return HERMES_OK;
-}
-
 /* 1 / r = t / (r t). With a uniform t, r t says nothing of r, so the fast inversion can have it. */
 static hermes_status invert_secret(mp_limb_t *inverse, const struct scheme *scheme, const mp_limb_t *r)
 {

@@ -11,9 +11,6 @@ enum {
     PREMASTER_SIZE = 48
 };
 
-/* out = in^e, on blocks, which may be the same. HERMES_ERR_INVALID unless in is below the modulus. */
-HERMES_MUST_USE hermes_status public_operation(uint8_t *out, const struct scheme *scheme, const uint8_t *in);
-
 /* Serves one decryption. */
 struct blinding;
 

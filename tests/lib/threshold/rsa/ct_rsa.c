@@ -45,7 +45,6 @@ static void check_decryption(const struct sharing *sharing)
     sharing_root(y, sharing, sharing->shape.members, x);
     assert_ok(blinding_remove(blinding, y, y));
     assert_still_secret(y + 1);
-    assert_ok(public_operation(block, sharing->key->scheme, y));
     rejection_secret(secret, params, y);
 
     assert_ok(unpad_pkcs1(memcpy(block, y, params->size), &size, params, bytes, secret));

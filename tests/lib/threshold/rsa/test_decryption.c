@@ -89,7 +89,6 @@ TEST(blinding_hides_the_ciphertext_and_comes_off)
                  HERMES_ERR_INVALID, "too large");
     assert_fails(blinding_new(&none, first, key->scheme, HERMES_BYTES(ciphertext, bytes.size + 1)), HERMES_ERR_INVALID,
                  "too large");
-    assert_fails(public_operation(first, key->scheme, key->params.modulus), HERMES_ERR_INVALID, "below the modulus");
 }
 
 TEST(oaep_opens_what_openssl_pads)

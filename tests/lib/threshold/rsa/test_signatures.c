@@ -117,8 +117,8 @@ TEST(every_hash_encodes_as_in_openssl)
             struct operation operation = digest_operation(kind, hash);
             operation.mask_hash = HASH_ID_LIMIT - hash;
             openssl_sign(expected, key, &operation);
-            assert_ok(public_operation(expected, key->scheme, expected));
             assert_ok(input_of(x, &operation, key));
+            expected_root(x, key, x);
             assert_memory_equal(x, expected, key->params.size);
         }
 }
