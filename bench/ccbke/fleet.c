@@ -8,6 +8,8 @@
 #include <hermes/file.h>
 
 enum {
+    CROWD = 32,
+    GATHER_US = 4000,
     DESCRIPTION_LIMIT = 256 * 1024 * 1024
 };
 
@@ -130,6 +132,16 @@ void fleet_start(struct fleet *fleet, struct graphene_policy policy, size_t coun
     NEED(fleet->base && fleet->nodes);
     learn_nodes(fleet, ends[0]);
     close(ends[0]);
+}
+
+void fleet_wait(const struct fleet *fleet, const size_t *unfinished)
+{
+    for (size_t before = *unfinished; *unfinished > 0;) {
+        if (*unfinished >= CROWD && before - *unfinished < CROWD)
+            usleep(GATHER_US);
+        before = *unfinished;
+        event_base_loop(fleet->base, EVLOOP_ONCE);
+    }
 }
 
 void fleet_stop(struct fleet *fleet)

@@ -27,6 +27,9 @@ struct fleet {
 void fleet_start(struct fleet *fleet, struct graphene_policy policy, size_t count);
 void fleet_stop(struct fleet *fleet);
 
+/* Runs the loop until its callbacks have counted down to zero. It lets answers gather, as CCBKE's loop does. */
+void fleet_wait(const struct fleet *fleet, const size_t *unfinished);
+
 /* ---- tls.c: the same nodes as TLS 1.3 servers. ---- */
 
 void tls_prepare(void);

@@ -103,8 +103,7 @@ static void time_graphene(void)
         MUST(graphene_client_attach(clients[i], fleet.base));
         MUST(graphene_client_send(clients[i], &request, NULL));
     }
-    while (unfinished > 0)
-        event_base_loop(fleet.base, EVLOOP_ONCE);
+    fleet_wait(&fleet, &unfinished);
     stop("graphene", began);
     for (size_t i = 0; i < fleet.count; i++)
         graphene_client_free(clients[i]);

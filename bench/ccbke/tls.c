@@ -130,8 +130,7 @@ void tls_connect_all(const struct fleet *fleet)
         peer_start(&clients[i], client_context, fleet->base, fd, shake_hands);
         shake_hands(fd, 0, &clients[i]);
     }
-    while (unfinished > 0)
-        event_base_loop(fleet->base, EVLOOP_ONCE);
+    fleet_wait(fleet, &unfinished);
 }
 
 void tls_hang_up(const struct fleet *fleet)

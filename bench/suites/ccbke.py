@@ -58,7 +58,7 @@ def trial(bench: Bench, policy: str, nodes: int, rounds: int, modes: list[str], 
 def sweep(bench: Bench, policy: str, title: str, modes: list[str]) -> Trial:
     """The first experiment. Returns the trial with 1000 nodes."""
     counts = [1000] if bench.quick else list(GIGABYTES)
-    trials = {n: trial(bench, policy, n, 3 if n in (100, 1000) else 1, modes) for n in counts}
+    trials = {n: trial(bench, policy, n, 5 if n in (100, 1000) else 1, modes) for n in counts}
     shown = [mode for mode in LABELS if mode in trials[1000].costs]
     for mode in shown:
         cpu, wall, size = (value / 1000 for value in trials[1000].costs[mode])

@@ -138,6 +138,7 @@ static hermes_status run(struct ccbke_controller *controller, uint64_t deadline_
         REQUIRE(!late, HERMES_ERR_TIMEOUT, "the deadline has passed");
         late = now >= deadline_ms;
         next_ms = MIN(next_ms, deadline_ms);
+        controller->network->answers_due = controller->in_flight;
         TRY(controller->network->wait(controller->network, next_ms > now ? next_ms - now : 0));
     }
 }

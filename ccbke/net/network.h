@@ -29,6 +29,7 @@ struct ccbke_network {
     /* Hang up its streams first. */
     void (*free)(struct ccbke_network *network);
     uint64_t connections, bytes_sent, bytes_received;
+    size_t answers_due; /* a hint for wait, which may let many gather */
 };
 
 static inline hermes_status stream_dial(struct ccbke_stream *stream, const struct ccbke_entry *to,

@@ -10,6 +10,8 @@
 enum {
     SPARE_DESCRIPTORS = 16,
     READ_SIZE = 128 * 1024,
+    CROWD = 32,
+    GATHER_MS = 4,
     LONGEST_WAIT_MS = 60 * 1000
 };
 
@@ -17,6 +19,7 @@ struct sockets {
     struct ccbke_network network;
     struct event_base *base, *own_base;
     struct event *alarm;
+    uint64_t reads; /* in the latest wait */
     uint8_t input[READ_SIZE];
 };
 
@@ -69,6 +72,7 @@ static void on_readable(int fd, short events, void *context)
 
     (void)events;
     if (size > 0) {
+        sockets->reads++;
         sockets->network.bytes_received += (size_t)size;
         stream->received(stream->owner, HERMES_BYTES(sockets->input, (size_t)size));
     } else if (error != EAGAIN && error != EINTR) {
@@ -163,8 +167,13 @@ static void on_alarm(int fd, short events, void *context)
 static hermes_status wait_for_events(struct ccbke_network *network, uint64_t ms)
 {
     struct sockets *sockets = (struct sockets *)network;
-    long limit = (long)MIN(ms, LONGEST_WAIT_MS);
 
+    /* When many answers are due but only trickle in, waking for each would add a tenth to their cost. */
+    uint64_t pause_ms = network->answers_due >= CROWD && sockets->reads < CROWD ? MIN(ms, GATHER_MS) : 0;
+    long limit = (long)MIN(ms - pause_ms, LONGEST_WAIT_MS);
+    if (pause_ms > 0)
+        usleep((useconds_t)pause_ms * 1000);
+    sockets->reads = 0;
     REQUIRE(event_add(sockets->alarm, &(struct timeval){limit / 1000, limit % 1000 * 1000}) == 0 &&
                 event_base_loop(sockets->base, EVLOOP_ONCE) >= 0,
             HERMES_ERR_SYSTEM, "cannot run the event loop");

@@ -88,11 +88,12 @@ static hermes_status add_record(struct graphene_directory *directory, struct her
 /* A record that is shown may be new or renewed. If it is no good, one that is already known still counts. */
 static hermes_status learn_record(struct graphene_directory *directory, const struct ccbke_proof *proof)
 {
-    const struct graphene_record *known = graphene_directory_find(directory, proof->kid.data);
     AUTO_BUFFER struct hermes_buffer encoded = {0};
 
     if (proof->record.size == 0)
         return HERMES_OK;
+
+    const struct graphene_record *known = graphene_directory_find(directory, proof->kid.data);
     if (!known)
         return add_record(directory, proof->record);
     graphene_record_encode(&encoded, known);

@@ -45,7 +45,7 @@ struct ccbke_controller;
 struct ccbke_controller_options {
     struct ccbke_credentials credentials; /* nodes must know it by a record with GRAPHENE_ROLE_CONTROLLER */
     const struct ccbke_roster *roster;    /* not copied */
-    struct event_base *base;              /* the loop that waiting calls run; default: one of its own */
+    struct event_base *base;              /* which waiting calls run, with pauses of 4 ms; default: its own */
 
     uint32_t timeout_ms; /* for each answer of a node; default 5 s */
     uint32_t wave;       /* nodes that may share a signature; default CCBKE_MAX_WAVE */

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 
+import pytest
 from support.processes import run, wait_until
 
 TEXT = "".join(f"line {i} {'x' * (i * 7 % 50)}\n" for i in range(3000))
@@ -113,6 +114,7 @@ def waiting_for_input(fleet, *words):
         yield scatter
 
 
+@pytest.mark.slow  # the key server is asked every 10 s
 def test_a_revocation_is_seen_while_input_is_awaited(fleet):
     fleet.use_key_server()
     fleet.node("a", *HANDLERS, trust=fleet.enrol("a"))
