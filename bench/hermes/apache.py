@@ -16,7 +16,7 @@ CLIENTS = 32
 def compare(lab: Lab, bits: int, sites: dict[str, Site]) -> Iterator[Figure]:
     """The sites are named by the prefix of their figures. Only the split key's ratios at 2048 bits have targets."""
     lab.bench.progress(f"Apache, {bits} bits, one client")
-    samples = take_turns([site.handshake_ms for site in sites.values()], lab.scaled(500))
+    samples = take_turns([site.handshake_ms for site in sites.values()], lab.scaled(1500 if bits == 2048 else 500))
     latency = dict(zip(sites, map(median, samples), strict=True))
 
     lab.bench.progress(f"Apache, {bits} bits, {CLIENTS} clients")

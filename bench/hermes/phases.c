@@ -16,6 +16,7 @@ enum {
 
 struct signer {
     pthread_t thread;
+    pthread_barrier_t *warm; /* without it the first threads would finish before the last had begun */
     struct client_key *key;
     long count;
     uint64_t woke_us;
@@ -48,6 +49,8 @@ static void *run(void *context)
     struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256, .data = {digest, sizeof digest}};
 
     for (long i = -WARM_UP; i < signer->count; i++) {
+        if (i == 0)
+            pthread_barrier_wait(signer->warm);
         randombytes_buf(digest, sizeof digest);
         uint64_t start_us = signer->woke_us = hermes_now_us(); /* an operation may never have to wait */
         signer->woke_cpu_us = cpu_us();
@@ -68,6 +71,7 @@ int main(int argc, char **argv)
     struct client_pool *pool = NULL;
     struct key_file *file = NULL;
     struct client_key *key = NULL;
+    pthread_barrier_t warm;
     double waiting_us = 0;
     double combining_us = 0;
 
@@ -79,8 +83,9 @@ int main(int argc, char **argv)
     MUST(key_file_read(&file, argv[1]));
     file->deadline_ms = DEADLINE_MS;
     MUST(client_key_new(&key, pool, file));
+    pthread_barrier_init(&warm, NULL, (unsigned)threads);
     for (struct signer *signer = signers; signer < signers + threads; signer++) {
-        *signer = (struct signer){.key = key, .count = count};
+        *signer = (struct signer){.warm = &warm, .key = key, .count = count};
         MUST(pthread_create(&signer->thread, NULL, run, signer) ? FAIL(HERMES_ERR_SYSTEM, "no thread") : HERMES_OK);
     }
     for (struct signer *signer = signers; signer < signers + threads; signer++) {

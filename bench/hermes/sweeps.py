@@ -11,7 +11,7 @@ from .lab import NODES, USUAL, Lab, Shape
 from .web import Site, pages_per_second, serve, take_turns
 
 CLIENTS = 10
-SECONDS = {1: 1, 10: 1, 100: 3, 1000: 4}  # by clients; what is under way at the end is not counted
+SECONDS = {1: 1, 10: 1, 100: 2, 1000: 4}  # by clients; what is under way at the end is not counted
 PERIODS = {1: 10, 5: 10, 25: 30, 125: 10}  # and the seconds of load; the longest is measured between two refreshes
 PHASES = {
     "whole handshake": "handshake_ms",
@@ -76,7 +76,7 @@ def measure_shapes(lab: Lab) -> Iterator[Figure]:
 def phases_by_clients(lab: Lab) -> None:
     lab.bench.progress(f"signing from 1 to {client_counts(lab)[-1]} threads")
     with lab.split_key() as key:
-        rows = {str(each): phases_ms(lab, key, each, max(2, lab.scaled(500) // each)) for each in client_counts(lab)}
+        rows = {str(each): phases_ms(lab, key, each, max(5, lab.scaled(1000) // each)) for each in client_counts(lab)}
     lab.tabulate("phases_by_threads", "", rows)
 
 
@@ -88,8 +88,12 @@ def measure_clients(lab: Lab) -> Iterator[Figure]:
         table: dict[str, dict[int, float]] = {label: {} for label in sites}
         for clients in client_counts(lab):
             lab.bench.progress(f"Apache, clients: {clients}")
-            for label, site in sites.items():
-                table[label][clients] = pages_per_second(lab, site, clients, lab.scaled(SECONDS[clients]))
+            seconds = lab.scaled(SECONDS[clients])
+            rounds = [
+                [pages_per_second(lab, site, clients, seconds) for site in sites.values()] for _ in range(lab.scaled(3))
+            ]
+            for label, rates in zip(sites, zip(*rounds, strict=True), strict=True):
+                table[label][clients] = median(rates)
     lab.tabulate("apache_pages_per_s", "clients", table)
     lines = {label: list(row.items()) for label, row in table.items()}
     lab.bench.plot("hermes-clients", Plot("Apache, a page of 2 KB", "clients", "pages a second", lines, log_x=True))
