@@ -34,12 +34,23 @@ void world_enrol(struct world *world, struct ccbke_credentials *credentials, con
     credentials->clock = &world->clock;
 }
 
+static int compare_kids(const void *a, const void *b)
+{
+    return memcmp(a, b, GRAPHENE_KID_SIZE);
+}
+
 void world_revoke(struct world *world, const struct ccbke_credentials *who)
 {
     AUTO_BUFFER struct hermes_buffer encoded = {0};
+
+    if (who) {
+        append(&world->revoked, ARRAY(who->record->kid));
+        qsort(world->revoked.data, world->revoked.size / GRAPHENE_KID_SIZE, GRAPHENE_KID_SIZE, compare_kids);
+    }
+
     struct graphene_status status = {.serial = graphene_directory_serial(world->nodes_trust) + 1,
                                      .not_after = SOME_DATE + YEAR_S,
-                                     .revoked = who ? ARRAY(who->record->kid) : NOTHING};
+                                     .revoked = hermes_buffer_bytes(&world->revoked)};
 
     assert_ok(graphene_status_issue(&encoded, &status, graphene_identity_signer(world->authority)));
     assert_ok(graphene_directory_set_status(world->nodes_trust, hermes_buffer_bytes(&encoded), NULL, 0));
@@ -190,6 +201,7 @@ void world_free(struct world *world)
     graphene_directory_free(world->nodes_trust);
     graphene_directory_free(world->controller_trusts);
     graphene_identity_release(world->authority);
+    hermes_buffer_free(&world->revoked);
     free(world->hosts);
     free(world);
 }

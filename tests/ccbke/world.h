@@ -37,6 +37,7 @@ struct world {
     struct graphene_policy policy;
     struct graphene_identity *authority;
     struct graphene_directory *nodes_trust, *controller_trusts;
+    struct hermes_buffer revoked; /* kids, in order */
     struct host *hosts, relays[MAX_RELAYS];
     size_t count;
 
