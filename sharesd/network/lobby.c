@@ -112,6 +112,8 @@ void lobby_enter(struct lobby *lobby, struct graphene_session *session)
     *visitor = (struct visitor){.session = session, .peer = session_peer(session), .standing = STANDING_GUEST};
     graphene_session_set_data(session, visitor);
     seat(lobby, visitor, due_seat(lobby, visitor));
+    if (keyring_standing(lobby->keyring, &visitor->peer) == STANDING_GUEST) /* anybody can finish a handshake */
+        graphene_session_charge(session);
 }
 
 void lobby_leave(struct lobby *lobby, struct graphene_session *session)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 
+import pytest
 from support.nodes import refusal
 from support.processes import wait_until
 from support.site import KEYS
@@ -69,6 +70,19 @@ def test_guests_are_capped_and_take_no_room_from_clients(shared):
         assert "partial" not in json.loads(guests.stdout.readline())["outcomes"]
         assert node.metric('sessions{peer="guest"}') <= 64 and node.metric('shed_total{reason="guest"}') > 0
         assert shared.ask(node) == {"partial": 1}
+
+
+@pytest.mark.slow
+def test_handshakes_that_strangers_finish_count_against_their_source(shared):
+    node = shared["n3"]
+    before = node.metric("throttled_handshakes_total")
+
+    def throttled_after_a_crowd():
+        shared.ask(node, "--stranger", "--count", 1000, "--sessions", 1000)
+        return node.metric("throttled_handshakes_total") > before
+
+    assert any(throttled_after_a_crowd() for _ in range(4))
+    assert shared.ask(node) == {"partial": 1}
 
 
 def test_a_request_past_its_size_limit_is_refused_by_name(shared):
