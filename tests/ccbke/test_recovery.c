@@ -37,9 +37,17 @@ static void lose_frames(struct host *host, struct hermes_buffer *frame)
     }
 }
 
+/* Worlds of one size draw the same keys, so the next would be taken for the last. */
+static int forget(void **state)
+{
+    (void)state;
+    memset(&seen, 0, sizeof seen);
+    return 0;
+}
+
 static void lose(struct world *world, uint8_t type, unsigned count)
 {
-    memset(&seen, 0, sizeof seen);
+    forget(NULL);
     seen.world = world;
     seen.lost_type = type;
     seen.to_lose = count;
@@ -178,14 +186,15 @@ TEST(a_large_roster_takes_several_batches)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_silent_node_holds_up_nobody),
-                                       cmocka_unit_test(the_secret_is_wiped_with_the_last_answer),
-                                       cmocka_unit_test(any_lost_frame_is_made_good_by_a_batch_of_one),
-                                       cmocka_unit_test(a_dead_node_fails_alone_and_is_keyed_once_it_is_back),
-                                       cmocka_unit_test(a_session_outlives_its_connection),
-                                       cmocka_unit_test(a_forked_child_has_no_secrets),
-                                       cmocka_unit_test(a_controller_can_be_freed_in_any_state),
-                                       cmocka_unit_test(a_large_roster_takes_several_batches)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_silent_node_holds_up_nobody, forget),
+        cmocka_unit_test_setup(the_secret_is_wiped_with_the_last_answer, forget),
+        cmocka_unit_test_setup(any_lost_frame_is_made_good_by_a_batch_of_one, forget),
+        cmocka_unit_test_setup(a_dead_node_fails_alone_and_is_keyed_once_it_is_back, forget),
+        cmocka_unit_test_setup(a_session_outlives_its_connection, forget),
+        cmocka_unit_test_setup(a_forked_child_has_no_secrets, forget),
+        cmocka_unit_test_setup(a_controller_can_be_freed_in_any_state, forget),
+        cmocka_unit_test_setup(a_large_roster_takes_several_batches, forget)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
