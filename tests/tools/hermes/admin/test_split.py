@@ -67,6 +67,14 @@ def test_unusual_keys_sign_as_the_original(cluster, sample, threshold):
     assert cluster.key_status()["bits"] == int(sample[:4])
 
 
+def test_a_small_exponent_needs_consent_in_threshold_mode(cluster):
+    key = SAMPLES / "keys" / "rsa-2048-e3.pem"
+    assert "--allow-small-exponent" in cluster.refused("split", key, *SPLIT)
+    assert cluster.status()["keys"] == []
+    cluster.split(key, "web", 2, "--allow-small-exponent")
+    assert cluster.signature(cluster.grant()) == cluster.signature(key) is not None
+
+
 def test_unfit_files_are_refused_with_the_cause_and_the_way_on(cluster, original, key_file, tmp_path):
     pem = original.read_bytes()
     encrypted = openssl("pkcs8", "-topk8", "-in", original, "-passout", "pass:right")

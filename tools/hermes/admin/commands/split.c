@@ -17,6 +17,7 @@ enum {
     OPTION_MAX_NODES,
     OPTION_REPLACE,
     OPTION_KEY_PASSPHRASE_FILE,
+    OPTION_ALLOW_SMALL_EXPONENT,
     OPTION_BITS,
 };
 
@@ -25,6 +26,7 @@ struct request {
     const char *name;
     bool additive;
     bool replace;
+    bool allow_small_exponent;
     uint8_t max_nodes; /* 0 for the default */
     const char *key_passphrase_file;
     unsigned bits;
@@ -54,6 +56,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->replace = true;
     else if (key == OPTION_KEY_PASSPHRASE_FILE)
         request->key_passphrase_file = text;
+    else if (key == OPTION_ALLOW_SMALL_EXPONENT)
+        request->allow_small_exponent = true;
     else if (key == OPTION_BITS)
         request->bits = (unsigned)cli_number(state, "--bits", text, KEY_MIN_BITS, KEY_MAX_BITS);
     else if (key == ARGP_KEY_END)
@@ -156,6 +160,9 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     if (previous && !request->replace)
         return finish_earlier(cluster, *key, &draft);
 
+    REQUIRE(request->allow_small_exponent || !key_params_exponent_is_risky(&draft.roster.params), HERMES_ERR_INVALID,
+            "the key's public exponent has a small factor, which the secrecy argument for threshold mode does not "
+            "cover; use --additive or 'hermes keygen', or accept that with --allow-small-exponent");
     TRY(require_all_up(cluster, &draft.roster));
     if (exists && (previous || ((*key)->policy && (*key)->policy->count > 0)))
         TRY(quorum_require_read(cluster, *key));
@@ -171,9 +178,6 @@ static hermes_status install(struct cluster *cluster, const struct request *requ
     TRY(share_out(&key, cluster, request, private_key));
     TRY(import_test(cluster, key));
     TRY(reshare_report(cluster, &(struct key_set){1, &key}));
-    if (key_params_exponent_is_risky(&key->roster->params))
-        cli_warn("the key's public exponent has a small factor, which the secrecy argument for threshold mode does not "
-                 "cover; prefer --additive, or a key from 'hermes keygen'");
     cli_note("The nodes have made a test signature.");
     if (!key->policy || key->policy->count == 0)
         cli_note("Next: hermes grant %s CLIENT --out FILE", key->roster->name);
@@ -231,6 +235,8 @@ int command_split(int argc, char **argv)
                 {"replace", OPTION_REPLACE, 0, 0, "split the same key anew after a disaster; key files keep working"},
                 {"key-passphrase-file", OPTION_KEY_PASSPHRASE_FILE, "FILE", 0,
                  "read the key's passphrase from its first line"},
+                {"allow-small-exponent", OPTION_ALLOW_SMALL_EXPONENT, 0, 0,
+                 "take a public exponent such as 3, for which threshold mode is not shown to be safe"},
                 {0},
             },
         .parser = parse_option,
