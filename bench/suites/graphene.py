@@ -1,4 +1,4 @@
-"""Graphene against OpenSSL's TLS 1.2 and 1.3, and its levels against each other. docs/graphene-speed.md has the method."""
+"""Graphene against OpenSSL's TLS 1.2 and 1.3, and its levels against each other. See docs/graphene-speed.md."""
 
 from collections.abc import Iterator
 from pathlib import Path

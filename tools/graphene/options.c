@@ -77,12 +77,13 @@ static uint64_t parse_duration(const struct argp_state *state, const char *optio
 
 static void take_option(const struct argp_state *state, struct options *options, enum option_key key, const char *text)
 {
-    struct repeated *list = key == OPTION_TRUST ? &options->trust : key == OPTION_ALLOW ? &options->allow : NULL;
+    bool repeats = key == OPTION_TRUST || key == OPTION_ALLOW;
+    struct repeated *list = key == OPTION_TRUST ? &options->trust : &options->allow;
 
-    if (list ? list->count == MOST_REPEATS : options->text[key] != NULL)
+    if (repeats ? list->count == MOST_REPEATS : options->text[key] != NULL)
         argp_error(state, "--%s is given too often", known[key].name);
     options->text[key] = text;
-    if (list)
+    if (repeats)
         list->values[list->count++] = text;
     else if (key == OPTION_POLICY && graphene_policy_parse(text, &options->policy) != HERMES_OK)
         argp_error(state, "%s", hermes_error_message());
