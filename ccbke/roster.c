@@ -2,7 +2,6 @@
 
 #include <hermes/file.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FORMS "write NAME HOST:PORT or NAME via RELAY, with the word relay in front for a relay"
 
 enum {
@@ -117,9 +116,7 @@ hermes_status ccbke_roster_read(struct ccbke_roster **out, struct hermes_bytes t
     REQUIRE_MEMORY(roster->text);
     REQUIRE(strlen(roster->text) == text.size, HERMES_ERR_MALFORMED, "the roster is not plain text; save it as UTF-8");
 
-    char *rest = roster->text;
-    if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        rest += strlen(BYTE_ORDER_MARK);
+    char *rest = roster->text + byte_order_mark_size(text);
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t line = 1; rest; line++)
         TRY_IN(read_line(roster, strsep(&rest, line_end), line), "line %zu", line);

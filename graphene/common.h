@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
+#include <hermes/bytes.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 #include <hermes/graphene_toolkit.h>
@@ -13,9 +14,6 @@
 enum {
     SECOND_MS = 1000
 };
-
-#define ARRAY_BYTES(array) HERMES_BYTES((array), sizeof(array))
-#define NO_BYTES HERMES_BYTES(NULL, 0)
 
 /* As TAILQ_FOREACH, but the body may remove the element that it is given. */
 #define TAILQ_FOREACH_REMOVING(element, head, field)                         \
@@ -32,16 +30,6 @@ static inline uint64_t clock_now(const struct graphene_clock *clock)
 static inline uint64_t clock_date(const struct graphene_clock *clock)
 {
     return clock ? clock->unix_time : hermes_unix_time();
-}
-
-static inline bool same_bytes(struct hermes_bytes a, struct hermes_bytes b)
-{
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
-}
-
-static inline void write_bytes(struct hermes_buffer *out, struct hermes_bytes bytes)
-{
-    hermes_write(out, bytes.data, bytes.size);
 }
 
 static inline int compare_hashes(const void *a, const void *b)

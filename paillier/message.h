@@ -5,6 +5,7 @@
 
 #include <sodium.h>
 
+#include <hermes/bytes.h>
 #include <hermes/paillier_protocol.h>
 
 #include "knowledge.h"
@@ -57,11 +58,6 @@ static inline bool is_majority(const struct description *description, size_t cou
 static inline void hash_bytes(uint8_t out[PAILLIER_HASH_SIZE], struct hermes_bytes bytes)
 {
     crypto_generichash(out, PAILLIER_HASH_SIZE, bytes.data, bytes.size, NULL, 0);
-}
-
-static inline void write_bytes(struct hermes_buffer *out, struct hermes_bytes bytes)
-{
-    hermes_write(out, bytes.data, bytes.size);
 }
 
 struct message {

@@ -25,7 +25,7 @@ static hermes_status batch_new(struct batch **out, struct ccbke_controller *cont
     controller->stats.key_generations++;
     if (!rekeying) {
         randombytes_buf(batch->id, sizeof batch->id);
-        ccbke_r1_write(&batch->r1, policy, &(struct ccbke_hello){ARRAY(batch->id), graphene_dh_public(batch->x)});
+        ccbke_r1_write(&batch->r1, policy, &(struct ccbke_hello){ARRAY_BYTES(batch->id), graphene_dh_public(batch->x)});
         TRY(hermes_buffer_status(&batch->r1));
     }
     *out = TAKE(batch);

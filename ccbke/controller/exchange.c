@@ -15,7 +15,8 @@ hermes_status ccbke_exchange_take_r2(struct member *member, const struct graphen
     struct ccbke_hello hello;
 
     TRY(ccbke_r2_read(&hello, member->controller->party.own.policy.dh, r2->body));
-    REQUIRE(bytes_equal(hello.batch, ARRAY(member->batch->id)), HERMES_ERR_VERIFY, "the node answered another batch");
+    REQUIRE(same_bytes(hello.batch, ARRAY_BYTES(member->batch->id)), HERMES_ERR_VERIFY,
+            "the node answered another batch");
     member->secrets = hermes_secret_alloc_wipe_on_fork(sizeof *member->secrets);
     REQUIRE_MEMORY(member->secrets);
     return HERMES_OK;
@@ -90,7 +91,7 @@ hermes_status ccbke_exchange_take_r4(struct member *member, const struct graphen
     TRY(ccbke_r4_read(&proof, &session, hermes_buffer_bytes(&plain)));
     ccbke_node_claim(claim, exchange, party->own.record->kid, proof.kid.data);
     member->controller->stats.verifications++;
-    TRY(ccbke_party_verify(party, &member->peer, &proof, CCBKE_NODE_LABEL, ARRAY(claim)));
+    TRY(ccbke_party_verify(party, &member->peer, &proof, CCBKE_NODE_LABEL, ARRAY_BYTES(claim)));
     REQUIRE(strcmp(member->peer.record->name, member->entry->name) == 0, HERMES_ERR_DENIED,
             "the node at this address is \"%s\"", member->peer.record->name);
 

@@ -136,7 +136,7 @@ static hermes_status take_answer(struct member *member, struct hermes_bytes byte
     struct graphene_frame frame;
 
     REQUIRE(member->state == ASKED || member->state == PROVING, HERMES_ERR_MALFORMED, "the node spoke out of turn");
-    append(&member->inbox, bytes);
+    write_bytes(&member->inbox, bytes);
     TRY(hermes_buffer_status(&member->inbox));
     TRY_IN(graphene_frame_parse(&frame, hermes_buffer_bytes(&member->inbox), GRAPHENE_HANDSHAKE_LIMIT),
            "the peer does not speak CCBKE");

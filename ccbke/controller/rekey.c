@@ -3,7 +3,7 @@
 
 hermes_status ccbke_rekey_ask(struct member *member)
 {
-    struct ccbke_k1 k1 = {ARRAY(member->aid), graphene_dh_public(member->batch->x), ++member->seq};
+    struct ccbke_k1 k1 = {ARRAY_BYTES(member->aid), graphene_dh_public(member->batch->x), ++member->seq};
 
     TRY(graphene_directory_check(member->controller->party.own.directory, member->peer.record->kid));
     ccbke_k1_write(&member->k1, &k1, &member->secrets->keys);

@@ -64,10 +64,10 @@ static hermes_status dial(struct ccbke_network *network, struct ccbke_stream *st
     while (ccbke_find_stream(&tunnel->lanes, lane->number));
     REQUIRE_MEMORY(tsearch(lane, &tunnel->lanes, ccbke_compare_streams));
 
-    if (tunnel->targets.size >= CCBKE_TARGETS_SIZE || !bytes_equal(hermes_buffer_bytes(&tunnel->first), head)) {
+    if (tunnel->targets.size >= CCBKE_TARGETS_SIZE || !same_bytes(hermes_buffer_bytes(&tunnel->first), head)) {
         queue(tunnel);
         hermes_buffer_truncate(&tunnel->first, 0);
-        append(&tunnel->first, head);
+        write_bytes(&tunnel->first, head);
     }
     hermes_write_u32(&tunnel->targets, lane->number);
     hermes_write_text(&tunnel->targets, to->name);
@@ -167,7 +167,7 @@ static void on_bytes(void *owner, struct hermes_bytes bytes)
 {
     struct tunnel *tunnel = owner;
 
-    append(&tunnel->input, bytes);
+    write_bytes(&tunnel->input, bytes);
     if (deliver_all(tunnel) != HERMES_OK)
         collapse(tunnel);
 }

@@ -15,11 +15,11 @@ void ccbke_envelope_write(struct hermes_buffer *out, const struct ccbke_envelope
         break;
     case CCBKE_OPEN:
         hermes_write_field16(out, envelope->bytes);
-        append(out, envelope->targets);
+        write_bytes(out, envelope->targets);
         break;
     case CCBKE_DATA:
         hermes_write_u32(out, envelope->stream);
-        append(out, envelope->bytes);
+        write_bytes(out, envelope->bytes);
         break;
     case CCBKE_CLOSE:
         hermes_write_u32(out, envelope->stream);

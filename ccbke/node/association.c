@@ -134,7 +134,7 @@ static struct association *find_association(const struct ccbke_node *node, struc
     struct association *association;
 
     TAILQ_FOREACH (association, &node->associations, by_use)
-        if (bytes_equal(ARRAY(association->aid), aid))
+        if (same_bytes(ARRAY_BYTES(association->aid), aid))
             break;
     return association;
 }
@@ -169,7 +169,7 @@ static hermes_status rekey(struct ccbke_node *node, struct graphene_link *link, 
 static void remember(struct hermes_buffer *copy, struct hermes_bytes frame)
 {
     hermes_buffer_free(copy);
-    append(copy, frame);
+    write_bytes(copy, frame);
 }
 
 hermes_status ccbke_node_take_k1(struct ccbke_node *node, struct graphene_link *link, const struct graphene_frame *k1,
@@ -180,15 +180,15 @@ hermes_status ccbke_node_take_k1(struct ccbke_node *node, struct graphene_link *
     TRY(ccbke_k1_read(&fields, node->party.own.policy.dh, k1->body));
     struct association *association = find_association(node, fields.aid);
     REQUIRE(association, HERMES_ERR_NOT_FOUND, "there are no such keys to renew");
-    if (bytes_equal(hermes_buffer_bytes(&association->k1), k1->whole)) {
-        append(k2, hermes_buffer_bytes(&association->k2));
+    if (same_bytes(hermes_buffer_bytes(&association->k1), k1->whole)) {
+        write_bytes(k2, hermes_buffer_bytes(&association->k2));
         return hermes_buffer_status(k2);
     }
 
     struct generations *secrets = association->secrets;
-    bool under_pending = secrets->has_pending && ccbke_tag_is_right(k1->whole, &secrets->pending.keys, NOTHING);
+    bool under_pending = secrets->has_pending && ccbke_tag_is_right(k1->whole, &secrets->pending.keys, NO_BYTES);
     REQUIRE(fields.seq > association->seq &&
-                (under_pending || ccbke_tag_is_right(k1->whole, &secrets->current.keys, NOTHING)),
+                (under_pending || ccbke_tag_is_right(k1->whole, &secrets->current.keys, NO_BYTES)),
             HERMES_ERR_VERIFY, "the request to rekey is forged or old");
     TRY(check_usable(node, association));
     if (under_pending)

@@ -66,7 +66,7 @@ hermes_status ccbke_node_take_r3(struct ccbke_node *node, struct graphene_link *
     TRY(verify_controller(node, &peer, halfway, r3));
 
     ccbke_node_claim(claim, &halfway->exchange, peer.record->kid, node->party.own.record->kid);
-    TRY(ccbke_party_prove(&node->party, &proof, &signature, CCBKE_NODE_LABEL, ARRAY(claim)));
+    TRY(ccbke_party_prove(&node->party, &proof, &signature, CCBKE_NODE_LABEL, ARRAY_BYTES(claim)));
     peer.own_delegation = graphene_delegation_retain(node->party.delegation);
     graphene_server_propose(node->server, session.sid, &session.lifetime_s);
     ccbke_r4_write(&plain, &proof, &session);

@@ -11,9 +11,9 @@ void ccbke_r1_write(struct hermes_buffer *frame, struct graphene_policy policy, 
 
     graphene_policy_encode(encoded, policy);
     hermes_write_u8(frame, VERSION);
-    append(frame, ARRAY(encoded));
-    append(frame, r1->batch);
-    append(frame, r1->value);
+    write_bytes(frame, ARRAY_BYTES(encoded));
+    write_bytes(frame, r1->batch);
+    write_bytes(frame, r1->value);
     graphene_frame_end(frame, start);
 }
 
@@ -23,7 +23,7 @@ hermes_status ccbke_r1_read(struct ccbke_hello *out, struct graphene_policy poli
     uint8_t expected[1 + GRAPHENE_POLICY_SIZE] = {VERSION};
 
     graphene_policy_encode(expected + 1, policy);
-    REQUIRE(bytes_equal(hermes_read_view(&in, sizeof expected), ARRAY(expected)) || in.failed, HERMES_ERR_VERSION,
+    REQUIRE(same_bytes(hermes_read_view(&in, sizeof expected), ARRAY_BYTES(expected)) || in.failed, HERMES_ERR_VERSION,
             "the controller has another policy or protocol version");
     out->batch = hermes_read_view(&in, CCBKE_ID_SIZE);
     out->value = hermes_read_view(&in, graphene_dh_public_size(policy.dh));
@@ -36,9 +36,9 @@ void ccbke_r2_write(struct hermes_buffer *frame, const struct ccbke_hello *r2)
     size_t start = graphene_frame_begin(frame, CCBKE_R2);
 
     randombytes_buf(nonce, sizeof nonce);
-    append(frame, r2->batch);
-    append(frame, ARRAY(nonce));
-    append(frame, r2->value);
+    write_bytes(frame, r2->batch);
+    write_bytes(frame, ARRAY_BYTES(nonce));
+    write_bytes(frame, r2->value);
     graphene_frame_end(frame, start);
 }
 
@@ -54,7 +54,7 @@ hermes_status ccbke_r2_read(struct ccbke_hello *out, enum graphene_dh dh, struct
 
 static void write_proof(struct hermes_buffer *out, const struct ccbke_proof *proof)
 {
-    append(out, proof->kid);
+    write_bytes(out, proof->kid);
     hermes_write_field16(out, proof->record);
     hermes_write_field16(out, proof->delegation);
     hermes_write_field16(out, proof->signature);
@@ -73,7 +73,7 @@ void ccbke_r3_write(struct hermes_buffer *plain, const struct ccbke_r3 *r3)
     write_proof(plain, &r3->proof);
     hermes_write_u16(plain, r3->index);
     hermes_write_u16(plain, r3->leaves);
-    append(plain, r3->path);
+    write_bytes(plain, r3->path);
 }
 
 hermes_status ccbke_r3_read(struct ccbke_r3 *out, struct hermes_bytes plain)
@@ -96,7 +96,7 @@ void ccbke_wave_write(struct hermes_buffer *out, const uint8_t *batch, uint16_t 
 
 static void write_session(struct hermes_buffer *out, const struct graphene_import *session)
 {
-    append(out, ARRAY(session->sid));
+    write_bytes(out, ARRAY_BYTES(session->sid));
     hermes_write_u32(out, session->lifetime_s);
 }
 
@@ -124,10 +124,10 @@ hermes_status ccbke_r4_read(struct ccbke_proof *out, struct graphene_import *ses
 void ccbke_k1_write(struct hermes_buffer *frame, const struct ccbke_k1 *k1, const struct ccbke_keys *keys)
 {
     graphene_frame_begin(frame, CCBKE_K1);
-    append(frame, k1->aid);
+    write_bytes(frame, k1->aid);
     hermes_write_u64(frame, k1->seq);
-    append(frame, k1->value);
-    ccbke_tag_write(frame, keys, NOTHING);
+    write_bytes(frame, k1->value);
+    ccbke_tag_write(frame, keys, NO_BYTES);
 }
 
 hermes_status ccbke_k1_read(struct ccbke_k1 *out, enum graphene_dh dh, struct hermes_bytes body)
@@ -145,7 +145,7 @@ void ccbke_k2_write(struct hermes_buffer *frame, struct hermes_bytes value, cons
                     const struct ccbke_keys *keys, struct hermes_bytes k1)
 {
     graphene_frame_begin(frame, CCBKE_K2);
-    append(frame, value);
+    write_bytes(frame, value);
     write_session(frame, session);
     ccbke_tag_write(frame, keys, k1);
 }

@@ -29,7 +29,7 @@ hermes_status ccbke_party_init(struct ccbke_party *party, const struct ccbke_cre
         const struct graphene_record *bare = graphene_identity_record(own.identity);
         own.record = own.record ? own.record : bare;
         own.signer = graphene_identity_signer(own.identity);
-        REQUIRE(bytes_equal(ARRAY(own.record->kid), ARRAY(bare->kid)), HERMES_ERR_INVALID,
+        REQUIRE(same_bytes(ARRAY_BYTES(own.record->kid), ARRAY_BYTES(bare->kid)), HERMES_ERR_INVALID,
                 "the record of \"%s\" does not belong to this identity", own.record->name);
         graphene_identity_retain(own.identity);
     }
@@ -70,7 +70,7 @@ hermes_status ccbke_party_prove(struct ccbke_party *party, struct ccbke_proof *o
 {
     TRY(renew_delegation(party));
     TRY_IN(graphene_sign(signature, party->own.signer, label, claim), "cannot sign");
-    *out = (struct ccbke_proof){.kid = ARRAY(party->own.record->kid),
+    *out = (struct ccbke_proof){.kid = ARRAY_BYTES(party->own.record->kid),
                                 .record = hermes_buffer_bytes(&party->shown_record),
                                 .delegation = graphene_delegation_encoded(party->delegation),
                                 .signature = hermes_buffer_bytes(signature)};
@@ -97,7 +97,7 @@ static hermes_status learn_record(struct graphene_directory *directory, const st
     if (!known)
         return add_record(directory, proof->record);
     graphene_record_encode(&encoded, known);
-    if (!bytes_equal(hermes_buffer_bytes(&encoded), proof->record))
+    if (!same_bytes(hermes_buffer_bytes(&encoded), proof->record))
         IGNORE(add_record(directory, proof->record));
     return HERMES_OK;
 }

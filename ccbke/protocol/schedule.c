@@ -16,20 +16,20 @@ void ccbke_exchange_start(struct ccbke_exchange *out, struct hermes_bytes r1, st
 {
     graphene_hash(out->th, GRAPHENE_PARTS(r1, r2));
     memcpy(out->h, out->th, sizeof out->h);
-    graphene_prf(out->prk, sizeof out->prk, ARRAY(out->th), "ccbke/1 extract", &shared, 1);
+    graphene_prf(out->prk, sizeof out->prk, ARRAY_BYTES(out->th), "ccbke/1 extract", &shared, 1);
 }
 
 void ccbke_exchange_restart(struct ccbke_exchange *out, const struct ccbke_keys *keys, struct hermes_bytes k1,
                             struct hermes_bytes k2, struct hermes_bytes shared)
 {
     graphene_hash(out->h, GRAPHENE_PARTS(k1, k2));
-    graphene_prf(out->prk, sizeof out->prk, ARRAY(keys->rekeying), "ccbke/1 next",
-                 GRAPHENE_PARTS(shared, ARRAY(out->h)));
+    graphene_prf(out->prk, sizeof out->prk, ARRAY_BYTES(keys->rekeying), "ccbke/1 next",
+                 GRAPHENE_PARTS(shared, ARRAY_BYTES(out->h)));
 }
 
 static void sealing_key(struct short_key *out, const struct ccbke_exchange *exchange, enum ccbke_side sender)
 {
-    graphene_prf(out->bytes, sizeof out->bytes, ARRAY(exchange->prk),
+    graphene_prf(out->bytes, sizeof out->bytes, ARRAY_BYTES(exchange->prk),
                  sender == CCBKE_CONTROLLER ? "ccbke/1 seal controller" : "ccbke/1 seal node", NULL, 0);
 }
 
@@ -40,10 +40,11 @@ hermes_status ccbke_exchange_seal(struct ccbke_exchange *exchange, struct hermes
     size_t start = graphene_frame_begin(out, sender == CCBKE_CONTROLLER ? CCBKE_R3 : CCBKE_R4);
 
     sealing_key(&key, exchange, sender);
-    TRY(graphene_seal_once(out, aead, key.bytes, ARRAY(exchange->h), plain));
+    TRY(graphene_seal_once(out, aead, key.bytes, ARRAY_BYTES(exchange->h), plain));
     graphene_frame_end(out, start);
     TRY(hermes_buffer_status(out));
-    graphene_hash(exchange->h, GRAPHENE_PARTS(ARRAY(exchange->h), HERMES_BYTES(out->data + start, out->size - start)));
+    graphene_hash(exchange->h,
+                  GRAPHENE_PARTS(ARRAY_BYTES(exchange->h), HERMES_BYTES(out->data + start, out->size - start)));
     return HERMES_OK;
 }
 
@@ -53,8 +54,8 @@ hermes_status ccbke_exchange_open(struct ccbke_exchange *exchange, struct hermes
     CLEANUP(short_key_wipe) struct short_key key;
 
     sealing_key(&key, exchange, sender);
-    TRY(graphene_open_once(out, aead, key.bytes, ARRAY(exchange->h), frame->body));
-    graphene_hash(exchange->h, GRAPHENE_PARTS(ARRAY(exchange->h), frame->whole));
+    TRY(graphene_open_once(out, aead, key.bytes, ARRAY_BYTES(exchange->h), frame->body));
+    graphene_hash(exchange->h, GRAPHENE_PARTS(ARRAY_BYTES(exchange->h), frame->whole));
     return HERMES_OK;
 }
 
@@ -65,14 +66,15 @@ static void claim(uint8_t *out, const struct ccbke_exchange *exchange, const cha
     struct hermes_bytes signer = HERMES_BYTES(signer_kid, GRAPHENE_KID_SIZE);
     uint8_t mac[GRAPHENE_HASH_SIZE];
 
-    graphene_prf(mac, sizeof mac, ARRAY(exchange->prk), label, &signer, 1);
-    graphene_hash(out, GRAPHENE_PARTS(HERMES_BYTES("\0", 1), ARRAY(exchange->th), signer, ARRAY(mac), peer));
+    graphene_prf(mac, sizeof mac, ARRAY_BYTES(exchange->prk), label, &signer, 1);
+    graphene_hash(out,
+                  GRAPHENE_PARTS(HERMES_BYTES("\0", 1), ARRAY_BYTES(exchange->th), signer, ARRAY_BYTES(mac), peer));
 }
 
 void ccbke_controller_leaf(uint8_t out[GRAPHENE_HASH_SIZE], const struct ccbke_exchange *exchange,
                            const uint8_t *controller_kid, const char *node_name)
 {
-    claim(out, exchange, "ccbke/1 mac controller", controller_kid, TEXT(node_name));
+    claim(out, exchange, "ccbke/1 mac controller", controller_kid, TEXT_BYTES(node_name));
 }
 
 void ccbke_node_claim(uint8_t out[GRAPHENE_HASH_SIZE], const struct ccbke_exchange *exchange,
@@ -83,7 +85,7 @@ void ccbke_node_claim(uint8_t out[GRAPHENE_HASH_SIZE], const struct ccbke_exchan
 
 static void derive(uint8_t *out, size_t size, const struct ccbke_exchange *exchange, const char *label)
 {
-    graphene_prf(out, size, ARRAY(exchange->prk), label, &ARRAY(exchange->h), 1);
+    graphene_prf(out, size, ARRAY_BYTES(exchange->prk), label, &ARRAY_BYTES(exchange->h), 1);
 }
 
 void ccbke_exchange_aid(uint8_t out[CCBKE_ID_SIZE], const struct ccbke_exchange *exchange)
@@ -97,12 +99,13 @@ void ccbke_exchange_finish(struct ccbke_exchange *exchange, struct ccbke_keys *k
     derive(keys->exporting, sizeof keys->exporting, exchange, "ccbke/1 export");
     derive(exchange->prk, GRAPHENE_SESSION_KEY_SIZE, exchange, "ccbke/1 session");
     import->key = exchange->prk;
-    import->transcript = ARRAY(exchange->h);
+    import->transcript = ARRAY_BYTES(exchange->h);
 }
 
 static void make_tag(uint8_t *out, struct hermes_bytes frame, const struct ccbke_keys *keys, struct hermes_bytes k1)
 {
-    graphene_prf(out, CCBKE_ID_SIZE, ARRAY(keys->rekeying), k1.size ? "ccbke/1 tag node" : "ccbke/1 tag controller",
+    graphene_prf(out, CCBKE_ID_SIZE, ARRAY_BYTES(keys->rekeying),
+                 k1.size ? "ccbke/1 tag node" : "ccbke/1 tag controller",
                  GRAPHENE_PARTS(k1, HERMES_BYTES(frame.data, frame.size - CCBKE_ID_SIZE)));
 }
 
@@ -129,6 +132,6 @@ hermes_status ccbke_keys_export(const struct ccbke_keys *keys, const char *label
 {
     REQUIRE(size >= CCBKE_MIN_EXPORT_SIZE && size <= CCBKE_MAX_EXPORT_SIZE, HERMES_ERR_INVALID,
             "an exported key has %d to %d bytes", CCBKE_MIN_EXPORT_SIZE, CCBKE_MAX_EXPORT_SIZE);
-    graphene_prf(out, size, ARRAY(keys->exporting), "ccbke/1 exporter", &TEXT(label), 1);
+    graphene_prf(out, size, ARRAY_BYTES(keys->exporting), "ccbke/1 exporter", &TEXT_BYTES(label), 1);
     return HERMES_OK;
 }

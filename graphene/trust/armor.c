@@ -12,9 +12,6 @@ enum {
     SINGLE_FILE_LIMIT = 64 * 1024
 };
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
-
 void graphene_armor_write(struct hermes_buffer *out, const char *kind, struct hermes_bytes object)
 {
     AUTO_BUFFER struct hermes_buffer checked = {.secret = out->secret};

@@ -111,7 +111,7 @@ TEST(a_change_to_any_byte_gives_no_session)
 static void keep(const struct hermes_buffer *frame)
 {
     hermes_buffer_free(&kept);
-    append(&kept, hermes_buffer_bytes(frame));
+    write_bytes(&kept, hermes_buffer_bytes(frame));
 }
 
 static void substitute(struct host *host, struct hermes_buffer *frame)
@@ -119,7 +119,7 @@ static void substitute(struct host *host, struct hermes_buffer *frame)
     if (!is_victim(host, frame))
         return;
     hermes_buffer_free(frame);
-    append(frame, hermes_buffer_bytes(&kept));
+    write_bytes(frame, hermes_buffer_bytes(&kept));
 }
 
 static void record(struct host *host, struct hermes_buffer *frame)
@@ -274,7 +274,7 @@ static void repeat(struct host *host, struct hermes_buffer *frame)
     if (!is_victim(host, frame))
         return;
     keep(frame);
-    append(frame, hermes_buffer_bytes(&kept));
+    write_bytes(frame, hermes_buffer_bytes(&kept));
 }
 
 TEST(one_connection_takes_one_first_or_second_round)

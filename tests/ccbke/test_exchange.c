@@ -179,8 +179,8 @@ TEST(each_path_leads_from_its_own_leaf_only)
             assert_true(tree.leaves == 1 || memcmp(hash, root, sizeof hash) != 0);
         }
     }
-    assert_fails(ccbke_tree_climb(hash, 2, 2, NOTHING), HERMES_ERR_MALFORMED, "no wave has");
-    assert_fails(ccbke_tree_climb(hash, 0, 1, ARRAY(hash)), HERMES_ERR_MALFORMED, "path");
+    assert_fails(ccbke_tree_climb(hash, 2, 2, NO_BYTES), HERMES_ERR_MALFORMED, "no wave has");
+    assert_fails(ccbke_tree_climb(hash, 0, 1, ARRAY_BYTES(hash)), HERMES_ERR_MALFORMED, "path");
 }
 
 int main(void)

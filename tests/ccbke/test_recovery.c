@@ -20,7 +20,7 @@ void __wrap_graphene_dh_free(struct graphene_dh_key *key);
 
 void __wrap_graphene_dh_free(struct graphene_dh_key *key)
 {
-    if (key && seen.asked && bytes_equal(graphene_dh_public(key), ARRAY(seen.x[0])))
+    if (key && seen.asked && same_bytes(graphene_dh_public(key), ARRAY_BYTES(seen.x[0])))
         seen.wiped_ms = seen.world->clock.now_ms;
     __real_graphene_dh_free(key);
 }

@@ -10,7 +10,7 @@ static void record(struct host *host, struct hermes_buffer *frame)
     (void)host;
     if (copy) {
         hermes_buffer_free(copy);
-        append(copy, hermes_buffer_bytes(frame));
+        write_bytes(copy, hermes_buffer_bytes(frame));
     }
 }
 
@@ -51,7 +51,8 @@ static void write_k1(struct hermes_buffer *out, struct world *world, const struc
     AUTO(graphene_dh_free) struct graphene_dh_key *x = NULL;
 
     assert_ok(graphene_dh_generate(&x, GRAPHENE_X25519));
-    ccbke_k1_write(out, &(struct ccbke_k1){ARRAY(world->controller->members[0].aid), graphene_dh_public(x), seq}, keys);
+    ccbke_k1_write(out, &(struct ccbke_k1){ARRAY_BYTES(world->controller->members[0].aid), graphene_dh_public(x), seq},
+                   keys);
 }
 
 static bool accepts_new(struct world *world, const struct ccbke_keys *keys, uint64_t seq)
@@ -97,7 +98,7 @@ TEST(a_repeated_k1_gets_the_same_answer_and_changes_nothing)
     assert_ok(ccbke_rekey(world->controller));
     world->tap = NULL;
     host_poke(world->hosts, hermes_buffer_bytes(&last_k1), &reply);
-    assert_true(bytes_equal(hermes_buffer_bytes(&reply), hermes_buffer_bytes(&last_k2)));
+    assert_true(same_bytes(hermes_buffer_bytes(&reply), hermes_buffer_bytes(&last_k2)));
     assert_all_agreed(world);
 
     assert_ok(ccbke_rekey(world->controller));
@@ -247,12 +248,12 @@ TEST(open_requests_end_before_the_keys_change)
 
     assert_ok(ccbke_key(world->controller));
     assert_ok(ccbke_send(world->controller, 0,
-                         &(struct graphene_request){TEXT("hold"), .done = note_status, .context = &status}));
+                         &(struct graphene_request){TEXT_BYTES("hold"), .done = note_status, .context = &status}));
     assert_ok(ccbke_start_rekey(world->controller, 0));
     assert_fails(ccbke_wait(world->controller, world->clock.now_ms + 1000), HERMES_ERR_TIMEOUT, "deadline");
     assert_int_equal(world->hosts[0].keyed, 1);
 
-    graphene_call_respond(world->hosts[0].held, NOTHING);
+    graphene_call_respond(world->hosts[0].held, NO_BYTES);
     assert_ok(ccbke_wait(world->controller, HERMES_NEVER));
     assert_int_equal(status, HERMES_OK);
     assert_int_equal(world->hosts[0].keyed, 2);

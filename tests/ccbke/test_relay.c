@@ -20,7 +20,7 @@ static uint8_t x[32];
 static void overhear(struct host *host, struct hermes_buffer *bytes)
 {
     if (host == host->world->relays)
-        append(&overheard, hermes_buffer_bytes(bytes));
+        write_bytes(&overheard, hermes_buffer_bytes(bytes));
     else if (bytes->data[0] == CCBKE_R1)
         memcpy(x, bytes->data + bytes->size - sizeof x, sizeof x);
 }
@@ -46,9 +46,9 @@ TEST(keys_work_through_two_levels_and_relays_read_nothing)
 
         assert_int_equal(ccbke_controller_stats(world->controller).connections, 2);
         assert_int_equal(ccbke_controller_stats(world->controller).key_generations, 2);
-        assert_int_equal(times_overheard(ARRAY(x)), 2); /* once for each relay, not for each node */
-        assert_int_equal(times_overheard(TEXT("are you there?")), encrypted ? 0 : 2 * 2 * 4);
-        assert_int_equal(times_overheard(ARRAY(world->options.credentials.record->kid)), 0);
+        assert_int_equal(times_overheard(ARRAY_BYTES(x)), 2); /* once for each relay, not for each node */
+        assert_int_equal(times_overheard(TEXT_BYTES("are you there?")), encrypted ? 0 : 2 * 2 * 4);
+        assert_int_equal(times_overheard(ARRAY_BYTES(world->options.credentials.record->kid)), 0);
         hermes_buffer_free(&overheard);
     }
 }
@@ -72,8 +72,9 @@ TEST(large_requests_pass_even_on_a_new_connection)
     assert_ok(ccbke_key(world->controller));
     for (int round = 0; round < 2; round++) {
         for (size_t node = 3; node <= 4; node++)
-            assert_ok(ccbke_send(world->controller, node,
-                                 &(struct graphene_request){ARRAY(large), .done = check_large, .context = &answers}));
+            assert_ok(
+                ccbke_send(world->controller, node,
+                           &(struct graphene_request){ARRAY_BYTES(large), .done = check_large, .context = &answers}));
         assert_ok(ccbke_wait(world->controller, HERMES_NEVER));
         world_cut_wires(world, world->relays);
     }
@@ -146,7 +147,7 @@ TEST(a_delegate_needs_the_controller_role)
         world_control(world, "n2 127.0.0.1:3");
         assert_ok(ccbke_key(world->controller));
 
-        assert_ok(ccbke_roster_parse(&children, TEXT("n0 127.0.0.1:1\n n1 127.0.0.1:2")));
+        assert_ok(ccbke_roster_parse(&children, TEXT_BYTES("n0 127.0.0.1:1\n n1 127.0.0.1:2")));
         assert_ok(ccbke_controller_on(&own, world_network(world),
                                       &(struct ccbke_controller_options){delegate->credentials, children}));
         assert_int_equal(ccbke_key(own), roles ? HERMES_OK : HERMES_ERR_DENIED);

@@ -25,7 +25,7 @@ TEST(files_as_people_save_them_read_as_clean_ones)
 
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         AUTO(ccbke_roster_free) struct ccbke_roster *roster = NULL;
-        assert_ok(ccbke_roster_read(&roster, TEXT(forms[i])));
+        assert_ok(ccbke_roster_read(&roster, TEXT_BYTES(forms[i])));
         assert_int_equal(roster->node_count, 2);
         assert_string_equal(roster->nodes[0]->name, "a");
         assert_string_equal(roster->nodes[0]->place, "h:1");
@@ -52,8 +52,8 @@ TEST(a_bad_entry_names_its_line)
     struct ccbke_roster *roster;
 
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_fails(ccbke_roster_read(&roster, TEXT(cases[i][0])), HERMES_ERR_MALFORMED, cases[i][1]);
-    assert_fails(ccbke_roster_read(&roster, ARRAY("a\0 \0h\0")), HERMES_ERR_MALFORMED, "UTF-8");
+        assert_fails(ccbke_roster_read(&roster, TEXT_BYTES(cases[i][0])), HERMES_ERR_MALFORMED, cases[i][1]);
+    assert_fails(ccbke_roster_read(&roster, ARRAY_BYTES("a\0 \0h\0")), HERMES_ERR_MALFORMED, "UTF-8");
 }
 
 TEST(limits_are_named)

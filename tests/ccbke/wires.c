@@ -33,7 +33,7 @@ static size_t send_bytes(struct ccbke_stream *stream, struct hermes_bytes bytes)
     struct wire *wire = stream->connection;
 
     stream->network->bytes_sent += bytes.size;
-    append(&wire->outgoing, bytes);
+    write_bytes(&wire->outgoing, bytes);
     return wire->outgoing.size;
 }
 
@@ -84,7 +84,7 @@ static bool carry_back(struct wire *wire)
 
     if (!wire->link || graphene_link_output(wire->link).size == 0)
         return false;
-    append(&bytes, graphene_link_output(wire->link));
+    write_bytes(&bytes, graphene_link_output(wire->link));
     graphene_link_sent(wire->link, bytes.size);
     tap(wire, &bytes);
     if (wire->stream && bytes.size > 0) {
@@ -183,6 +183,6 @@ void host_poke(struct host *host, struct hermes_bytes bytes, struct hermes_buffe
 
     graphene_server_tick(host->server);
     graphene_link_receive(link, bytes);
-    append(reply, graphene_link_output(link));
+    write_bytes(reply, graphene_link_output(link));
     graphene_link_free(link);
 }

@@ -44,7 +44,7 @@ void world_revoke(struct world *world, const struct ccbke_credentials *who)
     AUTO_BUFFER struct hermes_buffer encoded = {0};
 
     if (who) {
-        append(&world->revoked, ARRAY(who->record->kid));
+        write_bytes(&world->revoked, ARRAY_BYTES(who->record->kid));
         qsort(world->revoked.data, world->revoked.size / GRAPHENE_KID_SIZE, GRAPHENE_KID_SIZE, compare_kids);
     }
 
@@ -70,9 +70,9 @@ static void on_call(void *context, struct graphene_call *call, struct hermes_byt
     AUTO_BUFFER struct hermes_buffer answer = {0};
 
     host->requests++;
-    append(&answer, TEXT(host->name));
-    append(&answer, payload);
-    if (bytes_equal(payload, TEXT("hold")))
+    write_bytes(&answer, TEXT_BYTES(host->name));
+    write_bytes(&answer, payload);
+    if (same_bytes(payload, TEXT_BYTES("hold")))
         host->held = call;
     else
         graphene_call_respond(call, hermes_buffer_bytes(&answer));
@@ -125,7 +125,7 @@ void world_add_relay(struct world *world, size_t index, const char *children)
 {
     struct host *host = &world->relays[index];
 
-    assert_ok(ccbke_roster_parse(&host->children, TEXT(children)));
+    assert_ok(ccbke_roster_parse(&host->children, TEXT_BYTES(children)));
     assert_ok(ccbke_relay_on(&host->relay, world_network(world), host->children, &world->clock));
     host->server = host->relay->server;
 }
@@ -145,7 +145,7 @@ void world_control(struct world *world, const char *roster)
     ccbke_roster_free(TAKE(world->roster));
     for (size_t i = 0; i < world->count; i++)
         hermes_write_format(&everybody, "n%zu 127.0.0.1:%zu\n", i, i + 1);
-    assert_ok(ccbke_roster_parse(&world->roster, roster ? TEXT(roster) : hermes_buffer_bytes(&everybody)));
+    assert_ok(ccbke_roster_parse(&world->roster, roster ? TEXT_BYTES(roster) : hermes_buffer_bytes(&everybody)));
     world->options.roster = world->roster;
     assert_ok(ccbke_controller_on(&world->controller, world_network(world), &world->options));
 }
@@ -213,7 +213,7 @@ static void check_answer(void *context, const struct graphene_response *response
 
     assert_ok(response->status);
     hermes_write_format(&expected, "%s, are you there?", host->name);
-    assert_true(bytes_equal(response->payload, hermes_buffer_bytes(&expected)));
+    assert_true(same_bytes(response->payload, hermes_buffer_bytes(&expected)));
 }
 
 static void assert_range_agreed(struct world *world, size_t first, size_t end)
@@ -225,9 +225,9 @@ static void assert_range_agreed(struct world *world, size_t first, size_t end)
         assert_ok(ccbke_export(world->controller, i, "test", key, sizeof key));
         assert_memory_equal(key, host->key, sizeof key);
         host->requests = 0;
-        assert_ok(
-            ccbke_send(world->controller, i,
-                       &(struct graphene_request){TEXT(", are you there?"), .done = check_answer, .context = host}));
+        assert_ok(ccbke_send(
+            world->controller, i,
+            &(struct graphene_request){TEXT_BYTES(", are you there?"), .done = check_answer, .context = host}));
     }
     assert_ok(ccbke_wait(world->controller, HERMES_NEVER));
     for (size_t i = first; i < end; i++)

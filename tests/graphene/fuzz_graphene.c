@@ -87,7 +87,7 @@ static void import_session(struct world *world)
 static void attack_link(enum target target, uint8_t choice, struct hermes_reader in)
 {
     struct graphene_policy policy;
-    struct graphene_request request = {.payload = TEXT("hello"), .idempotent = choice & HOLD};
+    struct graphene_request request = {.payload = TEXT_BYTES("hello"), .idempotent = choice & HOLD};
     WORLD world = {
         .client_identity = graphene_identity_retain(identity),
         .server_identity = graphene_identity_retain(identity),

@@ -22,11 +22,11 @@ static void converse(struct world *world)
     OUTCOME second = {0};
 
     world_start(world, GRAPHENE_POLICY_SODIUM);
-    world_send(world, (struct graphene_request){.payload = TEXT("first")}, &first);
-    world_send(world, (struct graphene_request){.payload = TEXT("second")}, &second);
+    world_send(world, (struct graphene_request){.payload = TEXT_BYTES("first")}, &first);
+    world_send(world, (struct graphene_request){.payload = TEXT_BYTES("second")}, &second);
     world_run(world);
-    assert_answer(&first, TEXT("first"));
-    assert_answer(&second, TEXT("second"));
+    assert_answer(&first, TEXT_BYTES("first"));
+    assert_answer(&second, TEXT_BYTES("second"));
     assert_ok(world_echo(world, "third"));
     assert_int_equal(world->runs, 3);
 }
@@ -162,8 +162,8 @@ TEST(after_a_restart_only_idempotent_requests_are_sent_again)
     OUTCOME lookup = {0};
 
     world_start(&world, GRAPHENE_POLICY_DEFAULT);
-    world_send(&world, (struct graphene_request){.payload = TEXT("payment")}, &payment);
-    world_send(&world, (struct graphene_request){.payload = TEXT("lookup"), .idempotent = true}, &lookup);
+    world_send(&world, (struct graphene_request){.payload = TEXT_BYTES("payment")}, &payment);
+    world_send(&world, (struct graphene_request){.payload = TEXT_BYTES("lookup"), .idempotent = true}, &lookup);
     world_settle(&world);
     world.hold = false;
     world_restart_server(&world);
@@ -173,7 +173,7 @@ TEST(after_a_restart_only_idempotent_requests_are_sent_again)
     struct graphene_frame hint = frame_at(&world.downstream, 2);
     assert_int_equal(graphene_hint_status(&hint), HERMES_ERR_NOT_FOUND);
     assert_int_equal(payment.status, HERMES_ERR_UNKNOWN_OUTCOME);
-    assert_answer(&lookup, TEXT("lookup"));
+    assert_answer(&lookup, TEXT_BYTES("lookup"));
     assert_int_equal(world.runs, 3);
 }
 

@@ -180,7 +180,7 @@ TEST(other_protocols_and_huge_frames_are_refused_from_their_header)
     WORLD world = {0};
 
     world_start(&world, GRAPHENE_POLICY_DEFAULT);
-    assert_int_equal(world_intrude(&world, "127.0.0.2:1", TEXT("GET / HTTP/1.1\r\n")), HERMES_ERR_MALFORMED);
+    assert_int_equal(world_intrude(&world, "127.0.0.2:1", TEXT_BYTES("GET / HTTP/1.1\r\n")), HERMES_ERR_MALFORMED);
     assert_int_equal(world_intrude(&world, "127.0.0.2:1", HERMES_BYTES("\x01\x00\x10\x01", 4)), HERMES_ERR_MALFORMED);
 }
 

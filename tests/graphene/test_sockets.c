@@ -5,12 +5,11 @@
 
 #include <event2/event.h>
 
+#include <hermes/bytes.h>
 #include <hermes/clock.h>
 #include <hermes/graphene.h>
 
 #include "unit.h"
-
-#define TEXT(text) HERMES_BYTES(text, strlen(text))
 
 struct site {
     struct event_base *base;
@@ -135,7 +134,7 @@ TEST(small_and_large_requests_share_one_link)
     start(&site, (struct graphene_client_options){.single_link = true});
     assert_ok(ask(&site, (struct graphene_request){.connect_only = true}));
     assert_true(graphene_client_is_connected(site.client));
-    assert_echo(&site, TEXT("hello"));
+    assert_echo(&site, TEXT_BYTES("hello"));
     assert_echo(&site, HERMES_BYTES(large, sizeof large));
     assert_int_equal(graphene_server_stats(site.server).handshakes, 1);
     assert_fails(ask(&site, (struct graphene_request){.payload = {large, sizeof large + 1}}), HERMES_ERR_LIMIT,
@@ -147,10 +146,10 @@ TEST(a_client_outlives_its_server)
 {
     for (int udp = 0; udp < 2; udp++) {
         struct site site = {0};
-        struct graphene_request request = {.payload = TEXT("again"), .idempotent = true};
+        struct graphene_request request = {.payload = TEXT_BYTES("again"), .idempotent = true};
 
         start(&site, (struct graphene_client_options){.single_link = !udp, .udp = udp});
-        assert_echo(&site, TEXT("before"));
+        assert_echo(&site, TEXT_BYTES("before"));
         stop_server(&site);
         start_server(&site, !udp);
         assert_ok(ask(&site, request));
@@ -169,7 +168,7 @@ TEST(one_shot_links_resume_the_session)
 
         start(&site, (struct graphene_client_options){.one_shot = true, .udp = udp});
         for (int i = 0; i < 3; i++)
-            assert_echo(&site, TEXT("hello"));
+            assert_echo(&site, TEXT_BYTES("hello"));
         assert_int_equal(graphene_server_stats(site.server).handshakes, 1);
         assert_int_equal(graphene_server_stats(site.server).reconnections, 2);
         stop(&site);
@@ -181,9 +180,9 @@ TEST(plain_queries_need_no_keys)
     struct site site = {0};
 
     start(&site, (struct graphene_client_options){.plain_query = true});
-    assert_ok(ask(&site, (struct graphene_request){.payload = TEXT("ab")}));
+    assert_ok(ask(&site, (struct graphene_request){.payload = TEXT_BYTES("ab")}));
     assert_int_equal(site.response.size, GRAPHENE_QUERY_REPLY_LIMIT);
-    assert_fails(ask(&site, (struct graphene_request){.payload = TEXT("abc")}), HERMES_ERR_LIMIT, "limit");
+    assert_fails(ask(&site, (struct graphene_request){.payload = TEXT_BYTES("abc")}), HERMES_ERR_LIMIT, "limit");
     assert_fails(ask(&site, (struct graphene_request){0}), HERMES_ERR_NOT_FOUND, "refused");
     assert_int_equal(graphene_server_stats(site.server).key_agreements, 0);
     stop(&site);
@@ -200,7 +199,7 @@ TEST(a_callback_may_free_the_client)
     struct site site = {0};
 
     start(&site, (struct graphene_client_options){0});
-    assert_ok(ask(&site, (struct graphene_request){.payload = TEXT("bye"), .done = free_client}));
+    assert_ok(ask(&site, (struct graphene_request){.payload = TEXT_BYTES("bye"), .done = free_client}));
 
     site.client =
         make_client(&site, (struct graphene_client_options){.server = graphene_identity_record(site.client_identity)});
@@ -214,7 +213,7 @@ TEST(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number)
     struct site site = {0};
 
     start(&site, (struct graphene_client_options){0});
-    assert_echo(&site, TEXT("hello"));
+    assert_echo(&site, TEXT_BYTES("hello"));
     int fd = graphene_client_pollfd(site.client).fd;
     for (int reused = 0; reused < 2; reused++) {
         int status = -1;
@@ -229,7 +228,7 @@ TEST(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number)
         assert_true(WIFEXITED(status));
         assert_int_equal(WEXITSTATUS(status), reused);
     }
-    assert_echo(&site, TEXT("again"));
+    assert_echo(&site, TEXT_BYTES("again"));
     assert_int_equal(graphene_server_stats(site.server).reconnections, 0);
     stop(&site);
 }

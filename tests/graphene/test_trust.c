@@ -225,7 +225,7 @@ TEST(receipts_verify_offline_and_fail_if_any_byte_changes)
         struct graphene_receipt receipt;
 
         world_start(&world, (struct graphene_policy){GRAPHENE_ENCRYPT, GRAPHENE_X25519, GRAPHENE_AES256_GCM, sig});
-        world_send(&world, (struct graphene_request){.payload = TEXT("order")}, &outcome);
+        world_send(&world, (struct graphene_request){.payload = TEXT_BYTES("order")}, &outcome);
         world_run(&world);
         assert_receipt(&world.request_receipt, world.directory, "client");
         assert_fails(graphene_receipt_verify(&receipt, hermes_buffer_bytes(&outcome.receipt), world.directory),

@@ -67,7 +67,7 @@ void world_stop(struct world *world)
     graphene_server_free(world->server);
     for (size_t i = 0; i < world->held_count; i++)
         if (world->held[i])
-            graphene_call_respond(world->held[i], TEXT("late"));
+            graphene_call_respond(world->held[i], TEXT_BYTES("late"));
     graphene_directory_free(world->directory);
     graphene_identity_release(world->client_identity);
     graphene_identity_release(world->server_identity);
@@ -259,7 +259,7 @@ hermes_status world_ask(struct world *world, struct graphene_request request)
 
 hermes_status world_echo(struct world *world, const char *text)
 {
-    return world_ask(world, (struct graphene_request){.payload = TEXT(text)});
+    return world_ask(world, (struct graphene_request){.payload = TEXT_BYTES(text)});
 }
 
 hermes_status world_intrude(struct world *world, const char *source, struct hermes_bytes stream)

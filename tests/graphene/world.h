@@ -1,13 +1,13 @@
 /* A client and a server joined in memory, with a clock that moves only when told and a wire that can misbehave. */
 #pragma once
 
+#include <hermes/bytes.h>
 #include <hermes/clock.h>
 #include <hermes/graphene.h>
 #include <hermes/graphene_toolkit.h>
 
 #include "unit.h"
 
-#define TEXT(text) HERMES_BYTES(text, strlen(text))
 #define PROTECT_POLICY ((struct graphene_policy){GRAPHENE_PROTECT, GRAPHENE_X25519, GRAPHENE_AES256_GCM, 0})
 
 enum {

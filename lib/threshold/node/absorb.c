@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/bytes.h>
+
 #include "internal.h"
 
 DEFINE_AUTO(struct admins, admins_release)
@@ -20,8 +22,7 @@ struct intake {
 
 static bool already_have(const struct envelope *held, struct hermes_bytes encoded)
 {
-    return encoded.size == 0 ||
-           (held && held->encoded.size == encoded.size && memcmp(held->encoded.data, encoded.data, encoded.size) == 0);
+    return encoded.size == 0 || (held && same_bytes(held->encoded, encoded));
 }
 
 static void alarm_if_rivals(const struct node *node, const struct slot *slot, const char *plural,

@@ -1,5 +1,7 @@
 #include "internal.h"
 
+#include <hermes/array.h>
+
 struct node_call {
     TAILQ_ENTRY(node_call) link;
     struct slot *slot;
@@ -35,11 +37,9 @@ static void peer_fell_silent(struct node *node, const struct channel_key *peer)
     if (peer_silent(node, peer))
         return;
 
-    struct channel_key *silent = reallocarray(node->silent, node->silent_count + 1, sizeof *silent);
-    if (silent) {
-        node->silent = silent;
-        silent[node->silent_count++] = *peer;
-    }
+    struct channel_key *silent = ARRAY_APPEND(node->silent, node->silent_count);
+    if (silent)
+        *silent = *peer;
 }
 
 void call_send(struct node *node, struct slot *slot, const struct member *to, enum request_type type,

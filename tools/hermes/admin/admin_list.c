@@ -1,8 +1,8 @@
 #include "admin/admin_list.h"
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
 
-#include "admin/array.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
 

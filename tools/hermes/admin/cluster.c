@@ -1,8 +1,7 @@
 #include "admin/cluster.h"
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
-
-#include "admin/array.h"
 
 hermes_status key_set_add(struct key_set *set, struct key *key)
 {

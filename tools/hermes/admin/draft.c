@@ -1,6 +1,6 @@
 #include "admin/draft.h"
 
-#include "admin/array.h"
+#include <hermes/array.h>
 
 enum {
     DEFAULT_REFRESH_MS = 60 * 1000

@@ -1,6 +1,6 @@
 #include "admin/enrol.h"
 
-#include "admin/array.h"
+#include <hermes/array.h>
 
 hermes_status token_parse_for(struct identity *out, const struct signing_key *root, enum token_kind kind,
                               const char *text)

@@ -7,11 +7,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <hermes/array.h>
+#include <hermes/bytes.h>
 #include <hermes/cli.h>
 #include <hermes/file.h>
 #include <hermes/flow.h>
 
-#include "admin/array.h"
 #include "admin/formats.h"
 
 enum {
@@ -66,7 +67,7 @@ static hermes_status read_records(struct hermes_buffer *out, char path[PATH_MAX]
 
 static bool is_stored(const struct folder *folder, const struct hermes_buffer *encoded)
 {
-    return folder->stored.size == encoded->size && memcmp(folder->stored.data, encoded->data, encoded->size) == 0;
+    return same_bytes(hermes_buffer_bytes(&folder->stored), hermes_buffer_bytes(encoded));
 }
 
 bool folder_try_lock(struct folder *folder)

@@ -3,9 +3,9 @@
 
 #include <sodium.h>
 
+#include <hermes/array.h>
 #include <hermes/flow.h>
 
-#include "admin/array.h"
 #include "admin/records.h"
 
 enum {

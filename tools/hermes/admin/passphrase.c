@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/bytes.h>
 #include <hermes/cli.h>
 #include <hermes/file.h>
 #include <hermes/flow.h>
@@ -15,8 +16,6 @@ enum {
     PROMPT_SIZE = 128
 };
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static bool terminal_available(void)
 {
     AUTO_CLOSE int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
@@ -26,12 +25,9 @@ static bool terminal_available(void)
 
 hermes_status secret_text_read(struct hermes_buffer *out, const char *path)
 {
-    const size_t mark = strlen(BYTE_ORDER_MARK);
-
     TRY(hermes_file_read(path, SECRET_TEXT_LIMIT, out));
     cli_warn_if_exposed(path);
-    if (out->size >= mark && memcmp(out->data, BYTE_ORDER_MARK, mark) == 0)
-        hermes_buffer_consume(out, mark);
+    hermes_buffer_consume(out, byte_order_mark_size(hermes_buffer_bytes(out)));
     REQUIRE(out->size == 0 || !memchr(out->data, 0, out->size), HERMES_ERR_MALFORMED,
             "%s is not plain text; save it as UTF-8", path);
     return HERMES_OK;

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 #include <hermes/graphene_client.h>
 
-#include "admin/array.h"
 #include "admin/options.h"
 
 enum {

@@ -1,8 +1,7 @@
 #include "admin/records.h"
 
+#include <hermes/array.h>
 #include <hermes/flow.h>
-
-#include "admin/array.h"
 
 enum {
     WITHDRAWALS_KEPT = 1000

@@ -1,6 +1,7 @@
 #include "admin/succession.h"
 
-#include "admin/array.h"
+#include <hermes/array.h>
+
 #include "admin/draft.h"
 #include "admin/quorum.h"
 #include "admin/reshare.h"

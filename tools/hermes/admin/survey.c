@@ -1,6 +1,7 @@
 #include "admin/survey.h"
 
-#include "admin/array.h"
+#include <hermes/array.h>
+
 #include "admin/quorum.h"
 #include "admin/sync.h"
 

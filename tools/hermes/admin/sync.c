@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "admin/array.h"
+#include <hermes/array.h>
 
 enum {
     PAUSE_MS = 100

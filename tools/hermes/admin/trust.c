@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <hermes/bytes.h>
+
 enum {
     WITNESSES_MIN = 2
 };
@@ -44,7 +46,7 @@ static hermes_status believe(const struct key *key, const struct envelope *objec
 
 static bool is_encoding_of(const struct envelope *object, struct hermes_bytes encoded)
 {
-    return object->encoded.size == encoded.size && memcmp(object->encoded.data, encoded.data, encoded.size) == 0;
+    return same_bytes(object->encoded, encoded);
 }
 
 static hermes_status open_roster(struct roster **out, const struct key *key, struct hermes_bytes encoded,

@@ -1,5 +1,7 @@
 #include <hermes/file.h>
 
+#include <hermes/array.h>
+
 #include "commands/commands.h"
 #include "member/home.h"
 #include "member/results.h"
@@ -29,10 +31,9 @@ static hermes_status fetch_series(struct home *home, struct series *series)
             return HERMES_OK;
         TRY(home_recall(home, &series->kpi, outcome.summary.period, &outcome.has_own, &outcome.own));
 
-        struct outcome *outcomes = reallocarray(series->outcomes, series->count + 1, sizeof *outcomes);
-        REQUIRE_MEMORY(outcomes);
-        series->outcomes = outcomes;
-        outcomes[series->count++] = outcome;
+        struct outcome *added = ARRAY_APPEND(series->outcomes, series->count);
+        REQUIRE_MEMORY(added);
+        *added = outcome;
         period = outcome.summary.period + 1;
     }
 }

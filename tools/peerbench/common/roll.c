@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
 
 enum {
@@ -139,11 +140,10 @@ hermes_status roll_admit(struct roll *roll, const char *name, const struct publi
     TRY(check_unused(roll, keys));
     REQUIRE(roll->count < ROLL_MAX_MEMBERS, HERMES_ERR_LIMIT, "a roll has at most %d members", ROLL_MAX_MEMBERS);
 
-    struct roll_member *members = reallocarray(roll->members, roll->count + 1, sizeof *members);
-    REQUIRE_MEMORY(members);
-    roll->members = members;
-    members[roll->count++] = member;
-    qsort(members, roll->count, sizeof *members, compare_ids);
+    struct roll_member *added = ARRAY_APPEND(roll->members, roll->count);
+    REQUIRE_MEMORY(added);
+    *added = member;
+    qsort(roll->members, roll->count, sizeof member, compare_ids);
     return HERMES_OK;
 }
 

@@ -3,8 +3,7 @@
 #include <csv.h>
 #include <string.h>
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-static const char no_break_space[] = "\xc2\xa0";
+#include <hermes/bytes.h>
 
 /* The first wins a tie, so that a lone column keeps its decimal commas. */
 static const char separators[] = ";\t|,";
@@ -42,11 +41,11 @@ const char *sheet_cell(const struct sheet *sheet, const struct sheet_row *row, s
 /* How many bytes of space the text starts with, or ends with: those of one character at most. */
 static size_t space_at(const char *text, size_t size, bool at_end)
 {
-    const size_t wide = sizeof no_break_space - 1;
+    const size_t wide = sizeof NO_BREAK_SPACE - 1;
 
     if (size >= 1 && strchr(" \t\r\n", text[at_end ? size - 1 : 0]))
         return 1;
-    return size >= wide && memcmp(text + (at_end ? size - wide : 0), no_break_space, wide) == 0 ? wide : 0;
+    return size >= wide && memcmp(text + (at_end ? size - wide : 0), NO_BREAK_SPACE, wide) == 0 ? wide : 0;
 }
 
 static void on_cell(void *data, size_t size, void *context)
@@ -154,15 +153,14 @@ static hermes_status check_memory(const struct sheet *sheet)
 
 hermes_status sheet_parse(struct sheet *sheet, struct hermes_bytes file, const char *column)
 {
-    const size_t mark_size = sizeof byte_order_mark - 1;
+    const size_t mark_size = byte_order_mark_size(file);
     size_t widest = 0;
     size_t longest = 0;
 
     REQUIRE(file.size > 0, HERMES_ERR_MALFORMED, "the file is empty");
     REQUIRE(!memchr(file.data, 0, file.size), HERMES_ERR_MALFORMED,
             "this is not CSV in UTF-8; save it as \"CSV UTF-8\"");
-    if (file.size >= mark_size && memcmp(file.data, byte_order_mark, mark_size) == 0)
-        file = HERMES_BYTES(file.data + mark_size, file.size - mark_size);
+    file = HERMES_BYTES(file.data + mark_size, file.size - mark_size);
 
     /* The separator is the one that gives the widest header or, failing that, gets furthest. */
     sheet->separator = separators[0];

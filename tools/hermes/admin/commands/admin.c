@@ -1,8 +1,9 @@
 #include <stdio.h>
 
+#include <hermes/array.h>
+
 #include "admin/admin_commands.h"
 #include "admin/admin_list.h"
-#include "admin/array.h"
 #include "admin/enrol.h"
 #include "admin/quorum.h"
 #include "admin/survey.h"

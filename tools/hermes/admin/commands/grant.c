@@ -1,10 +1,10 @@
 #include <stdio.h>
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
 #include <hermes/file.h>
 
 #include "admin/admin_commands.h"
-#include "admin/array.h"
 #include "admin/credential.h"
 #include "admin/survey.h"
 #include "admin/sync.h"

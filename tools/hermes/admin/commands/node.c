@@ -1,7 +1,8 @@
 #include <stdio.h>
 
+#include <hermes/array.h>
+
 #include "admin/admin_commands.h"
-#include "admin/array.h"
 #include "admin/enrol.h"
 #include "admin/succession.h"
 #include "admin/survey.h"

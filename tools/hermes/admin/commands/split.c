@@ -1,8 +1,9 @@
 /* split and keygen, which differ in where the key comes from. */
 #include <stdio.h>
 
+#include <hermes/array.h>
+
 #include "admin/admin_commands.h"
-#include "admin/array.h"
 #include "admin/deletion.h"
 #include "admin/draft.h"
 #include "admin/import.h"

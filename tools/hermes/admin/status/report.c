@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "admin/array.h"
+#include <hermes/array.h>
+
 #include "admin/quorum.h"
 
 enum {

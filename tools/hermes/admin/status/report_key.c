@@ -1,6 +1,7 @@
 #include <stdio.h>
 
-#include "admin/array.h"
+#include <hermes/array.h>
+
 #include "admin/status/report.h"
 #include "admin/terms.h"
 
