@@ -5,8 +5,6 @@
 
 #include <hermes/flow.h>
 
-DEFINE_AUTO(struct key_file, key_file_free)
-
 static void take_fingerprint(uint8_t out[HASH_SIZE], const struct key_file *file)
 {
     const struct membership *membership = &file->membership;

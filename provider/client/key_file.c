@@ -25,8 +25,6 @@ _Static_assert(WRAPPER_MAX_SIZE + sizeof MAGIC == KEY_FILE_HEAD_SIZE, "the head 
 static const uint8_t VERSION_AND_ALGORITHM[] = {0x02, 0x01, 0x00, 0x30, 0x0d, 0x06, 0x09, 0x2a, 0x86,
                                                 0x48, 0x86, 0xf7, 0x0d, 0x01, 0x01, 0x01, 0x05, 0x00};
 
-DEFINE_AUTO(struct key_file, key_file_free)
-
 void key_file_free(struct key_file *file)
 {
     if (!file)

@@ -21,8 +21,6 @@ struct key_entry {
     uint8_t *rejection_secret; /* NULL until it is needed */
 };
 
-DEFINE_AUTO(struct view, view_release)
-
 void key_list_free(struct key_entry *keys)
 {
     while (keys) {

@@ -10,8 +10,6 @@ enum {
     HOPS_MAX = 8 /* from the members of one list to those of a newer one */
 };
 
-DEFINE_AUTO(struct view, view_release)
-
 struct findings {
     struct membership newest;
     bool answered;

@@ -18,9 +18,6 @@ enum {
 
 static const char TLS13_CONTEXT[] = "TLS 1.3, server CertificateVerify";
 
-DEFINE_AUTO(struct view, view_release)
-DEFINE_AUTO(struct key_file, key_file_free)
-
 struct examination {
     struct survey *survey;
     struct canvass canvass;

@@ -7,8 +7,6 @@
 _Static_assert(sizeof(struct route_id) == sizeof(struct identity) + sizeof(struct sockaddr_in6) + sizeof(uint32_t),
                "a route's id must have no padding");
 
-DEFINE_AUTO(struct view, view_release)
-
 bool route_id_equal(const struct route_id *a, const struct route_id *b)
 {
     return memcmp(a, b, sizeof *a) == 0; /* NOLINT(*-memory-comparison,cert-exp42-c,cert-flp37-c): ids start zeroed */

@@ -1,6 +1,7 @@
 /* All that an operation needs to reach a key's nodes, worked out once for each member list. */
 #pragma once
 
+#include <hermes/flow.h>
 #include <hermes/graphene_identity.h>
 #include <threshold/combine.h>
 
@@ -42,6 +43,7 @@ HERMES_MUST_USE hermes_status view_new(struct view **out, const struct key_file 
                                        const struct membership *membership, const struct view *previous);
 struct view *view_keep(struct view *view);
 void view_release(struct view *view);
+DEFINE_AUTO(struct view, view_release)
 
 bool route_id_equal(const struct route_id *a, const struct route_id *b);
 

@@ -6,10 +6,6 @@
 
 #include "internal.h"
 
-DEFINE_AUTO(struct admins, admins_release)
-DEFINE_AUTO(struct roster, roster_release)
-DEFINE_AUTO(struct policy, policy_release)
-
 /* A bundle on its way into a copy of the key's state. */
 struct intake {
     struct node *node;

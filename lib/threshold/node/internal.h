@@ -22,8 +22,6 @@
 #include "../objects/wire.h"
 #include "state_edit.h"
 
-DEFINE_AUTO(struct certificate, certificate_release)
-
 /* One key on this node. It lasts as long as the node does. */
 struct slot {
     struct key_id id;

@@ -10,8 +10,6 @@
  * up. */
 #define VERSION_CLOCK_START UINT64_C(1767225600)
 
-DEFINE_AUTO(struct admins, admins_release)
-
 hermes_status admins_sign(struct admins **out, const struct admins *draft, const struct secret_identity *root)
 {
     AUTO_BUFFER struct hermes_buffer encoded = {0};

@@ -14,8 +14,6 @@ enum {
 
 #define ACK_LABEL "hermes/1 ack"
 
-DEFINE_AUTO(struct certificate, certificate_release)
-
 int sharing_id_compare(const struct sharing_id *a, const struct sharing_id *b)
 {
     if (a->roster_version != b->roster_version)

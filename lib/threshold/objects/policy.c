@@ -11,8 +11,6 @@ enum {
     ALL_PERMISSIONS = ALLOW_SIGN | ALLOW_DECRYPT | ALLOW_TLS
 };
 
-DEFINE_AUTO(struct policy, policy_release)
-
 static int compare_to_grant(const void *client, const void *grant)
 {
     return memcmp(client, ((const struct grant *)grant)->client.bytes, PUBLIC_KEY_SIZE);

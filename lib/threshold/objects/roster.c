@@ -8,8 +8,6 @@
 
 #include "envelope.h"
 
-DEFINE_AUTO(struct roster, roster_release)
-
 struct key_id key_id_of(const struct signing_key *root, const struct key_params *params)
 {
     static const char label[] = "hermes/1 key id";

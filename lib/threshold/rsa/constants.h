@@ -24,8 +24,6 @@ struct scheme {
     mpz_t addend;
 };
 
-DEFINE_AUTO(struct scheme, scheme_release)
-
 /* AUTO_MPZ(name) declares a zero. GMP allocates for it, so it must never hold a secret. */
 static inline void mpz_clear_at_exit(mpz_t *number)
 {

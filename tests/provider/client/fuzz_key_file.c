@@ -7,8 +7,6 @@
 #include "fuzz.h"
 #include "membership.h"
 
-DEFINE_AUTO(struct key_file, key_file_free)
-
 static void expect(bool condition)
 {
     if (!condition)

@@ -108,7 +108,3 @@ void node_members(struct hermes_buffer *out, const struct node *node);
 
 #define N(index) index_bit(index)
 #define EVERYBODY first_members(NODES)
-
-DEFINE_AUTO(struct key_file, key_file_free)
-DEFINE_AUTO(struct roster, roster_release)
-DEFINE_AUTO(struct admins, admins_release)

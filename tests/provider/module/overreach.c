@@ -6,8 +6,6 @@
 #include <hermes/file.h>
 #include <hermes/flow.h>
 
-DEFINE_AUTO(struct key_file, key_file_free)
-
 static hermes_status overreach(const char *path, const char *credential_path)
 {
     AUTO(key_file_free) struct key_file *file = NULL;

@@ -9,9 +9,6 @@
 #include "admin/reshare.h"
 #include "admin/sync.h"
 
-DEFINE_AUTO(struct client_pool, client_pool_free)
-DEFINE_AUTO(struct client_key, client_key_release)
-
 struct shares {
     struct share *at[INDEX_MAX + 1];
 };

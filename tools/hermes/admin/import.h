@@ -6,8 +6,6 @@
 #include "admin/cluster.h"
 #include "admin/private_key.h"
 
-DEFINE_AUTO(struct key_file, key_file_free)
-
 /* Signs the roster, splits the key for its members, and waits until they hold the shares. A new or deleted key gets
  * an empty policy. */
 HERMES_MUST_USE hermes_status import_key(struct cluster *cluster, struct key *key, const struct roster *draft,

@@ -5,12 +5,6 @@
 
 #include "admin/peers.h"
 
-DEFINE_AUTO(struct admins, admins_release)
-DEFINE_AUTO(struct roster, roster_release)
-DEFINE_AUTO(struct policy, policy_release)
-DEFINE_AUTO(struct certificate, certificate_release)
-DEFINE_AUTO(struct scheme, scheme_release)
-
 struct key {
     struct key_id id;
     struct roster *roster;       /* never NULL once a survey is over */

@@ -29,7 +29,6 @@ DEFINE_AUTO(OSSL_PROVIDER, OSSL_PROVIDER_unload)
 DEFINE_AUTO(OSSL_STORE_CTX, OSSL_STORE_close)
 DEFINE_AUTO(OSSL_STORE_INFO, OSSL_STORE_INFO_free)
 DEFINE_AUTO(UI_METHOD, UI_destroy_method)
-DEFINE_AUTO(struct key_file, key_file_free)
 
 static hermes_status take_public(struct key_params *params, const EVP_PKEY *pkey)
 {

@@ -12,8 +12,6 @@ enum {
     PUBLIC_FILE_MODE = 0644
 };
 
-DEFINE_AUTO(struct client_pool, client_pool_free)
-DEFINE_AUTO(struct client_key, client_key_release)
 DEFINE_AUTO(X509_REQ, X509_REQ_free)
 DEFINE_AUTO(BIO, BIO_free_all)
 

@@ -6,7 +6,6 @@
 #include <client/key_file.h>
 #include <hermes/flow.h>
 
-DEFINE_AUTO(struct key_file, key_file_free)
 DEFINE_AUTO(EVP_PKEY, EVP_PKEY_free)
 
 /* Call it before any other use of OpenSSL, for it keeps the machine's OpenSSL configuration from being loaded: a broken

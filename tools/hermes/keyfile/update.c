@@ -9,8 +9,6 @@
 
 #include "keyfile_commands.h"
 
-DEFINE_AUTO(struct key_file, key_file_free)
-
 static bool buffers_equal(const struct hermes_buffer *a, const struct hermes_buffer *b)
 {
     return a->size == b->size && sodium_memcmp(a->data, b->data, a->size) == 0;

@@ -17,7 +17,6 @@ enum {
     OPTION_USER,
 };
 
-DEFINE_AUTO(struct key_file, key_file_free)
 DEFINE_AUTO(EVP_PKEY, EVP_PKEY_free)
 DEFINE_AUTO(OSSL_LIB_CTX, OSSL_LIB_CTX_free)
 

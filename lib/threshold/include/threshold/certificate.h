@@ -1,6 +1,7 @@
 /* The name of a sharing, and the proof that enough members have stored it. */
 #pragma once
 
+#include <hermes/flow.h>
 #include <hermes/reader.h>
 #include <threshold/objects.h>
 
@@ -56,6 +57,7 @@ HERMES_MUST_USE hermes_status certificate_build(struct certificate **out, const 
 HERMES_MUST_USE hermes_status certificate_parse(struct certificate **out, struct hermes_bytes encoded);
 struct certificate *certificate_keep(struct certificate *certificate);
 void certificate_release(struct certificate *certificate);
+DEFINE_AUTO(struct certificate, certificate_release)
 
 /* Requires the roster that the header names, a quorum of its members' signatures, and values that pass the test.
  * The scheme is that of the roster's parameters. */

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include <hermes/address.h>
+#include <hermes/flow.h>
 #include <threshold/identity.h>
 #include <threshold/scheme.h>
 
@@ -81,6 +82,7 @@ HERMES_MUST_USE hermes_status admins_parse(struct admins **out, const struct sig
                                            struct hermes_bytes encoded);
 struct admins *admins_keep(struct admins *admins);
 void admins_release(struct admins *admins);
+DEFINE_AUTO(struct admins, admins_release)
 
 /* NULL if there is none, or if admins is NULL. */
 const struct admin *admins_find(const struct admins *admins, const struct channel_key *peer);
@@ -132,6 +134,7 @@ HERMES_MUST_USE hermes_status roster_parse(struct roster **out, const struct sig
                                            struct hermes_bytes encoded);
 struct roster *roster_keep(struct roster *roster);
 void roster_release(struct roster *roster);
+DEFINE_AUTO(struct roster, roster_release)
 
 /* NULL if there is none, or if roster is NULL. */
 const struct member *roster_find(const struct roster *roster, const struct channel_key *peer);
@@ -182,6 +185,7 @@ HERMES_MUST_USE hermes_status policy_parse(struct policy **out, const struct sig
                                            struct hermes_bytes encoded);
 struct policy *policy_keep(struct policy *policy);
 void policy_release(struct policy *policy);
+DEFINE_AUTO(struct policy, policy_release)
 
 /* NULL if there is none, or if policy is NULL. */
 const struct grant *policy_find(const struct policy *policy, const struct channel_key *client);

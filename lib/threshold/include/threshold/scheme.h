@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <hermes/flow.h>
 #include <hermes/status.h>
 
 enum {
@@ -48,6 +49,7 @@ struct scheme;
 HERMES_MUST_USE hermes_status scheme_new(struct scheme **out, const struct key_params *params);
 struct scheme *scheme_keep(struct scheme *scheme);
 void scheme_release(struct scheme *scheme); /* accepts NULL, as every release does */
+DEFINE_AUTO(struct scheme, scheme_release)
 
 const struct key_params *scheme_params(const struct scheme *scheme);
 

@@ -11,6 +11,7 @@
 #include <poll.h>
 
 #include <client/key_file.h>
+#include <hermes/flow.h>
 #include <threshold/unpad.h>
 
 /* Links, the health of nodes and the newest member lists. Keep one for as long as the process lives. */
@@ -21,6 +22,7 @@ HERMES_MUST_USE hermes_status client_pool_new(struct client_pool **out, OSSL_LIB
 
 /* No call may be running. Keys may be released afterwards, but not used. Accepts NULL. */
 void client_pool_free(struct client_pool *pool);
+DEFINE_AUTO(struct client_pool, client_pool_free)
 
 /* For the unpad_ functions, and any other digest that the caller needs. */
 struct hashes *client_pool_hashes(struct client_pool *pool);
@@ -32,6 +34,7 @@ struct client_key;
 HERMES_MUST_USE hermes_status client_key_new(struct client_key **out, struct client_pool *pool, struct key_file *file);
 struct client_key *client_key_keep(struct client_key *key);
 void client_key_release(struct client_key *key); /* accepts NULL */
+DEFINE_AUTO(struct client_key, client_key_release)
 
 const struct key_file *client_key_file(const struct client_key *key);
 const struct key_params *client_key_params(const struct client_key *key);

@@ -2,6 +2,7 @@
  * docs/key-file.md has the format. Only key_file_read touches a file, and only key_file_resolve the resolver. */
 #pragma once
 
+#include <hermes/flow.h>
 #include <threshold/objects.h>
 
 enum {
@@ -38,6 +39,7 @@ struct key_file {
 /* Copies a draft that the caller filled in and still owns. A deadline of zero means the default. */
 HERMES_MUST_USE hermes_status key_file_new(struct key_file **out, const struct key_file *draft);
 void key_file_free(struct key_file *file); /* accepts NULL */
+DEFINE_AUTO(struct key_file, key_file_free)
 
 /* Looks up the members' host names, so it may block. A name that does not resolve keeps the numbers that it had, here
  * or in the roster, and gives HERMES_ERR_NOT_FOUND once the rest are done. The file is good to write either way. */

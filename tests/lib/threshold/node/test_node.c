@@ -12,8 +12,6 @@ enum {
 };
 
 DEFINE_AUTO(struct world, world_free)
-DEFINE_AUTO(struct roster, roster_release)
-DEFINE_AUTO(struct policy, policy_release)
 
 static struct world *cluster(machine_set members, unsigned threshold, unsigned quorum)
 {

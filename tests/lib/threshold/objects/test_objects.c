@@ -6,10 +6,6 @@
 
 #include "seeded.h"
 
-DEFINE_AUTO(struct admins, admins_release)
-DEFINE_AUTO(struct roster, roster_release)
-DEFINE_AUTO(struct policy, policy_release)
-
 static struct secret_identity root;
 static struct secret_identity alice;
 static struct member members[INDEX_MAX];
