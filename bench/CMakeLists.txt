@@ -1,6 +1,6 @@
 add_library(bench-support INTERFACE)
 target_include_directories(bench-support INTERFACE support)
-target_link_libraries(bench-support INTERFACE hermes-base)
+target_link_libraries(bench-support INTERFACE hermes-cli)
 
 # hermes_benchmark(NAME SOURCES ... LIBRARIES ...)
 # The program bench_NAME, which a suite in suites/ builds and runs.

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <hermes/cli.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 
@@ -175,7 +176,7 @@ static hermes_status daemon_open(struct daemon *daemon)
     TRY(audit_open(daemon->config.audit));
     TRY(load_node(daemon));
 
-    unsigned workers = daemon->config.workers ? daemon->config.workers : MIN(process_cpu_count(), WORKERS_MAX);
+    unsigned workers = daemon->config.workers ? daemon->config.workers : MIN(cli_cpu_count(), WORKERS_MAX);
     TRY(workers_start(&daemon->signer.workers, workers, daemon->base, daemon->mailbox));
     daemon->signer.keyring = daemon->service.keyring = &daemon->keyring;
     daemon->service.signer = &daemon->signer;

@@ -1,7 +1,6 @@
 #include "process.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -15,23 +14,13 @@
 
 #include "report/log.h"
 
-static hermes_status raise_limit(int resource)
-{
-    struct rlimit limit;
-
-    REQUIRE_ERRNO(getrlimit(resource, &limit) == 0, "cannot read a resource limit");
-    limit.rlim_cur = limit.rlim_max;
-    REQUIRE_ERRNO(setrlimit(resource, &limit) == 0, "cannot raise a resource limit");
-    return HERMES_OK;
-}
-
 hermes_status process_prepare(void)
 {
     REQUIRE_ERRNO(prctl(PR_SET_DUMPABLE, 0) == 0, "cannot forbid memory dumps");
     REQUIRE_ERRNO(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0, "cannot forbid core files"); /* suid_dumpable=2 */
     signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is a failed write like any other */
-    TRY(raise_limit(RLIMIT_MEMLOCK));
-    return raise_limit(RLIMIT_NOFILE);
+    TRY(cli_raise_limit(RLIMIT_MEMLOCK));
+    return cli_raise_limit(RLIMIT_NOFILE);
 }
 
 void process_announce_ready(void)
@@ -58,13 +47,6 @@ void process_announce_ready(void)
 size_t process_descriptor_limit(void)
 {
     return (size_t)sysconf(_SC_OPEN_MAX);
-}
-
-unsigned process_cpu_count(void)
-{
-    cpu_set_t allowed;
-
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
 }
 
 void process_check_locked_memory(void)

@@ -14,7 +14,6 @@ HERMES_MUST_USE hermes_status process_prepare(void);
 void process_announce_ready(void);
 
 size_t process_descriptor_limit(void);
-unsigned process_cpu_count(void);
 
 /* Warns, once, if some secret could not be locked into memory. */
 void process_check_locked_memory(void);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <hermes/cli.h>
 #include <hermes/file.h>
 
 enum {
@@ -113,7 +114,7 @@ void fleet_start(struct fleet *fleet, struct graphene_policy policy, size_t coun
     NEED(getrlimit(RLIMIT_NOFILE, &limit) == 0);
     MUST(limit.rlim_max > 4 * count + 32 ? HERMES_OK
                                          : FAIL(HERMES_ERR_LIMIT, "raise ulimit -n above %zu", 4 * count + 32));
-    NEED(setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0);
+    MUST(cli_raise_limit(RLIMIT_NOFILE));
 
     *fleet = (struct fleet){.controller = {policy, new_identity("controller", policy.dh)}, .count = count};
     fleet->controller.record = new_record(fleet->controller.identity, "controller", GRAPHENE_ROLE_CONTROLLER);

@@ -1,6 +1,7 @@
 /* The measurements behind bench/suites/graphene.py. */
 #include <sodium.h>
-#include <sys/resource.h>
+
+#include <hermes/cli.h>
 
 #include "bench.h"
 
@@ -30,10 +31,8 @@ size_t number_of(const char *text)
 
 int main(int argc, char **argv)
 {
-    struct rlimit descriptors;
-
-    INSIST(sodium_init() >= 0 && getrlimit(RLIMIT_NOFILE, &descriptors) == 0);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
+    INSIST(sodium_init() >= 0);
+    cli_raise_descriptor_limit();
     if (argc == 4 && strcmp(argv[1], "burst") == 0) {
         measure_burst(argv[2], number_of(argv[3]));
     } else if (argc == 3 && strcmp(argv[1], "idle") == 0) {

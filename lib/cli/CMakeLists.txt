@@ -1,1 +1,1 @@
-hermes_library(cli SOURCES command.c report.c PUBLIC hermes-base)
+hermes_library(cli SOURCES command.c process.c report.c PUBLIC hermes-base)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -98,30 +97,6 @@ static void on_child_exited(int number, short events, void *context)
         reap(&handlers->runs[i], WNOHANG);
 }
 
-/* In a process group of its own, so that a whole pipeline can be killed. Returns an error number. */
-static int spawn(pid_t *pid, const char *command, int input, int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-    posix_spawn_file_actions_init(&actions);
-
-    int error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    if (error == 0)
-        error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (error == 0)
-        error = posix_spawn(pid, "/bin/sh", &actions, &attributes, (char **)(const char *[]){"sh", "-c", command, NULL},
-                            environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return error;
-}
-
 hermes_status handlers_run(struct handlers *handlers, const char *command, struct hermes_bytes block,
                            struct graphene_call *call)
 {
@@ -140,7 +115,7 @@ hermes_status handlers_run(struct handlers *handlers, const char *command, struc
     AUTO_CLOSE int writing = ends[1];
     AUTO(event_free) struct event *output = event_new(handlers->base, reading, EV_READ | EV_PERSIST, on_output, run);
     REQUIRE(output && event_add(output, NULL) == 0, HERMES_ERR_SYSTEM, "cannot watch a pipe");
-    errno = spawn(&run->pid, command, input, writing);
+    errno = cli_spawn(&run->pid, "/bin/sh", (char **)(const char *[]){"sh", "-c", command, NULL}, input, writing, true);
     REQUIRE_ERRNO(errno == 0, "cannot start the handler");
 
     run->call = call;

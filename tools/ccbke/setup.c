@@ -1,7 +1,6 @@
 #include "setup.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 
 enum {
     OPTION_IDENTITY = 0x100,
@@ -119,10 +118,7 @@ const struct argp_child controller_children[] = {{&controller_argp}, {0}};
 
 hermes_status setup_loop(struct setup *setup)
 {
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) /* if this is not enough, the library says so */
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    cli_raise_descriptor_limit();
     setup->base = event_base_new();
     REQUIRE(setup->base, HERMES_ERR_SYSTEM, "cannot make an event loop");
     return HERMES_OK;

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 enum {
     KID_HINT_SIZE = 4
@@ -197,10 +196,8 @@ hermes_status program_loop(struct program *program, const struct hermes_address 
     AUTO(event_free) struct event *interrupt = NULL;
     AUTO(event_free) struct event *hang_up = NULL;
     char text[HERMES_ADDRESS_TEXT_SIZE];
-    struct rlimit descriptors;
 
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
+    cli_raise_descriptor_limit();
     TRY(catch_signal(&terminate, program, SIGTERM));
     TRY(catch_signal(&interrupt, program, SIGINT));
     TRY(catch_signal(&hang_up, program, SIGHUP));

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -94,27 +93,6 @@ static hermes_status describe_peer(const struct graphene_record *peer)
     return HERMES_OK;
 }
 
-static hermes_status spawn(pid_t *pid, char **command, int input, int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t ignored;
-
-    sigemptyset(&ignored);
-    sigaddset(&ignored, SIGPIPE);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &ignored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_init(&actions);
-    bool ready = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
-                 posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0;
-    int error = ready ? posix_spawnp(pid, command[0], &actions, &attributes, command, environ) : ENOMEM;
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    REQUIRE(error == 0, HERMES_ERR_SYSTEM, "cannot run %s: %s", command[0], strerror(error));
-    return HERMES_OK;
-}
-
 static hermes_status start(struct runner *runner, struct graphene_call *call, struct hermes_bytes payload)
 {
     AUTO_CLOSE int input = memfd_create("request", MFD_CLOEXEC);
@@ -128,7 +106,8 @@ static hermes_status start(struct runner *runner, struct graphene_call *call, st
     TRY(hermes_file_write_all(input, "the request", payload));
     lseek(input, 0, SEEK_SET);
     TRY(describe_peer(graphene_session_record(graphene_call_session(call))));
-    TRY(spawn(&job->pid, runner->command, input, output));
+    errno = cli_spawn(&job->pid, runner->command[0], runner->command, input, output, false);
+    REQUIRE_ERRNO(errno == 0, "cannot run %s", runner->command[0]);
     job->call = call;
     job->output = output;
     output = -1;

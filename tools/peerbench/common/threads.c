@@ -1,9 +1,7 @@
 #include "common/threads.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include <hermes/flow.h>
@@ -62,19 +60,4 @@ hermes_status threads_run(size_t count, hermes_status (*work)(void *context, siz
 void threads_sleep(unsigned ms)
 {
     nanosleep(&(struct timespec){ms / 1000, (long)(ms % 1000) * 1000000}, NULL);
-}
-
-size_t threads_cores(void)
-{
-    cpu_set_t cores;
-
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
-
-void threads_raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }

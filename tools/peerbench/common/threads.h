@@ -12,9 +12,3 @@ HERMES_MUST_USE hermes_status threads_run(size_t count, hermes_status (*work)(vo
                                           void *context, atomic_bool *failed);
 
 void threads_sleep(unsigned ms);
-
-/* How many cores this process may use. */
-size_t threads_cores(void);
-
-/* A peer group needs a descriptor for each member, which may be more than the usual soft limit. */
-void threads_raise_descriptor_limit(void);

@@ -3,6 +3,7 @@
 #include <event2/event.h>
 #include <sys/eventfd.h>
 
+#include <hermes/cli.h>
 #include <hermes/graphene_event.h>
 
 #include "common/threads.h"
@@ -92,7 +93,7 @@ hermes_status provider_start(struct provider **out, const struct provider_option
     REQUIRE_MEMORY(provider);
     provider->service = (struct service){.options = options, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     REQUIRE_ERRNO(provider->service.wake_fd >= 0, "cannot make an eventfd");
-    threads_raise_descriptor_limit();
+    cli_raise_descriptor_limit(); /* a peer group needs one for each member */
     TRY(store_open(&provider->service.store, options->database, false));
     TRY(listen_for_members(provider, options));
     provider->started = pthread_create(&provider->thread, NULL, serve, provider) == 0;

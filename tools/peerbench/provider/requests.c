@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include <hermes/cli.h>
+
 #include "common/threads.h"
 
 struct batch {
@@ -32,5 +34,5 @@ hermes_status requests_post_all(struct paillier_run *run, struct mailroom *room)
 {
     struct batch batch = {.run = run, .room = room};
 
-    return threads_run(threads_cores(), work, &batch, NULL);
+    return threads_run(cli_cpu_count(), work, &batch, NULL);
 }

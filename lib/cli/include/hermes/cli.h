@@ -1,9 +1,12 @@
-/* What every Hermes program shares: subcommands, exit codes and messages. For programs only, since it prints. */
+/* What every Hermes program shares: subcommands, exit codes, messages, limits and child processes. For programs only,
+ * since it prints. */
 #pragma once
 
 #include <argp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <hermes/status.h>
 
@@ -43,3 +46,14 @@ void cli_warn_if_exposed(const char *path);
 
 /* A bar on standard error if that is a terminal, and nothing otherwise. It ends its line when done reaches total. */
 void cli_progress(const char *label, uint64_t done, uint64_t total);
+
+/* Raises a soft limit to the hard one. The second form is for a program that goes on if that fails. */
+HERMES_MUST_USE hermes_status cli_raise_limit(int resource);
+void cli_raise_descriptor_limit(void);
+
+/* How many CPUs this process may use. */
+unsigned cli_cpu_count(void);
+
+/* Starts a program with that standard input and output, and returns 0 or an error number. A detached one ignores no
+ * signal and leads a process group, so that a whole pipeline can be killed. */
+int cli_spawn(pid_t *pid, const char *program, char *const *words, int input, int output, bool detached);
