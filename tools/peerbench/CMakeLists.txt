@@ -1,6 +1,6 @@
 # Everything but the commands, which the benchmark and the fuzz target link too.
 add_library(peerbench-core STATIC
-    common/database.c common/dealing.c common/identity.c common/roll.c common/threads.c common/wire.c
+    common/dealing.c common/identity.c common/roll.c common/schema.c common/threads.c common/wire.c
     member/attend.c member/home.c member/link.c member/results.c
     provider/grouping.c provider/mailroom.c provider/provider.c provider/reply.c provider/requests.c provider/round.c
     provider/service.c provider/store.c
@@ -8,7 +8,7 @@ add_library(peerbench-core STATIC
     sheet/figures.c sheet/numbers.c sheet/sheet.c
     simulation.c)
 target_include_directories(peerbench-core PUBLIC .)
-target_link_libraries(peerbench-core PUBLIC hermes-paillier hermes-graphene hermes-cli PkgConfig::sqlite PkgConfig::event
+target_link_libraries(peerbench-core PUBLIC hermes-paillier hermes-graphene hermes-cli hermes-database PkgConfig::event
                                             PkgConfig::jansson ${CSV_LIBRARY} Threads::Threads m)
 
 add_executable(peerbench main.c commands/arguments.c commands/authority.c commands/contribute.c commands/fetch.c

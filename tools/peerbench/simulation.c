@@ -28,7 +28,7 @@ struct world {
     struct identity *provider_identity;
     struct identity **members;
     struct roll roll;
-    sqlite3 *store;
+    struct database *store;
     struct provider_options options;
     struct provider *provider;
 
@@ -41,7 +41,7 @@ static void world_free(struct world *world)
 {
     if (world->provider)
         provider_stop(world->provider);
-    sqlite3_close(world->store);
+    database_close(world->store);
     roll_free(&world->roll);
     for (size_t i = 0; world->members && i < world->simulation->count; i++)
         identity_free(world->members[i]);

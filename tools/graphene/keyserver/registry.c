@@ -1,7 +1,8 @@
 #include "keyserver/registry.h"
 
 #include <sodium.h>
-#include <sqlite3.h>
+
+#include <hermes/database.h>
 
 #include "trust/record.h"
 
@@ -27,82 +28,23 @@ static const char schema[] =
     "COMMIT";
 
 struct registry {
-    sqlite3 *database;
+    struct database *database;
     struct graphene_identity *authority;
 };
 
-/* A statement's parameter: text, or else bytes, or else a number. */
-struct value {
-    const char *text;
-    struct hermes_bytes bytes;
-    uint64_t number;
-};
+#define SQL_HASH(hash) SQL_BLOB(HERMES_BYTES(hash, GRAPHENE_HASH_SIZE))
 
-#define VALUES(...) (const struct value[]){__VA_ARGS__}, sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value)
-#define HASH(hash)                             \
-    {                                          \
-        .bytes = {(hash), GRAPHENE_HASH_SIZE } \
-    }
-
-DEFINE_AUTO(sqlite3_stmt, sqlite3_finalize)
-
-static hermes_status check(const struct registry *registry, int result)
+static hermes_status check_format(struct database *database, bool create)
 {
-    REQUIRE(result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE,
-            result == SQLITE_CONSTRAINT ? HERMES_ERR_EXISTS : HERMES_ERR_SYSTEM, "the database: %s",
-            sqlite3_errmsg(registry->database));
-    return HERMES_OK;
-}
+    AUTO_QUERY query = query_start(database, "SELECT * FROM pragma_application_id, pragma_user_version", NULL);
 
-static hermes_status execute(struct registry *registry, const char *sql)
-{
-    return check(registry, sqlite3_exec(registry->database, sql, NULL, NULL, NULL));
-}
-
-/* Takes the first step. has_row then tells whether there is a row. */
-static hermes_status query(sqlite3_stmt **out, struct registry *registry, const char *sql, const struct value *values,
-                           size_t count)
-{
-    TRY(check(registry, sqlite3_prepare_v2(registry->database, sql, -1, out, NULL)));
-    for (int i = 0; i < (int)count; i++) {
-        const struct value *value = &values[i];
-        TRY(check(registry, value->text ? sqlite3_bind_text(*out, i + 1, value->text, -1, SQLITE_STATIC)
-                            : value->bytes.data
-                                ? sqlite3_bind_blob64(*out, i + 1, value->bytes.data, value->bytes.size, SQLITE_STATIC)
-                                : sqlite3_bind_int64(*out, i + 1, (sqlite3_int64)value->number)));
-    }
-    return check(registry, sqlite3_step(*out));
-}
-
-static bool has_row(sqlite3_stmt *statement)
-{
-    return sqlite3_data_count(statement) > 0;
-}
-
-static hermes_status change(struct registry *registry, const char *sql, const struct value *values, size_t count)
-{
-    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
-
-    return query(&statement, registry, sql, values, count);
-}
-
-static struct hermes_bytes column_bytes(sqlite3_stmt *row, int column)
-{
-    const void *data = sqlite3_column_blob(row, column);
-
-    return HERMES_BYTES(data, (size_t)sqlite3_column_bytes(row, column));
-}
-
-static hermes_status check_format(struct registry *registry, bool create)
-{
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-
-    TRY(query(&row, registry, "SELECT * FROM pragma_application_id, pragma_user_version", NULL, 0));
-    int application = sqlite3_column_int(row, 0);
-    int version = sqlite3_column_int(row, 1);
-    sqlite3_reset(row);
+    query_next(&query);
+    TRY(query.status);
+    int64_t application = query_int(&query, 0);
+    int64_t version = query_int(&query, 1);
+    query_end(&query);
     if (create && application == 0 && version == 0)
-        return execute(registry, schema);
+        return database_script(database, schema);
     REQUIRE(application == APPLICATION_ID, HERMES_ERR_MALFORMED, "not a key server's database");
     REQUIRE(version == SCHEMA_VERSION, HERMES_ERR_VERSION, "the database is from a later release of Graphene");
     return HERMES_OK;
@@ -115,10 +57,10 @@ hermes_status registry_open(struct registry **out, const char *path, bool create
 
     REQUIRE_MEMORY(registry);
     registry->authority = graphene_identity_retain(authority);
-    TRY_IN(check(registry, sqlite3_open_v2(path, &registry->database, flags, NULL)), "%s", path);
-    sqlite3_busy_timeout(registry->database, BUSY_TIMEOUT_MS);
-    TRY_IN(execute(registry, "PRAGMA synchronous = EXTRA"), "%s", path);
-    TRY_IN(check_format(registry, create), "%s", path);
+    /* Named, because strangers see the messages of failed requests, and the path is not for them. */
+    TRY_IN(database_open(&registry->database, path, flags, BUSY_TIMEOUT_MS, "the database"), "%s", path);
+    TRY_IN(database_script(registry->database, "PRAGMA synchronous = EXTRA"), "%s", path);
+    TRY_IN(check_format(registry->database, create), "%s", path);
     *out = TAKE(registry);
     return HERMES_OK;
 }
@@ -127,28 +69,32 @@ void registry_close(struct registry *registry)
 {
     if (!registry)
         return;
-    sqlite3_close(registry->database);
+    database_close(registry->database);
     graphene_identity_release(registry->authority);
     free(registry);
 }
 
 hermes_status registry_find_name(const struct graphene_record **out, struct registry *registry, const char *name)
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+    AUTO_QUERY query = query_start(registry->database, "SELECT record FROM records WHERE name = ? AND revoked IS NULL",
+                                   WITH(SQL_TEXT(name)));
 
-    TRY(query(&row, registry, "SELECT record FROM records WHERE name = ? AND revoked IS NULL", VALUES({name})));
-    REQUIRE(has_row(row), HERMES_ERR_NOT_FOUND, "\"%s\" is not enrolled, or is revoked", name);
-    return graphene_record_decode(out, column_bytes(row, 0));
+    bool found = query_next(&query);
+    TRY(query.status);
+    REQUIRE(found, HERMES_ERR_NOT_FOUND, "\"%s\" is not enrolled, or is revoked", name);
+    return graphene_record_decode(out, query_blob(&query, 0));
 }
 
 hermes_status registry_find_kid(const struct graphene_record **out, struct registry *registry,
                                 const uint8_t kid[GRAPHENE_KID_SIZE])
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+    AUTO_QUERY query = query_start(registry->database, "SELECT record FROM records WHERE kid = ? AND revoked IS NULL",
+                                   WITH(SQL_HASH(kid)));
 
-    TRY(query(&row, registry, "SELECT record FROM records WHERE kid = ? AND revoked IS NULL", VALUES(HASH(kid))));
-    REQUIRE(has_row(row), HERMES_ERR_NOT_FOUND, "the identity is not enrolled, or is revoked");
-    return graphene_record_decode(out, column_bytes(row, 0));
+    bool found = query_next(&query);
+    TRY(query.status);
+    REQUIRE(found, HERMES_ERR_NOT_FOUND, "the identity is not enrolled, or is revoked");
+    return graphene_record_decode(out, query_blob(&query, 0));
 }
 
 static hermes_status check_name_free(struct registry *registry, const char *name)
@@ -170,62 +116,59 @@ hermes_status registry_invite(struct registry *registry, const struct invitation
     TRY(check_name_free(registry, invitation->name));
     randombytes_buf(token, TOKEN_SIZE);
     graphene_hash(hash, GRAPHENE_PARTS(HERMES_BYTES(token, TOKEN_SIZE)));
-    return change(registry, "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, NULL)",
-                  VALUES(HASH(hash), {invitation->name}, {.number = invitation->roles},
-                         {.number = invitation->lifetime_s}, {.number = hermes_unix_time() + TOKEN_LIFETIME_S}));
+    return database_execute(registry->database, "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, NULL)",
+                            WITH(SQL_HASH(hash), SQL_TEXT(invitation->name), SQL_INT(invitation->roles),
+                                 SQL_INT(invitation->lifetime_s), SQL_INT(hermes_unix_time() + TOKEN_LIFETIME_S)));
 }
 
 static hermes_status store(struct registry *registry, const uint8_t *token_hash, const struct graphene_record *record)
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+    AUTO_QUERY query = query_start(registry->database, "SELECT 1 FROM revoked_without_record WHERE kid = ?",
+                                   WITH(SQL_HASH(record->kid)));
 
-    TRY(query(&row, registry, "SELECT 1 FROM revoked_without_record WHERE kid = ?", VALUES(HASH(record->kid))));
-    REQUIRE(!has_row(row), HERMES_ERR_EXISTS, "these keys are revoked; make a new identity");
+    bool found = query_next(&query);
+    TRY(query.status);
+    REQUIRE(!found, HERMES_ERR_EXISTS, "these keys are revoked; make a new identity");
     TRY(check_name_free(registry, record->name));
-    hermes_status status = change(registry, "INSERT INTO records VALUES (?, ?, ?, ?, ?, NULL)",
-                                  VALUES(HASH(record->kid), {record->name}, {.bytes = record->sign_key},
-                                         {.bytes = record->dh_key}, {.bytes = graphene_record_encoded(record)}));
-    REQUIRE(status != HERMES_ERR_EXISTS, status, "these keys have been enrolled before; make a new identity");
+    hermes_status status =
+        database_execute(registry->database, "INSERT INTO records VALUES (?, ?, ?, ?, ?, NULL)",
+                         WITH(SQL_HASH(record->kid), SQL_TEXT(record->name), SQL_BLOB(record->sign_key),
+                              SQL_BLOB(record->dh_key), SQL_BLOB(graphene_record_encoded(record))));
+    REQUIRE(!database_broke_constraint(registry->database), HERMES_ERR_EXISTS,
+            "these keys have been enrolled before; make a new identity");
     TRY(status);
-    return change(registry, "UPDATE tokens SET used_by = ? WHERE hash = ?",
-                  VALUES(HASH(record->kid), HASH(token_hash)));
+    return database_execute(registry->database, "UPDATE tokens SET used_by = ? WHERE hash = ?",
+                            WITH(SQL_HASH(record->kid), SQL_HASH(token_hash)));
 }
 
 static hermes_status redeem(const struct graphene_record **out, struct registry *registry, const uint8_t *hash,
                             const struct graphene_record *subject)
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+    AUTO_QUERY query =
+        query_start(registry->database, "SELECT name, roles, lifetime, expires, used_by FROM tokens WHERE hash = ?",
+                    WITH(SQL_HASH(hash)));
     struct graphene_record fields = *subject;
     uint64_t now = hermes_unix_time();
 
-    TRY(query(&row, registry, "SELECT name, roles, lifetime, expires, used_by FROM tokens WHERE hash = ?",
-              VALUES(HASH(hash))));
-    REQUIRE(has_row(row), HERMES_ERR_DENIED, "the token is not known, or was withdrawn");
-    struct hermes_bytes name = column_bytes(row, 0);
-    struct hermes_bytes used_by = column_bytes(row, 4);
+    bool found = query_next(&query);
+    TRY(query.status);
+    REQUIRE(found, HERMES_ERR_DENIED, "the token is not known, or was withdrawn");
+    struct hermes_bytes name = query_blob(&query, 0);
+    struct hermes_bytes used_by = query_blob(&query, 4);
     if (same_bytes(used_by, ARRAY_BYTES(subject->kid)))
         return registry_find_kid(out, registry, subject->kid);
     REQUIRE(used_by.size == 0, HERMES_ERR_DENIED, "the token has been used");
-    REQUIRE(now <= (uint64_t)sqlite3_column_int64(row, 3), HERMES_ERR_DENIED, "the token has expired");
-    REQUIRE(same_bytes(name, HERMES_BYTES(subject->name, strlen(subject->name))), HERMES_ERR_DENIED,
+    REQUIRE(now <= (uint64_t)query_int(&query, 3), HERMES_ERR_DENIED, "the token has expired");
+    REQUIRE(same_bytes(name, TEXT_BYTES(subject->name)), HERMES_ERR_DENIED,
             "the token is for \"%.*s\", but the identity is named \"%s\"", (int)name.size, (const char *)name.data,
             subject->name);
 
-    uint64_t lifetime = (uint64_t)sqlite3_column_int64(row, 2);
-    fields.roles = (uint32_t)sqlite3_column_int64(row, 1);
+    uint64_t lifetime = (uint64_t)query_int(&query, 2);
+    fields.roles = (uint32_t)query_int(&query, 1);
     fields.not_before = now - BACKDATED_S;
     fields.not_after = lifetime ? now + lifetime : 0;
     TRY(graphene_record_issue(out, &fields, graphene_identity_signer(registry->authority)));
     return store(registry, hash, *out);
-}
-
-static hermes_status end_transaction(struct registry *registry, hermes_status status)
-{
-    if (status == HERMES_OK)
-        status = execute(registry, "COMMIT");
-    if (status != HERMES_OK)
-        sqlite3_exec(registry->database, "ROLLBACK", NULL, NULL, NULL);
-    return status;
 }
 
 hermes_status registry_enrol(const struct graphene_record **out, struct registry *registry,
@@ -235,8 +178,9 @@ hermes_status registry_enrol(const struct graphene_record **out, struct registry
     uint8_t hash[GRAPHENE_HASH_SIZE];
 
     graphene_hash(hash, GRAPHENE_PARTS(HERMES_BYTES(token, TOKEN_SIZE)));
-    TRY(execute(registry, "BEGIN IMMEDIATE"));
-    TRY(end_transaction(registry, redeem(&record, registry, hash, subject)));
+    BEGIN(registry->database);
+    TRY(redeem(&record, registry, hash, subject));
+    TRY(COMMIT());
     *out = TAKE(record);
     return HERMES_OK;
 }
@@ -244,46 +188,47 @@ hermes_status registry_enrol(const struct graphene_record **out, struct registry
 /* Spare tokens for the name go too, or whoever was revoked could come back with one. */
 static hermes_status mark_revoked(struct registry *registry, const uint8_t *kid)
 {
-    TRY(change(registry,
-               "DELETE FROM tokens WHERE used_by IS NULL AND name = (SELECT name FROM records WHERE kid = ? AND "
-               "revoked IS NULL)",
-               VALUES(HASH(kid))));
-    TRY(change(registry, "UPDATE records SET revoked = coalesce(revoked, ?) WHERE kid = ?",
-               VALUES({.number = hermes_unix_time()}, HASH(kid))));
-    if (sqlite3_changes(registry->database) > 0)
+    TRY(database_execute(
+        registry->database,
+        "DELETE FROM tokens WHERE used_by IS NULL AND name = (SELECT name FROM records WHERE kid = ? AND "
+        "revoked IS NULL)",
+        WITH(SQL_HASH(kid))));
+    TRY(database_execute(registry->database, "UPDATE records SET revoked = coalesce(revoked, ?) WHERE kid = ?",
+                         WITH(SQL_INT(hermes_unix_time()), SQL_HASH(kid))));
+    if (database_changes(registry->database) > 0)
         return HERMES_OK;
-    return change(registry, "INSERT OR IGNORE INTO revoked_without_record VALUES (?, ?)",
-                  VALUES(HASH(kid), {.number = hermes_unix_time()}));
+    return database_execute(registry->database, "INSERT OR IGNORE INTO revoked_without_record VALUES (?, ?)",
+                            WITH(SQL_HASH(kid), SQL_INT(hermes_unix_time())));
 }
 
 hermes_status registry_withdraw(struct registry *registry, const char *name, bool *had_tokens)
 {
-    TRY(change(registry, "DELETE FROM tokens WHERE used_by IS NULL AND name = ?", VALUES({name})));
-    *had_tokens = sqlite3_changes(registry->database) > 0;
+    TRY(database_execute(registry->database, "DELETE FROM tokens WHERE used_by IS NULL AND name = ?",
+                         WITH(SQL_TEXT(name))));
+    *had_tokens = database_changes(registry->database) > 0;
     return HERMES_OK;
 }
 
 hermes_status registry_revoke(struct registry *registry, const uint8_t kid[GRAPHENE_KID_SIZE])
 {
-    TRY(execute(registry, "BEGIN IMMEDIATE"));
-    return end_transaction(registry, mark_revoked(registry, kid));
+    BEGIN(registry->database);
+    TRY(mark_revoked(registry, kid));
+    return COMMIT();
 }
 
 hermes_status registry_status(struct registry *registry, const uint8_t nonce[GRAPHENE_NONCE_SIZE],
                               struct hermes_buffer *out)
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+    AUTO_QUERY query = query_start(
+        registry->database,
+        "SELECT kid FROM records WHERE revoked IS NOT NULL UNION SELECT kid FROM revoked_without_record ORDER BY kid",
+        NULL);
     AUTO_BUFFER struct hermes_buffer revoked = {0};
     struct graphene_status status = {.not_after = hermes_unix_time() + STATUS_LIFETIME_S};
 
-    TRY(query(
-        &row, registry,
-        "SELECT kid FROM records WHERE revoked IS NOT NULL UNION SELECT kid FROM revoked_without_record ORDER BY kid",
-        NULL, 0));
-    for (; has_row(row); status.serial++) {
-        write_bytes(&revoked, column_bytes(row, 0));
-        TRY(check(registry, sqlite3_step(row)));
-    }
+    for (; query_next(&query); status.serial++)
+        write_bytes(&revoked, query_blob(&query, 0));
+    TRY(query.status);
     TRY(hermes_buffer_status(&revoked));
     memcpy(status.nonce, nonce, sizeof status.nonce);
     status.revoked = hermes_buffer_bytes(&revoked);
@@ -293,14 +238,13 @@ hermes_status registry_status(struct registry *registry, const uint8_t nonce[GRA
 hermes_status registry_list(struct registry *registry,
                             void (*visit)(const struct graphene_record *record, bool revoked))
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+    AUTO_QUERY query =
+        query_start(registry->database, "SELECT record, revoked IS NOT NULL FROM records ORDER BY name, rowid", NULL);
 
-    TRY(query(&row, registry, "SELECT record, revoked IS NOT NULL FROM records ORDER BY name, rowid", NULL, 0));
-    while (has_row(row)) {
+    while (query_next(&query)) {
         AUTO(graphene_record_release) const struct graphene_record *record = NULL;
-        TRY(graphene_record_decode(&record, column_bytes(row, 0)));
-        visit(record, sqlite3_column_int(row, 1));
-        TRY(check(registry, sqlite3_step(row)));
+        TRY(graphene_record_decode(&record, query_blob(&query, 0)));
+        visit(record, query_int(&query, 1));
     }
-    return HERMES_OK;
+    return query.status;
 }

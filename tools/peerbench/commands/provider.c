@@ -18,7 +18,7 @@
 
 struct state {
     struct identity *identity;
-    sqlite3 *store;
+    struct database *store;
     struct roll roll;
     char path[PATH_MAX];
 };
@@ -26,7 +26,7 @@ struct state {
 static void state_close(struct state *state)
 {
     roll_free(&state->roll);
-    sqlite3_close(state->store);
+    database_close(state->store);
     identity_free(state->identity);
 }
 
@@ -83,7 +83,7 @@ static hermes_status define(const struct arguments *arguments)
     return store_define(state.store, &definition, PAILLIER_MAX_CONTRIBUTORS);
 }
 
-static hermes_status describe_kpi(struct hermes_buffer *out, sqlite3 *store, const char *name)
+static hermes_status describe_kpi(struct hermes_buffer *out, struct database *store, const char *name)
 {
     char period[PAILLIER_PERIOD_TEXT_SIZE];
     struct stored_kpi kpi;

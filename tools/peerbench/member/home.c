@@ -29,7 +29,7 @@ hermes_status home_open(struct home *home, const char *folder)
     home->folder = folder;
     TRY(identity_load(&home->identity, folder, ROLE_MEMBER));
     TRY(hermes_path_join(path, folder, "member.db"));
-    TRY(database_open(&home->database, path, schema));
+    TRY(schema_open(&home->database, path, schema));
     return load_roll(home);
 }
 
@@ -37,7 +37,7 @@ void home_close(struct home *home)
 {
     graphene_client_free(home->link);
     roll_free(&home->roll);
-    sqlite3_close(home->database);
+    database_close(home->database);
     identity_free(home->identity);
 }
 
@@ -77,7 +77,7 @@ hermes_status home_register(struct home *home, const struct paillier_kpi *kpi)
                          "INSERT INTO kpis (name, definition) VALUES (?1, ?2)"
                          " ON CONFLICT (name) DO UPDATE SET active = 1 WHERE definition = ?2",
                          WITH(SQL_TEXT(kpi->name), SQL_BLOB(hermes_buffer_bytes(&encoding)))));
-    REQUIRE(sqlite3_changes(home->database) == 1, HERMES_ERR_DENIED,
+    REQUIRE(database_changes(home->database) == 1, HERMES_ERR_DENIED,
             "the provider has changed the definition of %s since this member registered", kpi->name);
     return HERMES_OK;
 }

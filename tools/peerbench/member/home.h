@@ -1,7 +1,7 @@
 /* A member's folder: its identity, and a database of the roll, its KPIs, their ledgers and its own values. */
 #pragma once
 
-#include "common/database.h"
+#include "common/schema.h"
 #include "member/link.h"
 #include "sheet/figures.h"
 
@@ -9,7 +9,7 @@
 struct home {
     const char *folder;
     struct identity *identity;
-    sqlite3 *database;
+    struct database *database;
     struct roll roll;
     struct graphene_client *link; /* once connected */
 };

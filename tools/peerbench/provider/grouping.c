@@ -15,7 +15,7 @@ static void peers_free(struct peers *peers)
     hermes_buffer_free(&peers->after);
 }
 
-static hermes_status load_peers(sqlite3 *store, const struct stored_kpi *kpi, struct peers *peers)
+static hermes_status load_peers(struct database *store, const struct stored_kpi *kpi, struct peers *peers)
 {
     AUTO_QUERY query = query_start(
         store,
@@ -40,12 +40,12 @@ static hermes_status load_peers(sqlite3 *store, const struct stored_kpi *kpi, st
     return hermes_buffer_status(&peers->after);
 }
 
-static hermes_status next_generation(sqlite3 *store, const struct stored_kpi *kpi)
+static hermes_status next_generation(struct database *store, const struct stored_kpi *kpi)
 {
     return database_execute(store, "UPDATE kpis SET generation = generation + 1 WHERE id = ?1", WITH(SQL_INT(kpi->id)));
 }
 
-static hermes_status regroup(sqlite3 *store, const struct stored_kpi *kpi)
+static hermes_status regroup(struct database *store, const struct stored_kpi *kpi)
 {
     CLEANUP(peers_free) struct peers peers = {0};
     bool cohorts_changed = false;
@@ -67,7 +67,7 @@ static hermes_status regroup(sqlite3 *store, const struct stored_kpi *kpi)
 }
 
 /* The first groups wait for the first contribution, since clustering everybody at once makes closer groups. */
-static hermes_status regroup_if_formed(sqlite3 *store, const struct stored_kpi *kpi)
+static hermes_status regroup_if_formed(struct database *store, const struct stored_kpi *kpi)
 {
     int64_t is_formed;
 
@@ -76,7 +76,7 @@ static hermes_status regroup_if_formed(sqlite3 *store, const struct stored_kpi *
     return is_formed ? regroup(store, kpi) : HERMES_OK;
 }
 
-hermes_status grouping_register(sqlite3 *store, const struct stored_kpi *kpi, const uint8_t *member,
+hermes_status grouping_register(struct database *store, const struct stored_kpi *kpi, const uint8_t *member,
                                 struct hermes_bytes traits)
 {
     REQUIRE(traits.size == definition_traits(&kpi->definition) * sizeof(int64_t), HERMES_ERR_MALFORMED,
@@ -91,7 +91,7 @@ hermes_status grouping_register(sqlite3 *store, const struct stored_kpi *kpi, co
 }
 
 /* The cohort is dissolved, and its members rest for as long as their own ledgers will insist on. */
-static hermes_status remove_peer(sqlite3 *store, const struct stored_kpi *kpi, const uint8_t *member)
+static hermes_status remove_peer(struct database *store, const struct stored_kpi *kpi, const uint8_t *member)
 {
     int64_t rest = (int64_t)(1 + PAILLIER_COOLDOWN) * kpi->definition.kpi.frequency;
 
@@ -101,21 +101,21 @@ static hermes_status remove_peer(sqlite3 *store, const struct stored_kpi *kpi, c
                          " WHERE kpi = ?1 AND cohort != 0"
                          " AND cohort = (SELECT cohort FROM peers WHERE kpi = ?1 AND member = ?2)",
                          WITH(SQL_INT(kpi->id), SQL_ID(member), SQL_INT(rest))));
-    if (sqlite3_changes(store) > 0)
+    if (database_changes(store) > 0)
         TRY(next_generation(store, kpi));
     TRY(database_execute(store, "UPDATE peers SET active = 0, peer_group = 0 WHERE kpi = ?1 AND member = ?2",
                          WITH(SQL_INT(kpi->id), SQL_ID(member))));
     return regroup_if_formed(store, kpi);
 }
 
-hermes_status grouping_leave(sqlite3 *store, const struct stored_kpi *kpi, const uint8_t *member)
+hermes_status grouping_leave(struct database *store, const struct stored_kpi *kpi, const uint8_t *member)
 {
     BEGIN(store);
     TRY(remove_peer(store, kpi, member));
     return COMMIT();
 }
 
-hermes_status grouping_prepare(sqlite3 *store, const struct stored_kpi *kpi, uint32_t period)
+hermes_status grouping_prepare(struct database *store, const struct stored_kpi *kpi, uint32_t period)
 {
     BEGIN(store);
     TRY(database_execute(store, "UPDATE peers SET rest_until = 0 WHERE kpi = ?1 AND rest_until BETWEEN 1 AND ?2",
@@ -124,7 +124,7 @@ hermes_status grouping_prepare(sqlite3 *store, const struct stored_kpi *kpi, uin
     return COMMIT();
 }
 
-static hermes_status remove_everywhere(sqlite3 *store, const uint8_t *member)
+static hermes_status remove_everywhere(struct database *store, const uint8_t *member)
 {
     AUTO_QUERY kpis = query_start(store, "SELECT name FROM kpis JOIN peers ON kpi = id WHERE member = ?1 AND active",
                                   WITH(SQL_ID(member)));
@@ -137,7 +137,7 @@ static hermes_status remove_everywhere(sqlite3 *store, const uint8_t *member)
     return kpis.status;
 }
 
-hermes_status grouping_remove_revoked(sqlite3 *store, const struct roll *roll)
+hermes_status grouping_remove_revoked(struct database *store, const struct roll *roll)
 {
     for (size_t i = 0; i < roll->count; i++)
         if (roll->members[i].revoked)
@@ -145,7 +145,7 @@ hermes_status grouping_remove_revoked(sqlite3 *store, const struct roll *roll)
     return HERMES_OK;
 }
 
-hermes_status grouping_impose(sqlite3 *store, const struct stored_kpi *kpi, const struct paillier_seat *seats,
+hermes_status grouping_impose(struct database *store, const struct stored_kpi *kpi, const struct paillier_seat *seats,
                               size_t count)
 {
     BEGIN(store);

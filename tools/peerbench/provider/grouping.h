@@ -4,16 +4,17 @@
 #include "provider/store.h"
 
 /* The traits are one signed 64-bit number each. Once there are groups, the newcomer is placed at once. */
-HERMES_MUST_USE hermes_status grouping_register(sqlite3 *store, const struct stored_kpi *kpi, const uint8_t *member,
-                                                struct hermes_bytes traits);
-HERMES_MUST_USE hermes_status grouping_leave(sqlite3 *store, const struct stored_kpi *kpi, const uint8_t *member);
+HERMES_MUST_USE hermes_status grouping_register(struct database *store, const struct stored_kpi *kpi,
+                                                const uint8_t *member, struct hermes_bytes traits);
+HERMES_MUST_USE hermes_status grouping_leave(struct database *store, const struct stored_kpi *kpi,
+                                             const uint8_t *member);
 
 /* Forms the first groups, and lets those into cohorts whose rest has ended by this period. */
-HERMES_MUST_USE hermes_status grouping_prepare(sqlite3 *store, const struct stored_kpi *kpi, uint32_t period);
+HERMES_MUST_USE hermes_status grouping_prepare(struct database *store, const struct stored_kpi *kpi, uint32_t period);
 
 /* Within the caller's transaction. */
-HERMES_MUST_USE hermes_status grouping_remove_revoked(sqlite3 *store, const struct roll *roll);
+HERMES_MUST_USE hermes_status grouping_remove_revoked(struct database *store, const struct roll *roll);
 
 /* Puts members straight into the first group, for simulations. */
-HERMES_MUST_USE hermes_status grouping_impose(sqlite3 *store, const struct stored_kpi *kpi,
+HERMES_MUST_USE hermes_status grouping_impose(struct database *store, const struct stored_kpi *kpi,
                                               const struct paillier_seat *seats, size_t count);

@@ -122,7 +122,7 @@ void provider_stop(struct provider *provider)
     if (provider->base)
         event_base_free(provider->base);
     close_at_exit(&provider->service.wake_fd);
-    sqlite3_close(provider->service.store);
+    database_close(provider->service.store);
     roll_free(&provider->service.roll);
     free(provider);
 }

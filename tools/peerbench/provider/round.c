@@ -13,7 +13,7 @@
 /* What the round's thread keeps to itself. */
 struct conductor {
     struct round *round;
-    sqlite3 *store;
+    struct database *store;
     struct roll roll;
     struct paillier_run *run;
     size_t refusals; /* in the current step */
@@ -23,7 +23,7 @@ static void conductor_free(struct conductor *conductor)
 {
     paillier_run_free(conductor->run);
     roll_free(&conductor->roll);
-    sqlite3_close(conductor->store);
+    database_close(conductor->store);
 }
 
 HERMES_PRINTF(2, 3) static void report(const struct round *round, const char *format, ...)
@@ -211,7 +211,7 @@ static void *round_thread(void *argument)
     return NULL;
 }
 
-hermes_status round_start(struct round *round, sqlite3 *store, const struct roll *roll)
+hermes_status round_start(struct round *round, struct database *store, const struct roll *roll)
 {
     const struct paillier_kpi *kpi = &round->kpi.definition.kpi;
     AUTO_BUFFER struct hermes_buffer seats = {0};

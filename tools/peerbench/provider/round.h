@@ -26,7 +26,7 @@ struct round {
 };
 
 /* Starts a round whose fields from options to opener, and wake_fd, are set. The others are zero. */
-HERMES_MUST_USE hermes_status round_start(struct round *round, sqlite3 *store, const struct roll *roll);
+HERMES_MUST_USE hermes_status round_start(struct round *round, struct database *store, const struct roll *roll);
 
 /* Calls it off, waits for its thread and frees it. */
 void round_free(struct round *round);

@@ -5,7 +5,7 @@
 
 struct service {
     const struct provider_options *options;
-    sqlite3 *store;
+    struct database *store;
     struct roll roll;
     struct round *rounds;
     int wake_fd;

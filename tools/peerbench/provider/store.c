@@ -25,12 +25,12 @@ static const char schema[] =
     " WHERE kpi = ?1 AND " condition " AND (seated OR peer_group ="                                            \
     " (SELECT peer_group FROM peers WHERE kpi = ?1 AND member = ?3 AND active)) ORDER BY period, seated DESC LIMIT 1"
 
-hermes_status store_open(sqlite3 **out, const char *path, bool create)
+hermes_status store_open(struct database **out, const char *path, bool create)
 {
-    return database_open(out, path, create ? schema : NULL);
+    return schema_open(out, path, create ? schema : NULL);
 }
 
-hermes_status store_set_roll(sqlite3 *store, struct hermes_bytes encoding, const struct identity *provider)
+hermes_status store_set_roll(struct database *store, struct hermes_bytes encoding, const struct identity *provider)
 {
     AUTO_ROLL struct roll roll = {0};
     int64_t serial;
@@ -47,12 +47,12 @@ hermes_status store_set_roll(sqlite3 *store, struct hermes_bytes encoding, const
     return COMMIT();
 }
 
-hermes_status store_roll_encoding(sqlite3 *store, struct hermes_buffer *out)
+hermes_status store_roll_encoding(struct database *store, struct hermes_buffer *out)
 {
     return database_blob(store, out, "SELECT encoding FROM roll", NULL);
 }
 
-hermes_status store_refresh_roll(sqlite3 *store, struct roll *roll, const struct identity *provider)
+hermes_status store_refresh_roll(struct database *store, struct roll *roll, const struct identity *provider)
 {
     AUTO_BUFFER struct hermes_buffer newer = {0};
 
@@ -60,7 +60,7 @@ hermes_status store_refresh_roll(sqlite3 *store, struct roll *roll, const struct
     return newer.size ? roll_decode(roll, hermes_buffer_bytes(&newer), provider->authority) : HERMES_OK;
 }
 
-hermes_status store_define(sqlite3 *store, const struct definition *definition, uint32_t group_size)
+hermes_status store_define(struct database *store, const struct definition *definition, uint32_t group_size)
 {
     AUTO_BUFFER struct hermes_buffer encoding = {0};
 
@@ -72,12 +72,12 @@ hermes_status store_define(sqlite3 *store, const struct definition *definition, 
         "INSERT INTO kpis (name, definition, group_size) VALUES (?1, ?2, ?3)"
         " ON CONFLICT (name) DO UPDATE SET group_size = ?3 WHERE definition = ?2",
         WITH(SQL_TEXT(definition->kpi.name), SQL_BLOB(hermes_buffer_bytes(&encoding)), SQL_INT(group_size))));
-    REQUIRE(sqlite3_changes(store) == 1, HERMES_ERR_EXISTS, "%s has another definition already; choose a new name",
+    REQUIRE(database_changes(store) == 1, HERMES_ERR_EXISTS, "%s has another definition already; choose a new name",
             definition->kpi.name);
     return HERMES_OK;
 }
 
-hermes_status store_find_kpi(sqlite3 *store, const char *name, struct stored_kpi *out)
+hermes_status store_find_kpi(struct database *store, const char *name, struct stored_kpi *out)
 {
     AUTO_QUERY query = query_start(store, "SELECT id, definition, group_size, generation FROM kpis WHERE name = ?1",
                                    WITH(SQL_TEXT(name)));
@@ -91,7 +91,8 @@ hermes_status store_find_kpi(sqlite3 *store, const char *name, struct stored_kpi
     return definition_read(&out->definition, query_blob(&query, 1));
 }
 
-hermes_status store_standing(sqlite3 *store, int64_t kpi, uint32_t period, const uint8_t *member, struct standing *out)
+hermes_status store_standing(struct database *store, int64_t kpi, uint32_t period, const uint8_t *member,
+                             struct standing *out)
 {
     const struct parameter *parameters = WITH(SQL_INT(kpi), SQL_INT(period), SQL_ID(member));
     AUTO_QUERY peer = query_start(
@@ -110,7 +111,8 @@ hermes_status store_standing(sqlite3 *store, int64_t kpi, uint32_t period, const
     return run.status;
 }
 
-static hermes_status append_seats(sqlite3 *store, const char *sql, struct run_key key, struct hermes_buffer *seats)
+static hermes_status append_seats(struct database *store, const char *sql, struct run_key key,
+                                  struct hermes_buffer *seats)
 {
     AUTO_QUERY query = query_start(store, sql, WITH(RUN_KEY(key)));
 
@@ -125,7 +127,7 @@ static hermes_status append_seats(sqlite3 *store, const char *sql, struct run_ke
     return hermes_buffer_status(seats);
 }
 
-hermes_status store_candidates(sqlite3 *store, struct run_key key, struct hermes_buffer *seats)
+hermes_status store_candidates(struct database *store, struct run_key key, struct hermes_buffer *seats)
 {
     TRY(append_seats(store, "SELECT member, 0 FROM seats JOIN runs ON run = id WHERE " IS_THE_RUN " ORDER BY member",
                      key, seats));
@@ -140,18 +142,18 @@ hermes_status store_candidates(sqlite3 *store, struct run_key key, struct hermes
                         key, seats);
 }
 
-hermes_status store_begin_run(sqlite3 *store, struct run_key key)
+hermes_status store_begin_run(struct database *store, struct run_key key)
 {
     return database_execute(store, "UPDATE kpis SET last_period = ?2 WHERE id = ?1 AND last_period < ?2",
                             WITH(SQL_INT(key.kpi), SQL_INT(key.period)));
 }
 
-hermes_status store_checkpoint(sqlite3 *store, struct run_key key, struct hermes_buffer *out)
+hermes_status store_checkpoint(struct database *store, struct run_key key, struct hermes_buffer *out)
 {
     return database_blob(store, out, "SELECT checkpoint FROM runs WHERE " IS_THE_RUN, WITH(RUN_KEY(key)));
 }
 
-hermes_status store_save_checkpoint(sqlite3 *store, struct run_key key, const struct paillier_run *run)
+hermes_status store_save_checkpoint(struct database *store, struct run_key key, const struct paillier_run *run)
 {
     AUTO_BUFFER struct hermes_buffer checkpoint = {0};
 
@@ -160,19 +162,19 @@ hermes_status store_save_checkpoint(sqlite3 *store, struct run_key key, const st
     TRY(database_execute(store, "INSERT INTO runs (kpi, period, peer_group, checkpoint) VALUES (?1, ?2, ?3, ?4)",
                          WITH(RUN_KEY(key), SQL_BLOB(hermes_buffer_bytes(&checkpoint)))));
 
-    int64_t id = sqlite3_last_insert_rowid(store);
+    int64_t id = database_last_id(store);
     for (size_t seat = 0; seat < paillier_run_seats(run); seat++)
         TRY(database_execute(store, "INSERT INTO seats VALUES (?1, ?2)",
                              WITH(SQL_INT(id), SQL_ID(paillier_run_id(run, seat)))));
     return COMMIT();
 }
 
-hermes_status store_drop_checkpoint(sqlite3 *store, struct run_key key)
+hermes_status store_drop_checkpoint(struct database *store, struct run_key key)
 {
     return database_execute(store, "DELETE FROM runs WHERE result IS NULL AND " IS_THE_RUN, WITH(RUN_KEY(key)));
 }
 
-hermes_status store_save_result(sqlite3 *store, struct run_key key, const struct paillier_run *run)
+hermes_status store_save_result(struct database *store, struct run_key key, const struct paillier_run *run)
 {
     AUTO_BUFFER struct hermes_buffer result = {0};
 
@@ -181,7 +183,7 @@ hermes_status store_save_result(sqlite3 *store, struct run_key key, const struct
                             WITH(RUN_KEY(key), SQL_BLOB(hermes_buffer_bytes(&result))));
 }
 
-hermes_status store_next_result(sqlite3 *store, int64_t kpi, uint32_t period, const uint8_t *member,
+hermes_status store_next_result(struct database *store, int64_t kpi, uint32_t period, const uint8_t *member,
                                 struct hermes_buffer *out)
 {
     return database_blob(store, out, RUNS_OF_MEMBER("result", "period >= ?2 AND result IS NOT NULL"),

@@ -1,0 +1,1 @@
+hermes_library(database SOURCES database.c PUBLIC hermes-base PkgConfig::sqlite)
