@@ -1,7 +1,6 @@
 #include "folder.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include <hermes/cli.h>
 #include <hermes/file.h>

@@ -71,7 +71,7 @@ static void run_nodes(const struct fleet *fleet, int to_parent)
     struct hermes_buffer description = {0};
     char name[32];
 
-    NEED(base && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
+    INSIST(base && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
     MUST(graphene_directory_new(&own.directory, NULL));
     MUST(graphene_directory_pin(own.directory, fleet->controller.record));
     for (size_t i = 0; i < fleet->count; i++) {
@@ -111,7 +111,7 @@ void fleet_start(struct fleet *fleet, struct graphene_policy policy, size_t coun
     struct rlimit limit;
     int ends[2];
 
-    NEED(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    INSIST(getrlimit(RLIMIT_NOFILE, &limit) == 0);
     MUST(limit.rlim_max > 4 * count + 32 ? HERMES_OK
                                          : FAIL(HERMES_ERR_LIMIT, "raise ulimit -n above %zu", 4 * count + 32));
     MUST(cli_raise_limit(RLIMIT_NOFILE));
@@ -120,9 +120,9 @@ void fleet_start(struct fleet *fleet, struct graphene_policy policy, size_t coun
     fleet->controller.record = new_record(fleet->controller.identity, "controller", GRAPHENE_ROLE_CONTROLLER);
     MUST(graphene_directory_new(&fleet->controller.directory, NULL));
     tls_prepare();
-    NEED(pipe(ends) == 0);
+    INSIST(pipe(ends) == 0);
     fleet->child = fork();
-    NEED(fleet->child >= 0);
+    INSIST(fleet->child >= 0);
     if (fleet->child == 0) {
         run_nodes(fleet, ends[1]);
         _exit(1);
@@ -130,7 +130,7 @@ void fleet_start(struct fleet *fleet, struct graphene_policy policy, size_t coun
     close(ends[1]);
     fleet->base = event_base_new();
     fleet->nodes = calloc(count, sizeof *fleet->nodes);
-    NEED(fleet->base && fleet->nodes);
+    INSIST(fleet->base && fleet->nodes);
     learn_nodes(fleet, ends[0]);
     close(ends[0]);
 }

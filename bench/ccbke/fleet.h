@@ -7,8 +7,6 @@
 
 #include "measure.h"
 
-#define NEED(condition) MUST((condition) ? HERMES_OK : FAIL_ERRNO("failed"))
-
 struct fleet_node {
     const struct graphene_record *record;
     struct hermes_address address, tls_address;

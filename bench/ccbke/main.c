@@ -35,7 +35,7 @@ static uint64_t bytes_so_far(void)
         if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0)
             continue;
         bytes += info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_bytes_received;
-        NEED(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)) == 0);
+        INSIST(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)) == 0);
     }
     return bytes;
 }
@@ -78,7 +78,7 @@ static void time_ccbke(const char *mode)
         MUST(ccbke_rekey(controller));
         stop("rekey", began);
     }
-    NEED(ccbke_controller_stats(controller).connections == fleet.count); /* a retry would spoil the figure */
+    INSIST(ccbke_controller_stats(controller).connections == fleet.count); /* a retry would spoil the figure */
     ccbke_controller_free(controller);
 }
 
@@ -95,7 +95,7 @@ static void time_graphene(void)
     struct graphene_request request = {.connect_only = true, .done = count_down, .context = &unfinished};
     struct reading began = start();
 
-    NEED(clients);
+    INSIST(clients);
     for (size_t i = 0; i < fleet.count; i++) {
         MUST(graphene_client_new(&clients[i], &(struct graphene_client_options){
                                                   fleet.controller.policy, fleet.controller.identity,
@@ -169,7 +169,7 @@ static long peak_kib(void)
     char line[256];
     long kib = 0;
 
-    NEED(status);
+    INSIST(status);
     while (fgets(line, sizeof line, status))
         if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
             kib = strtol(line + strlen("VmHWM:"), NULL, 10);

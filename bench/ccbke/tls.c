@@ -28,17 +28,17 @@ static SSL_CTX *new_context(const char *name)
     X509 *certificate = X509_new();
     SSL_CTX *context = SSL_CTX_new(TLS_method());
 
-    NEED(key && certificate && context);
-    NEED(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC, (const uint8_t *)name, -1,
-                                    -1, 0) &&
-         X509_set_issuer_name(certificate, X509_get_subject_name(certificate)) &&
-         X509_gmtime_adj(X509_getm_notBefore(certificate), 0) &&
-         X509_gmtime_adj(X509_getm_notAfter(certificate), 3600) && X509_set_pubkey(certificate, key) &&
-         X509_sign(certificate, key, NULL));
-    NEED(SSL_CTX_use_cert_and_key(context, certificate, key, NULL, 1) &&
-         SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) && SSL_CTX_set1_groups_list(context, "X25519") &&
-         SSL_CTX_set1_sigalgs_list(context, "ed25519") && SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") &&
-         SSL_CTX_set_num_tickets(context, 0));
+    INSIST(key && certificate && context);
+    INSIST(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC, (const uint8_t *)name, -1,
+                                      -1, 0) &&
+           X509_set_issuer_name(certificate, X509_get_subject_name(certificate)) &&
+           X509_gmtime_adj(X509_getm_notBefore(certificate), 0) &&
+           X509_gmtime_adj(X509_getm_notAfter(certificate), 3600) && X509_set_pubkey(certificate, key) &&
+           X509_sign(certificate, key, NULL));
+    INSIST(SSL_CTX_use_cert_and_key(context, certificate, key, NULL, 1) &&
+           SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) && SSL_CTX_set1_groups_list(context, "X25519") &&
+           SSL_CTX_set1_sigalgs_list(context, "ed25519") &&
+           SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") && SSL_CTX_set_num_tickets(context, 0));
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
@@ -62,8 +62,8 @@ static void peer_start(struct peer *peer, SSL_CTX *context, struct event_base *b
 {
     peer->ssl = SSL_new(context);
     peer->event = event_new(base, fd, EV_READ | EV_PERSIST, readable, peer);
-    NEED(peer->ssl && peer->event && SSL_set_fd(peer->ssl, fd) && event_add(peer->event, NULL) == 0 &&
-         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
+    INSIST(peer->ssl && peer->event && SSL_set_fd(peer->ssl, fd) && event_add(peer->event, NULL) == 0 &&
+           setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
 }
 
 static void peer_end(struct peer *peer)
@@ -83,7 +83,7 @@ static void serve(int fd, short events, void *context)
     (void)fd, (void)events;
     if (SSL_get_error(peer->ssl, SSL_read(peer->ssl, &byte, 1)) == SSL_ERROR_WANT_READ)
         return;
-    NEED(SSL_get0_peer_certificate(peer->ssl) && SSL_get_verify_result(peer->ssl) == X509_V_OK);
+    INSIST(SSL_get0_peer_certificate(peer->ssl) && SSL_get_verify_result(peer->ssl) == X509_V_OK);
     ERR_clear_error();
     peer_end(peer);
     free(peer);
@@ -94,7 +94,7 @@ static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *
     struct peer *peer = malloc(sizeof *peer);
 
     (void)from, (void)size, (void)context;
-    NEED(peer);
+    INSIST(peer);
     peer_start(peer, server_context, evconnlistener_get_base(listener), fd, serve);
     SSL_set_accept_state(peer->ssl);
 }
@@ -104,7 +104,7 @@ void tls_listen(struct event_base *base, struct hermes_address *address)
     socklen_t size = hermes_address_size(address);
     struct evconnlistener *listener = evconnlistener_new_bind(base, on_accept, NULL, 0, -1, &address->any, (int)size);
 
-    NEED(listener && getsockname(evconnlistener_get_fd(listener), &address->any, &size) == 0);
+    INSIST(listener && getsockname(evconnlistener_get_fd(listener), &address->any, &size) == 0);
 }
 
 static void shake_hands(int fd, short events, void *context)
@@ -112,21 +112,21 @@ static void shake_hands(int fd, short events, void *context)
     struct peer *peer = context;
 
     (void)fd, (void)events;
-    NEED(!SSL_is_init_finished(peer->ssl));
+    INSIST(!SSL_is_init_finished(peer->ssl));
     int result = SSL_connect(peer->ssl);
-    NEED(result == 1 || SSL_get_error(peer->ssl, result) == SSL_ERROR_WANT_READ);
+    INSIST(result == 1 || SSL_get_error(peer->ssl, result) == SSL_ERROR_WANT_READ);
     unfinished -= result == 1;
 }
 
 void tls_connect_all(const struct fleet *fleet)
 {
     clients = calloc(fleet->count, sizeof *clients);
-    NEED(clients);
+    INSIST(clients);
     unfinished = fleet->count;
     for (size_t i = 0; i < fleet->count; i++) {
         const struct hermes_address *to = &fleet->nodes[i].tls_address;
         int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-        NEED(fd >= 0 && (connect(fd, &to->any, hermes_address_size(to)) == 0 || errno == EINPROGRESS));
+        INSIST(fd >= 0 && (connect(fd, &to->any, hermes_address_size(to)) == 0 || errno == EINPROGRESS));
         peer_start(&clients[i], client_context, fleet->base, fd, shake_hands);
         shake_hands(fd, 0, &clients[i]);
     }

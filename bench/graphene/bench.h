@@ -6,8 +6,6 @@
 #include "common.h"
 #include "measure.h"
 
-#define INSIST(condition) MUST((condition) ? HERMES_OK : FAIL(HERMES_ERR_SYSTEM, "%s", #condition))
-
 struct pipe {
     struct hermes_buffer bytes;
     size_t taken;

@@ -17,6 +17,8 @@
         }                                                               \
     } while (0)
 
+#define INSIST(condition) MUST((condition) ? HERMES_OK : FAIL_ERRNO("failed"))
+
 /* CPU time of this thread, user and system. A reading is a system call, so time many short operations at once. */
 static inline double cpu_us(void)
 {

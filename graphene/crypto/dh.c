@@ -28,7 +28,8 @@ static const struct graphene_group x25519 = {
     "25519",     crypto_scalarmult_SCALARBYTES, crypto_scalarmult_BYTES, crypto_scalarmult_BYTES, x25519_derive_public,
     x25519_agree};
 
-const struct graphene_group *graphene_group_of(enum graphene_dh dh)
+/* NULL for an unknown number. */
+static const struct graphene_group *group_of(enum graphene_dh dh)
 {
     static const struct graphene_group *const groups[] = {[GRAPHENE_X25519] = &x25519,
                                                           [GRAPHENE_P256] = &graphene_p256,
@@ -40,18 +41,18 @@ const struct graphene_group *graphene_group_of(enum graphene_dh dh)
 
 size_t graphene_dh_public_size(enum graphene_dh dh)
 {
-    return graphene_group_of(dh) ? graphene_group_of(dh)->public_size : 0;
+    return group_of(dh) ? group_of(dh)->public_size : 0;
 }
 
 size_t graphene_dh_shared_size(enum graphene_dh dh)
 {
-    return graphene_group_of(dh) ? graphene_group_of(dh)->shared_size : 0;
+    return group_of(dh) ? group_of(dh)->shared_size : 0;
 }
 
 static hermes_status make_key(struct graphene_dh_key **out, enum graphene_dh dh, struct hermes_bytes secret,
                               void *(*allocate)(size_t))
 {
-    const struct graphene_group *group = graphene_group_of(dh);
+    const struct graphene_group *group = group_of(dh);
 
     REQUIRE(group, HERMES_ERR_INVALID, "there is no Diffie-Hellman group %d", dh);
     REQUIRE(secret.size == 0 || secret.size == group->secret_size, HERMES_ERR_MALFORMED,

@@ -24,9 +24,6 @@ struct graphene_group {
 
 extern const struct graphene_group graphene_p256, graphene_modp14, graphene_modp15;
 
-/* NULL for an unknown number. */
-const struct graphene_group *graphene_group_of(enum graphene_dh dh);
-
 /* A long-term key, which survives fork(). An empty secret asks for a random one. */
 HERMES_MUST_USE hermes_status graphene_dh_static(struct graphene_dh_key **out, enum graphene_dh dh,
                                                  struct hermes_bytes secret);

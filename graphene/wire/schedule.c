@@ -1,7 +1,5 @@
 #include "wire/schedule.h"
 
-#include <sodium.h>
-
 #include "crypto/cipher.h"
 #include "trust/record.h"
 

@@ -1,7 +1,5 @@
 #include "membership.h"
 
-#include <string.h>
-
 #include <hermes/flow.h>
 #include <threshold/messages.h>
 

@@ -1,7 +1,6 @@
 /* What the node asks of the world: struct node_io. */
 #include "control/internal.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include <hermes/clock.h>

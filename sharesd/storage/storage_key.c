@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <sodium.h>
-#include <string.h>
 
 #include <hermes/cli.h>
 #include <hermes/file.h>

@@ -6,7 +6,6 @@
 #include <event2/event.h>
 
 #include <hermes/bytes.h>
-#include <hermes/clock.h>
 #include <hermes/graphene.h>
 
 #include "unit.h"

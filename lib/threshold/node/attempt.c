@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 struct peer *attempt_peer(struct attempt *attempt, const struct channel_key *key)
 {

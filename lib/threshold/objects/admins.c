@@ -1,7 +1,5 @@
 #include <threshold/objects.h>
 
-#include <string.h>
-
 #include <hermes/flow.h>
 
 #include "envelope.h"

@@ -1,7 +1,5 @@
 #include <threshold/messages.h>
 
-#include <string.h>
-
 #include <hermes/flow.h>
 
 #include "wire.h"

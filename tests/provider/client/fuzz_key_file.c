@@ -1,6 +1,5 @@
 /* The first byte says what follows: a whole file, the fields of one, or a node's member list for the stored sample. */
 #include <sodium.h>
-#include <string.h>
 
 #include <hermes/flow.h>
 

@@ -19,7 +19,7 @@ bool is_split(const EVP_PKEY *key)
     return strstr(OSSL_PROVIDER_get0_name(EVP_PKEY_get0_provider(key)), "hermes") != NULL;
 }
 
-bool set_options(EVP_PKEY_CTX *context, const char *const *options)
+static bool set_options(EVP_PKEY_CTX *context, const char *const *options)
 {
     for (; *options; options += 2)
         if (EVP_PKEY_CTX_ctrl_str(context, options[0], options[1]) <= 0)

@@ -28,7 +28,6 @@ struct block {
 EVP_PKEY *load_key(OSSL_LIB_CTX *library, const char *path);
 
 bool is_split(const EVP_PKEY *key);
-bool set_options(EVP_PKEY_CTX *context, const char *const *options);
 
 /* These fail no test themselves, so threads and child processes can use them. */
 bool sign_text(struct block *signature, EVP_PKEY *key, const char *digest, const char *const *options,

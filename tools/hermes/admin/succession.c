@@ -1,6 +1,6 @@
 #include "admin/succession.h"
 
-#include <hermes/array.h>
+#include <string.h>
 
 #include "admin/draft.h"
 #include "admin/quorum.h"

@@ -2,8 +2,6 @@
 
 #include <poll.h>
 
-#include <hermes/array.h>
-
 enum {
     PAUSE_MS = 100
 };

@@ -1,7 +1,5 @@
 #include "admin/trust.h"
 
-#include <string.h>
-
 #include <hermes/bytes.h>
 
 enum {

@@ -1,6 +1,5 @@
 #include <stdio.h>
-
-#include <hermes/array.h>
+#include <string.h>
 
 #include "admin/admin_commands.h"
 #include "admin/admin_list.h"

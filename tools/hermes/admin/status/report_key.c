@@ -1,6 +1,5 @@
 #include <stdio.h>
-
-#include <hermes/array.h>
+#include <string.h>
 
 #include "admin/status/report.h"
 #include "admin/terms.h"
