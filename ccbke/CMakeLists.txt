@@ -11,6 +11,6 @@ target_include_directories(hermes-ccbke PRIVATE .)
 hermes_install_library(ccbke DESCRIPTION "Batch key exchange: one controller keys many nodes"
                        REQUIRES hermes-graphene libevent_core)
 
-add_executable(ccbke-example example/greet.c)
+add_executable(ccbke-example examples/greet.c)
 target_link_libraries(ccbke-example PRIVATE hermes-ccbke PkgConfig::event)
-install(FILES example/greet.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/ccbke COMPONENT dev)
+install(FILES examples/greet.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/ccbke COMPONENT dev)

@@ -21,6 +21,7 @@ from dissononce.processing.handshakepatterns.interactive.IK import IKHandshakePa
 from dissononce.processing.impl.cipherstate import CipherState
 from dissononce.processing.impl.handshakestate import HandshakeState
 from dissononce.processing.impl.symmetricstate import SymmetricState
+from support.installed import build_against
 from support.paths import BUILD, SAMPLES, VECTORS
 from support.processes import Daemon, free_port, run
 
@@ -156,8 +157,6 @@ def test_a_second_implementation_calls_and_reconnects(prefix, tmp_path, words, p
 
 
 def test_the_example_builds_against_the_installed_library(prefix, tmp_path):
-    folder = next(prefix.rglob("hermes-graphene.pc")).parent
-    flags = run("pkg-config", "--cflags", "--libs", "hermes-graphene", env={**os.environ, "PKG_CONFIG_PATH": folder})
     source = prefix / "share/doc/hermes/examples/graphene/hello.c"
-    run("cc", "-Wall", "-Wextra", "-Werror", source, "-o", tmp_path / "hello", *flags.stdout.split())
+    build_against(prefix, "hermes-graphene", source, tmp_path / "hello", "-Wall", "-Wextra", "-Werror")
     assert run(tmp_path / "hello").stdout == "alice says: hello\nthe server says: welcome\n"

@@ -3,13 +3,12 @@
 import importlib
 import os
 import random
-import re
 import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from support.paths import BUILD
+from support.installed import build_against
 from support.processes import run
 
 PHE_VERSION = "1.5.0"
@@ -35,13 +34,7 @@ def phe():
 @pytest.fixture(scope="module")
 def calculator(prefix, tmp_path_factory):
     program = tmp_path_factory.mktemp("calculator") / "calculator"
-    search = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.glob("**/hermes-paillier.pc")).parent)}
-    flags = run("pkg-config", "--cflags", "--libs", "hermes-paillier", env=search).stdout.split()
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    compiler = re.search(r"^CMAKE_C_COMPILER:\w+=(.+)", cache, re.M)[1]
-    flags += [f"-fsanitize={name}" for name in re.findall(r"^HERMES_SANITIZE:\w+=(.+)", cache, re.M)]
-    run(compiler, Path(__file__).with_name("calculator.c"), "-o", program, *flags)
-    return program
+    return build_against(prefix, "hermes-paillier", Path(__file__).with_name("calculator.c"), program)
 
 
 def test_raw_ciphertexts_interoperate(phe, calculator, tmp_path):
