@@ -44,8 +44,10 @@ void measure_primitives(size_t size)
 
     INSIST(input && (output = malloc(size + GRAPHENE_HASH_SIZE)));
     message = HERMES_BYTES(memset(input, 'x', size), size);
-    for (int i = 0; i < CIPHERS; i++)
-        MUST(graphene_cipher_init(contenders[i].context = &ciphers[i], GRAPHENE_AES256_GCM + i));
+    for (int i = 0; i < CIPHERS; i++) {
+        ciphers[i] = (struct graphene_cipher){.aead = GRAPHENE_AES256_GCM + i};
+        contenders[i].context = &ciphers[i];
+    }
     for (int i = 0; i < SIGNERS; i++) {
         struct graphene_identity *identity = NULL;
         MUST(graphene_identity_generate(&identity, "", GRAPHENE_ED25519 + i, GRAPHENE_X25519));

@@ -44,30 +44,36 @@ size_t graphene_cipher_key_size(enum graphene_aead aead)
     return ciphers[aead].key_size;
 }
 
-hermes_status graphene_cipher_init(struct graphene_cipher *cipher, enum graphene_aead aead)
+static void aes_free(struct graphene_aes *aes)
 {
-    *cipher = (struct graphene_cipher){.aead = aead};
-    if (aead == GRAPHENE_CHACHA20_POLY1305)
-        return HERMES_OK;
-
-    AUTO(EVP_CIPHER_free) EVP_CIPHER *algorithm = EVP_CIPHER_fetch(NULL, ciphers[aead].openssl_name, NULL);
-    AUTO(EVP_CIPHER_CTX_free) EVP_CIPHER_CTX *sealing = EVP_CIPHER_CTX_new();
-    AUTO(EVP_CIPHER_CTX_free) EVP_CIPHER_CTX *opening = EVP_CIPHER_CTX_new();
-    REQUIRE_OPENSSL(algorithm && sealing && opening && EVP_EncryptInit_ex2(sealing, algorithm, NULL, NULL, NULL) &&
-                        EVP_DecryptInit_ex2(opening, algorithm, NULL, NULL, NULL),
-                    HERMES_ERR_SYSTEM, "cannot set up AES-GCM");
-    cipher->sealing.context = TAKE(sealing);
-    cipher->opening.context = TAKE(opening);
-    return HERMES_OK;
+    if (aes->context)
+        EVP_CIPHER_CTX_free(aes->context);
+    sodium_memzero(aes, sizeof *aes);
 }
 
 void graphene_cipher_free(struct graphene_cipher *cipher)
 {
-    if (!cipher->sealing.context)
-        return;
-    EVP_CIPHER_CTX_free(cipher->sealing.context);
-    EVP_CIPHER_CTX_free(cipher->opening.context);
-    sodium_memzero(cipher, sizeof *cipher);
+    aes_free(&cipher->sealing);
+    aes_free(&cipher->opening);
+}
+
+static EVP_CIPHER_CTX *new_context(enum graphene_aead aead, bool sealing)
+{
+    AUTO(EVP_CIPHER_free) EVP_CIPHER *algorithm = EVP_CIPHER_fetch(NULL, ciphers[aead].openssl_name, NULL);
+    AUTO(EVP_CIPHER_CTX_free) EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+
+    if (!algorithm || !context || !EVP_CipherInit_ex2(context, algorithm, NULL, NULL, sealing, NULL))
+        return NULL;
+    return TAKE(context);
+}
+
+/* A direction is set up at its first use, since a handshake's cipher uses one, and an idle session's neither. */
+static hermes_status aes_prepare(struct graphene_cipher *cipher, struct graphene_aes *aes)
+{
+    if (!aes->context)
+        aes->context = new_context(cipher->aead, aes == &cipher->sealing);
+    REQUIRE_OPENSSL(aes->context, HERMES_ERR_SYSTEM, "cannot set up AES-GCM");
+    return HERMES_OK;
 }
 
 static bool aes_start(struct graphene_aes *aes, struct hermes_bytes key, const uint8_t *nonce)
@@ -83,10 +89,10 @@ void graphene_cipher_forget(struct graphene_cipher *cipher)
 {
     static const uint8_t zeros[GRAPHENE_KEY_SIZE];
 
-    if (!cipher->sealing.context)
-        return;
-    aes_start(&cipher->sealing, HERMES_BYTES(zeros, sizeof zeros), NULL);
-    aes_start(&cipher->opening, HERMES_BYTES(zeros, sizeof zeros), NULL);
+    if (cipher->sealing.context)
+        aes_start(&cipher->sealing, HERMES_BYTES(zeros, sizeof zeros), NULL);
+    if (cipher->opening.context)
+        aes_start(&cipher->opening, HERMES_BYTES(zeros, sizeof zeros), NULL);
 }
 
 static void make_nonce(uint8_t nonce[NONCE_SIZE], uint64_t counter)
@@ -108,17 +114,18 @@ static bool aes_update(EVP_CIPHER_CTX *aes, uint8_t *out, struct hermes_bytes in
 hermes_status graphene_cipher_seal(struct graphene_cipher *cipher, uint8_t *out, const uint8_t *key, uint64_t counter,
                                    struct hermes_bytes associated, const struct hermes_bytes *parts, size_t count)
 {
-    EVP_CIPHER_CTX *aes = cipher->sealing.context;
     uint8_t nonce[NONCE_SIZE];
 
     make_nonce(nonce, counter);
-    if (!aes) {
+    if (cipher->aead == GRAPHENE_CHACHA20_POLY1305) {
         graphene_parts_join(out, parts, count);
         crypto_aead_chacha20poly1305_ietf_encrypt(out, NULL, out, graphene_parts_size(parts, count), associated.data,
                                                   associated.size, NULL, nonce, key);
         return HERMES_OK;
     }
 
+    TRY(aes_prepare(cipher, &cipher->sealing));
+    EVP_CIPHER_CTX *aes = cipher->sealing.context;
     int written = 0;
     bool good = aes_start(&cipher->sealing, HERMES_BYTES(key, graphene_cipher_key_size(cipher->aead)), nonce) &&
                 aes_update(aes, NULL, associated);
@@ -134,17 +141,18 @@ hermes_status graphene_cipher_open(struct graphene_cipher *cipher, uint8_t *out,
                                    struct hermes_bytes associated, struct hermes_bytes sealed)
 {
     const char *const altered = "a message fails its authentication";
-    EVP_CIPHER_CTX *aes = cipher->opening.context;
     uint8_t nonce[NONCE_SIZE];
 
     make_nonce(nonce, counter);
-    if (!aes) {
+    if (cipher->aead == GRAPHENE_CHACHA20_POLY1305) {
         REQUIRE(crypto_aead_chacha20poly1305_ietf_decrypt(out, NULL, NULL, sealed.data, sealed.size, associated.data,
                                                           associated.size, nonce, key) == 0,
                 HERMES_ERR_VERIFY, "%s", altered);
         return HERMES_OK;
     }
 
+    TRY(aes_prepare(cipher, &cipher->opening));
+    EVP_CIPHER_CTX *aes = cipher->opening.context;
     int written = 0;
     size_t size = sealed.size - GRAPHENE_TAG_SIZE;
     uint8_t tag[GRAPHENE_TAG_SIZE];
@@ -158,19 +166,18 @@ hermes_status graphene_cipher_open(struct graphene_cipher *cipher, uint8_t *out,
 }
 
 /* Noise knows only 256-bit keys. */
-static hermes_status init_for_handshake(struct graphene_cipher *cipher, enum graphene_aead aead)
+static enum graphene_aead for_handshake(enum graphene_aead aead)
 {
-    return graphene_cipher_init(cipher, aead == GRAPHENE_CHACHA20_POLY1305 ? aead : GRAPHENE_AES256_GCM);
+    return aead == GRAPHENE_CHACHA20_POLY1305 ? aead : GRAPHENE_AES256_GCM;
 }
 
 hermes_status graphene_seal_once(struct hermes_buffer *out, enum graphene_aead aead,
                                  const uint8_t key[GRAPHENE_KEY_SIZE], struct hermes_bytes associated,
                                  struct hermes_bytes plain)
 {
-    CLEANUP(graphene_cipher_free) struct graphene_cipher cipher = {0};
-
-    TRY(init_for_handshake(&cipher, aead));
+    CLEANUP(graphene_cipher_free) struct graphene_cipher cipher = {.aead = for_handshake(aead)};
     uint8_t *space = hermes_write_space(out, plain.size + GRAPHENE_TAG_SIZE);
+
     REQUIRE_MEMORY(space);
     return graphene_cipher_seal(&cipher, space, key, 0, associated, &plain, 1);
 }
@@ -179,11 +186,10 @@ hermes_status graphene_open_once(struct hermes_buffer *out, enum graphene_aead a
                                  const uint8_t key[GRAPHENE_KEY_SIZE], struct hermes_bytes associated,
                                  struct hermes_bytes sealed)
 {
-    CLEANUP(graphene_cipher_free) struct graphene_cipher cipher = {0};
+    CLEANUP(graphene_cipher_free) struct graphene_cipher cipher = {.aead = for_handshake(aead)};
     size_t start = out->size;
 
     REQUIRE(sealed.size >= GRAPHENE_TAG_SIZE, HERMES_ERR_MALFORMED, "a sealed message is cut short");
-    TRY(init_for_handshake(&cipher, aead));
     uint8_t *space = hermes_write_space(out, sealed.size - GRAPHENE_TAG_SIZE);
     REQUIRE_MEMORY(space);
 

@@ -8,11 +8,12 @@
 
 /* OpenSSL's schedule of the key that was used last, which a busy link can use again. */
 struct graphene_aes {
-    EVP_CIPHER_CTX *context;
+    EVP_CIPHER_CTX *context; /* NULL until it is needed */
     bool keyed;
     uint8_t key[GRAPHENE_KEY_SIZE];
 };
 
+/* Set aead, and leave the rest zero. */
 struct graphene_cipher {
     enum graphene_aead aead;
     struct graphene_aes sealing, opening;
@@ -20,7 +21,6 @@ struct graphene_cipher {
 
 size_t graphene_cipher_key_size(enum graphene_aead aead);
 
-HERMES_MUST_USE hermes_status graphene_cipher_init(struct graphene_cipher *cipher, enum graphene_aead aead);
 void graphene_cipher_free(struct graphene_cipher *cipher);
 
 /* Overwrites both schedules. */

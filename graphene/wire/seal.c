@@ -15,12 +15,12 @@ enum {
 
 hermes_status graphene_sealer_init(struct graphene_sealer *sealer, struct graphene_policy policy)
 {
-    *sealer = (struct graphene_sealer){.level = policy.level, .plain.secret = true};
+    *sealer = (struct graphene_sealer){.level = policy.level, .cipher.aead = policy.aead, .plain.secret = true};
     TRY(graphene_start_sodium());
     sealer->canary = hermes_secret_alloc_wipe_on_fork(sizeof *sealer->canary);
     REQUIRE_MEMORY(sealer->canary);
     *sealer->canary = true;
-    return policy.level >= GRAPHENE_PROTECT ? graphene_cipher_init(&sealer->cipher, policy.aead) : HERMES_OK;
+    return HERMES_OK;
 }
 
 void graphene_sealer_free(struct graphene_sealer *sealer)
