@@ -100,24 +100,37 @@ hermes_status graphene_openssl_load_secret(struct graphene_signing_key *key, str
     return export_public(key);
 }
 
-static bool set_padding(EVP_PKEY_CTX *context, enum graphene_sig sig)
+static const OSSL_PARAM *padding_of(enum graphene_sig sig)
 {
-    return sig != GRAPHENE_RSA_PSS || (EVP_PKEY_CTX_set_rsa_padding(context, RSA_PKCS1_PSS_PADDING) > 0 &&
-                                       EVP_PKEY_CTX_set_rsa_pss_saltlen(context, RSA_PSS_SALTLEN_DIGEST) > 0);
+    static char mode[] = OSSL_PKEY_RSA_PAD_MODE_PSS, salt[] = OSSL_PKEY_RSA_PSS_SALT_LEN_DIGEST;
+    static const OSSL_PARAM pss[] = {OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PAD_MODE, mode, sizeof mode - 1),
+                                     OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, salt, sizeof salt - 1),
+                                     OSSL_PARAM_END};
+
+    return sig == GRAPHENE_RSA_PSS ? pss : NULL;
+}
+
+/* Without the flag OpenSSL finishes on a copy, in case more data is to follow. */
+static EVP_MD_CTX *new_digest(void)
+{
+    EVP_MD_CTX *digest = EVP_MD_CTX_new();
+
+    if (digest)
+        EVP_MD_CTX_set_flags(digest, EVP_MD_CTX_FLAG_FINALISE);
+    return digest;
 }
 
 hermes_status graphene_openssl_sign(const struct graphene_signing_key *key, struct hermes_bytes message,
                                     struct hermes_buffer *signature)
 {
-    AUTO(EVP_MD_CTX_free) EVP_MD_CTX *digest = EVP_MD_CTX_new();
-    EVP_PKEY_CTX *context = NULL;
+    AUTO(EVP_MD_CTX_free) EVP_MD_CTX *digest = new_digest();
     uint8_t made[GRAPHENE_MAX_SIGNATURE_SIZE];
     size_t size = sizeof made;
 
-    REQUIRE_OPENSSL(digest && EVP_DigestSignInit_ex(digest, &context, "SHA256", NULL, NULL, key->openssl, NULL) > 0 &&
-                        set_padding(context, key->sig) &&
-                        EVP_DigestSign(digest, made, &size, message.data, message.size) > 0,
-                    HERMES_ERR_SYSTEM, "cannot sign");
+    REQUIRE_OPENSSL(
+        digest && EVP_DigestSignInit_ex(digest, NULL, "SHA256", NULL, NULL, key->openssl, padding_of(key->sig)) > 0 &&
+            EVP_DigestSign(digest, made, &size, message.data, message.size) > 0,
+        HERMES_ERR_SYSTEM, "cannot sign");
     if (key->sig == GRAPHENE_RSA_PSS) {
         hermes_write(signature, made, size);
         return HERMES_OK;
@@ -146,17 +159,16 @@ static struct hermes_bytes pair_to_der(uint8_t der[MAX_DER_SIGNATURE_SIZE], stru
 bool graphene_openssl_verify(const struct graphene_verifier *verifier, struct hermes_bytes message,
                              struct hermes_bytes signature)
 {
-    AUTO(EVP_MD_CTX_free) EVP_MD_CTX *digest = EVP_MD_CTX_new();
-    EVP_PKEY_CTX *context = NULL;
+    AUTO(EVP_MD_CTX_free) EVP_MD_CTX *digest = new_digest();
     uint8_t der[MAX_DER_SIGNATURE_SIZE];
 
     if (verifier->sig == GRAPHENE_ECDSA_P256)
         signature = pair_to_der(der, signature);
 
-    bool good = digest &&
-                EVP_DigestVerifyInit_ex(digest, &context, "SHA256", NULL, NULL, verifier->openssl, NULL) > 0 &&
-                set_padding(context, verifier->sig) &&
-                EVP_DigestVerify(digest, signature.data, signature.size, message.data, message.size) == 1;
+    bool good =
+        digest &&
+        EVP_DigestVerifyInit_ex(digest, NULL, "SHA256", NULL, NULL, verifier->openssl, padding_of(verifier->sig)) > 0 &&
+        EVP_DigestVerify(digest, signature.data, signature.size, message.data, message.size) == 1;
     if (!good)
         ERR_clear_error();
     return good;

@@ -1,6 +1,9 @@
 /* Who gets in, for how long, and what can be proved afterwards. */
 #include <openssl/bn.h>
+#include <openssl/evp.h>
+#include <openssl/rsa.h>
 
+#include "crypto/sign.h"
 #include "seeded.h"
 #include "world.h"
 
@@ -235,6 +238,33 @@ TEST(receipts_verify_offline_and_fail_if_any_byte_changes)
     }
 }
 
+static hermes_status check_plain_openssl_signature(const struct graphene_signing_key *key, int salt_size)
+{
+    CLEANUP(graphene_verifier_free) struct graphene_verifier verifier = {0};
+    static const char message[] = "label\0data";
+    uint8_t signature[GRAPHENE_MAX_SIGNATURE_SIZE];
+    size_t size = sizeof signature;
+    EVP_MD_CTX *digest = EVP_MD_CTX_new();
+    EVP_PKEY_CTX *context = NULL;
+
+    assert_true(EVP_DigestSignInit(digest, &context, EVP_sha256(), NULL, key->openssl) > 0 &&
+                EVP_PKEY_CTX_set_rsa_padding(context, RSA_PKCS1_PSS_PADDING) > 0 &&
+                EVP_PKEY_CTX_set_rsa_pss_saltlen(context, salt_size) > 0 &&
+                EVP_DigestSign(digest, signature, &size, (const uint8_t *)message, sizeof message - 1) > 0);
+    EVP_MD_CTX_free(digest);
+    assert_ok(graphene_verifier_init(&verifier, key->sig, hermes_buffer_bytes(&key->public_key)));
+    return graphene_verifier_check(&verifier, "label", TEXT_BYTES("data"), HERMES_BYTES(signature, size));
+}
+
+TEST(rsa_signatures_are_pss_with_a_salt_of_32_bytes)
+{
+    CLEANUP(graphene_signing_key_free) struct graphene_signing_key key = {0};
+
+    assert_ok(graphene_signing_key_init(&key, GRAPHENE_RSA_PSS, HERMES_BYTES(NULL, 0)));
+    assert_ok(check_plain_openssl_signature(&key, 32));
+    assert_int_equal(check_plain_openssl_signature(&key, 20), HERMES_ERR_VERIFY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +275,7 @@ int main(void)
         cmocka_unit_test(revocation_ends_a_live_session_at_once),
         cmocka_unit_test(an_open_link_outlives_the_status_by_ten_minutes),
         cmocka_unit_test(receipts_verify_offline_and_fail_if_any_byte_changes),
+        cmocka_unit_test(rsa_signatures_are_pss_with_a_salt_of_32_bytes),
     };
 
     seed_randomness(3);
