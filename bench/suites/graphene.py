@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import Bench, Figure, Plot
 
-PARTS = ("payloads", "primitives", "levels", "burst", "idle")
+PARTS = ("payloads", "traffic", "primitives", "levels", "burst", "idle")
 
 PLAIN = "tls:none:open"
 CONTENDERS = {
@@ -44,21 +44,29 @@ def exchange(
 def compare(rows: Rows, bulk: Rows, suffix: str) -> Iterator[Figure]:
     """Targets hold in memory. Over sockets the kernel's share, which is the same for both, narrows every ratio."""
 
-    def ratio(name: str, ours: str, theirs: str, key: str, meaning: str, at_most: float | None = None) -> Figure:
-        value = rows[f"graphene:encrypt:{ours}"][key] / rows[f"tls:{theirs}"][key]
+    def ratio(name: str, ours: str, theirs: str, meaning: str, at_most: float | None = None) -> Figure:
+        value = rows[f"graphene:encrypt:{ours}"]["server_us"] / rows[f"tls:{theirs}"]["server_us"]
         return Figure(name + suffix, value, meaning, "x", at_most=None if suffix else at_most)
 
-    yield ratio("reconnect_cpu", "resumed", "1.3:resumed", "server_us", "server CPU, over resumed TLS 1.3", 0.08)
-    yield ratio("first_contact_cpu", "fresh", "1.3:fresh", "server_us", "server CPU, over full TLS 1.3", 0.40)
-    yield ratio("first_contact_cpu_new_key", "unseen", "1.3:fresh", "server_us", "the same, on a key's first visit")
-    yield ratio("reconnect_cpu_tls12", "resumed", "1.2:resumed", "server_us", "server CPU, over resumed TLS 1.2")
-    yield ratio("open_cpu", "open", "1.3:open", "server_us", "server CPU, over TLS 1.3, both kept open")
+    yield ratio("reconnect_cpu", "resumed", "1.3:resumed", "server CPU, over resumed TLS 1.3", 0.08)
+    yield ratio("first_contact_cpu", "fresh", "1.3:fresh", "server CPU, over full TLS 1.3", 0.40)
+    yield ratio("first_contact_cpu_new_key", "unseen", "1.3:fresh", "the same, on a key's first visit")
+    yield ratio("reconnect_cpu_tls12", "resumed", "1.2:resumed", "server CPU, over resumed TLS 1.2")
+    yield ratio("open_cpu", "open", "1.3:open", "server CPU, over TLS 1.3, both kept open")
     speed = bulk["tls:1.3:open"]["round_trip_us"] / bulk["graphene:encrypt:open"]["round_trip_us"]
     yield Figure("bulk_speed" + suffix, speed, "throughput at 1 MB, over TLS 1.3", "x", None if suffix else 0.95)
-    if not suffix:
-        yield ratio("reconnect_bytes", "resumed", "1.3:resumed", "bytes", "bytes, over resumed TLS 1.3", 0.42)
-        yield ratio("reconnect_bytes_padded", "resumed", "1.3-padded:resumed", "bytes", "with its middlebox padding")
-        yield ratio("open_bytes", "open", "1.3:open", "bytes", "bytes, over TLS 1.3, both kept open")
+
+
+def traffic(bench: Bench, program: Path) -> Iterator[Figure]:
+    """Every run sends the same bytes, so a few are enough."""
+    rows = exchange(bench, program, "memory", SMALL, 5, list(CONTENDERS))
+
+    def ratio(mode: str, theirs: str) -> float:
+        return rows[f"graphene:encrypt:{mode}"]["bytes"] / rows[f"tls:{theirs}:{mode}"]["bytes"]
+
+    yield Figure("reconnect_bytes", ratio("resumed", "1.3"), "bytes, over resumed TLS 1.3", "x", at_most=0.42)
+    yield Figure("reconnect_bytes_padded", ratio("resumed", "1.3-padded"), "with its middlebox padding", "x")
+    yield Figure("open_bytes", ratio("open", "1.3"), "bytes, over TLS 1.3, both kept open", "x")
 
 
 def payloads(bench: Bench, program: Path) -> Iterator[Figure]:
@@ -143,7 +151,7 @@ def idle(bench: Bench, program: Path) -> Iterator[Figure]:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     program = bench.program("bench_graphene")
-    for part in (payloads, primitives, levels, burst, idle):
+    for part in (payloads, traffic, primitives, levels, burst, idle):
         if not bench.only or part.__name__ in bench.only:
             bench.progress(part.__name__)
             yield from part(bench, program)

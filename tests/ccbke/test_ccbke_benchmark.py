@@ -1,14 +1,22 @@
-"""The benchmark, and its one target that does not depend on speed."""
+"""The benchmark's program, and its one target that does not depend on speed. The fleets are small, so that even a
+loaded machine keys them well within the timeout."""
 
 import json
 
-import pytest
-from support.paths import SOURCE
+from support.paths import BUILD
 from support.processes import run
 
 
-@pytest.mark.slow
-def test_the_suite_runs_and_the_controller_needs_under_8_kb_a_node():
-    report = json.loads(run(SOURCE / "bench/run", "ccbke", "--quick", "--json", timeout=300).stdout)
-    assert {"modp_vs_one_to_one", "x25519_vs_tls13", "rekey_vs_tls13", "growth_4000_vs_400"} <= set(report["targets"])
-    assert 0 < report["figures"]["bytes_per_node"] < 8000
+def measure(policy, nodes, megabytes, *modes):
+    return json.loads(run(BUILD / "bin/bench_ccbke", policy, nodes, 1, megabytes, *modes).stdout)
+
+
+def test_every_mode_runs():
+    modes = ["waves", "paper", "one_to_one", "graphene", "tls13"]
+    sizes = {each["mode"]: each["bytes"] for each in measure("x25519", 4, 1, *modes)["runs"]}
+    assert all(sizes[mode] > 0 for mode in [*modes, "rekey", "transfer"]), sizes
+
+
+def test_the_controller_needs_under_8_kb_a_node():
+    small, large = (measure("x25519", nodes, 0, "waves")["first_peak_kib"] for nodes in (300, 900))
+    assert 0 < (large - small) * 1024 / 600 < 8000

@@ -9,7 +9,7 @@ from support.processes import run
 
 @pytest.mark.slow
 def test_the_suite_runs_and_meets_its_targets_for_bytes_memory_and_bursts():
-    options = ("--quick", "--json", "--only", "payloads", "burst", "idle")
+    options = ("--quick", "--json", "--only", "traffic", "burst", "idle")
     report = json.loads(run(SOURCE / "bench/run", "graphene", *options, timeout=300).stdout)
     for name in ("reconnect_bytes", "burst_failures", "idle_sessions", "idle_session_bytes"):
         assert report["targets"][name]["met"], report["figures"]
