@@ -78,7 +78,8 @@ static void time_ccbke(const char *mode)
         MUST(ccbke_rekey(controller));
         stop("rekey", began);
     }
-    INSIST(ccbke_controller_stats(controller).connections == fleet.count); /* a retry would spoil the figure */
+    if (ccbke_controller_stats(controller).connections != fleet.count)
+        MUST(FAIL(HERMES_ERR_TIMEOUT, "a node was tried again, which spoils the figure; is the machine busy?"));
     ccbke_controller_free(controller);
 }
 
