@@ -6,6 +6,7 @@
 #include "admin/sync.h"
 
 enum {
+    SECOND_LOOKS = 4,
     LISTED_MAX = 100000 /* ten times what a node may hold, since deleted keys are listed too */
 };
 
@@ -197,6 +198,34 @@ static void drop_unproven(struct cluster *cluster)
     keys->count = kept;
 }
 
+static hermes_status ask_laggards(bool *asked, struct cluster *cluster, struct key *key)
+{
+    for (size_t i = 0; key->floor && i < key->floor_roster->count; i++) {
+        struct peer *peer = cluster_peer(cluster, &key->floor_roster->members[i]);
+        if (!peer_is_up(peer) || key_is_held_by(key, peer))
+            continue;
+        TRY(sync_ask(cluster, peer, key));
+        *asked = true;
+    }
+    return HERMES_OK;
+}
+
+/* A refresh that commits between two answers would look like a lost share. */
+static hermes_status look_again(struct cluster *cluster)
+{
+    bool asked = true;
+
+    for (unsigned look = 0; look < SECOND_LOOKS && asked; look++) {
+        asked = false;
+        for (size_t i = 0; i < cluster->keys.count; i++)
+            TRY(ask_laggards(&asked, cluster, cluster->keys.all[i]));
+        if (asked && look > 0)
+            sync_pause();
+        TRY(sync_run(cluster));
+    }
+    return HERMES_OK;
+}
+
 /* Whether another folder has taken the node off the key in which this one last saw it. */
 static bool was_dropped(const struct cluster *cluster, const struct recorded_node *node)
 {
@@ -238,6 +267,7 @@ hermes_status survey(struct cluster *cluster, struct selection selection)
         TRY(meet_nodes(cluster));
     } while (any_unlisted(&cluster->peers));
     drop_unproven(cluster);
+    TRY(look_again(cluster));
     if (selection.everything)
         retire_dropped(cluster);
     sync_settle_leftovers(cluster);

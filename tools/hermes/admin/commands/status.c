@@ -3,10 +3,8 @@
 #include <hermes/clock.h>
 
 #include "admin/admin_commands.h"
-#include "admin/quorum.h"
 #include "admin/status/report.h"
 #include "admin/survey.h"
-#include "admin/sync.h"
 
 enum {
     OPTION_JSON = OPTION_OWN,
@@ -15,8 +13,7 @@ enum {
 };
 
 enum {
-    DEFAULT_NOTICE_S = 14 * 24 * 3600,
-    SECOND_LOOKS = 4
+    DEFAULT_NOTICE_S = 14 * 24 * 3600
 };
 
 struct request {
@@ -55,41 +52,12 @@ static const struct usage usage = {
     .parser = parse_option,
 };
 
-static hermes_status ask_laggards(bool *asked, struct cluster *cluster, struct key *key)
-{
-    for (size_t i = 0; key->floor && i < key->floor_roster->count; i++) {
-        struct peer *peer = cluster_peer(cluster, &key->floor_roster->members[i]);
-        if (!peer_is_up(peer) || key_is_held_by(key, peer))
-            continue;
-        TRY(sync_ask(cluster, peer, key));
-        *asked = true;
-    }
-    return HERMES_OK;
-}
-
-/* A refresh that commits between two answers would look like a lost share. */
-static hermes_status look_again(struct cluster *cluster)
-{
-    bool asked = true;
-
-    for (unsigned look = 0; look < SECOND_LOOKS && asked; look++) {
-        asked = false;
-        for (size_t i = 0; i < cluster->keys.count; i++)
-            TRY(ask_laggards(&asked, cluster, cluster->keys.all[i]));
-        if (asked && look > 0)
-            sync_pause();
-        TRY(sync_run(cluster));
-    }
-    return HERMES_OK;
-}
-
 static hermes_status show(enum severity *worst, const struct options *options, const struct request *request)
 {
     CLUSTER(cluster);
 
     TRY(cluster_open(&cluster, options, ACCESS_READ));
     TRY(survey(&cluster, (struct selection){.everything = true}));
-    TRY(look_again(&cluster));
 
     struct findings findings = {.now = hermes_unix_time(), .expiry_notice = request->expiry_notice};
     AUTO(json_decref) json_t *report = report_cluster(&cluster, &findings);
