@@ -278,25 +278,6 @@ void graphene_client_reset(struct graphene_client *client)
     settle(client);
 }
 
-hermes_status graphene_client_import(struct graphene_client *client, const struct graphene_import *import, int fd)
-{
-    AUTO_CLOSE int owned = fd;
-
-    notice_fork(client);
-    REQUIRE(fd < 0 || !is_udp(client), HERMES_ERR_INVALID, "a UDP client cannot go on with a stream");
-    TRY(graphene_channel_import(client->channel, import));
-    if (client->fd >= 0 && !client->dialing)
-        graphene_channel_link_down(client->channel, NULL);
-    close_socket(client);
-    client->fd = owned;
-    client->inode = socket_inode(owned);
-    owned = -1;
-    if (fd >= 0)
-        connected(client);
-    settle(client);
-    return HERMES_OK;
-}
-
 struct pollfd graphene_client_pollfd(struct graphene_client *client)
 {
     notice_fork(client);

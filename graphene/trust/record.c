@@ -5,7 +5,6 @@
 
 #include <stdatomic.h>
 
-#include <hermes/file.h>
 
 #include "crypto/sign.h"
 #include "trust/armor.h"
@@ -13,8 +12,7 @@
 #define RECORD_LABEL "graphene/1 record"
 
 enum {
-    RECORD_VERSION = 1,
-    PUBLIC_FILE_MODE = 0644
+    RECORD_VERSION = 1
 };
 
 struct stored_record {
@@ -218,13 +216,4 @@ hermes_status graphene_record_load(const struct graphene_record **out, const cha
     TRY(graphene_armor_load(&encoded, "record", path));
     TRY_IN(graphene_record_decode(out, hermes_buffer_bytes(&encoded)), "%s", path);
     return HERMES_OK;
-}
-
-hermes_status graphene_record_save(const struct graphene_record *record, const char *path)
-{
-    AUTO_BUFFER struct hermes_buffer text = {0};
-
-    graphene_record_format(&text, record);
-    TRY(hermes_buffer_status(&text));
-    return hermes_file_replace(path, hermes_buffer_bytes(&text), PUBLIC_FILE_MODE);
 }

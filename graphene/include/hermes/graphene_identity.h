@@ -40,9 +40,8 @@ HERMES_MUST_USE hermes_status graphene_record_from_raw(const struct graphene_rec
 const struct graphene_record *graphene_record_retain(const struct graphene_record *record);
 void graphene_record_release(const struct graphene_record *record);
 
-/* A record file is one line of text. Saving replaces the file. */
+/* A record file is one line of text. */
 HERMES_MUST_USE hermes_status graphene_record_load(const struct graphene_record **out, const char *path);
-HERMES_MUST_USE hermes_status graphene_record_save(const struct graphene_record *record, const char *path);
 
 /* Appends that line. */
 void graphene_record_format(struct hermes_buffer *out, const struct graphene_record *record);

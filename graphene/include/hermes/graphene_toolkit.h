@@ -168,11 +168,6 @@ struct graphene_import {
 HERMES_MUST_USE hermes_status graphene_channel_import(struct graphene_channel *channel,
                                                       const struct graphene_import *import);
 
-/* The same. fd is -1, or a connected non-blocking TCP socket to go on with, which the client then owns even if this
- * fails. */
-HERMES_MUST_USE hermes_status graphene_client_import(struct graphene_client *client,
-                                                     const struct graphene_import *import, int fd);
-
 /* Chooses the sid and lifetime for a session that is about to be imported. */
 void graphene_server_propose(const struct graphene_server *server, uint8_t sid[GRAPHENE_SID_SIZE],
                              uint32_t *lifetime_s);
