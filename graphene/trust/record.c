@@ -5,7 +5,6 @@
 
 #include <stdatomic.h>
 
-
 #include "crypto/sign.h"
 #include "trust/armor.h"
 
