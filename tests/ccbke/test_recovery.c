@@ -132,6 +132,8 @@ static bool has_no_secrets(const struct ccbke_controller *controller)
 
 TEST(a_forked_child_has_no_secrets)
 {
+    needs_real_madvise();
+
     WORLD *world = world_of(2);
     int how = 0;
 

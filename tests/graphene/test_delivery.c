@@ -282,6 +282,8 @@ static void go_on_in_child(struct world *world, int out)
 
 TEST(a_forked_child_starts_afresh_and_the_parent_goes_on)
 {
+    needs_real_madvise();
+
     struct graphene_request request = {.payload = {zeros, sizeof zeros}};
     AUTO_BUFFER struct hermes_buffer streams = {0};
     WORLD world = {0};

@@ -209,6 +209,8 @@ TEST(a_callback_may_free_the_client)
 
 TEST(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number)
 {
+    needs_real_madvise();
+
     struct site site = {0};
 
     start(&site, (struct graphene_client_options){0});

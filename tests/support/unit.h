@@ -23,6 +23,13 @@
         }                          \
     } while (0)
 
+/* For tests of MADV_WIPEONFORK and MADV_DONTDUMP, which qemu-user accepts and ignores. */
+static inline void needs_real_madvise(void)
+{
+    if (getenv("HERMES_UNDER_QEMU"))
+        skip();
+}
+
 #define assert_ok(call) require((call) == HERMES_OK, "%s: %s", #call, hermes_error_message())
 
 /* The call fails with this status, and its message holds the text. */

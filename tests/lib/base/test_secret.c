@@ -55,6 +55,8 @@ static void assert_child(bool (*holds)(void *), void *argument)
 
 TEST(blocks_of_any_size_are_locked_undumpable_and_zero_when_reused)
 {
+    needs_real_madvise();
+
     const size_t sizes[] = {0, 1, 48, 49, 4096, 100000, 1 << 20};
 
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
@@ -82,6 +84,8 @@ static bool keeps_one_and_loses_the_other(void *argument)
 
 TEST(a_child_locks_what_it_inherits_and_sees_no_wiped_block)
 {
+    needs_real_madvise();
+
     uint8_t *blocks[] = {hermes_secret_alloc(1), hermes_secret_alloc_wipe_on_fork(1)};
 
     require(blocks[0] && blocks[1], "no memory");

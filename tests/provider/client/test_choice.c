@@ -150,6 +150,8 @@ TEST(a_key_that_is_loaded_again_reuses_the_links)
 
 TEST(clients_share_no_links_and_the_pool_is_capped)
 {
+    needs_real_madvise();
+
     world_start(2, 2, SHARING_THRESHOLD);
     for (unsigned i = 1; i <= POOL_LINKS_MAX; i++) {
         client_key_release(world.key);
