@@ -150,8 +150,6 @@ TEST(a_key_that_is_loaded_again_reuses_the_links)
 
 TEST(clients_share_no_links_and_the_pool_is_capped)
 {
-    needs_real_madvise();
-
     world_start(2, 2, SHARING_THRESHOLD);
     for (unsigned i = 1; i <= POOL_LINKS_MAX; i++) {
         client_key_release(world.key);
@@ -178,6 +176,7 @@ static void assert_child_signs_on_new_links(void)
 TEST(a_child_makes_its_own_links_even_if_the_pool_was_locked)
 {
     warm_up(2, 3);
+    needs_real_madvise();
     assert_child_signs_on_new_links();
     pool_enter(world.pool);
     assert_child_signs_on_new_links();
