@@ -66,12 +66,30 @@ static void send_text(struct evhttp_request *request, int code, const char *type
     evhttp_send_reply(request, code, NULL, NULL);
 }
 
+/* Our reference keeps a closed connection's events alive, on a descriptor number that will be used again. */
+static void on_close(struct evhttp_connection *connection, __attribute__((unused)) void *context)
+{
+    bufferevent_disable(evhttp_connection_get_bufferevent(connection), EV_READ | EV_WRITE);
+}
+
+/* The same for those that evhttp refused without calling on_request. */
+static void silence_closed(const struct monitor *monitor)
+{
+    for (size_t i = 0; i < CONNECTIONS_MAX && monitor->connections[i]; i++) {
+        bufferevent_event_cb callback;
+        bufferevent_getcb(monitor->connections[i], NULL, NULL, &callback, NULL);
+        if (!callback)
+            bufferevent_disable(monitor->connections[i], EV_READ | EV_WRITE);
+    }
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct monitor *monitor = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     AUTO_BUFFER struct hermes_buffer text = {0};
 
+    evhttp_connection_set_closecb(evhttp_request_get_connection(request), on_close, NULL);
     if (path && strcmp(path, "/metrics") == 0) {
         bool healthy = !diagnose(monitor);
         metrics_write(&text, monitor->survey, healthy, monitor->encrypted);
@@ -92,6 +110,7 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
     struct monitor *monitor = context;
     struct bufferevent **place = &monitor->connections[monitor->accepted++ % CONNECTIONS_MAX];
 
+    silence_closed(monitor);
     if (*place) {
         bufferevent_trigger_event(*place, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0); /* a closed one has no callback */
         bufferevent_decref(*place);

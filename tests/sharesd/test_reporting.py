@@ -5,7 +5,9 @@ import os
 import re
 import shlex
 import socket
+import time
 
+import pytest
 from support import debs
 from support.processes import run, wait_until
 
@@ -111,3 +113,11 @@ def test_idle_connections_for_metrics_cannot_use_up_descriptors(shared):
         links = [stack.enter_context(socket.create_connection(("127.0.0.1", node.metrics_port))) for _ in range(100)]
         assert node.get("/health")[0] == 200
         assert all(link.recv(1, socket.MSG_DONTWAIT) == b"" for link in links[:-64])
+
+
+@pytest.mark.slow
+def test_a_finished_scrape_leaves_no_event_on_its_descriptor(shared):
+    node = shared["n2"]
+    assert node.get("/health")[0] == 200
+    time.sleep(12)  # past the HTTP timeout, when libevent would trip over such an event
+    assert "Bad file descriptor" not in node.output()

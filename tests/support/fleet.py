@@ -65,7 +65,7 @@ class FleetNode(WatchedNode):
 
     def days_ahead(self):
         """By the latest line of its log."""
-        logged = re.findall(r"(?m)^(\S+Z) ", self.output()[-4000:])[-1]
+        logged = re.findall(r"(?m)^(\S+Z) ", self.output())[-1]
         ahead = datetime.datetime.fromisoformat(logged) - datetime.datetime.now(datetime.UTC)
         return round(ahead / datetime.timedelta(days=1))
 
