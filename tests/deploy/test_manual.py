@@ -60,8 +60,8 @@ def test_thirty_virtual_hosts_are_served_without_the_key(site):
     assert www.run("ls", "/etc/letsencrypt/archive").stdout == ""
     assert www.read(SYSTEM_OPENSSL_CONF) == site.openssl_conf
     assert [grant["allow"] for grant in site.key()["grants"]] == [["tls"]]
-    audit = "".join(node.journal("sharesd", 1000) for node in site.boot("n1", "n2", "n3"))
-    assert audit.count(f"event=tls key=web client=www from={www.address}:") >= 2 * len(NAMES)
+    nodes, line = site.boot("n1", "n2", "n3"), f"event=tls key=web client=www from={www.address}:"
+    wait_until(lambda: sum(n.journal("sharesd", 1000).count(line) for n in nodes) >= 2 * len(NAMES), "audit lines")
     for timer in ("hermes-update.timer", "hermes-renew.timer"):
         www.shell(f"systemctl is-enabled {timer}; systemctl is-active {timer}")
     site.wait_for_alerts()

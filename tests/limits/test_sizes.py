@@ -87,7 +87,7 @@ def test_a_node_mends_a_huge_copy_of_its_share(capped):
     site, node = capped
     sparse_file(node.key_files()[0], 8192 * MIB)
     assert site.ask(node.start()) == {"partial": 1}
-    assert "larger than the limit" in node.output()
+    node.wait_for_log("larger than the limit")
     assert node.key_files()[0].stat().st_size < MIB
 
 

@@ -126,7 +126,8 @@ def test_postfix_with_tlsproxy(shared_site, tmp_path):
     with Postfix(tmp_path, tls=shared_site.snippet("postfix"), postscreen=True, settings=screening) as postfix:
         with postfix.starttls(shared_site.certificate):
             assert is_confined(postfix, "tlsproxy")
-        wait_until(lambda: "tlsproxy" in postfix.output() and "TLS connection established" in postfix.output(), "TLS")
+        postfix.wait_for_log("tlsproxy")
+        postfix.wait_for_log("TLS connection established")
 
 
 def test_postfix_as_a_client_with_a_certificate(shared_site, tmp_path):

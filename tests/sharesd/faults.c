@@ -4,7 +4,9 @@
  *   a step of a refresh   SIGKILL as `sharesd run --verbose` logs that step; once
  *   tear-a, tear-b        SIGKILL halfway through writing that copy of a stored file; once
  *   full                  writes of stored files fail, for as long as the file exists
- *   stall                 they hang, likewise; the node then creates WHO.stalled */
+ *   stall                 they hang, likewise; the node then creates WHO.stalled
+ *
+ * The log's own thread is always slow here, so that a test which reads the log without waiting fails every time. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,12 +15,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 enum {
     TORN_SIZE = 512, /* one sector, which is less than any key takes */
-    STALL_STEP_US = 10 * 1000
+    STALL_STEP_US = 10 * 1000,
+    LOG_LAG_US = 100 * 1000
 };
 
 static ssize_t really_write(int fd, const void *data, size_t size)
@@ -89,9 +93,19 @@ static void stall(void)
         usleep(STALL_STEP_US);
 }
 
+static bool in_log_thread(void)
+{
+    char name[16] = "";
+
+    prctl(PR_GET_NAME, name);
+    return strcmp(name, "log") == 0;
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 __attribute__((visibility("default"))) ssize_t write(int fd, const void *data, size_t size)
 {
+    if (in_log_thread())
+        usleep(LOG_LAG_US);
     if (fd != STDERR_FILENO && fcntl(fd, F_GETFL) & O_DSYNC) {
         stall();
         tear(fd, data);

@@ -100,7 +100,7 @@ def test_a_bad_reload_keeps_the_running_configuration(shared):
     ]:
         node.config.write_text(f"{good}{bad}\n")
         node.reload("the running configuration stays")
-        assert complaint in node.output()
+        node.wait_for_log(complaint)
         assert not accepts(port)
         assert shared.ask(node) == {"partial": 1}
     assert node.metric("failed_reloads_total") == 3
@@ -118,4 +118,4 @@ def test_secrets_that_everybody_can_read_get_a_warning(shared):
         path.chmod(0o644)
     node.restart()
     for path in exposed:
-        assert f"{path} holds a secret and every user can read it" in node.output()
+        node.wait_for_log(f"{path} holds a secret and every user can read it")

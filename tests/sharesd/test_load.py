@@ -40,7 +40,8 @@ def test_a_flooding_client_loses_only_its_own_requests(watched):
             assert watched.ask(node, "--count", 5, key=modest) == {"partial": 5}
         finally:
             flood.kill()
-    wait_until(lambda: "client=greedy" in node.output() and "result=shed" in node.output(), "an audit line")
+    node.wait_for_log("result=shed")
+    node.wait_for_log("client=modest", 5)
     assert not [line for line in node.output().splitlines() if "client=modest" in line and "result=ok" not in line]
     node.kill()  # or it would finish the queue first
 

@@ -53,7 +53,7 @@ def test_a_folder_is_encrypted_by_a_file_or_a_credential(watched, tmp_path):
     node.configure(f"storage_key = {key}")
     node.start()
     assert watched.ask(node) == {"partial": 1}
-    assert f"{key} holds a secret" in node.output()
+    node.wait_for_log(f"{key} holds a secret")
 
 
 def test_init_records_the_storage_key_for_unattended_starts(watched, tmp_path):
@@ -73,7 +73,8 @@ def test_one_damaged_copy_is_restored_without_any_peer(watched):
     damage(first)
     (node.state / "identity.b").write_bytes(b"")
     node.start()
-    assert node.metric("damaged_files_total") == 2 and f"{first}: its checksum is wrong" in node.output()
+    node.wait_for_log(f"{first}: its checksum is wrong")
+    assert node.metric("damaged_files_total") == 2
     assert first.read_bytes() == second.read_bytes()
     watched["n2"].start()
     watched.assert_signs()
@@ -102,10 +103,11 @@ def test_a_lost_identity_names_the_way_on(watched):
 
 def test_a_torn_write_of_either_copy_loses_nothing(refreshing):
     node = refreshing["n1"]
-    for copy in "ab":
+    for restored, copy in enumerate("ab", 1):
         node.fault(f"tear-{copy}").touch()
         wait_until(lambda: node.process.poll() is not None, "the node to die in a write")
         node.start()
+        node.wait_for_log("restoring it from its twin", restored)
         assert node.metric("damaged_files_total") == 1 and "going on without it" not in node.output()
         refreshing.wait_for_refresh()
     refreshing["n2"].stop()

@@ -196,6 +196,7 @@ class Machine:
             self.write(f"{folder}/{file.name}", file.read_bytes(), user)
 
     def journal(self, unit=None, lines=30) -> str:
+        self.run("journalctl", "--sync")  # what has been logged may still be on its way
         return self.run("journalctl", "--output", "cat", "--lines", lines, *(["--unit", unit] if unit else [])).stdout
 
     def save_image(self, folder):

@@ -59,16 +59,11 @@ class WatchedNode(Node):
         """None while the node has no part in the key."""
         return self.metrics().get(f'key_{name}{{key="{key}"}}')
 
-    def wait_for_log(self, text, count=1):
-        wait_until(lambda: self.output().count(text) >= count, f"{text!r} in the log of {self.name}", PATIENCE)
-
     def configure(self, line):
         self.config.write_text(f"{self.config.read_text()}{line}\n")
 
     def reload(self, outcome="reloaded the configuration"):
-        seen = self.output().count(outcome)
-        self.signal(signal.SIGHUP)
-        self.wait_for_log(outcome, seen + 1)
+        self.signal_and_wait(signal.SIGHUP, outcome)
 
     def fault(self, name):
         """The file that asks for a fault; tests/sharesd/faults.c lists them."""

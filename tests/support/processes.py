@@ -78,8 +78,27 @@ class Daemon:
     def output(self):
         return self.log.read_text(errors="replace")
 
+    def wait_for_log(self, text, count=1, timeout=60):
+        """A line may reach the log after its cause can be seen, so never look for one just once."""
+
+        def logged():
+            exited = self.process.poll() is not None
+            found = self.output().count(text) >= count
+            assert found or not exited, f"{self.command[0]} exited without logging {text!r}"
+            return found
+
+        try:
+            wait_until(logged, f"{text!r} in {self.log}", timeout)
+        except AssertionError as error:
+            raise AssertionError(f"{error}:\n{self.output()[-4000:]}") from None
+
     def signal(self, number):
         self.process.send_signal(number)
+
+    def signal_and_wait(self, number, text):
+        seen = self.output().count(text)
+        self.signal(number)
+        self.wait_for_log(text, seen + 1)
 
     def kill(self):
         if self.process:

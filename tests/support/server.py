@@ -7,7 +7,7 @@ example with what `hermes config` prints. `settings` adds lines."""
 import os
 from pathlib import Path
 
-from support.processes import Daemon, free_port, wait_until
+from support.processes import Daemon, free_port
 
 PAGE = b"Hermes\n" * 292 + b"end\n"  # 2 KB
 
@@ -33,18 +33,3 @@ class Server(Daemon):
         """The first process, then its children."""
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
         return [self.process.pid, *(int(pid) for task in tasks for pid in task.read_text().split())]
-
-    def wait_for_log(self, text, count=1):
-        def logged():
-            assert self.process.poll() is None, "the server exited"
-            return self.output().count(text) >= count
-
-        try:
-            wait_until(logged, f"{text!r} in the log")
-        except AssertionError as error:
-            raise AssertionError(f"{error}:\n{self.output()[-4000:]}") from None
-
-    def signal_and_wait(self, number, text):
-        seen = self.output().count(text)
-        self.signal(number)
-        self.wait_for_log(text, seen + 1)

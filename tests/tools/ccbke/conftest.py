@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from support.processes import Daemon, free_port, run, wait_until
+from support.processes import Daemon, free_port, run
 
 
 class Fleet:
@@ -30,7 +30,7 @@ class Fleet:
             with open(self.folder / "nodes", "a") as records:
                 records.write(self.identity(name))
         daemon = self.serve(name, self.ccbke, "node", "--identity", f"{name}.id", *trust, *options)
-        wait_until(lambda: "listening on" in daemon.output(), f"{name} to be ready")
+        daemon.wait_for_log("listening on")
         if listed:
             self.lines.append(f"{name} 127.0.0.1:{daemon.port}")
         return daemon

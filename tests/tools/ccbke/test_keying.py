@@ -29,7 +29,7 @@ def test_each_node_is_reported_by_name_and_fails_alone(fleet):
     assert "another policy" in lines["other-policy"]
     assert "not known" in lines["stranger"]
     assert "does not admit" in lines["unwilling"]
-    assert "no trusted controller" in unwilling.output()
+    unwilling.wait_for_log("no trusted controller")
     assert "4 of 5 nodes failed" in result.stderr
 
 
@@ -76,7 +76,7 @@ def test_rekeying_renews_the_exported_key_and_outlives_a_restart(fleet):
     node = fleet.node("web", "--export", "tls=web.psk")
     command = fleet.command("rekey", "--every", "100ms", "--label", "tls", "--out-dir", "keys")
     with Daemon(command, fleet.folder / "rekey.log", cwd=fleet.folder) as controller:
-        wait_until(lambda: "web rekeyed" in controller.output(), "a rekeying")
+        controller.wait_for_log("web rekeyed")
         node.stop()
         before = (fleet.folder / "web.psk").read_text()
         node.start()

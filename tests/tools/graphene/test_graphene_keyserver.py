@@ -6,7 +6,6 @@ import sqlite3
 
 import pytest
 from support.paths import SAMPLES
-from support.processes import wait_until
 
 
 class KeyServer:
@@ -90,7 +89,7 @@ def test_revocation_ends_a_live_tunnel(graphene, keys, echo_service):
         graphene("keyserver revoke --state keys alice")
         with pytest.raises(ConnectionResetError):
             live.recv(4)
-    assert "no longer trusts" in tunnel.output()
+    tunnel.wait_for_log("no longer trusts")
     graphene.fails(graphene.send(server), "does not admit")
 
 
@@ -123,10 +122,10 @@ def test_a_revocation_that_a_restore_has_lost_is_named_and_can_be_repeated(graph
     graphene("keyserver revoke --state keys other")  # the serial is level again
     keys.daemon.start()
     kid = graphene("show thief.record").stdout.split()[0]
-    wait_until(lambda: f"takes back the revocation of kid {kid}" in server.output(), "the warning")
+    server.wait_for_log(f"takes back the revocation of kid {kid}")
     graphene.fails(f"keyserver revoke --state keys --kid {kid[:-2]}", "64 hexadecimal digits")
     graphene(f"keyserver revoke --state keys --kid {kid}")
-    wait_until(lambda: "fresh again" in server.output(), "a good status")
+    server.wait_for_log("fresh again")
     graphene.save("thief.token", "keyserver invite --state keys thief")
     graphene.fails(keys.enrolment("thief", "thief"), "these keys are revoked")
 

@@ -19,7 +19,7 @@ def test_a_request_comes_back(graphene, options):
 def test_clear_needs_no_identity_and_warns(graphene):
     server = graphene.start("serve", "--echo --policy clear")
     assert graphene(f"send {server.address} --policy clear", input="hi").stdout == "hi"
-    assert "anybody may connect" in server.output()
+    server.wait_for_log("anybody may connect")
     graphene.fails(graphene.send(server), "another policy")
 
 
@@ -27,7 +27,7 @@ def test_a_command_answers_and_knows_the_client(graphene):
     server = graphene.serve("--", "sh", "-c", 'read -r word; test "$word" != fail && echo "$word, $GRAPHENE_PEER"')
     assert graphene(graphene.send(server), input="$(hello)\n").stdout == "$(hello), alice\n"
     graphene.fails(graphene.send(server), "the server refused", input="fail\n")
-    assert "sh exited with 1" in server.output()
+    server.wait_for_log("sh exited with 1")
 
 
 def test_pins_are_read_again_on_sighup(graphene):
@@ -44,8 +44,7 @@ def test_pins_are_read_again_on_sighup(graphene):
     graphene.fails(graphene.send(server, "eve"), "does not admit")
 
     (graphene.folder / "alice.record").write_text(records[0][:-9])
-    server.signal(signal.SIGHUP)
-    wait_until(lambda: "damaged" in server.output(), "the warning")
+    server.signal_and_wait(signal.SIGHUP, "damaged")
     graphene(graphene.send(server, "bob"))
 
 

@@ -5,7 +5,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.processes import free_port, run, wait_until
+from support.processes import free_port, run
 
 
 def fetch(tunnel, *options):
@@ -62,5 +62,5 @@ def test_a_failure_resets_the_local_connection(graphene):
         socket.create_connection(("127.0.0.1", tunnel.port), timeout=30) as stream,
     ):
         stream.recv(1)
-    wait_until(lambda: "Connection refused" in server.output(), "the server's warning")
+    server.wait_for_log("Connection refused")
     assert (tunnel.stop(), server.stop()) == (0, 0)

@@ -121,7 +121,7 @@ class Association:
         """Starts a round. Returns a stack whose closing frees the first member, after all others have submitted."""
         bound_before = members[-1].ledger()[0]
         self.contribute(members[:1], kpi, period, values[:1])
-        wait_until(lambda: "waiting" in members[0].job.output(), "the first member to arrive", 120)
+        members[0].job.wait_for_log("waiting", timeout=120)
         stall = self.cleanup.enter_context(contextlib.ExitStack())
         stall.enter_context(members[0].stalled())
         self.contribute(members[1:], kpi, period, values[1:])

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import pytest
 from support.paths import SAMPLES
-from support.processes import run, wait_until
+from support.processes import run
 from tools.peerbench.association import Association, Member, connect, exact, plain_statistics
 
 ONE_TO_EIGHT = range(1, 9)
@@ -109,7 +109,7 @@ def test_the_report_is_self_contained_and_names_stay_text(stored, tmp_path):
 def test_a_changed_definition_and_a_second_process_are_refused(stored):
     [member] = stored.members
     member.start("period,margin\n2024-Q2,1\n")
-    wait_until(lambda: "waiting, with 1 of 8" in member.job.output(), "the member to arrive", 120)
+    member.job.wait_for_log("waiting, with 1 of 8", timeout=120)
     assert "already" in failure(member.run("contribute", member.home / "figures.csv", check=False))
 
     redefine = ["define", "margin", "--decimals", 3, "--frequency", "quarterly"]

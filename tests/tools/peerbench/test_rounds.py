@@ -7,7 +7,6 @@ import struct
 from pathlib import Path
 
 import pytest
-from support.processes import wait_until
 from tools.peerbench.association import exact, plain_statistics
 
 VALUES = ["12.50", "-3.07", "8", "8", "0", "1407374883553.27", "4.44", "19.99", "-1407374883553.28", "7.1", "8", "0.01"]
@@ -77,7 +76,7 @@ def test_a_member_who_dies_before_submitting_costs_its_cohort(association):
         members[0].job.kill()
     for member in members[4:]:
         member.finish()
-    assert "Company 0 has dropped out" in association.daemon.output()
+    association.daemon.wait_for_log("Company 0 has dropped out")
     assert exact(members[4].periods("margin")[0]) == plain_statistics(SMALL[4:])
 
 
@@ -116,7 +115,7 @@ def test_the_mates_of_a_revoked_member_rest_four_periods(association):
     association.contribute(members[8:9], "margin", "2024-Q1", [1])
     assert "rest for 4 periods" in members[8].finish(1)
     association.contribute(members[8:9], "margin", "2024-Q2", [1])
-    wait_until(lambda: "of 12 members" in members[8].job.output(), "the new cohort", 120)
+    members[8].job.wait_for_log("of 12 members", timeout=120)
     association.compute(members[:8] + members[9:], "margin", "2024-Q2", SMALL[:11])
     assert [exact(result) for result in members[0].periods("margin")] == [
         plain_statistics(SMALL),

@@ -147,7 +147,7 @@ def test_a_deletion_outlives_the_admin_who_signed_it(cluster, original, key_file
     cluster.hermes("delete", "web", "--yes", home=bob)
     cluster.hermes("admin", "remove", "bob")
     cluster["n3"].start()
-    wait_until(lambda: "event=delete" in cluster["n3"].output(), "n3 to learn of the deletion")
+    cluster["n3"].wait_for_log("event=delete")
     cluster.split(original)
     assert not signs(key_file)
 
