@@ -252,7 +252,7 @@ static void retire_dropped(struct cluster *cluster)
     }
 }
 
-hermes_status survey(struct cluster *cluster, struct selection selection)
+static hermes_status gather(struct cluster *cluster, struct selection selection)
 {
     TRY(meet_nodes(cluster));
     do {
@@ -267,26 +267,37 @@ hermes_status survey(struct cluster *cluster, struct selection selection)
         TRY(meet_nodes(cluster));
     } while (any_unlisted(&cluster->peers));
     drop_unproven(cluster);
+    return HERMES_OK;
+}
+
+static hermes_status conclude(struct cluster *cluster, bool has_everything)
+{
     TRY(look_again(cluster));
-    if (selection.everything)
+    if (has_everything)
         retire_dropped(cluster);
     sync_settle_leftovers(cluster);
     return HERMES_OK;
+}
+
+hermes_status survey(struct cluster *cluster, struct selection selection)
+{
+    TRY(gather(cluster, selection));
+    return conclude(cluster, selection.everything);
 }
 
 hermes_status survey_with_nodes(struct cluster *cluster, struct selection selection)
 {
     const struct records *records = &cluster->folder.records;
 
-    TRY(survey(cluster, selection));
+    TRY(gather(cluster, selection));
     for (size_t i = 0; i < records->node_count; i++) {
         const struct key_id seen_in = records->nodes[i].seen_in;
         if (records->nodes[i].seen && !cluster_key(cluster, &seen_in))
-            TRY(survey(cluster, (struct selection){.id = &seen_in}));
+            TRY(gather(cluster, (struct selection){.id = &seen_in}));
         if (was_dropped(cluster, &records->nodes[i]))
             return survey(cluster, (struct selection){.everything = true});
     }
-    return HERMES_OK;
+    return conclude(cluster, selection.everything);
 }
 
 hermes_status survey_list(struct key_set *out, struct cluster *cluster, const char *names)
