@@ -26,6 +26,14 @@ uint64_t hermes_unix_time(void)
     return (uint64_t)time(NULL);
 }
 
+const char *hermes_time_format(uint64_t unix_time, char text[HERMES_TIME_TEXT_SIZE])
+{
+    const time_t time = (time_t)(unix_time < HERMES_LAST_TIME ? unix_time : HERMES_LAST_TIME);
+    struct tm fields;
+
+    return strftime(text, HERMES_TIME_TEXT_SIZE, "%FT%TZ", gmtime_r(&time, &fields)) ? text : "";
+}
+
 int hermes_ms_until(uint64_t deadline_ms)
 {
     uint64_t now = hermes_now_ms();

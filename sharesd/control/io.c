@@ -143,6 +143,8 @@ static const struct {
     [NODE_NEW_ADMINS] = {"admins", TO_AUDIT},
     [NODE_NEW_ROSTER] = {"roster", TO_AUDIT},
     [NODE_NEW_POLICY] = {"policy", TO_AUDIT},
+    [NODE_GRANTED] = {"grant", TO_AUDIT},
+    [NODE_REVOKED] = {"revoke", TO_AUDIT},
     [NODE_IMPORTED] = {"import", TO_AUDIT},
     [NODE_DELETED] = {"delete", TO_AUDIT},
     [NODE_REFRESH_FAILED] = {"refresh failed", TO_LOG},

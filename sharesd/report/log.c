@@ -13,7 +13,7 @@
 #include "report/sink.h"
 
 enum {
-    LINE_SIZE = 2048,
+    LINE_SIZE = 3072, /* a roster of the longest names fits, and one write to a pipe takes it whole */
     AUDIT_FILE_MODE = 0640
 };
 

@@ -26,7 +26,7 @@ def find_line(node, **fields):
 
 def test_operations_and_changes_are_audited(shared):
     node, client = shared["n1"], "a.b-c_d@e"
-    key = shared.grant("web", client)
+    key = shared.grant("web", client, "--from", "127.0.0.0/8", "--expires", "2999-01-31", "--rate", 500)
     for kind in ("sign", "server", "decrypt"):
         shared.ask(node, "--kind", kind, key=key)
     shared.hermes("revoke", "web", client)
@@ -37,9 +37,15 @@ def test_operations_and_changes_are_audited(shared):
     denied = find_line(node, event="decrypt", client=client, result="denied")
     assert denied["detail"] == f'client {client} is not granted "decrypt"'
     assert re.fullmatch("#[0-9a-f]{16}", find_line(node, event="sign", result="denied")["client"])
-    assert f"revoked: {client};" in find_line(node, event="policy", key="web")["detail"]
+    terms = "sign from 127.0.0.0/8 until 2999-01-31T00:00:00Z at most 500 a second on each node"
+    find_line(node, event="grant", key="web", detail=f"{client}, signed by admin: {terms}")
+    find_line(node, event="revoke", key="web", detail=f"{client}, signed by admin")
+    assert find_line(node, event="policy", key="web")["detail"].endswith("signed by admin; clients: 1")
+    granted = [line["detail"].split(",")[0] for line in audit_lines(node.output()) if line["event"] == "grant"]
+    assert granted == ["www", client]
     assert "any 2 of: n1, n2, n3" in find_line(node, event="roster", key="web")["detail"]
-    find_line(node, event="admins")
+    admins = [line["detail"].rpartition(": ")[2] for line in audit_lines(node.output()) if line["event"] == "admins"]
+    assert sorted(admins) == ["admin admin", "monitor admin"]
     find_line(node, event="import", key="web")
 
 

@@ -1,16 +1,10 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "internal.h"
 
-static const char *text_of(const struct hermes_buffer *list)
+static const char *text_of(const struct hermes_buffer *text)
 {
-    return list->size > 0 && list->failure == HERMES_OK ? (const char *)list->data : "none";
-}
-
-static void list_add(struct hermes_buffer *list, const char *name)
-{
-    hermes_write_format(list, "%s%s", list->size > 0 ? ", " : "", name);
+    return text->size > 0 && text->failure == HERMES_OK ? (const char *)text->data : "?";
 }
 
 static const char *signer_name(const struct node *node, const struct envelope *object)
@@ -20,15 +14,15 @@ static const char *signer_name(const struct node *node, const struct envelope *o
     return signer ? signer->name : "a former admin";
 }
 
+/* Long lists get a line for each entry, so that none is cut off. */
 void report_admins(const struct node *node)
 {
-    AUTO_BUFFER struct hermes_buffer admins = {0};
-    AUTO_BUFFER struct hermes_buffer monitors = {0};
+    const struct admins *admins = node->admins;
 
-    for (size_t i = 0; i < node->admins->count; i++)
-        list_add(node->admins->entries[i].role == ROLE_ADMIN ? &admins : &monitors, node->admins->entries[i].name);
-    report(node, NULL, NODE_NEW_ADMINS, "admin list %" PRIu64 " signed by the root key; admins: %s; monitors: %s",
-           node->admins->envelope.stamp.version, text_of(&admins), text_of(&monitors));
+    for (size_t i = 0; i < admins->count; i++)
+        report(node, NULL, NODE_NEW_ADMINS, "admin list %" PRIu64 " signed by the root key; entry %zu of %zu: %s %s",
+               admins->envelope.stamp.version, i + 1, admins->count,
+               admins->entries[i].role == ROLE_ADMIN ? "admin" : "monitor", admins->entries[i].name);
 }
 
 static void report_roster(const struct node *node, const struct slot *slot)
@@ -38,7 +32,7 @@ static void report_roster(const struct node *node, const struct slot *slot)
     AUTO_BUFFER struct hermes_buffer members = {0};
 
     for (size_t i = 0; i < roster->count; i++)
-        list_add(&members, roster->members[i].name);
+        hermes_write_format(&members, "%s%s", i > 0 ? ", " : "", roster->members[i].name);
     if (roster->count == 0)
         report(node, slot, NODE_DELETED, "deleted by %s", signer);
     else
@@ -46,28 +40,23 @@ static void report_roster(const struct node *node, const struct slot *slot)
                roster->envelope.stamp.version, signer, roster->threshold, text_of(&members));
 }
 
-static bool same_terms(const struct grant *a, const struct grant *b)
-{
-    return a->permissions == b->permissions && a->expires == b->expires && a->rate == b->rate &&
-           a->network_count == b->network_count && memcmp(a->networks, b->networks, sizeof a->networks) == 0;
-}
-
 static void report_policy(const struct node *node, const struct slot *slot, const struct policy *before)
 {
     const struct policy *policy = slot->state->policy;
-    AUTO_BUFFER struct hermes_buffer granted = {0};
-    AUTO_BUFFER struct hermes_buffer revoked = {0};
+    const char *signer = signer_name(node, &policy->envelope);
 
-    for (size_t i = 0; i < policy->count; i++) {
-        const struct grant *earlier = policy_find(before, &policy->grants[i].client);
-        if (!earlier || !same_terms(earlier, &policy->grants[i]))
-            list_add(&granted, policy->grants[i].name);
-    }
+    report(node, slot, NODE_NEW_POLICY, "policy %" PRIu64 " signed by %s; clients: %zu", policy->envelope.stamp.version,
+           signer, policy->count);
     for (size_t i = 0; before && i < before->count; i++)
         if (!policy_find(policy, &before->grants[i].client))
-            list_add(&revoked, before->grants[i].name);
-    report(node, slot, NODE_NEW_POLICY, "policy %" PRIu64 " signed by %s; revoked: %s; granted: %s",
-           policy->envelope.stamp.version, signer_name(node, &policy->envelope), text_of(&revoked), text_of(&granted));
+            report(node, slot, NODE_REVOKED, "%s, signed by %s", before->grants[i].name, signer);
+    for (const struct grant *grant = policy->grants; grant < policy->grants + policy->count; grant++) {
+        AUTO_BUFFER struct hermes_buffer terms = {0};
+        if (grants_equal(policy_find(before, &grant->client), grant))
+            continue;
+        grant_describe(&terms, grant);
+        report(node, slot, NODE_GRANTED, "%s, signed by %s: %s", grant->name, signer, text_of(&terms));
+    }
 }
 
 void report_changes(const struct node *node, const struct slot *slot, const struct key_state *before)

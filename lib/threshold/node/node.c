@@ -20,7 +20,7 @@ static const struct {
 
 void report(const struct node *node, const struct slot *slot, enum node_event_kind kind, const char *format, ...)
 {
-    char text[1024];
+    char text[256 + INDEX_MAX * (NAME_SIZE + 1)]; /* room for the longest roster */
     va_list arguments;
 
     va_start(arguments, format);

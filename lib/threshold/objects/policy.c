@@ -122,23 +122,3 @@ const struct grant *policy_find(const struct policy *policy, const struct channe
         return NULL;
     return bsearch(client->bytes, policy->grants, policy->count, sizeof *policy->grants, compare_to_grant);
 }
-
-hermes_status grant_admit(const struct grant *grant, enum permission needed, const struct hermes_address *source,
-                          uint64_t unix_time)
-{
-    unsigned allowed = grant->permissions | (grant->permissions & ALLOW_SIGN ? ALLOW_TLS : 0);
-    const char *operation = needed == ALLOW_DECRYPT ? "decrypt" : needed == ALLOW_SIGN ? "sign" : "tls";
-
-    REQUIRE(needed != 0 && (allowed & needed) == needed, HERMES_ERR_DENIED, "client %s is not granted \"%s\"",
-            grant->name, operation);
-    REQUIRE(grant->expires == 0 || unix_time < grant->expires, HERMES_ERR_DENIED, "the grant of client %s has expired",
-            grant->name);
-
-    bool near = grant->network_count == 0;
-    for (size_t i = 0; i < grant->network_count; i++)
-        near |= network_contains(&grant->networks[i], source);
-    char text[HERMES_ADDRESS_TEXT_SIZE];
-    REQUIRE(near, HERMES_ERR_DENIED, "client %s may not connect from %s", grant->name,
-            hermes_address_format(source, text));
-    return HERMES_OK;
-}

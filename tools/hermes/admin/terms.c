@@ -1,19 +1,9 @@
 #include "admin/terms.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
 #include <hermes/clock.h>
-
-#define LAST_TIME UINT64_C(253402300799) /* the end of the year 9999 */
-
-const char *permission_name(unsigned permission)
-{
-    static const char *const names[] = {[ALLOW_SIGN] = "sign", [ALLOW_DECRYPT] = "decrypt", [ALLOW_TLS] = "tls"};
-
-    return permission < COUNT_OF(names) ? names[permission] : NULL;
-}
 
 hermes_status terms_parse_permissions(struct grant *grant, const char *list)
 {
@@ -82,41 +72,8 @@ hermes_status terms_parse_expiry(struct grant *grant, const char *text)
         grant->expires = now + ms / 1000;
     }
     REQUIRE(grant->expires > now, HERMES_ERR_INVALID, "\"%s\" is not in the future", text);
-    REQUIRE(grant->expires <= LAST_TIME, HERMES_ERR_LIMIT, "\"%s\" is past the year 9999; say \"never\"", text);
+    REQUIRE(grant->expires <= HERMES_LAST_TIME, HERMES_ERR_LIMIT, "\"%s\" is past the year 9999; say \"never\"", text);
     return HERMES_OK;
-}
-
-bool grants_equal(const struct grant *a, const struct grant *b)
-{
-    if (!a || !b)
-        return a == b;
-    return channel_key_equal(&a->client, &b->client) && a->permissions == b->permissions && a->expires == b->expires &&
-           a->rate == b->rate && a->network_count == b->network_count &&
-           memcmp(a->networks, b->networks, a->network_count * sizeof *a->networks) == 0;
-}
-
-const char *time_format(uint64_t unix_time, char text[TIME_TEXT_SIZE])
-{
-    const time_t time = (time_t)(unix_time < LAST_TIME ? unix_time : LAST_TIME);
-    struct tm fields;
-
-    return strftime(text, TIME_TEXT_SIZE, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&time, &fields)) ? text : "";
-}
-
-void terms_describe(struct hermes_buffer *out, const struct grant *grant)
-{
-    char network[HERMES_ADDRESS_TEXT_SIZE];
-    char time[TIME_TEXT_SIZE];
-
-    for (unsigned bit = 1; permission_name(bit); bit <<= 1)
-        if (grant->permissions & bit)
-            hermes_write_format(out, "%s%s", grant->permissions & (bit - 1) ? "," : "", permission_name(bit));
-    for (size_t i = 0; i < grant->network_count; i++)
-        hermes_write_format(out, "%s%s", i ? "," : " from ", network_format(&grant->networks[i], network));
-    if (grant->expires)
-        hermes_write_format(out, " until %s", time_format(grant->expires, time));
-    if (grant->rate)
-        hermes_write_format(out, " at most %" PRIu32 " a second on each node", grant->rate);
 }
 
 hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client, const struct grant *grant)

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <time.h>
 
+#include <hermes/clock.h>
 #include <hermes/file.h>
 
 #include "commands/commands.h"
@@ -114,15 +114,12 @@ static hermes_status status(const struct arguments *arguments)
 {
     AUTO_STATE state = {0};
     AUTO_BUFFER struct hermes_buffer out = {0};
-    char expiry[sizeof "2000-01-01"] = "";
-    struct tm date;
+    char expiry[HERMES_TIME_TEXT_SIZE];
 
     TRY(state_open(&state, arguments->folder, false));
-    if (gmtime_r(&(time_t){(time_t)state.roll.not_after}, &date))
-        strftime(expiry, sizeof expiry, "%F", &date);
     if (state.roll.serial > 0)
-        hermes_write_format(&out, "Roll %" PRIu64 ": %zu names, valid until %s\n", state.roll.serial, state.roll.count,
-                            expiry);
+        hermes_write_format(&out, "Roll %" PRIu64 ": %zu names, valid until %.10s\n", state.roll.serial,
+                            state.roll.count, hermes_time_format(state.roll.not_after, expiry));
     else
         hermes_write_format(&out, "No roll is loaded.\n");
 

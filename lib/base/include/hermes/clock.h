@@ -6,12 +6,20 @@
 #include <hermes/status.h>
 
 #define HERMES_NEVER UINT64_MAX
+#define HERMES_LAST_TIME UINT64_C(253402300799) /* the end of the year 9999 */
+
+enum {
+    HERMES_TIME_TEXT_SIZE = 32
+};
 
 uint64_t hermes_now_us(void);
 uint64_t hermes_now_ms(void);
 
 /* Seconds since 1970, for expiry dates and display. */
 uint64_t hermes_unix_time(void);
+
+/* "2027-01-31T12:00:00Z". Anything later reads as HERMES_LAST_TIME. */
+const char *hermes_time_format(uint64_t unix_time, char text[HERMES_TIME_TEXT_SIZE]);
 
 /* Milliseconds until a deadline, as poll() takes them: 0 once it has passed. */
 int hermes_ms_until(uint64_t deadline_ms);

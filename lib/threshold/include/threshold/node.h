@@ -31,6 +31,8 @@ enum node_event_kind {
     NODE_NEW_ADMINS,
     NODE_NEW_ROSTER,
     NODE_NEW_POLICY,
+    NODE_GRANTED, /* a client is new in that policy, or has new terms */
+    NODE_REVOKED,
     NODE_IMPORTED,
     NODE_DELETED,
     /* Trouble. */

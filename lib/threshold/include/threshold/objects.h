@@ -153,6 +153,9 @@ enum permission {
     ALLOW_TLS = 4,
 };
 
+/* The name of one bit. NULL for anything else. */
+const char *permission_name(unsigned permission);
+
 /* IPv4 is kept as ::ffff:a.b.c.d, with 96 added to its prefix. */
 struct network {
     uint8_t address[16];
@@ -171,6 +174,12 @@ struct grant {
     size_t network_count; /* 0 for anywhere */
     struct network networks[NETWORKS_MAX];
 };
+
+/* The same client on the same terms. Either may be NULL. */
+bool grants_equal(const struct grant *a, const struct grant *b);
+
+/* "sign,decrypt from 10.0.0.0/8 until ..." */
+void grant_describe(struct hermes_buffer *out, const struct grant *grant);
 
 struct policy {
     struct envelope envelope;

@@ -80,7 +80,7 @@ static void fuzz_terms(struct hermes_bytes bytes)
     IGNORE(terms_parse_expiry(&grant, text));
     if (terms_parse_networks(&grant, text) != HERMES_OK)
         grant.network_count = 0;
-    terms_describe(&description, &grant);
+    grant_describe(&description, &grant);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -226,7 +226,7 @@ static hermes_status confirm(const struct plan *plan, const struct cluster *clus
     TRY(policy_require_stored(cluster, plan->key, plan->grant.name, &plan->grant, REACH_SERVING));
     if (plan->ends_earlier)
         TRY(quorum_require_stored(cluster, plan->key, REACH_BLOCKING));
-    terms_describe(&terms, &plan->grant);
+    grant_describe(&terms, &plan->grant);
     TRY(hermes_buffer_status(&terms));
     printf("Client %s may use key %s: %s.\n", plan->grant.name, plan->key->roster->name, (const char *)terms.data);
     if (plan->identity)

@@ -1,8 +1,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/clock.h>
+
+#include "admin/quorum.h"
 #include "admin/status/report.h"
-#include "admin/terms.h"
 
 enum {
     REASON_SIZE = 400,
@@ -102,7 +104,7 @@ static json_t *report_grant(const struct key *key, const struct grant *grant, st
     json_t *allow = json_array();
     json_t *from = json_array();
     char network[HERMES_ADDRESS_TEXT_SIZE];
-    char time[TIME_TEXT_SIZE] = "";
+    char time[HERMES_TIME_TEXT_SIZE] = "";
 
     for (unsigned bit = 1; permission_name(bit); bit <<= 1)
         if (grant->permissions & bit)
@@ -110,7 +112,7 @@ static json_t *report_grant(const struct key *key, const struct grant *grant, st
     for (size_t i = 0; i < grant->network_count; i++)
         json_array_append_new(from, json_string(network_format(&grant->networks[i], network)));
     if (grant->expires)
-        time_format(grant->expires, time);
+        hermes_time_format(grant->expires, time);
 
     bool expired = grant->expires <= findings->now;
     if (grant->expires && (expired || grant->expires - findings->now <= findings->expiry_notice))

@@ -1,0 +1,61 @@
+#include <threshold/objects.h>
+
+#include <inttypes.h>
+#include <string.h>
+
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+
+#include "network.h"
+
+const char *permission_name(unsigned permission)
+{
+    static const char *const names[] = {[ALLOW_SIGN] = "sign", [ALLOW_DECRYPT] = "decrypt", [ALLOW_TLS] = "tls"};
+
+    return permission < COUNT_OF(names) ? names[permission] : NULL;
+}
+
+bool grants_equal(const struct grant *a, const struct grant *b)
+{
+    if (!a || !b)
+        return a == b;
+    return channel_key_equal(&a->client, &b->client) && a->permissions == b->permissions && a->expires == b->expires &&
+           a->rate == b->rate && a->network_count == b->network_count &&
+           memcmp(a->networks, b->networks, a->network_count * sizeof *a->networks) == 0;
+}
+
+void grant_describe(struct hermes_buffer *out, const struct grant *grant)
+{
+    char network[HERMES_ADDRESS_TEXT_SIZE];
+    char time[HERMES_TIME_TEXT_SIZE];
+
+    for (unsigned bit = 1; permission_name(bit); bit <<= 1)
+        if (grant->permissions & bit)
+            hermes_write_format(out, "%s%s", grant->permissions & (bit - 1) ? "," : "", permission_name(bit));
+    for (size_t i = 0; i < grant->network_count; i++)
+        hermes_write_format(out, "%s%s", i ? "," : " from ", network_format(&grant->networks[i], network));
+    if (grant->expires)
+        hermes_write_format(out, " until %s", hermes_time_format(grant->expires, time));
+    if (grant->rate)
+        hermes_write_format(out, " at most %" PRIu32 " a second on each node", grant->rate);
+}
+
+hermes_status grant_admit(const struct grant *grant, enum permission needed, const struct hermes_address *source,
+                          uint64_t unix_time)
+{
+    unsigned allowed = grant->permissions | (grant->permissions & ALLOW_SIGN ? ALLOW_TLS : 0);
+
+    REQUIRE(permission_name(needed), HERMES_ERR_DENIED, "there is no such operation");
+    REQUIRE(allowed & needed, HERMES_ERR_DENIED, "client %s is not granted \"%s\"", grant->name,
+            permission_name(needed));
+    REQUIRE(grant->expires == 0 || unix_time < grant->expires, HERMES_ERR_DENIED, "the grant of client %s has expired",
+            grant->name);
+
+    bool near = grant->network_count == 0;
+    for (size_t i = 0; i < grant->network_count; i++)
+        near |= network_contains(&grant->networks[i], source);
+    char text[HERMES_ADDRESS_TEXT_SIZE];
+    REQUIRE(near, HERMES_ERR_DENIED, "client %s may not connect from %s", grant->name,
+            hermes_address_format(source, text));
+    return HERMES_OK;
+}
