@@ -12,7 +12,7 @@ from .web import Site, pages_per_second, serve, take_turns
 
 CLIENTS = 10
 SECONDS = {1: 1, 10: 1, 100: 2, 1000: 4}  # by clients; what is under way at the end is not counted
-PERIODS = {1: 10, 5: 10, 25: 30, 125: 10}  # and the seconds of load; the longest is measured between two refreshes
+PERIODS = {1: 10, 5: 10, 25: 30, 125: 135}  # and the seconds of load, which take in at least one refresh
 PHASES = {
     "whole handshake": "handshake_ms",
     "network and nodes": "network_ms",
@@ -117,9 +117,11 @@ def measure_period(lab: Lab, period: int, ordinary: Site) -> dict[str, float]:
 
 
 def measure_periods(lab: Lab) -> Iterator[Figure]:
-    periods = (1, 125) if lab.bench.quick else tuple(PERIODS)
+    periods = (1, 25) if lab.bench.quick else tuple(PERIODS)
     with serve(lab, lab.ordinary_key()) as ordinary:
         rows = {period: measure_period(lab, period, ordinary) for period in periods}
     lab.tabulate("periods", "", {f"{period} s": row for period, row in rows.items()})
-    share = over_ordinary(rows[1], "pages_per_s") / over_ordinary(rows[125], "pages_per_s")
-    yield Figure("throughput_refresh_1s", share, "rate, 6-of-10, refreshing every second over not refreshing", "x")
+    share = over_ordinary(rows[1], "pages_per_s") / over_ordinary(rows[periods[-1]], "pages_per_s")
+    yield Figure(
+        "throughput_refresh_1s", share, f"rate, 6-of-10, refreshing every second over every {periods[-1]} s", "x"
+    )
