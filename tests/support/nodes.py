@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -19,6 +20,7 @@ from support.site import Site
 
 FULL_SIZE = os.environ.get("HERMES_FULL_SIZE") == "1"
 PATIENCE = 60
+SURVEY_WAIT = 1.9  # just under SURVEY_WAIT_MS in sharesd/report/monitor.c
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -50,7 +52,14 @@ class WatchedNode(Node):
             return response.status, response.read().decode()
 
     def metrics(self):
-        return parse_metrics(self.get("/metrics")[1])
+        """A node that waits too long for its disk answers with old figures for its keys, or with none."""
+
+        def fresh():
+            started = time.monotonic()
+            text = self.get("/metrics")[1]
+            return time.monotonic() - started < SURVEY_WAIT and text
+
+        return parse_metrics(wait_until(fresh, f"fresh metrics of {self.name}", PATIENCE))
 
     def metric(self, series):
         return self.metrics()[series]
@@ -58,6 +67,11 @@ class WatchedNode(Node):
     def key_metric(self, name, key="web"):
         """None while the node has no part in the key."""
         return self.metrics().get(f'key_{name}{{key="{key}"}}')
+
+    def held_epoch(self):
+        """-1 while it has no share."""
+        metrics = self.metrics()
+        return metrics['key_epoch{key="web"}'] if metrics.get('key_share_held{key="web"}') else -1
 
     def configure(self, line):
         self.config.write_text(f"{self.config.read_text()}{line}\n")
@@ -135,22 +149,23 @@ class WatchedSite(Site):
 
     def wait_for_share(self, node, epoch=0):
         """Waits until the node holds a share of that epoch or a later one."""
-
-        def holds():
-            metrics = node.metrics()
-            return metrics.get('key_share_held{key="web"}') and metrics['key_epoch{key="web"}'] >= epoch
-
-        wait_until(holds, f"{node.name} to hold a share of epoch {epoch}", PATIENCE)
+        wait_until(lambda: node.held_epoch() >= epoch, f"{node.name} to hold a share of epoch {epoch}", PATIENCE)
 
     def epoch(self):
         """The highest that a running node knows."""
         return max(int(node.key_metric("epoch") or 0) for node in self.nodes if node.process)
 
     def wait_for_refresh(self, *nodes):
-        """Waits until these nodes, or all that run, hold shares that are newer than any of now."""
-        epoch = self.epoch() + 1
-        for node in nodes or [node for node in self.nodes if node.process]:
-            self.wait_for_share(node, epoch)
+        """Waits until these nodes, or all that run, hold shares of one epoch that is newer than any of now.
+
+        A commit may leave out a slow node, so that each has held some newer share would not be enough."""
+        now, awaited = self.epoch(), nodes or [node for node in self.nodes if node.process]
+
+        def refreshed():
+            epochs = {node.held_epoch() for node in awaited}
+            return len(epochs) == 1 and min(epochs) > now
+
+        wait_until(refreshed, f"{[node.name for node in awaited]} to hold one epoch after {now}", PATIENCE)
 
 
 def refusal(outcomes):
