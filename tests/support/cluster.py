@@ -8,6 +8,9 @@ import signal
 from support.paths import BUILD
 from support.processes import Daemon, free_port, run, wait_until
 
+# Long enough for a loaded machine. Tests of the deadline choose their own.
+PATIENT = "60s"
+
 
 class Node(Daemon):
     """One sharesd. Daemon gives it start, stop, kill and output; restarts keep its state and its port."""
@@ -137,15 +140,15 @@ class Cluster:
         wanted = sorted(names)
         wait_until(lambda: sorted(self.key_status(key)["holders"]) == wanted, f"{wanted} to hold {key}", timeout)
 
-    def openssl_environment(self):
+    def openssl_environment(self, deadline=None):
         """The environment in which OpenSSL programs load the provider."""
-        config = self.folder / "openssl.cnf"
+        config = self.folder / (f"openssl-{deadline}.cnf" if deadline else "openssl.cnf")
         if not config.exists():
-            config.write_text(self.hermes("config", "openssl").stdout)
+            config.write_text(self.hermes("config", "openssl", *(["--deadline", deadline] if deadline else [])).stdout)
         return {**os.environ, "OPENSSL_CONF": str(config)}
 
     def signature(self, key, message=b"message"):
         """What OpenSSL makes of a message with a key file or an ordinary key, or None if it cannot sign."""
         command = ("openssl", "dgst", "-sha256", "-sign", key)
-        result = run(*command, input=message, text=False, check=False, env=self.openssl_environment())
+        result = run(*command, input=message, text=False, check=False, env=self.openssl_environment(PATIENT))
         return result.stdout if result.returncode == 0 else None

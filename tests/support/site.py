@@ -6,14 +6,11 @@ from pathlib import Path
 
 import pytest
 from support import tls
-from support.cluster import Cluster
+from support.cluster import PATIENT, Cluster
 from support.paths import BUILD, SAMPLES
 from support.processes import run
 
 KEYS = SAMPLES / "keys"
-
-# Long enough for a loaded machine. Tests of the deadline choose their own.
-PATIENT = "60s"
 
 # A second build folder, made with another OpenSSL or a sanitizer, whose provider and host programs are to be tested.
 OTHER_BUILD = os.environ.get("HERMES_PROVIDER_BUILD")

@@ -8,7 +8,7 @@ import stat
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_private_key
-from support.cluster import Cluster
+from support.cluster import PATIENT, Cluster
 from support.paths import SAMPLES
 from support.processes import run
 
@@ -27,7 +27,7 @@ def hermes(prefix):
 def steady(prefix, tmp_path_factory):
     with Cluster(prefix, tmp_path_factory.mktemp("cluster")) as cluster:
         cluster.split(ORIGINAL)
-        cluster.key = cluster.grant()
+        cluster.key = cluster.grant("web", "www", "--deadline", PATIENT)
         yield cluster
 
 
@@ -114,7 +114,8 @@ def test_update_leaves_a_current_file_alone_and_goes_on_past_a_bad_one(hermes, s
 
 
 def test_an_updated_file_outlives_its_first_nodes_and_keeps_what_else_it_held(hermes, cluster, tmp_path):
-    stale, bundle, link = cluster.grant(), tmp_path / "bundle.pem", tmp_path / "link.pem"
+    stale = cluster.grant("web", "www", "--deadline", PATIENT)
+    bundle, link = tmp_path / "bundle.pem", tmp_path / "link.pem"
     head, tail = b"\xef\xbb\xbf# web\r\n", b"-----BEGIN CERTIFICATE-----\r\nMIIB\r\n-----END CERTIFICATE-----\r\n"
     bundle.write_bytes(head + stale.read_bytes().replace(b"\n", b"\r\n") + tail)
     bundle.chmod(0o640)

@@ -47,7 +47,7 @@ def test_status_follows_a_cluster_down_and_up(cluster, key_file):
         assert re.search(line, text)
 
     cluster["n3"].freeze()
-    code, text = check(cluster, "--timeout", "1s")
+    code, text = check(cluster, "--timeout", "4s")  # n1 has to answer within it
     assert (code, text.startswith("HERMES CRITICAL - key web cannot sign")) == (2, True)
     cluster["n3"].kill()
     cluster["n1"].stop()
