@@ -66,7 +66,7 @@ def traffic(prefix, folder, nodes, threshold):
                 f"{load.succeeded} handshakes, {len(load.failures)} failed, {made.epochs()} epochs, {made.kills} kills"
             )
             assert made.done()
-        assert not [node.name for node in site.nodes if "alarm" in node.output()]
+    assert not [node.name for node in site.nodes if "alarm" in node.output()]  # a stopped node has written all its log
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What somebody who can read a node's memory finds there."""
 
+import contextlib
 import io
 import math
 import os
@@ -83,9 +84,10 @@ def test_a_share_rests_only_in_locked_pages_that_dumps_leave_out(watched):
     forms, holding = forms_of(stored_share(node)), []
     with open(f"/proc/{node.process.pid}/mem", "rb", buffering=0) as memory:
         for start, end, flags in re.findall(r"(?ms)^(\w+)-(\w+) rw.*?^VmFlags:(.*?)$", node.proc("smaps")):
-            memory.seek(int(start, 16))
-            if found_in([memory.read(int(end, 16) - int(start, 16)).strip(b"\0")], forms):
-                holding.append(set(flags.split()))
+            with contextlib.suppress(OSError):  # unmapped meanwhile
+                memory.seek(int(start, 16))
+                if found_in([memory.read(int(end, 16) - int(start, 16)).strip(b"\0")], forms):
+                    holding.append(set(flags.split()))
     assert holding and all({"lo", "dd"} <= flags for flags in holding), holding
     assert node.metric("memory_locked") == 1
 

@@ -50,9 +50,13 @@ def test_it_needs_neither_root_nor_the_checkout_nor_the_build_folder(prefix, scr
     assert_all_gone(output, scratch)
 
 
-def test_an_interrupt_cleans_up(prefix, scratch):
+def test_an_interrupt_cleans_up(prefix, scratch, tmp_path):
+    # With this curl the demo cannot finish before the signal comes.
+    (tmp_path / "curl").write_text("#!/bin/sh\nexec sleep 60\n")
+    (tmp_path / "curl").chmod(0o755)
+    environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     with subprocess.Popen(
-        demo(prefix, scratch), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        demo(prefix, scratch), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
     ) as process:
         output = "".join(process.stdout.readline() for _ in range(4))
         process.send_signal(signal.SIGINT)
