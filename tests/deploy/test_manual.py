@@ -23,6 +23,7 @@ pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(900)]
 STEPS = ["Make a cluster", "Start the nodes", "Split the key", "Give the server its key file", "Get a certificate"]
 STEPS += ["Switch Apache over", "Watch it"]
 SYSTEM_OPENSSL_CONF = "/etc/ssl/openssl.cnf"
+TIMERS = ["hermes-update.timer", "hermes-renew.timer"]
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,11 @@ def site(tmp_path_factory, image, packages):
         made.prepare_site()
         made.first_certificate, made.openssl_conf = made.visit(), made["www"].read(SYSTEM_OPENSSL_CONF)
         made.follow("setup.md", *STEPS)
+
+        # They go by the time of day, and would reload Apache while a test has a forged certificate in place.
+        www = made["www"]
+        made.timers = [www.run("systemctl", ask, *TIMERS, check=False).stdout for ask in ("is-enabled", "is-active")]
+        www.run("systemctl", "stop", *TIMERS)
 
         made.admin("hermes reshare web --refresh 1s")
         made.hurry_prometheus()
@@ -62,8 +68,7 @@ def test_thirty_virtual_hosts_are_served_without_the_key(site):
     assert [grant["allow"] for grant in site.key()["grants"]] == [["tls"]]
     nodes, line = site.boot("n1", "n2", "n3"), f"event=tls key=web client=www from={www.address}:"
     wait_until(lambda: sum(n.journal("sharesd", 1000).count(line) for n in nodes) >= 2 * len(NAMES), "audit lines")
-    for timer in ("hermes-update.timer", "hermes-renew.timer"):
-        www.shell(f"systemctl is-enabled {timer}; systemctl is-active {timer}")
+    assert site.timers == ["enabled\n" * len(TIMERS), "active\n" * len(TIMERS)]
     site.wait_for_alerts()
 
 
@@ -165,7 +170,7 @@ def test_the_node_is_confined_and_can_encrypt_its_folder(site):
     n1 = site["n1"]
     site.follow("setup.md", "The node's service")
     wait_until(lambda: site.query('sharesd_storage_encrypted{instance="n1:9740"} == 1'), "encryption at rest")
-    assert len(site.query("sharesd_memory_locked == 1")) == 3
+    wait_until(lambda: len(site.query("sharesd_memory_locked == 1")) == 3, "locked memory on each node")
 
     pid = n1.run("systemctl", "show", "--value", "--property", "MainPID", "sharesd").stdout.strip()
     assert n1.run("ps", "-o", "user=", pid).stdout == "sharesd\n"
@@ -280,7 +285,7 @@ def test_a_stolen_key_file_is_revoked(site):
     def theft():
         """What the nodes make of an attempt with the stolen file."""
         site.admin("chmod 600 stolen.key; hermes doctor stolen.key", check=False)
-        attempts = rf"from={site['admin'].address}:\d+ result=(\w+)"
+        attempts = rf"client=(?:www|#\w+) from={site['admin'].address}:\d+ result=(\w+)"
         return re.findall(attempts, site["n1"].journal("sharesd", 1000))[-1:]
 
     site["admin"].write("stolen.key", site["www"].read("/etc/hermes/server.key"), USER)
