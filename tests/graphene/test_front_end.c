@@ -53,7 +53,8 @@ static void instance_start(struct farm *farm, uint8_t number, struct hermes_addr
                                                                                  .behind_front_end = true}));
     do { /* until a port is free for both */
         graphene_listener_free(TAKE(instance->streams));
-        assert_ok(hermes_address_parse("127.0.0.1:0", address));
+        /* Others speak from 127.0.0.1, where one that drew a dead instance's port would swallow what is sent there. */
+        assert_ok(hermes_address_parse("127.0.0.2:0", address));
         assert_ok(graphene_listen(&instance->streams, farm->base, instance->server, address));
         *address = *graphene_listener_address(instance->streams);
     } while (graphene_listen_udp(&instance->datagrams, farm->base, instance->server, address) != HERMES_OK);

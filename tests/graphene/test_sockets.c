@@ -77,7 +77,8 @@ static void start(struct site *site, struct graphene_client_options options)
     site->udp = options.udp;
     assert_ok(graphene_identity_generate(&site->client_identity, "client", GRAPHENE_ED25519, GRAPHENE_X25519));
     assert_ok(graphene_identity_generate(&site->server_identity, "server", GRAPHENE_ED25519, GRAPHENE_X25519));
-    assert_ok(hermes_address_parse("127.0.0.1:0", &site->address));
+    /* Clients speak from 127.0.0.1, where one that drew a stopped server's port would be connected to itself. */
+    assert_ok(hermes_address_parse("127.0.0.2:0", &site->address));
     start_server(site, options.single_link);
     site->client = make_client(site, options);
     assert_ok(graphene_client_attach(site->client, site->base));
