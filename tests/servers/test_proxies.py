@@ -1,5 +1,6 @@
 """Unmodified nginx and HAProxy with a split key, configured by `hermes config`."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -72,6 +73,14 @@ def begin_handshake(port, trusted):
     return connection
 
 
+def timers_of(process):
+    count = 0
+    for entry in os.scandir(f"/proc/{process.pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            count += "timerfd" in os.readlink(entry)
+    return count
+
+
 def test_haproxys_one_thread_serves_others_while_handshakes_wait(site, tmp_path):
     other = tls.self_signed(KEYS / "rsa-3072.pem", tmp_path / "other.crt", ["other"])
     (tmp_path / "other.crt.key").symlink_to(KEYS / "rsa-3072.pem")
@@ -81,8 +90,9 @@ def test_haproxys_one_thread_serves_others_while_handshakes_wait(site, tmp_path)
             for node in site.nodes:
                 node.freeze()
             waiting = [begin_handshake(server.port, site.certificate) for _ in range(6)]
+            wait_until(lambda: timers_of(server.process) >= len(waiting), "the handshakes to pause")
             tls.fetch(server.port, other, "other")
-            assert waiters() >= len(waiting)
+            assert timers_of(server.process) >= len(waiting)
             for impatient in waiting[:3]:
                 impatient.close()
             tls.fetch(server.port, other, "other")
@@ -92,11 +102,11 @@ def test_haproxys_one_thread_serves_others_while_handshakes_wait(site, tmp_path)
                 with connection:
                     connection.do_handshake()
 
-        def waiters():
-            links = (os.path.realpath(entry) for entry in os.scandir(f"/proc/{server.process.pid}/fd"))
-            return sum("timerfd" in link for link in links)
+        def wait_for_jobs_to_end():
+            wait_until(lambda: timers_of(server.process) == 0, "the descriptors of finished jobs to close")
 
         for _ in range(3):
             stall_and_resume()
+            wait_for_jobs_to_end()  # or the next round would count these
         tls.fetch_many(server.port, site.certificate, 60, threads=8)
-        wait_until(lambda: waiters() == 0, "the descriptors of finished jobs to close")
+        wait_for_jobs_to_end()
