@@ -35,6 +35,7 @@ class Site:
         port = free_port()
         line = [self.program, *command.split(), "--listen", f"127.0.0.1:{port}", *words.split(), *more]
         daemon = self.stack.enter_context(Daemon(line, self.folder / f"{port}.log", port, cwd=self.folder))
+        daemon.wait_for_log("listening on")  # its UDP port opens after the TCP one
         daemon.address = f"127.0.0.1:{port}"
         return daemon
 
