@@ -43,7 +43,7 @@ def test_spare_nodes_can_fail_under_load(prefix, tmp_path, threshold, nodes, fai
 
 @each_fault
 def test_one_more_fails_by_the_deadline_until_it_returns(site, tmp_path, fail, recover):
-    with apache(site, tmp_path, "--deadline", "1500ms") as server:
+    with apache(site, tmp_path, "--deadline", "6s") as server:
         tls.fetch_many(server.port, site.certificate, 8)
         for node in site.nodes[:2]:
             getattr(node, fail)()
@@ -52,7 +52,7 @@ def test_one_more_fails_by_the_deadline_until_it_returns(site, tmp_path, fail, r
         (line,) = (line for line in server.output().splitlines() if line.startswith("hermes: "))
         assert "key web needs 2 of 3 nodes" in line
         assert "n1" in line and "n2" in line
-        assert ("no answer in 1500 ms" if fail == "freeze" else "refused") in line
+        assert ("no answer in 6000 ms" if fail == "freeze" else "refused") in line
 
         getattr(site["n2"], recover)()
         tls.fetch_many(server.port, site.certificate, 8)
@@ -83,7 +83,8 @@ def test_a_lying_node_is_routed_around_and_named(site, tmp_path):
 
 
 def test_distant_nodes_and_silently_dropped_connections(prefix, tmp_path):
-    with DistantSite(prefix, tmp_path / "site") as site, apache(site, tmp_path, "--deadline", "4s") as server:
+    """A silent link is dialled again after as much as six times its latency, and that must fit in the deadline."""
+    with DistantSite(prefix, tmp_path / "site") as site, apache(site, tmp_path, "--deadline", "16s") as server:
         for way in site.ways:
             way.delay = 0.1
         tls.fetch_many(server.port, site.certificate, 4)

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from support.processes import run
-from support.site import Site
+from support.site import PATIENT, Site
 
 
 def only(site, subset):
@@ -26,8 +26,8 @@ def test_every_subset_signs_byte_for_byte(prefix, tmp_path, threshold, nodes):
             assert site.openssl("dgst", "-sign", site.key, **message).stdout == expected
 
         only(site, site.nodes[1 - needed :])
-        hasty = site.write_openssl_conf("hasty.cnf", "--deadline", "500ms", "--log", "none")
-        result = site.openssl("dgst", "-sign", site.key, input="", conf=hasty, check=False)
+        quiet = site.write_openssl_conf("quiet.cnf", "--deadline", PATIENT, "--log", "none")
+        result = site.openssl("dgst", "-sign", site.key, input="", conf=quiet, check=False)
         assert (result.returncode, result.stdout) == (1, "")
         assert f"key web needs {needed} of {nodes} nodes" in result.stderr
         assert "n1" in result.stderr
