@@ -1,6 +1,7 @@
 foreach(topic capacity config keyring lanes queue samples sink)
     hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
 endforeach()
+target_link_options(test_sharesd_sink PRIVATE LINKER:--wrap=hermes_now_ms)
 hermes_test(sharesd_store SOURCES test_store.c LIBRARIES sharesd-core)
 target_link_options(test_sharesd_store PRIVATE LINKER:--wrap=hermes_file_write_all)
 

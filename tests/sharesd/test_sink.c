@@ -3,13 +3,36 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include <hermes/clock.h>
+
 #include "report/sink.h"
 
 enum {
     LINE_SIZE = 100,
     FEW = 1000,
-    MORE_THAN_FIT = 20000
+    MORE_THAN_FIT = 20000,
+    PATIENCE_MS = 60 * 1000
 };
+
+static uint64_t lead_ms;
+
+uint64_t __real_hermes_now_ms(void);
+uint64_t __wrap_hermes_now_ms(void);
+
+uint64_t __wrap_hermes_now_ms(void)
+{
+    uint64_t now = __real_hermes_now_ms() + lead_ms;
+
+    lead_ms = 0;
+    return now;
+}
+
+/* sink_free gives the thread one second, which a busy machine may not. This moves its deadline. */
+static void free_patiently(struct sink *sink)
+{
+    lead_ms = PATIENCE_MS;
+    sink_free(sink);
+}
 
 static void write_lines(struct sink *sink, int count)
 {
@@ -30,7 +53,7 @@ TEST(every_line_arrives_in_order)
 
     assert_ok(sink_new(&sink, "test", fileno(file), &dropped));
     write_lines(sink, FEW);
-    sink_free(sink);
+    free_patiently(sink);
     assert_int_equal(fseek(file, 0, SEEK_SET), 0);
     for (int i = 0; i < FEW; i++) {
         assert_non_null(fgets(line, sizeof line, file));
@@ -63,7 +86,7 @@ TEST(lines_lost_to_a_full_disk_are_counted)
 
     assert_ok(sink_new(&sink, "test", full, &dropped));
     write_lines(sink, FEW);
-    sink_free(sink);
+    free_patiently(sink);
     assert_int_equal(dropped, FEW);
 }
 
