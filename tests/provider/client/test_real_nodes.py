@@ -60,7 +60,8 @@ def test_signing_goes_on_through_refreshes_a_new_threshold_and_all_new_nodes(clu
             goes_on()
         cluster.add_node()
         cluster.add_node()
-        cluster.hermes("reshare", "web", "--threshold", "3", "--nodes", "n1,n2,n3,n7,n8")
+        # The usual quorum lets a refresh leave out a node that is half a second late, but each survivor is needed.
+        cluster.hermes("reshare", "web", "--threshold", "3", "--quorum", "5", "--nodes", "n1,n2,n3,n7,n8")
         goes_on()
         cluster["n4"].kill()
         cluster["n5"].kill()
