@@ -97,6 +97,8 @@ void graphene_link_free(struct graphene_link *link)
 
     struct graphene_server *server = link->server;
     link->wake = NULL;
+    if (link->data && link->queue == LINKS_GREETING) /* an extension's exchange, abandoned halfway */
+        graphene_server_charge(server, &link->address);
     if (link->data && server->extension.link_freed)
         server->extension.link_freed(server->extension.context, link);
     if (link->session)

@@ -212,6 +212,7 @@ void graphene_link_close(struct graphene_link *link);
  * It is closed after the server's idle time without input, and may be shed as a stranger is. */
 void graphene_link_hold(struct graphene_link *link, size_t frame_limit);
 
+/* On a link that is not held, data marks an unfinished exchange: hanging up then counts against the source. */
 void graphene_link_set_data(struct graphene_link *link, void *data);
 void *graphene_link_data(const struct graphene_link *link);
 const struct hermes_address *graphene_link_address(const struct graphene_link *link);
