@@ -148,6 +148,7 @@ void graphene_channel_give_up(struct graphene_channel *channel, hermes_status st
 
 /* traffic.c */
 HERMES_MUST_USE hermes_status graphene_channel_check_size(const struct graphene_channel *channel, size_t size);
+HERMES_MUST_USE hermes_status graphene_channel_check_trust(const struct graphene_channel *channel);
 void graphene_channel_start_retry(struct graphene_channel *channel, struct retry *retry);
 void graphene_channel_advance(struct graphene_channel *channel);
 bool graphene_channel_needs_renewal(const struct graphene_channel *channel);

@@ -78,9 +78,12 @@ static hermes_status read_sealed(struct graphene_channel *channel, const struct 
     struct hermes_reader in = {0};
 
     TRY(graphene_open(sealer, &channel->seal, frame, &in.rest));
-    if (frame->type != FRAME_EXP)
+    if (frame->type == FRAME_EXP)
+        read_expiry(channel, hermes_read_u8(&in));
+    else if (graphene_channel_check_trust(channel) != HERMES_OK) /* it may have been revoked while it worked */
+        graphene_channel_give_up(channel, HERMES_ERR_DENIED);
+    else
         return read_result(channel, frame->type, in);
-    read_expiry(channel, hermes_read_u8(&in));
     return HERMES_OK;
 }
 

@@ -114,12 +114,19 @@ static bool may_open_request(const struct graphene_channel *channel)
            !graphene_seal_is_worn(&channel->seal);
 }
 
+hermes_status graphene_channel_check_trust(const struct graphene_channel *channel)
+{
+    if (channel->options.directory && channel->session.peer)
+        TRY_IN(graphene_directory_recheck(channel->options.directory, channel->session.peer),
+               "the server is not trusted");
+    return HERMES_OK;
+}
+
 static hermes_status send_requests(struct graphene_channel *channel)
 {
     const struct client_session *session = &channel->session;
 
-    if (channel->options.directory && session->peer)
-        TRY_IN(graphene_directory_recheck(channel->options.directory, session->peer), "the server is not trusted");
+    TRY(graphene_channel_check_trust(channel));
     graphene_channel_acknowledge(channel);
     for (struct pending *open = TAILQ_FIRST(&channel->open); open && has_room(channel); open = TAILQ_NEXT(open, entry))
         if (!open->on_link)
