@@ -6,6 +6,7 @@
 
 enum {
     QUICK_RETRIES = 2, /* a kept link that turns out dead, and then a session that the server has forgotten */
+    LASTING_LINK_MS = 10 * SECOND_MS, /* one that was open this long was a success, even if nothing was answered */
     FIRST_PAUSE_MS = 10,
     MOST_DOUBLINGS = 7
 };
@@ -68,6 +69,9 @@ void graphene_channel_set_back(struct graphene_channel *channel, hermes_status s
     bool was_up = channel->state != LINK_NONE;
     bool passing = status == HERMES_ERR_BUSY || status == HERMES_ERR_STALE;
 
+    if (channel->state == LINK_OPEN && channel_can_resume(channel) &&
+        channel_now(channel) >= channel->opened_ms + LASTING_LINK_MS)
+        channel->setbacks = 0;
     graphene_channel_drop_link(channel);
     if (!channel_has_requests(channel))
         return;
