@@ -116,6 +116,9 @@ hermes_status ccbke_roster_read(struct ccbke_roster **out, struct hermes_bytes t
     REQUIRE_MEMORY(roster->text);
     REQUIRE(strlen(roster->text) == text.size, HERMES_ERR_MALFORMED, "the roster is not plain text; save it as UTF-8");
 
+    for (char *at = roster->text; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', sizeof NO_BREAK_SPACE - 1);
+
     char *rest = roster->text + byte_order_mark_size(text);
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t line = 1; rest; line++)
