@@ -143,13 +143,14 @@ static void on_refreshed(void *context, hermes_status status)
 }
 
 /* A node starts even while the key server is down, and refuses controllers until it is back. */
-static hermes_status follow_keyserver(struct setup *setup)
+static hermes_status follow_keyserver(struct setup *setup, const struct graphene_record *authority)
 {
     struct hermes_address addresses[MAX_ADDRESSES];
     struct graphene_keys_options options = {setup->options.credentials.directory, addresses};
 
-    if (!setup->serial_path)
-        hermes_write_format(&setup->usual_serial_path, "%s.serial", setup->identity_path);
+    if (!setup->serial_path) /* the graphene program's file: each authority counts for itself */
+        hermes_write_format(&setup->usual_serial_path, "%s.serial-%02x%02x%02x%02x", setup->identity_path,
+                            authority->kid[0], authority->kid[1], authority->kid[2], authority->kid[3]);
     TRY(hermes_buffer_status(&setup->usual_serial_path));
     options.serial_path = setup->serial_path ? setup->serial_path : (const char *)setup->usual_serial_path.data;
     TRY(hermes_address_resolve(setup->keyserver, addresses, MAX_ADDRESSES, &options.address_count));
@@ -177,7 +178,7 @@ hermes_status setup_identity(struct setup *setup)
         TRY(graphene_record_load(&authority, setup->authority_path));
     TRY(graphene_directory_new(&own->directory, &(struct graphene_directory_options){authority}));
     TRY(load_pins(setup));
-    return authority ? follow_keyserver(setup) : HERMES_OK;
+    return authority ? follow_keyserver(setup, authority) : HERMES_OK;
 }
 
 hermes_status setup_controller(struct setup *setup)
