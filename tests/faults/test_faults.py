@@ -33,7 +33,8 @@ SPARE_KIB, SPARE_DESCRIPTORS = 1024, 40
 
 # Each process and each of malloc's arenas fills up slowly by itself, which would look like a leak or hide one.
 ONE_PROCESS = "ServerLimit 1\nStartServers 1\nThreadsPerChild 16\nMinSpareThreads 1\nMaxRequestWorkers 16"
-ONE_ARENA = {"MALLOC_ARENA_MAX": "1"}
+# So do a thread's cache of free blocks, and the pages of buffers that are never filled: perturb touches those at once.
+STEADY_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
 
 # A lying node, a deadline waited out though the nodes refuse at once, or a child of Apache or Dovecot that crashed.
 SERVER_TROUBLE = r"wrong partial|nodes timed out|exit signal|killed with signal|Panic:|Fatal:"
@@ -113,7 +114,7 @@ def run(prefix, tmp_path):
         www = network.host("www")
         with www.inside():
             site = enter(Fleet(network, prefix, tmp_path / "site", 5, 3, ["--refresh", "1s"]))
-        environment = {"OPENSSL_CONF": site.write_openssl_conf("faults.cnf", "--deadline", DEADLINE), **ONE_ARENA}
+        environment = {"OPENSSL_CONF": site.write_openssl_conf("faults.cnf", "--deadline", DEADLINE), **STEADY_MALLOC}
         files, client = (site.key, site.certificate, environment), tls.context(site.certificate)
         plans = [  # made outside the network, since Dovecot may have to be downloaded
             ("apache", Apache(tmp_path / "apache", *files, sizing=ONE_PROCESS), tls.get_page, 90, 6),
@@ -152,7 +153,7 @@ def test_service_and_key_outlast_every_fault(run):
         run.suffer_each(catalogue.ENDING_PROCESSES, until=1)
 
     run.traffic.check()
-    assert not [node.name for node in run.site.nodes if "alarm" in node.output()]
+    assert not [node.name for node in run.site.nodes if node.metric("alarms_total") or "alarm" in node.output()]
     for name, server in run.servers.items():
         assert not re.findall(SERVER_TROUBLE, server.output()), name
     for name, (memory, descriptors) in after.items():
