@@ -1,4 +1,9 @@
-import os
+import pytest
+from compatibility.earlier import EARLIER
 
-# These tests need a build of an earlier release, which scripts/test-compatibility makes.
-collect_ignore_glob = [] if "HERMES_EARLIER_BUILD" in os.environ else ["test_*.py"]
+collect_ignore_glob = [] if EARLIER else ["test_*.py"]
+
+
+@pytest.fixture(params=["earlier first", "current first"])
+def releases(request, prefix):
+    return (EARLIER, prefix) if request.param == "earlier first" else (prefix, EARLIER)

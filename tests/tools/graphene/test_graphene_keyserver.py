@@ -6,23 +6,7 @@ import sqlite3
 
 import pytest
 from support.paths import SAMPLES
-
-
-class KeyServer:
-    def __init__(self, graphene):
-        self.graphene = graphene
-        graphene.save("keys.record", "keyserver init --state keys")
-        self.daemon = graphene.start("keyserver run", "--state keys")
-        self.options = f"--authority keys.record --keyserver {self.daemon.address}"
-
-    def enrolment(self, name, token):
-        return f"enrol --identity {name}.identity --token-file {token}.token {self.options}"
-
-    def enrol(self, name, more=""):
-        if not (self.graphene.folder / f"{name}.identity").exists():
-            self.graphene.identity(name)
-        self.graphene.save(f"{name}.token", f"keyserver invite --state keys {name} {more}")
-        return self.graphene(self.enrolment(name, name)).stdout
+from tools.graphene.site import KeyServer
 
 
 @pytest.fixture

@@ -1,15 +1,12 @@
-"""An earlier release and the current one, in each mixture that an upgrade passes through."""
+"""An earlier release of the cluster and the current one, in each mixture that an upgrade passes through."""
 
 import itertools
 import os
-from pathlib import Path
 
-import pytest
+from compatibility.earlier import EARLIER
 from support import tls
 from support.nodes import PATIENCE, WatchedSite
 from support.processes import Daemon, free_port, run
-
-EARLIER = Path(os.environ["HERMES_EARLIER_BUILD"])
 
 
 class MixedSite(WatchedSite):
@@ -49,11 +46,6 @@ class MixedSite(WatchedSite):
 
     def assert_no_alarm(self):
         assert [node.metric("alarms_total") for node in self.nodes] == [0] * len(self.nodes)
-
-
-@pytest.fixture(params=["earlier first", "current first"])
-def releases(request, prefix):
-    return (EARLIER, prefix) if request.param == "earlier first" else (prefix, EARLIER)
 
 
 def test_the_provider_and_admin_of_one_work_with_the_nodes_of_the_other(releases, tmp_path):
