@@ -96,6 +96,20 @@ hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], const st
     return deal_subshares(subshares, share->scheme, &work->w, target);
 }
 
+/* A dealer that has its own sub-shares can put a new share at any distance from an old one, so refusing at a fixed
+ * bound would let it bisect the key. The bounds move inwards by a fresh secret margin; honest shares clear it. */
+static ct_mask is_well_in_range(const struct wide *value, const struct scheme *scheme, unsigned threshold,
+                                struct wide *margin, struct wide *moved)
+{
+    size_t bits = scheme_share_bits(scheme, threshold);
+
+    wide_random(margin, scheme->mask_bits - 2);
+    *moved = *value;
+    wide_subtract(moved, margin);
+    wide_add(margin, value);
+    return wide_fits(moved, bits) & wide_fits(margin, bits);
+}
+
 hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned threshold,
                              const struct hermes_bytes *subshares, size_t count)
 {
@@ -106,7 +120,7 @@ hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned
             count);
 
     AUTO_SECRET struct {
-        struct wide term, sum, quotient;
+        struct wide term, sum, quotient, margin;
     } *work = hermes_secret_alloc(sizeof *work);
     REQUIRE_MEMORY(work);
     for (size_t i = 0; i < count; i++) {
@@ -115,8 +129,10 @@ hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned
         wide_read_signed(&work->term, subshares[i]);
         wide_add(&work->sum, &work->term);
     }
-    /* A negative sum reads as a huge one, and its quotient is out of range. */
+    /* A negative sum reads as a huge one, which is out of range. One verdict for all faults keeps its sign secret. */
     TRY(wide_divide(&work->quotient, &work->sum, scheme->delta));
-    REQUIRE(ct_verdict(wide_is_zero(&work->sum)), HERMES_ERR_VERIFY, "the sub-shares do not add up to a share");
+    ct_mask good = wide_is_zero(&work->sum);
+    good &= is_well_in_range(&work->quotient, scheme, threshold, &work->margin, &work->term);
+    REQUIRE(ct_verdict(good), HERMES_ERR_VERIFY, "the sub-shares do not add up to a share");
     return share_of_value(out, scheme, threshold, &work->quotient);
 }
