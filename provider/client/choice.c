@@ -192,10 +192,12 @@ static const struct sharing_id *floor_to_try(const struct attempt *attempt, cons
     return best;
 }
 
+/* A node's own floor comes second at the latest, or liars could spend all its turns on stalled sharings. */
 static void ask(struct attempt *attempt, struct contact *contact)
 {
     struct answer *answer = answer_of(attempt, contact);
-    const struct sharing_id *wanted = floor_to_try(attempt, answer);
+    bool own_floor_is_due = answer_has_floor(answer) && !answer->own_floor_tried;
+    const struct sharing_id *wanted = own_floor_is_due ? NULL : floor_to_try(attempt, answer);
 
     if (wanted) {
         answer->floors_tried |= reporters_of(attempt, wanted);
