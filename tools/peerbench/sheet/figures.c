@@ -76,32 +76,57 @@ hermes_status figures_of_periods(struct hermes_bytes file, const struct paillier
     return numbers_read(&column, sheet.rows, kpi, &chosen->value);
 }
 
-static bool is_summary_row(const struct sheet *sheet, const struct sheet_row *row)
+/* The first cell that is not empty, since a table need not start in the first column. */
+static const char *label_of(const struct sheet *sheet, const struct sheet_row *row)
+{
+    size_t column = 0;
+
+    while (column < row->used && !*sheet_cell(sheet, row, column))
+        column++;
+    return sheet_cell(sheet, row, column);
+}
+
+static bool is_summary(const char *label)
 {
     static const char *const labels[] = {"total", "totals",  "grand total", "subtotal",
                                          "sum",   "average", "mean",        "median"};
-    const char *first = sheet_cell(sheet, row, 0);
-    size_t length = strcspn(first, ":");
+    size_t length = strcspn(label, ":");
 
     for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (strlen(labels[i]) == length && strncasecmp(first, labels[i], length) == 0)
+        if (strlen(labels[i]) == length && strncasecmp(label, labels[i], length) == 0)
             return true;
     return false;
 }
 
-/* Finds a total under any label. It asks for a whole group of values before it, so that chance hardly meets it. */
-static bool ends_with_sum(const int64_t *values, size_t count)
+/* Finds a total under any label. So that chance hardly meets it, a total adds up a whole group of values, and is
+ * neither zero nor one of them. */
+static bool is_sum(int64_t total, const int64_t *values, size_t count)
 {
     int64_t sum = 0;
     size_t terms = 0;
 
-    for (size_t i = 0; i + 1 < count; i++) {
-        if (llabs(values[i]) >= llabs(values[count - 1]))
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] == total)
             return false;
         sum += values[i];
         terms += values[i] != 0;
     }
-    return terms + 1 >= PAILLIER_MIN_CONTRIBUTORS && sum == values[count - 1];
+    return terms + 1 >= PAILLIER_MIN_CONTRIBUTORS && sum != 0 && sum == total;
+}
+
+static hermes_status check_no_total(const struct number_column *column, const int64_t *values, size_t count)
+{
+    const struct sheet_row *rows = column->sheet->rows;
+
+    if (count == 0)
+        return HERMES_OK;
+    REQUIRE(!is_sum(values[count - 1], values, count - 1), HERMES_ERR_MALFORMED,
+            "row %zu: %s is the sum of the rows above; remove the row or, if it is a company, move it up",
+            rows[count - 1].number, column->name);
+    REQUIRE(!is_sum(values[0], values + 1, count - 1), HERMES_ERR_MALFORMED,
+            "row %zu: %s is the sum of the rows below; remove the row or, if it is a company, move it down",
+            rows[0].number, column->name);
+    return HERMES_OK;
 }
 
 hermes_status figures_of_companies(struct hermes_bytes file, const char *column, char decimal_mark,
@@ -115,15 +140,12 @@ hermes_status figures_of_companies(struct hermes_bytes file, const char *column,
     kpi->decimals = numbers_decimals(&numbers);
     for (const struct sheet_row *row = sheet.rows; row < sheet.rows + sheet.count; row++) {
         int64_t value;
-        REQUIRE(!is_summary_row(&sheet, row), HERMES_ERR_MALFORMED,
+        REQUIRE(!is_summary(label_of(&sheet, row)), HERMES_ERR_MALFORMED,
                 "row %zu: \"%s\" looks like a summary of the others; remove the row, or rename the company",
-                row->number, sheet_cell(&sheet, row, 0));
+                row->number, label_of(&sheet, row));
         TRY(numbers_read(&numbers, row, kpi, &value));
         hermes_write(values, &value, sizeof value);
     }
     TRY(hermes_buffer_status(values));
-    REQUIRE(!ends_with_sum((const int64_t *)values->data, values->size / sizeof(int64_t)), HERMES_ERR_MALFORMED,
-            "row %zu: %s is the sum of the rows above; remove the row or, if it is a company, move it up",
-            sheet.rows[sheet.count - 1].number, column);
-    return HERMES_OK;
+    return check_no_total(&numbers, (const int64_t *)values->data, values->size / sizeof(int64_t));
 }

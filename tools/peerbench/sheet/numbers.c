@@ -155,7 +155,10 @@ hermes_status numbers_read(const struct number_column *column, const struct shee
 
     REQUIRE(*cell, HERMES_ERR_MALFORMED, "row %zu: %s is empty, which is not zero; fill it in or remove the row",
             row->number, column->name);
-    REQUIRE(make_plain(plain, cell, column->decimal_mark), HERMES_ERR_MALFORMED,
+    bool is_number = make_plain(plain, cell, column->decimal_mark);
+    REQUIRE(is_number || sheet_is_utf8(HERMES_BYTES(cell, strlen(cell))), HERMES_ERR_MALFORMED,
+            "row %zu: %s has a character that is not UTF-8; save the file as \"CSV UTF-8\"", row->number, column->name);
+    REQUIRE(is_number, HERMES_ERR_MALFORMED,
             "row %zu: %s is not a number; write all its digits, with a decimal %s and without %% or a currency",
             row->number, column->name, column->decimal_mark == '.' ? "point" : "comma");
     TRY_IN(paillier_value_parse(kpi, plain, value), "row %zu: %s", row->number, column->name);

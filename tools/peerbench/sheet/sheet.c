@@ -1,6 +1,7 @@
 #include "sheet/sheet.h"
 
 #include <csv.h>
+#include <jansson.h>
 #include <string.h>
 
 #include <hermes/bytes.h>
@@ -111,20 +112,32 @@ static size_t find_cell(const struct sheet *sheet, const struct sheet_row *row, 
     return from;
 }
 
-/* A title may hold the name too, so the header is the widest row that does, above the column's first number. */
+/* Also true of 12% and $12, which are refused later by their row. */
+static bool looks_like_number(const char *cell)
+{
+    return strpbrk(cell, "0123456789") &&
+           cell[strspn(cell, "0123456789+-.,()Ee '%$\u20ac\u00a3\u2212\u00a0\u202f\u2019")] == '\0';
+}
+
+/* A title may hold the name too, so the header is the widest row that does, above the column's first number. Only a
+ * lone cell may have numbers below it, such as a date, and still be a title. */
 static void find_header(struct sheet *sheet, const char *name)
 {
     const struct sheet_row *rows = (const struct sheet_row *)sheet->all_rows.data;
     size_t column = 0;
+    size_t least_width = 0;
 
     for (size_t i = 0; i < row_count(sheet); i++) {
         size_t found = find_cell(sheet, &rows[i], name, 0);
-        const char *below = sheet->header ? sheet_cell(sheet, &rows[i], column) : "";
-        if (*below && below[strspn(below, "0123456789+-.,")] == '\0')
-            return;
-        if (found == rows[i].used || (sheet->header && rows[i].used < sheet->header->used))
+        if (sheet->header && looks_like_number(sheet_cell(sheet, &rows[i], column))) {
+            if (sheet->header->used > 1)
+                return;
+            least_width = 2;
+        }
+        if (found == rows[i].used || rows[i].used < least_width)
             continue;
         column = found;
+        least_width = rows[i].used;
         sheet->header = &rows[i];
         sheet->rows = &rows[i + 1];
         sheet->count = row_count(sheet) - i - 1;
@@ -149,6 +162,15 @@ static hermes_status check_memory(const struct sheet *sheet)
     TRY(hermes_buffer_status(&sheet->text));
     TRY(hermes_buffer_status(&sheet->offsets));
     return hermes_buffer_status(&sheet->all_rows);
+}
+
+bool sheet_is_utf8(struct hermes_bytes text)
+{
+    json_t *utf8 = json_stringn((const char *)text.data, text.size);
+    bool is_utf8 = utf8 != NULL;
+
+    json_decref(utf8);
+    return is_utf8;
 }
 
 hermes_status sheet_parse(struct sheet *sheet, struct hermes_bytes file, const char *column)
@@ -179,7 +201,8 @@ hermes_status sheet_parse(struct sheet *sheet, struct hermes_bytes file, const c
     TRY(split(sheet, file));
     TRY(check_memory(sheet));
     find_header(sheet, column);
-    REQUIRE(sheet->header, HERMES_ERR_NOT_FOUND, "there is no column \"%s\"", column);
+    REQUIRE(sheet->header, HERMES_ERR_NOT_FOUND, "there is no column \"%s\"%s", column,
+            sheet_is_utf8(file) ? "" : ", or the file must be saved as \"CSV UTF-8\" to show it");
     return check_widths(sheet);
 }
 

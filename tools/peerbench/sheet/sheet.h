@@ -33,6 +33,9 @@ HERMES_MUST_USE hermes_status sheet_parse(struct sheet *sheet, struct hermes_byt
 void sheet_free(struct sheet *sheet);
 #define AUTO_SHEET CLEANUP(sheet_free)
 
+/* Other encodings are read as long as the cells that matter are ASCII. This only finds the cause of an error. */
+bool sheet_is_utf8(struct hermes_bytes text);
+
 /* Ignores letter case. HERMES_ERR_NOT_FOUND if there is no such column. */
 HERMES_MUST_USE hermes_status sheet_column(const struct sheet *sheet, const char *name, size_t *column);
 
