@@ -124,6 +124,15 @@ hermes_status grouping_prepare(struct database *store, const struct stored_kpi *
     return COMMIT();
 }
 
+hermes_status grouping_end_rests(struct database *store, const struct stored_kpi *kpi, uint32_t period)
+{
+    int64_t is_due;
+
+    TRY(database_int(store, &is_due, "SELECT 1 FROM peers WHERE kpi = ?1 AND rest_until BETWEEN 1 AND ?2",
+                     WITH(SQL_INT(kpi->id), SQL_INT(period))));
+    return is_due ? grouping_prepare(store, kpi, period) : HERMES_OK;
+}
+
 static hermes_status remove_everywhere(struct database *store, const uint8_t *member)
 {
     AUTO_QUERY kpis = query_start(store, "SELECT name FROM kpis JOIN peers ON kpi = id WHERE member = ?1 AND active",

@@ -12,6 +12,9 @@ HERMES_MUST_USE hermes_status grouping_leave(struct database *store, const struc
 /* Forms the first groups, and lets those into cohorts whose rest has ended by this period. */
 HERMES_MUST_USE hermes_status grouping_prepare(struct database *store, const struct stored_kpi *kpi, uint32_t period);
 
+/* The same, but it writes nothing unless a rest has ended. */
+HERMES_MUST_USE hermes_status grouping_end_rests(struct database *store, const struct stored_kpi *kpi, uint32_t period);
+
 /* Within the caller's transaction. */
 HERMES_MUST_USE hermes_status grouping_remove_revoked(struct database *store, const struct roll *roll);
 

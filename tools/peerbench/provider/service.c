@@ -60,16 +60,18 @@ static hermes_status send_result(struct service *service, struct request *reques
     return store_next_result(service->store, request->kpi.id, period, request->member, request->reply);
 }
 
-static hermes_status find_standing(struct service *service, struct request *request, uint32_t period,
+static hermes_status find_standing(struct service *service, struct request *request, const struct poll *poll,
                                    struct standing *standing)
 {
     struct stored_kpi *kpi = &request->kpi;
     struct paillier_kpi definition = kpi->definition.kpi;
+    uint32_t period = poll->period;
 
     TRY(paillier_period_check(&definition, period, hermes_unix_time()));
     TRY(store_standing(service->store, kpi->id, period, request->member, standing));
-    if (!standing->seated && !standing->in_cohort) {
-        TRY(grouping_prepare(service->store, kpi, period));
+    if (!standing->seated && (!standing->in_cohort || poll->kind == POLL_ARRIVE)) {
+        /* Rests end at anybody's arrival, or the round would not wait for those who are back. */
+        TRY((standing->in_cohort ? grouping_end_rests : grouping_prepare)(service->store, kpi, period));
         TRY(store_find_kpi(service->store, definition.name, kpi));
         TRY(store_standing(service->store, kpi->id, period, request->member, standing));
     }
@@ -131,7 +133,7 @@ static hermes_status take_poll(struct service *service, struct request *request)
     struct poll poll;
 
     TRY(poll_read(&poll, &request->body));
-    TRY(find_standing(service, request, poll.period, &standing));
+    TRY(find_standing(service, request, &poll, &standing));
     if (standing.progress == RUN_DONE) {
         news_write(request->reply, &(struct news){.kind = NEWS_DONE, .roll_serial = service->roll.serial});
         return HERMES_OK;
