@@ -6,7 +6,9 @@ foreach(name encryption threshold compare groups formats statistics dishonest_pr
     hermes_test(paillier_${name} SOURCES test_${name}.c LIBRARIES paillier-society)
 endforeach()
 
-hermes_fuzzer(paillier_messages SOURCES fuzz_messages.c LIBRARIES paillier-society)
+hermes_fuzzer(paillier_messages SOURCES fuzz_messages.c remembered.c LIBRARIES paillier-society)
+target_link_options(fuzz_paillier_messages PRIVATE
+    LINKER:--wrap=hermes_modexp_batch,--wrap=crypto_sign_verify_detached,--wrap=paillier_primes_generate)
 hermes_fuzzer(paillier_stored SOURCES fuzz_stored.c LIBRARIES paillier-society)
 
 # test_interoperability.py builds this against the installed library; the target is for the linter.
