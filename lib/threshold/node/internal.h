@@ -35,6 +35,8 @@ struct slot {
     uint64_t commits;
     uint64_t failed_refreshes;
 
+    uint64_t polled_at; /* when it last asked its peers for news */
+
     uint64_t ripe_at;  /* when the floor is a refresh period old; 0 until the first attempt after a start */
     uint64_t due_at;   /* when this node starts an attempt */
     unsigned setbacks; /* attempts since it last came out of one with a share */
@@ -169,6 +171,9 @@ void calls_free(struct node *node);
 /* ---- attempt.c, poll.c and coordinator.c ---- */
 
 void attempt_start(struct node *node, struct slot *slot);
+
+/* Asks the members for news, and starts no attempt. Does nothing if the latest poll is recent. */
+void poll_if_long_unasked(struct node *node, struct slot *slot);
 
 /* 0 and HERMES_NEVER if no attempt is running. */
 uint64_t attempt_serial(const struct slot *slot);

@@ -164,6 +164,9 @@ hermes_status handle_propose(struct node *node, struct request *request)
     make_secret(part->subshares);
     LIST_INSERT_HEAD(&slot->parts, part, link);
     schedule_after_proposal(node, slot);
+
+    /* Proposals put off this node's own polls, so a coordinator could otherwise keep it on a dead sharing for ever. */
+    poll_if_long_unasked(node, slot);
     report(node, slot, NODE_PROPOSED, "%s proposes epoch %" PRIu64,
            roster_at(slot->state->roster, header.coordinator)->name, part->id.epoch);
     return HERMES_OK;

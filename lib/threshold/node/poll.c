@@ -3,18 +3,34 @@
 
 #include "attempt.h"
 
-/* One update, and one more in case another peer's news arrives meanwhile. */
 enum {
-    UPDATES_MAX = 2
+    UPDATES_MAX = 2, /* one update, and one more in case another peer's news arrives meanwhile */
+    UNASKED_MAX_MS = 60000,
 };
 
-static void send_sync(struct node *node, struct slot *slot, struct peer *peer, struct bundle bundle)
+static void send_sync(struct node *node, struct slot *slot, const struct member *to, struct bundle bundle)
 {
     struct hermes_buffer request = {0};
 
     sync_request_write(&request, &(struct sync){slot->id, summarize(node, slot), bundle});
-    call_send(node, slot, peer->member, REQUEST_SYNC, &request);
+    call_send(node, slot, to, REQUEST_SYNC, &request);
+}
+
+static void poll_peer(struct node *node, struct slot *slot, struct peer *peer, struct bundle bundle)
+{
+    send_sync(node, slot, peer->member, bundle);
     peer->awaited = true;
+}
+
+void poll_if_long_unasked(struct node *node, struct slot *slot)
+{
+    const struct roster *roster = slot->state->roster;
+
+    if (node->now.ms < slot->polled_at + UNASKED_MAX_MS)
+        return;
+    slot->polled_at = node->now.ms;
+    for (size_t i = 0; i < roster->count; i++)
+        send_sync(node, slot, &roster->members[i], (struct bundle){0});
 }
 
 void attempt_start(struct node *node, struct slot *slot)
@@ -24,9 +40,10 @@ void attempt_start(struct node *node, struct slot *slot)
         return;
     }
     attempt_begin_step(node, slot, REQUEST_SYNC);
+    slot->polled_at = node->now.ms;
     report(node, slot, NODE_POLLING, "polling %zu nodes", slot->attempt->count);
     FOR_EACH_PEER (peer, slot->attempt)
-        send_sync(node, slot, peer, (struct bundle){0});
+        poll_peer(node, slot, peer, (struct bundle){0});
 }
 
 void attempt_on_summary(struct node *node, struct slot *slot, const struct channel_key *peer_key,
@@ -55,7 +72,7 @@ static void update_laggards(struct node *node, struct slot *slot)
             bundle.policy = (struct hermes_bytes){0};
         if (!bundle_empty(&bundle)) {
             peer->updates_sent++;
-            send_sync(node, slot, peer, bundle);
+            poll_peer(node, slot, peer, bundle);
         }
     }
 }

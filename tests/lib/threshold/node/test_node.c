@@ -189,6 +189,55 @@ TEST(a_dealer_cannot_park_more_than_a_sub_share_in_locked_memory)
     assert_fails(machine_ask(&world->machines[0], dealer, &subshare, &reply), HERMES_ERR_LIMIT, "too long");
 }
 
+/* A proposal that fits what the machine has stored, and that its coordinator will never follow up. */
+static void propose_in_vain(struct world *world, unsigned coordinator, unsigned machine)
+{
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+    const struct secret_identity *identity = &world->machines[coordinator].identity;
+    const struct key_state *state = stored(world, machine);
+    struct header header = header_of_split(state->roster, 0);
+
+    header.parent = state->floor->id;
+    header.coordinator = roster_find(state->roster, &identity->public.channel)->index;
+    for (size_t i = 0; i < state->floor_roster->threshold; i++)
+        header.dealers |= index_bit(state->floor_roster->members[i].index);
+    request_begin(&request, REQUEST_PROPOSE);
+    header_write(&request, &header);
+    assert_ok(machine_ask(&world->machines[machine], identity, &request, &reply));
+}
+
+/* With the old shares of k - 1 members, the removed node's would go on signing for clients that are revoked later. */
+TEST(proposals_cannot_keep_a_removed_node_from_erasing)
+{
+    AUTO(world_free) struct world *world = cluster(FOUR, 2, 3);
+
+    admin_sign_roster(world, THREE, 2, 3);
+    admin_announce(world, FOUR);
+    world->machines[3].side = 1; /* as if the coordinator kept the certificate from it */
+    for (unsigned step = 0; stored(world, 3)->record_count > 0; step++) {
+        require(step < 130, "the removed node still has its share");
+        propose_in_vain(world, 0, 3);
+        world_run(world, 500);
+        world->machines[3].side = step < 10;
+    }
+}
+
+TEST(proposals_cannot_keep_a_revocation_from_spreading)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+
+    machine_stop(&world->machines[0]);
+    admin_sign_policy(world);
+    admin_announce(world, 1 << 1);
+    for (unsigned step = 0; stored(world, 2)->policy->envelope.stamp.version < world->version; step++) {
+        require(step < 130, "node2 still has the old policy");
+        propose_in_vain(world, 0, 1);
+        propose_in_vain(world, 0, 2);
+        world_run(world, 500);
+    }
+}
+
 TEST(a_stranger_cannot_plant_a_key_on_a_node_outside_its_roster)
 {
     AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
@@ -401,6 +450,8 @@ int main(void)
         cmocka_unit_test(all_members_can_be_replaced_at_once),
         cmocka_unit_test(a_removed_node_and_a_stranger_can_start_nothing),
         cmocka_unit_test(a_dealer_cannot_park_more_than_a_sub_share_in_locked_memory),
+        cmocka_unit_test(proposals_cannot_keep_a_removed_node_from_erasing),
+        cmocka_unit_test(proposals_cannot_keep_a_revocation_from_spreading),
         cmocka_unit_test(a_stranger_cannot_plant_a_key_on_a_node_outside_its_roster),
         cmocka_unit_test(old_and_foreign_objects_change_nothing),
         cmocka_unit_test(a_removed_admin_cannot_use_a_node_that_was_away),
