@@ -13,7 +13,6 @@ target_link_options(node-schedules PUBLIC LINKER:--wrap=crypto_sign_verify_detac
 add_executable(simulation)
 target_link_libraries(simulation PRIVATE node-schedules node-world)
 add_test(NAME simulation COMMAND simulation 300)
-add_test(NAME simulation_repeated_prepare_after_failed_write COMMAND simulation 1 4204)
 
 # broken_variant(NAME FILE RIGHT WRONG VIOLATION)
 # The simulation must catch the state machine with the text RIGHT in FILE replaced by WRONG.

@@ -440,6 +440,38 @@ TEST(a_share_outside_the_certificate_is_kept_only_if_it_fits)
     await_convergence(world);
 }
 
+TEST(an_ack_is_repeated_after_a_failed_write_only_with_the_share_on_disk)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    CLEANUP(disk_clear) struct disk without_share = {0};
+    struct share *shares[INDEX_MAX + 1];
+
+    admin_sign_roster(world, THREE, 2, 3);
+    admin_announce(world, THREE);
+    admin_make_shares(world, shares);
+    const struct member *member = &world->roster->members[0];
+    struct machine *machine = machine_of(world, member);
+    struct header header = header_of_split(world->roster, 0);
+    struct sharing_id id = header_id(&header);
+
+    disk_copy(&without_share, &machine->disk);
+    struct imported first = admin_import(world, member, &header, shares[member->index]);
+
+    /* A write reports a failure, yet replaces the file with one that lacks the share. */
+    machine->disk_full = true;
+    admin_sign_policy(world);
+    admin_announce(world, THREE);
+    machine->disk_full = false;
+    disk_copy(&machine->disk, &without_share);
+
+    struct imported second = admin_import(world, member, &header, shares[member->index]);
+    assert_non_null(key_state_record(machine->disk.state, &id));
+    hermes_buffer_free(&first.reply);
+    hermes_buffer_free(&second.reply);
+    for (size_t i = 0; i < world->roster->count; i++)
+        share_release(shares[world->roster->members[i].index]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -460,6 +492,7 @@ int main(void)
         cmocka_unit_test(a_restart_does_not_refresh_a_fresh_sharing),
         cmocka_unit_test(bad_certificates_erase_nothing),
         cmocka_unit_test(a_share_outside_the_certificate_is_kept_only_if_it_fits),
+        cmocka_unit_test(an_ack_is_repeated_after_a_failed_write_only_with_the_share_on_disk),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
