@@ -16,7 +16,8 @@
 
 enum {
     KEY_FILE_LIMIT = 1024 * 1024,
-    ERRORS_MAX = 100 /* the store reports each part that it cannot read, and may never reach the end */
+    ERRORS_MAX = 100,                /* the store reports each part that it cannot read, and may never reach the end */
+    REREAD_MAX = 16 * KEY_FILE_LIMIT /* each of those errors can cost a pass over the whole file */
 };
 
 #define WAY_ON "make a new one with 'hermes keygen', and have a certificate issued for it with 'hermes csr'"
@@ -137,7 +138,7 @@ static hermes_status search(struct findings *findings, OSSL_LIB_CTX *library, st
     OSSL_STORE_CTX *store = OSSL_STORE_attach(input, "file", library, NULL, ui, findings, NULL, NULL, NULL);
 
     REQUIRE(input && ui && store, HERMES_ERR_SYSTEM, "OpenSSL cannot start its key loader");
-    for (unsigned errors = 0; errors < ERRORS_MAX && !OSSL_STORE_eof(store);) {
+    for (size_t errors = 0; errors < ERRORS_MAX && errors * contents.size < REREAD_MAX && !OSSL_STORE_eof(store);) {
         AUTO(OSSL_STORE_INFO_free) OSSL_STORE_INFO *object = OSSL_STORE_load(store);
         if (object)
             note_object(findings, object);
