@@ -39,7 +39,7 @@ STEADY_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache
 # A lying node, a deadline waited out though the nodes refuse at once, or a child of Apache or Dovecot that crashed.
 SERVER_TROUBLE = r"wrong partial|nodes timed out|exit signal|killed with signal|Panic:|Fatal:"
 
-pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(SECONDS_AT_MOST)]
+pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.alone, pytest.mark.timeout(SECONDS_AT_MOST)]
 
 
 class Run:

@@ -8,6 +8,7 @@ from support.processes import run
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_the_suite_runs_and_meets_its_targets_for_bytes_memory_and_bursts():
     options = ("--quick", "--json", "--only", "traffic", "burst", "idle")
     report = json.loads(run(SOURCE / "bench/run", "graphene", *options, timeout=300).stdout)

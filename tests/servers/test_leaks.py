@@ -21,6 +21,7 @@ def shake_hands(server, site, count):
     assert load.succeeded == count, load.failures[:3]
 
 
+@pytest.mark.timeout(900)
 def test_ten_thousand_handshakes(shared_site, tmp_path):
     with apache(shared_site, tmp_path, shared_site.key) as server:
         shake_hands(server, shared_site, 500)

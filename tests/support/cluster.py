@@ -87,7 +87,7 @@ class Cluster:
         environment = {**(env or os.environ), "HERMES_HOME": str(home or self.home)}
         if "input" not in options:
             options["input"] = ""
-        return run(self.program("hermes"), *words, env=environment, start_new_session=True, **options)
+        return run(self.program("hermes"), *words, env=environment, **options)
 
     def refused(self, *words, code=1, **options):
         """Runs a command that must fail, and returns its message."""

@@ -12,7 +12,9 @@ from pathlib import Path
 
 
 def run(*command, check=True, timeout=120, text=True, **options):
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=text, timeout=timeout, **options)
+    """In a session of its own, so it has no terminal. Linux also shares the CPU by session, and each daemon has one."""
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=text, timeout=timeout, start_new_session=True, **options)
     assert not check or result.returncode == 0, f"{result.args} exited with {result.returncode}:\n{result.stderr}"
     return result
 
