@@ -5,6 +5,8 @@ target_link_libraries(paillier-society PUBLIC hermes-paillier test-support PkgCo
 foreach(name encryption threshold compare groups formats statistics dishonest_provider)
     hermes_test(paillier_${name} SOURCES test_${name}.c LIBRARIES paillier-society)
 endforeach()
+# The longest tests start first, so that no core waits for them at the end.
+set_tests_properties(paillier_statistics paillier_dishonest_provider PROPERTIES COST 100)
 
 hermes_fuzzer(paillier_messages SOURCES fuzz_messages.c remembered.c LIBRARIES paillier-society)
 target_link_options(fuzz_paillier_messages PRIVATE
