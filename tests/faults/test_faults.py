@@ -84,11 +84,13 @@ class Run:
         """KiB and descriptors of each node and server. The least of several looks leaves out handshakes under way."""
         owners = {**{node.name: node for node in self.site.nodes}, **self.servers}
         looks = collections.defaultdict(list)
-        for _ in range(8):
-            for name, owner in owners.items():
-                with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # a child has ended
-                    looks[name].append(usage(owner.pids()))
-            time.sleep(0.05)
+        with self.traffic["dovecot"].paused():  # a slow machine is never without one of its login processes
+            wait_until(lambda: not self.servers["dovecot"].login_pids(), "the login processes to end", PATIENCE)
+            for _ in range(8):
+                for name, owner in owners.items():
+                    with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # a child ended
+                        looks[name].append(usage(owner.pids()))
+                time.sleep(0.05)
         least = {name: tuple(map(min, zip(*looks[name], strict=True))) for name in owners}
         self.say(f"KiB and descriptors: {least}")
         return least
@@ -115,7 +117,7 @@ def run(prefix, tmp_path):
         with www.inside():
             site = enter(Fleet(network, prefix, tmp_path / "site", 5, 3, ["--refresh", "1s"]))
         environment = {"OPENSSL_CONF": site.write_openssl_conf("faults.cnf", "--deadline", DEADLINE), **STEADY_MALLOC}
-        files, client = (site.key, site.certificate, environment), tls.context(site.certificate)
+        files, client = (site.key, site.certificate, environment), tls.load_context(site.certificate)
         plans = [  # made outside the network, since Dovecot may have to be downloaded
             ("apache", Apache(tmp_path / "apache", *files, sizing=ONE_PROCESS), tls.get_page, 90, 6),
             ("dovecot", Dovecot(tmp_path / "dovecot", *files), greeting, 6, 3),

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import ssl
+import threading
 import time
 
 from support import tls
@@ -30,8 +31,23 @@ class Stream(tls.Load):
         super().__init__(self.timed_visit, threads, limit)
         self.name, self.visit, self.interval = name, visit, 1 / rate
         self.turn, self.slowest = 0, 0
+        self.pausing, self.meeting = False, threading.Barrier(threads + 1)
+
+    @contextlib.contextmanager
+    def paused(self):
+        """No visit is under way within the with statement."""
+        self.pausing = True
+        self.meeting.wait(PATIENCE)
+        try:
+            yield
+        finally:
+            self.pausing = False
+            self.meeting.wait(PATIENCE)
 
     def timed_visit(self):
+        if self.pausing:
+            self.meeting.wait()
+            self.meeting.wait()
         with self.lock:
             turn = self.turn = max(self.turn + self.interval, time.monotonic())
         time.sleep(max(turn - time.monotonic(), 0))
@@ -54,6 +70,9 @@ def server_gave_up(error):
 class Traffic:
     def __init__(self, streams):
         self.streams, self.outages = streams, []
+
+    def __getitem__(self, name):
+        return next(stream for stream in self.streams if stream.name == name)
 
     def succeeded(self):
         return sum(stream.succeeded for stream in self.streams)

@@ -15,7 +15,7 @@ def apache(site, folder, key):
 
 
 def shake_hands(server, site, count):
-    client = tls.context(site.certificate)
+    client = tls.load_context(site.certificate)
     with tls.Load(lambda: tls.connect(server.port, client).close(), threads=2, limit=count) as load:
         load.finish()
     assert load.succeeded == count, load.failures[:3]

@@ -45,6 +45,13 @@ def context(trusted, version=None, ciphers=None, identity=None) -> ssl.SSLContex
     return made
 
 
+def load_context(trusted) -> ssl.SSLContext:
+    """For thousands of handshakes. A system may prefer P-384, which would double their cost."""
+    made = context(trusted)
+    made.set_ecdh_curve("prime256v1")
+    return made
+
+
 def connect(port, client_context, server_name="localhost") -> ssl.SSLSocket:
     """A full handshake; no session is resumed."""
     with socket.create_connection(("127.0.0.1", port), timeout=TIMEOUT) as plain:
@@ -119,7 +126,7 @@ class Load:
 
 
 def page_load(port, trusted, **options) -> Load:
-    client_context = context(trusted)
+    client_context = load_context(trusted)
     return Load(lambda: get_page(port, client_context), **options)
 
 
