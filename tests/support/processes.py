@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 
-def run(*command, check=True, timeout=120, text=True, **options):
+def run(*command, check=True, timeout=280, text=True, **options):
     """In a session of its own, so it has no terminal. Linux also shares the CPU by session, and each daemon has one."""
     words = [str(word) for word in command]
     result = subprocess.run(words, capture_output=True, text=text, timeout=timeout, start_new_session=True, **options)

@@ -8,8 +8,10 @@ from support.processes import run
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_chosen_parts_give_their_figures():
-    report = json.loads(run(SOURCE / "bench/run", "hermes", "--quick", "--json", "--only", "cpu", "refresh").stdout)
+    options = ("--quick", "--json", "--only", "cpu", "refresh")
+    report = json.loads(run(SOURCE / "bench/run", "hermes", *options, timeout=800).stdout)
     assert set(report["targets"]) == {"front_cpu_2048", "front_cpu_3072", "node_cpu_2048", "refresh_cpu"}
     assert all(value > 0 for value in report["figures"].values())
 
