@@ -27,12 +27,14 @@ def simulate(peerbench, tmp_path):
     "text, cause",
     [
         (table(VALUES) + "Summe;5.01\n", "row 10: margin is the sum of the rows above"),
+        (table(VALUES) + "Summe;5.01\nMittelwert;0.63\n", "row 10: margin is the sum of the rows above"),
+        (table(["0.63", "5.01", *VALUES]), "row 3: margin is the sum of the rows below"),
         (table(["5.01", *VALUES]), "row 2: margin is the sum of the rows below"),
         (table(VALUES, indent=";") + ";Average;0.63\n", 'row 10: "Average" looks like a summary'),
         (table(SPACED) * 2, "row 10: margin is not a number"),
         (table(f"{number}.5%" for number in range(8)) + table(VALUES), "row 2: margin is not a number"),
     ],
-    ids=["total with losses", "total on top", "label in column B", "repeated header", "second table"],
+    ids=["total", "total and mean", "mean and total on top", "total on top", "column B", "header again", "two tables"],
 )
 def test_no_row_is_silently_added_or_left_out(simulate, text, cause):
     result = simulate(text)

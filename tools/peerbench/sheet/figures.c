@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    SUMMARY_ROWS_MAX = 4 /* a total may have a mean and the like between it and the table's end */
+};
+
 static const char period_column[] = "period";
 
 static hermes_status add_value(const struct number_column *column, const struct sheet_row *row,
@@ -118,14 +122,16 @@ static hermes_status check_no_total(const struct number_column *column, const in
 {
     const struct sheet_row *rows = column->sheet->rows;
 
-    if (count == 0)
-        return HERMES_OK;
-    REQUIRE(!is_sum(values[count - 1], values, count - 1), HERMES_ERR_MALFORMED,
-            "row %zu: %s is the sum of the rows above; remove the row or, if it is a company, move it up",
-            rows[count - 1].number, column->name);
-    REQUIRE(!is_sum(values[0], values + 1, count - 1), HERMES_ERR_MALFORMED,
-            "row %zu: %s is the sum of the rows below; remove the row or, if it is a company, move it down",
-            rows[0].number, column->name);
+    for (size_t top = 0; top < count && top < SUMMARY_ROWS_MAX; top++) {
+        size_t bottom = count - 1 - top;
+        REQUIRE(!is_sum(values[bottom], values, bottom), HERMES_ERR_MALFORMED,
+                "row %zu: %s is the sum of the rows above; remove all summary rows or, if it is a company, move it up",
+                rows[bottom].number, column->name);
+        REQUIRE(
+            !is_sum(values[top], values + top + 1, bottom), HERMES_ERR_MALFORMED,
+            "row %zu: %s is the sum of the rows below; remove all summary rows or, if it is a company, move it down",
+            rows[top].number, column->name);
+    }
     return HERMES_OK;
 }
 
