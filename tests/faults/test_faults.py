@@ -85,7 +85,7 @@ class Run:
         owners = {**{node.name: node for node in self.site.nodes}, **self.servers}
         looks = collections.defaultdict(list)
         with self.traffic["dovecot"].paused():  # a slow machine is never without one of its login processes
-            wait_until(lambda: not self.servers["dovecot"].login_pids(), "the login processes to end", PATIENCE)
+            wait_until(lambda: not self.servers["dovecot"].pids_of("imap-login"), "login processes to end", PATIENCE)
             for _ in range(8):
                 for name, owner in owners.items():
                     with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # a child ended

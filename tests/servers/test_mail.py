@@ -25,12 +25,11 @@ def delivered(postfix, subject):
 def is_confined(server, program):
     """Whether each process of that name has left root's account and the root folder."""
     found = []
-    for pid in server.pids():
+    for pid in server.pids_of(program):
         try:
-            if os.path.basename(os.readlink(f"/proc/{pid}/exe")) == program:
-                with open(f"/proc/{pid}/status") as status:
-                    effective_user = next(line for line in status if line.startswith("Uid:")).split()[2]
-                found.append(effective_user != "0" and os.readlink(f"/proc/{pid}/root") != "/")
+            with open(f"/proc/{pid}/status") as status:
+                effective_user = next(line for line in status if line.startswith("Uid:")).split()[2]
+            found.append(effective_user != "0" and os.readlink(f"/proc/{pid}/root") != "/")
         except (FileNotFoundError, ProcessLookupError):
             continue
     return bool(found) and all(found)

@@ -25,7 +25,7 @@ def unpacked(*packages) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not tree.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                run("apt-get", "download", *packages, *missing_libraries(packages), cwd=scratch, timeout=280)
+                run("apt-get", "download", *packages, *missing_libraries(packages), cwd=scratch)
                 for archive in Path(scratch).glob("*.deb"):
                     run("dpkg-deb", "--extract", archive, f"{scratch}/tree")
                 Path(scratch, "tree").rename(tree)

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 from support import debs, tls
-from support.processes import run
 from support.server import Server
 
 USER, PASSWORD = "alice", "test password"
@@ -71,9 +70,6 @@ service imap-login {{
         )
         inside = debs.as_if_installed(debs.unpacked("dovecot-core", "dovecot-imapd"), self.folder)
         self.runs(*inside, "/usr/sbin/dovecot", "-F", "-c", configuration)
-
-    def login_pids(self):
-        return run("pgrep", "--parent", self.process.pid, "--exact", "imap-login", check=False).stdout.split()
 
     def add_message(self, message: bytes):
         path = self.maildir / "new" / os.urandom(8).hex()

@@ -246,10 +246,10 @@ def image_with(*packages) -> Path:
 def _build_image(scratch, packages) -> Path:
     (scratch / "partial").mkdir()
     download = ["apt-get", "install", "-y", "--no-install-recommends", "--download-only"]
-    run(*download, "-o", f"Dir::Cache::Archives={scratch}", "-o", "Debug::NoLocking=1", *packages, timeout=280)
+    run(*download, "-o", f"Dir::Cache::Archives={scratch}", "-o", "Debug::NoLocking=1", *packages)
     with Machines(scratch, None, ["debian"]) as machines:
         machine = machines["debian"]
         machine.upload(scratch.glob("*.deb"), "/tmp/debs")
-        machine.run("sh", "-euc", INSTALL, "sh", *packages, timeout=280)
+        machine.run("sh", "-euc", INSTALL, "sh", *packages)
         machine.save_image(scratch / "image")
     return scratch / "image"

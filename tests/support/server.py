@@ -4,6 +4,7 @@ Each takes a folder of its own, a key file (split or ordinary) and a certificate
 `environment` adds variables, such as OPENSSL_CONF. `tls` replaces the lines that name the key and certificate, for
 example with what `hermes config` prints. `settings` adds lines."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -33,3 +34,11 @@ class Server(Daemon):
         """The first process, then its children."""
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
         return [self.process.pid, *(int(pid) for task in tasks for pid in task.read_text().split())]
+
+    def pids_of(self, program):
+        found = []
+        for pid in self.pids():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # it has just ended
+                if Path(f"/proc/{pid}/exe").readlink().name == program:
+                    found.append(pid)
+        return found

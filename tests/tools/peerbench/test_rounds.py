@@ -126,7 +126,7 @@ def test_the_mates_of_a_revoked_member_rest_four_periods(association):
 @pytest.mark.slow
 def test_a_threshold_key_gives_mean_and_variance(association):
     members = association.enrol(8)
-    association.authority("deal", timeout=280)
+    association.authority("deal")
     association.provider("load", association.roll)
     association.define("wage", "--threshold-key")
     for member in members:
