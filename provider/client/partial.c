@@ -4,7 +4,7 @@
 
 #include <hermes/flow.h>
 
-_Static_assert(sizeof(struct sharing_id) == SHARING_LABEL_SIZE, "a sharing's id is its label");
+_Static_assert(offsetof(struct sharing_id, verifiable) == SHARING_LABEL_SIZE, "a sharing's id, as sent, is its label");
 
 static hermes_status check_against(const struct roster *roster, const struct view_node *node,
                                    const struct operate_reply *reply)

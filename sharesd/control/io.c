@@ -10,11 +10,13 @@
 #include "report/counters.h"
 #include "report/log.h"
 
-static hermes_status save(void *context, const struct key_id *key_id, struct hermes_bytes state)
+static hermes_status save(void *context, const struct key_id *key_id, struct hermes_bytes state, uint64_t *took_ms)
 {
     struct control *control = context;
+    uint64_t started_ms = hermes_now_ms();
     hermes_status status = state_save(control->options.store, key_id, state);
 
+    *took_ms = hermes_now_ms() - started_ms;
     if (status != HERMES_OK) {
         count(&counters.failed_writes);
         log_warning("%s", hermes_error_message());
@@ -66,8 +68,7 @@ static void start_errand(struct letter *letter)
     dialer_send(errand->control->options.dialer, &errand->outbound);
 }
 
-static void send_request(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request,
-                         bool secret)
+static void send_request(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request)
 {
     struct control *control = context;
     struct errand *errand = NEW(struct errand);
@@ -76,7 +77,6 @@ static void send_request(void *context, struct node_call *call, const struct mem
     errand->control = control;
     errand->call = call;
     errand->outbound.to = *to;
-    errand->outbound.request.secret = secret;
     errand->outbound.deadline_ms = hermes_now_ms() + control->options.timeout_ms;
     errand->outbound.done = on_errand_done;
     hermes_write(&errand->outbound.request, request.data, request.size);

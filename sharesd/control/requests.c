@@ -26,12 +26,8 @@ static void send_reply(struct letter *letter)
 {
     AUTO_FREE struct request *request = (struct request *)letter;
     struct control *control = request->control;
-    struct graphene_session *session = graphene_call_session(request->call);
 
     reply_send(request->call, &request->reply);
-    /* Its keys would open a recording of the sub-share, so they must not wait for the dealer to hang up. */
-    if (session && request->type == REQUEST_SUBSHARE)
-        graphene_session_end(session);
     hermes_buffer_free(&request->reply);
     control->in_flight--;
     pthread_mutex_lock(&control->mutex);
@@ -90,7 +86,7 @@ void control_handle(struct control *control, struct graphene_call *call, const s
         .type = type,
         .size = request.size,
         .arrived_ms = hermes_now_ms(),
-        .message.secret = type == REQUEST_IMPORT || type == REQUEST_SUBSHARE,
+        .message.secret = type == REQUEST_IMPORT,
     };
     hermes_write(&queued->message, request.data, request.size);
     if (queued->message.failure == HERMES_OK && enqueue(control, queued, standing)) {

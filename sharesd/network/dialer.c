@@ -18,7 +18,6 @@ struct link {
     LIST_ENTRY(link) entry;
     struct identity peer;
     struct route route;
-    bool secret;
     struct graphene_client *client;
     LIST_HEAD(, outbound) calls;
     uint64_t used_ms;
@@ -28,8 +27,7 @@ struct link {
 struct dialer {
     struct event_base *base;
     struct graphene_identity *identity;
-    LIST_HEAD(, link) kept;
-    LIST_HEAD(, link) secret;
+    LIST_HEAD(, link) links;
 };
 
 DEFINE_AUTO(const struct graphene_record, graphene_record_release)
@@ -66,10 +64,8 @@ void dialer_free(struct dialer *dialer)
 {
     if (!dialer)
         return;
-    while (!LIST_EMPTY(&dialer->kept))
-        link_free(LIST_FIRST(&dialer->kept));
-    while (!LIST_EMPTY(&dialer->secret))
-        link_free(LIST_FIRST(&dialer->secret));
+    while (!LIST_EMPTY(&dialer->links))
+        link_free(LIST_FIRST(&dialer->links));
     free(dialer);
 }
 
@@ -94,12 +90,12 @@ static hermes_status client_new(struct graphene_client **out, const struct diale
     return HERMES_OK;
 }
 
-static hermes_status link_for(struct link **out, struct dialer *dialer, const struct member *to, bool secret)
+static hermes_status link_for(struct link **out, struct dialer *dialer, const struct member *to)
 {
     struct route route;
 
     TRY(resolver_route(&route, to));
-    for (struct link *link = LIST_FIRST(&dialer->kept); link && !secret; link = LIST_NEXT(link, entry)) {
+    for (struct link *link = LIST_FIRST(&dialer->links); link; link = LIST_NEXT(link, entry)) {
         if (memcmp(&link->peer, &to->identity, sizeof link->peer) == 0 && route_equal(&link->route, &route)) {
             *out = link;
             return HERMES_OK;
@@ -107,12 +103,9 @@ static hermes_status link_for(struct link **out, struct dialer *dialer, const st
     }
 
     AUTO_FREE struct link *link = NEW(struct link);
-    *link = (struct link){.peer = to->identity, .route = route, .secret = secret};
+    *link = (struct link){.peer = to->identity, .route = route};
     TRY(client_new(&link->client, dialer, &to->identity, &route));
-    if (secret)
-        LIST_INSERT_HEAD(&dialer->secret, link, entry);
-    else
-        LIST_INSERT_HEAD(&dialer->kept, link, entry);
+    LIST_INSERT_HEAD(&dialer->links, link, entry);
     *out = TAKE(link);
     return HERMES_OK;
 }
@@ -122,24 +115,19 @@ static void on_response(void *context, const struct graphene_response *response)
     struct outbound *call = context;
     struct link *link = call->link;
     bool silent = response->status == HERMES_ERR_TIMEOUT && link->alive_ms <= call->sent_ms;
-    bool secret = link->secret;
 
     LIST_REMOVE(call, entry);
     if (response->status == HERMES_OK || silent)
         link->alive_ms = hermes_now_ms();
     finish(call, response->status, response->payload);
-    if (secret)
-        link_free(link);
-    else if (silent) /* a peer that lost power closes nothing, and TCP would take minutes to notice */
+    if (silent) /* a peer that lost power closes nothing, and TCP would take minutes to notice */
         graphene_client_reset(link->client);
 }
 
 static hermes_status start(struct dialer *dialer, struct outbound *call)
 {
-    bool secret = call->request.secret;
-
     TRY(hermes_buffer_status(&call->request));
-    TRY(link_for(&call->link, dialer, &call->to, secret));
+    TRY(link_for(&call->link, dialer, &call->to));
     call->sent_ms = call->link->used_ms = hermes_now_ms();
 
     struct graphene_request request = {
@@ -150,12 +138,9 @@ static hermes_status start(struct dialer *dialer, struct outbound *call)
         .done = on_response,
         .context = call,
     };
-    hermes_status status = graphene_client_send(call->link->client, &request, NULL);
-    if (status == HERMES_OK)
-        LIST_INSERT_HEAD(&call->link->calls, call, entry);
-    else if (secret)
-        link_free(call->link);
-    return status;
+    TRY(graphene_client_send(call->link->client, &request, NULL));
+    LIST_INSERT_HEAD(&call->link->calls, call, entry);
+    return HERMES_OK;
 }
 
 void dialer_send(struct dialer *dialer, struct outbound *call)
@@ -170,7 +155,7 @@ void dialer_sweep(struct dialer *dialer, uint64_t now_ms)
 {
     struct link *next = NULL;
 
-    for (struct link *link = LIST_FIRST(&dialer->kept); link; link = next) {
+    for (struct link *link = LIST_FIRST(&dialer->links); link; link = next) {
         next = LIST_NEXT(link, entry);
         if (LIST_EMPTY(&link->calls) && link->used_ms + UNUSED_MS < now_ms)
             link_free(link);

@@ -11,7 +11,7 @@ struct link;
 
 struct outbound {
     struct member to;
-    struct hermes_buffer request; /* if secret, it has a session of its own; both are wiped as it ends */
+    struct hermes_buffer request;
     uint64_t deadline_ms;
     void (*done)(struct outbound *call, hermes_status status, struct hermes_bytes reply); /* once, maybe at once */
 

@@ -13,8 +13,9 @@ static struct admins *admins;
 static size_t keys_saved;
 
 static hermes_status count_save(__attribute__((unused)) void *context, const struct key_id *key_id,
-                                __attribute__((unused)) struct hermes_bytes state)
+                                __attribute__((unused)) struct hermes_bytes state, uint64_t *took_ms)
 {
+    *took_ms = 0;
     keys_saved += key_id != NULL;
     return HERMES_OK;
 }

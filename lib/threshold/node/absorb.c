@@ -5,6 +5,7 @@
 #include <hermes/bytes.h>
 
 #include "internal.h"
+#include "seat.h"
 
 /* A bundle on its way into a copy of the key's state. */
 struct intake {
@@ -39,7 +40,7 @@ static hermes_status absorb_admins(struct node *node, struct hermes_bytes encode
     TRY(admins_parse(&admins, &node->root, encoded));
     if (held && stamp_compare(&admins->envelope.stamp, &held->stamp) <= 0)
         return HERMES_OK;
-    TRY_IN(node->io.save(node->io.context, NULL, encoded), "cannot store the admin list");
+    TRY_IN(timed_save(node, NULL, encoded), "cannot store the admin list");
     alarm_if_rivals(node, NULL, "admin lists", &admins->envelope.stamp, held);
     admins_release(node->admins);
     node->admins = TAKE(admins);
@@ -82,9 +83,12 @@ static hermes_status parse_roster(struct roster **out, const struct intake *inta
 
 static void erase_for_deletion(struct key_state *next)
 {
-    key_state_erase_below(next, &(struct sharing_id){.roster_version = UINT64_MAX, .epoch = UINT64_MAX});
+    key_state_erase_below(next,
+                          &(struct sharing_id){.roster_version = UINT64_MAX, .epoch = UINT64_MAX, .verifiable = true});
     certificate_release(TAKE(next->floor));
     roster_release(TAKE(next->floor_roster));
+    next->seat.lost = false;
+    next->seat.deleted_in = next->roster->envelope.stamp.version;
 }
 
 static hermes_status take_roster(struct intake *intake)
@@ -130,38 +134,39 @@ static hermes_status take_policy(struct intake *intake)
     return HERMES_OK;
 }
 
-/* A share that the certificate does not name has to fit those that it does. */
-static bool fits_certificate(const struct record *record, const struct certificate *certificate)
+/* The name of a sharing of format 1 does not fix its shares, so a pending one has to be tested. */
+static bool fits_test_values(const struct record *record, const struct certificate *certificate)
 {
-    size_t size = scheme_params(record->scheme)->size;
-    struct partial values[INDEX_MAX];
+    uint8_t own[KEY_MAX_SIZE];
+    struct partial values[INDEX_MAX] = {{record->index, own}};
+    size_t count = 1;
 
-    for (size_t i = 0; i < certificate->count; i++)
-        if (certificate->acks[i].index == record->index)
-            return memcmp(certificate->acks[i].value.data, record->value, size) == 0;
-    for (size_t i = 0; i + 1 < record->threshold; i++)
-        values[i] = (struct partial){certificate->acks[i].index, certificate->acks[i].value.data};
-    values[record->threshold - 1] = (struct partial){record->index, record->value};
-    return sharing_check(record->scheme, test_context(&record->id), record->threshold, values, record->threshold) !=
-           HERMES_ERR_VERIFY;
+    for (size_t i = 0; count < record->threshold; i++)
+        if (certificate->acks[i].index != record->index)
+            values[count++] = (struct partial){certificate->acks[i].index, certificate->acks[i].proof.data};
+    return share_test(record->share, proof_context(&record->id), own) != HERMES_OK ||
+           sharing_check(record->scheme, proof_context(&record->id), record->threshold, values, count) !=
+               HERMES_ERR_VERIFY;
 }
 
-/* The new floor and the erasure reach the disk in one write. */
-static void commit(struct intake *intake, struct certificate *certificate, struct roster *roster)
+/* The new floor, the next seat key and the erasure reach the disk in one write. */
+static hermes_status commit(struct intake *intake, struct certificate *certificate, struct roster *roster)
 {
     struct key_state *next = intake->next;
 
+    TRY(seat_follow(next, &intake->node->identity->public, certificate, roster));
     replace_roster(intake, &next->floor_roster, roster);
     certificate_release(next->floor);
     next->floor = certificate_keep(certificate);
     key_state_erase_below(next, &certificate->id);
 
     const struct record *own = key_state_active(next);
-    if (own && !fits_certificate(own, certificate)) {
+    if (own && !certificate->id.verifiable && !fits_test_values(own, certificate)) {
         report(intake->node, intake->slot, NODE_ALARM, "its share of epoch %" PRIu64 " does not fit the certified ones",
                certificate->id.epoch);
         key_state_erase(next, own);
     }
+    return HERMES_OK;
 }
 
 static bool has_stamp(const struct roster *roster, const struct stamp *stamp)
@@ -209,8 +214,7 @@ static hermes_status take_certificate(struct intake *intake)
     TRY(find_roster(&roster, intake, offered, &certificate->header.roster));
     TRY(slot_scheme(&scheme, intake->slot, &roster->params));
     TRY(certificate_verify(certificate, roster, scheme));
-    commit(intake, certificate, roster);
-    return HERMES_OK;
+    return commit(intake, certificate, roster);
 }
 
 static void act_on_changes(struct node *node, struct slot *slot, const struct key_state *before)
@@ -225,8 +229,13 @@ static void act_on_changes(struct node *node, struct slot *slot, const struct ke
     parts_drop(slot, HERMES_NEVER);
     attempt_overtaken(node, slot);
     slot->pause_reason[0] = '\0';
-    if (new_roster)
+    if (new_roster) {
         slot->setbacks = 0;
+        slot->resting = 0;
+        disputes_forget(&slot->disputes, EVERYBODY);
+    } else if (!state->floor || !has_stamp(before->floor_roster, &state->floor->header.roster)) {
+        disputes_forget(&slot->disputes, LEAVERS);
+    }
     if (new_floor)
         slot_note_floor(slot, state);
     if (new_floor && state->floor) {

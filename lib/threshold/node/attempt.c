@@ -39,8 +39,12 @@ hermes_status attempt_new(struct node *node, struct slot *slot)
         add_peer(attempt, &roster->members[i])->new_bit = index_bit(roster->members[i].index);
     for (size_t i = 0; i < old_count; i++)
         add_peer(attempt, &old_roster->members[i])->old_bit = index_bit(old_roster->members[i].index);
+    FOR_EACH_PEER (peer, attempt)
+        peer->party = party_of(slot->state, peer->member);
+    attempt->is_retry = slot->setbacks > 0;
     slot->attempt = attempt;
     node->attempts_running++;
+    node->retries_running += attempt->is_retry;
     return HERMES_OK;
 }
 
@@ -50,12 +54,18 @@ void attempt_free(struct node *node, struct slot *slot)
 
     if (!attempt)
         return;
-    FOR_EACH_PEER (peer, attempt)
-        hermes_buffer_free(&peer->value);
+    FOR_EACH_PEER (peer, attempt) {
+        hermes_buffer_free(&peer->dealing);
+        hermes_buffer_free(&peer->proof);
+    }
+    hermes_buffer_free(&attempt->commitments);
+    scheme_release(attempt->scheme);
     roster_release(attempt->roster);
     roster_release(attempt->old_roster);
-    free(attempt);
     node->attempts_running--;
+    node->retries_running -= attempt->is_retry;
+    node->awaiting_the_silent -= attempt->awaits_the_silent;
+    free(attempt);
 }
 
 uint64_t attempt_serial(const struct slot *slot)
@@ -74,7 +84,9 @@ void attempt_begin_step(struct node *node, struct slot *slot, enum request_type 
 
     attempt->step = step;
     attempt->step_started = node->now.ms;
-    attempt->deadline = node->now.ms + node->timeout_ms;
+
+    /* A receiver gives the dealers one timeout, and then has to say whom it has not heard. */
+    attempt->deadline = node->now.ms + (step == REQUEST_DEAL ? 2 : 1) * (uint64_t)node->timeout_ms;
     attempt->done = 0;
     FOR_EACH_PEER (peer, attempt)
         peer->awaited = false;
@@ -94,6 +106,48 @@ void peer_in_trouble(struct peer *peer, const char *trouble)
     peer->awaited = false;
     if (!peer->trouble[0])
         snprintf(peer->trouble, sizeof peer->trouble, "%s", trouble);
+}
+
+void peer_in_trouble_with(struct peer *peer, const char *trouble, const struct member *other)
+{
+    char text[sizeof peer->trouble];
+
+    snprintf(text, sizeof text, "%s %s", trouble, other->name);
+    peer_in_trouble(peer, text);
+}
+
+void attempt_on_answer(struct node *node, struct slot *slot, const struct channel_key *peer_key, enum request_type type,
+                       hermes_status status, struct hermes_reader *fields)
+{
+    struct peer *peer = attempt_peer(slot->attempt, peer_key);
+
+    if (!peer || type != slot->attempt->step)
+        return;
+    if (type != REQUEST_SYNC) {
+        coordinator_on_answer(node, slot, peer, status, fields);
+        return;
+    }
+    peer_in_trouble(peer, hermes_error_message());
+    peer->polled = false;
+    poll_advance(node, slot);
+}
+
+void attempt_on_deadline(struct node *node, struct slot *slot)
+{
+    struct attempt *attempt = slot->attempt;
+
+    if (attempt->step != REQUEST_SYNC) {
+        coordinator_on_deadline(node, slot);
+        return;
+    }
+    FOR_EACH_PEER (peer, attempt) {
+        if (!peer->awaited)
+            continue;
+        peer_in_trouble(peer, "no answer");
+        peer->polled = false;
+    }
+    attempt->poll_overdue = true;
+    poll_advance(node, slot);
 }
 
 void attempt_overtaken(struct node *node, struct slot *slot)

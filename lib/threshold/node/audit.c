@@ -73,4 +73,6 @@ void report_changes(const struct node *node, const struct slot *slot, const stru
     if (state->floor && state->floor != before->floor)
         report(node, slot, NODE_COMMITTED, "epoch %" PRIu64 " is on %zu nodes%s", state->floor->id.epoch,
                state->floor->count, key_state_active(state) ? "" : ", without this one");
+    if (state->seat.lost && !before->seat.lost)
+        report_lost_seat(node, slot);
 }

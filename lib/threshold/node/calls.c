@@ -8,7 +8,7 @@ struct node_call {
     uint64_t attempt_serial;
     struct channel_key peer;
     enum request_type type;
-    struct hermes_buffer own_request; /* only in a call to itself */
+    struct hermes_bytes own_request; /* only in a call to itself */
 };
 
 static struct channel_key *find_silent(const struct node *node, const struct channel_key *peer)
@@ -43,30 +43,22 @@ static void peer_fell_silent(struct node *node, const struct channel_key *peer)
 }
 
 void call_send(struct node *node, struct slot *slot, const struct member *to, enum request_type type,
-               struct hermes_buffer *request)
+               struct hermes_bytes request)
 {
-    AUTO_BUFFER struct hermes_buffer owned = *request;
-    struct node_call *call = owned.failure == HERMES_OK ? malloc(sizeof *call) : NULL;
+    bool own = channel_key_equal(&to->identity.channel, own_key(node));
+    struct node_call *call = malloc(sizeof *call + (own ? request.size : 0));
 
-    *request = (struct hermes_buffer){0};
     if (!call)
         return;
     *call = (struct node_call){
         .slot = slot, .attempt_serial = attempt_serial(slot), .peer = to->identity.channel, .type = type};
-    if (channel_key_equal(&call->peer, own_key(node))) {
-        call->own_request = owned;
-        owned = (struct hermes_buffer){0};
+    if (own) {
+        call->own_request = HERMES_BYTES(memcpy(call + 1, request.data, request.size), request.size);
         TAILQ_INSERT_TAIL(&node->own_calls, call, link);
     } else {
         TAILQ_INSERT_TAIL(&node->calls, call, link);
-        node->io.send(node->io.context, call, to, hermes_buffer_bytes(&owned), type == REQUEST_SUBSHARE);
+        node->io.send(node->io.context, call, to, request);
     }
-}
-
-static void call_free(struct node_call *call)
-{
-    hermes_buffer_free(&call->own_request);
-    free(call);
 }
 
 static bool for_running_attempt(const struct node_call *call)
@@ -107,7 +99,7 @@ void node_complete(struct node *node, struct node_time now, struct node_call *ca
     TAILQ_REMOVE(&node->calls, call, link);
     peer_heard(node, &call->peer);
     finish(node, call, reply);
-    call_free(call);
+    free(call);
 }
 
 void node_fail(struct node *node, struct node_time now, struct node_call *call, const char *why)
@@ -118,7 +110,7 @@ void node_fail(struct node *node, struct node_time now, struct node_call *call, 
     slot_note_peer(call->slot, &call->peer, NULL);
     if (for_running_attempt(call))
         attempt_on_answer(node, call->slot, &call->peer, call->type, FAIL(HERMES_ERR_UNREACHABLE, "%s", why), NULL);
-    call_free(call);
+    free(call);
 }
 
 bool calls_answer_own(struct node *node)
@@ -129,9 +121,9 @@ bool calls_answer_own(struct node *node)
     if (!call)
         return false;
     TAILQ_REMOVE(&node->own_calls, call, link);
-    node_handle(node, node->now, own_key(node), hermes_buffer_bytes(&call->own_request), &reply);
+    node_handle(node, node->now, own_key(node), call->own_request, &reply);
     finish(node, call, hermes_buffer_bytes(&reply));
-    call_free(call);
+    free(call);
     return true;
 }
 
@@ -140,7 +132,7 @@ void calls_free(struct node *node)
     TAILQ_CONCAT(&node->calls, &node->own_calls, link);
     for (struct node_call *call = TAILQ_FIRST(&node->calls), *next; call; call = next) {
         next = TAILQ_NEXT(call, link);
-        call_free(call);
+        free(call);
     }
     free(node->silent);
 }

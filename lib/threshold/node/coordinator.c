@@ -1,14 +1,14 @@
 /* The steps of an attempt after the poll:
  *
- *   PROPOSE  dealers and receivers accept the header
- *   DEAL     dealers send sub-shares; each receiver answers READY with its test value; the sharing is tested
+ *   PROPOSE  dealers and receivers accept the header; each receiver makes an offer
+ *   DEAL     dealers send sub-shares; each receiver checks its new share, and says READY
  *   PREPARE  receivers store their shares and sign acks; the certificate goes to everybody
  *
- * Testing before storing keeps bad or partial dealings off the disks, where only a later certificate could clear them.
- */
+ * Checking before storing keeps bad or partial dealings off the disks, where only a later certificate could clear them.
+ * Whatever goes wrong becomes a dispute, so that the next attempt has other dealers. */
 #include <inttypes.h>
-#include <sodium.h>
-#include <string.h>
+
+#include <hermes/bytes.h>
 
 #include "attempt.h"
 
@@ -22,221 +22,304 @@ static bool is_dealer(const struct attempt *attempt, const struct peer *peer)
     return (attempt->header.dealers & peer->old_bit) != 0;
 }
 
-static void send_step(struct node *node, struct slot *slot, const struct peer *peer)
+/* The accuser is NULL where this node has seen the fault itself. */
+static void open_dispute(const struct node *node, struct slot *slot, party_set accused, const struct peer *accuser,
+                         enum grounds grounds)
 {
-    struct hermes_buffer request = {0};
+    party_set others = ~(party_set)index_bit(slot->attempt->header.coordinator);
 
-    step_request_begin(&request, slot->attempt->step, slot, &slot->attempt->id);
-    call_send(node, slot, peer->member, slot->attempt->step, &request);
+    disputes_add(&slot->disputes, accused & others, accuser ? accuser->party & others : 0, grounds, node->now.ms);
 }
 
-void propose(struct node *node, struct slot *slot, index_set dealers, index_set receivers)
+static void give_up_on(const struct node *node, struct slot *slot, struct peer *peer, enum grounds grounds,
+                       const char *trouble)
+{
+    peer_in_trouble(peer, trouble);
+    open_dispute(node, slot, peer->party, NULL, grounds);
+}
+
+/* Every step awaits its receivers. A receiver gets no DEAL, but answers it with READY. */
+static hermes_status send_step(struct node *node, struct slot *slot, enum request_type type, index_set receivers,
+                               struct hermes_buffer *body)
 {
     struct attempt *attempt = slot->attempt;
+    AUTO_BUFFER struct hermes_buffer request = {0};
+
+    TRY(hermes_buffer_status(body));
+    TRY(step_write(&request, slot->state, node->identity, type, &attempt->header, hermes_buffer_bytes(body)));
+    attempt_begin_step(node, slot, type);
+    attempt->dealers_awaited = type == REQUEST_PREPARE ? 0 : attempt->header.dealers;
+    FOR_EACH_PEER (peer, attempt) {
+        peer->awaited = (receivers & peer->new_bit) != 0;
+        if (attempt->dealers_awaited & peer->old_bit || (peer->awaited && type != REQUEST_DEAL))
+            call_send(node, slot, peer->member, type, hermes_buffer_bytes(&request));
+    }
+    return HERMES_OK;
+}
+
+/* ---- PROPOSE ---- */
+
+hermes_status propose(struct node *node, struct slot *slot, party_set dealers, index_set receivers)
+{
+    struct attempt *attempt = slot->attempt;
+    AUTO_BUFFER struct hermes_buffer body = {0};
 
     attempt->header = (struct header){
         .key_id = slot->id,
         .roster = attempt->roster->envelope.stamp,
         .parent = key_state_floor(slot->state),
-        .dealers = dealers,
         .receivers = receivers,
         .coordinator = roster_find(attempt->roster, own_key(node))->index,
         .unix_time = node->now.unix_time,
     };
+    FOR_EACH_PEER (peer, attempt)
+        attempt->header.dealers |= dealers & peer->party ? peer->old_bit : 0;
     randombytes_buf(attempt->header.nonce, sizeof attempt->header.nonce);
-    attempt->id = header_id(&attempt->header);
-    attempt_begin_step(node, slot, REQUEST_PROPOSE);
-    FOR_EACH_PEER (peer, attempt) {
-        if (!is_dealer(attempt, peer) && !(receivers & peer->new_bit))
+    attempt->digest = header_digest(&attempt->header);
+    TRY(slot_scheme(&attempt->scheme, slot, &attempt->roster->params));
+    hermes_write_u64(&body, node->now.ms);
+    return send_step(node, slot, REQUEST_PROPOSE, receivers, &body);
+}
+
+static hermes_status take_offer(struct slot *slot, struct peer *peer, struct hermes_reader *fields)
+{
+    struct attempt *attempt = slot->attempt;
+
+    if (!peer->awaited)
+        return HERMES_OK; /* it only deals */
+
+    struct offer *offer = &attempt->offers.at[peer->member->index];
+    hermes_read(fields, offer, sizeof *offer);
+    TRY(hermes_reader_end(fields, "its offer"));
+    TRY(offer_check(offer, slot->state, peer->member, &attempt->digest));
+    attempt->done |= peer->new_bit;
+    peer->awaited = false;
+    return HERMES_OK;
+}
+
+/* ---- DEAL ---- */
+
+static hermes_status start_dealing(struct node *node, struct slot *slot)
+{
+    struct attempt *attempt = slot->attempt;
+    AUTO_BUFFER struct hermes_buffer body = {0};
+
+    attempt->offers.from = attempt->done;
+    attempt->seats = seats_after(slot->state, &attempt->offers);
+    offers_write(&body, &attempt->offers);
+    return send_step(node, slot, REQUEST_DEAL, attempt->offers.from, &body);
+}
+
+static hermes_status take_dealing(struct slot *slot, struct peer *peer, struct hermes_reader *fields)
+{
+    struct attempt *attempt = slot->attempt;
+    struct dealing *dealing = &attempt->dealings[index_after(peer->old_bit, 0)];
+    const struct digest seats = seats_digest(&attempt->seats);
+
+    write_bytes(&peer->dealing, hermes_read_rest(fields));
+    TRY(hermes_buffer_status(&peer->dealing));
+    TRY(dealing_parse(dealing, slot->state, attempt->scheme, hermes_buffer_bytes(&peer->dealing)));
+    REQUIRE(digest_equal(&dealing->seats, &seats), HERMES_ERR_VERIFY, "it deals to other seats than were offered");
+    return HERMES_OK;
+}
+
+/* Whether the receiver has heard from each dealer what this node has. */
+static bool agrees_on_dealings(const struct node *node, struct slot *slot, struct peer *receiver)
+{
+    struct attempt *attempt = slot->attempt;
+    bool agrees = true;
+
+    FOR_EACH_PEER (dealer, attempt) {
+        if (!is_dealer(attempt, dealer))
             continue;
-        struct hermes_buffer request = {0};
-        request_begin(&request, REQUEST_PROPOSE);
-        header_write(&request, &attempt->header);
-        call_send(node, slot, peer->member, REQUEST_PROPOSE, &request);
-        peer->awaited = true;
+        unsigned index = index_after(dealer->old_bit, 0);
+        struct digest ours = dealing_digest(&attempt->dealings[index]);
+        bool heard = receiver->readiness.heard & dealer->old_bit;
+        if (heard && digest_equal(&receiver->readiness.dealings[index], &ours))
+            continue;
+        agrees = false;
+        peer_in_trouble_with(receiver, heard ? "has another dealing from" : "has no sub-share from", dealer->member);
+        open_dispute(node, slot, dealer->party, receiver, heard ? GROUNDS_CONTRADICTION : GROUNDS_SILENCE);
     }
+    return agrees;
 }
 
-static void start_dealing(struct node *node, struct slot *slot)
+/* READY may come before the dealers' replies, with which it is compared. */
+static void judge_readiness(const struct node *node, struct slot *slot)
 {
     struct attempt *attempt = slot->attempt;
-    index_set accepted = attempt->done;
+    party_set dealers = 0;
 
-    attempt_begin_step(node, slot, REQUEST_DEAL);
+    FOR_EACH_PEER (peer, attempt)
+        dealers |= is_dealer(attempt, peer) ? peer->party : 0;
     FOR_EACH_PEER (peer, attempt) {
-        peer->awaited = (accepted & peer->new_bit) != 0;
-        if (is_dealer(attempt, peer))
-            send_step(node, slot, peer);
+        bool unjudged = peer->readiness_unjudged;
+        peer->readiness_unjudged = false;
+        if (!unjudged || !agrees_on_dealings(node, slot, peer))
+            continue;
+        if (peer->readiness.has_share) {
+            attempt->done |= peer->new_bit;
+        } else {
+            peer_in_trouble(peer, "says that its new share is wrong");
+            open_dispute(node, slot, dealers, peer, GROUNDS_CONTRADICTION);
+        }
     }
 }
 
-static hermes_status test_sharing(struct slot *slot)
+static hermes_status take_readiness(const struct node *node, struct slot *slot, struct peer *peer,
+                                    struct hermes_reader *body)
+{
+    const struct attempt *attempt = slot->attempt;
+    struct signed_subshare evidence = {.receiver = peer->member->index};
+
+    readiness_read(&peer->readiness, body);
+    TRY(hermes_reader_status(body, "its report"));
+    if (body->rest.size == 0) {
+        peer->readiness_unjudged = true;
+        return HERMES_OK;
+    }
+    TRY(evidence_read(&evidence, slot->state, attempt->scheme, body));
+    TRY(subshare_check_signature(&evidence, slot->state, &attempt->header));
+    REQUIRE(subshare_is_wrong(&evidence, slot->state, attempt->scheme, &attempt->header), HERMES_ERR_VERIFY,
+            "it complains of a sub-share that is right");
+
+    const struct member *dealer = roster_at(attempt->old_roster, evidence.dealer);
+    name_faulty(node, slot, dealer);
+    peer_in_trouble_with(peer, "has a wrong sub-share from", dealer);
+    return HERMES_OK;
+}
+
+/* ---- PREPARE ---- */
+
+static hermes_status start_preparing(struct node *node, struct slot *slot)
 {
     struct attempt *attempt = slot->attempt;
-    AUTO(scheme_release) struct scheme *scheme = NULL;
-    struct partial values[INDEX_MAX];
+
+    TRY(dealings_combine(&attempt->id, &attempt->commitments, slot->state, attempt->scheme, &attempt->header,
+                         attempt->dealings));
+    return send_step(node, slot, REQUEST_PREPARE, attempt->done, &(struct hermes_buffer){0});
+}
+
+/* Each proof is checked alone, as one wrong one would spoil the certificate. */
+static hermes_status take_ack(struct slot *slot, struct peer *peer, struct hermes_reader *fields)
+{
+    struct attempt *attempt = slot->attempt;
+    const struct committed sharing = {roster_shape(attempt->roster), hermes_buffer_bytes(&attempt->commitments)};
+
+    peer->ack = ack_read(fields);
+    TRY(hermes_reader_end(fields, "its ack"));
+    REQUIRE(peer->ack.index == peer->member->index, HERMES_ERR_VERIFY, "its ack is that of another member");
+    TRY(ack_check_signature(&peer->ack, &attempt->id, attempt->roster));
+    TRY(proofs_check(attempt->scheme, &sharing, proof_context(&attempt->id),
+                     &(struct proof){peer->ack.index, peer->ack.proof}, 1));
+    write_bytes(&peer->proof, peer->ack.proof);
+    TRY(hermes_buffer_status(&peer->proof));
+    peer->ack.proof = hermes_buffer_bytes(&peer->proof);
+    attempt->done |= peer->new_bit;
+    peer->awaited = false;
+    return HERMES_OK;
+}
+
+/* This node gets the certificate as every other does, so its own failing disk holds nobody back. */
+static hermes_status certify(struct node *node, struct slot *slot)
+{
+    struct attempt *attempt = slot->attempt;
+    AUTO(certificate_release) struct certificate *certificate = NULL;
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    struct ack acks[INDEX_MAX];
     size_t count = 0;
 
     FOR_EACH_PEER (peer, attempt)
         if (attempt->done & peer->new_bit)
-            values[count++] = (struct partial){peer->member->index, peer->value.data};
-    TRY(slot_scheme(&scheme, slot, &attempt->roster->params));
-    return sharing_check(scheme, test_context(&attempt->id), attempt->roster->threshold, values, count);
-}
-
-static void start_preparing(struct node *node, struct slot *slot)
-{
-    struct attempt *attempt = slot->attempt;
-    index_set ready = attempt->done;
-
-    if (test_sharing(slot) != HERMES_OK) {
-        report(node, slot, NODE_ALARM, "a new sharing failed its test, so a node is faulty: %s",
-               hermes_error_message());
-        attempt_fail(node, slot, "the new sharing failed its test");
-        return;
-    }
-    attempt_begin_step(node, slot, REQUEST_PREPARE);
-    FOR_EACH_PEER (peer, attempt) {
-        peer->awaited = (ready & peer->new_bit) != 0;
-        if (peer->awaited)
-            send_step(node, slot, peer);
-    }
-}
-
-static hermes_status build_certificate(struct certificate **out, struct attempt *attempt)
-{
-    struct ack acks[INDEX_MAX];
-    size_t count = 0;
-
-    FOR_EACH_PEER (peer, attempt) {
-        if (!(attempt->done & peer->new_bit))
-            continue;
-        acks[count] = (struct ack){.index = peer->member->index, .value = hermes_buffer_bytes(&peer->value)};
-        memcpy(acks[count++].signature, peer->signature, SIGNATURE_SIZE);
-    }
-    return certificate_build(out, &attempt->header, acks, count);
-}
-
-/* This node gets the certificate as every other does, so its own failing disk holds nobody back. */
-static void certify(struct node *node, struct slot *slot)
-{
-    AUTO(certificate_release) struct certificate *certificate = NULL;
-
-    if (build_certificate(&certificate, slot->attempt) != HERMES_OK) {
-        attempt_fail(node, slot, "%s", hermes_error_message());
-        return;
-    }
+            acks[count++] = peer->ack;
+    TRY(certificate_build(&certificate, &attempt->header, &attempt->seats, hermes_buffer_bytes(&attempt->commitments),
+                          acks, count));
     report(node, slot, NODE_CERTIFIED, "epoch %" PRIu64 " has %zu acks", certificate->id.epoch, certificate->count);
 
     struct sync announcement = {slot->id, summarize(node, slot), {.certificate = certificate->encoded}};
     announcement.summary.floor = certificate->id;
-    FOR_EACH_PEER (peer, slot->attempt) {
-        struct hermes_buffer request = {0};
-        sync_request_write(&request, &announcement);
-        call_send(node, slot, peer->member, REQUEST_SYNC, &request);
-    }
-    attempt_free(node, slot);
-    schedule_after_proposal(node, slot); /* until its own commit sets the time */
-}
-
-static bool awaits_dealer(struct attempt *attempt)
-{
+    sync_request_write(&request, &announcement);
+    TRY(hermes_buffer_status(&request));
     FOR_EACH_PEER (peer, attempt)
-        if (attempt->step == REQUEST_PROPOSE && peer->awaited && is_dealer(attempt, peer))
-            return true;
-    return false;
+        call_send(node, slot, peer->member, REQUEST_SYNC, hermes_buffer_bytes(&request));
+    attempt_free(node, slot);
+    schedule_after_certifying(node, slot);
+    return HERMES_OK;
 }
 
-static void shorten_deadline(struct node *node, struct slot *slot)
+/* ---- From one step to the next ---- */
+
+static const struct {
+    hermes_status (*take_reply)(struct slot *slot, struct peer *peer, struct hermes_reader *fields);
+    const char *deed;
+    hermes_status (*go_on)(struct node *node, struct slot *slot);
+} steps[] = {
+    [REQUEST_PROPOSE] = {take_offer, "accepted the proposal", start_dealing},
+    [REQUEST_DEAL] = {take_dealing, "received a new share", start_preparing},
+    [REQUEST_PREPARE] = {take_ack, "stored a new share", certify},
+};
+
+/* Those in disputes do not count, or they could answer at once to have the others left behind, and then drop out. */
+static void hurry_stragglers(struct node *node, struct slot *slot)
 {
     struct attempt *attempt = slot->attempt;
-    uint64_t grace_ends = node->now.ms + (node->now.ms - attempt->step_started) + GRACE_MS;
+    const struct peer *self = attempt_peer(attempt, own_key(node));
 
-    if (grace_ends < attempt->deadline)
-        attempt->deadline = grace_ends;
+    if (self->awaited || index_count(attempt->done & ~(index_set)attempt->excluded) < attempt->roster->quorum)
+        return;
+    attempt->deadline = earlier(attempt->deadline, node->now.ms + (node->now.ms - attempt->step_started) + GRACE_MS);
     schedule_update(node, slot);
 }
 
 static void advance(struct node *node, struct slot *slot)
 {
     struct attempt *attempt = slot->attempt;
-    unsigned done = index_count(attempt->done);
     unsigned quorum = attempt->roster->quorum;
 
-    if (attempt_awaits_anybody(attempt)) {
-        if (done >= quorum && !awaits_dealer(attempt))
-            shorten_deadline(node, slot);
-    } else if (done < quorum) {
-        const char *deed = attempt->step == REQUEST_PROPOSE ? "accepted the proposal"
-                           : attempt->step == REQUEST_DEAL  ? "received a new share"
-                                                            : "stored a new share";
-        attempt_fail(node, slot, "%u of the %u nodes needed %s", done, quorum, deed);
-    } else if (attempt->step == REQUEST_PROPOSE) {
-        start_dealing(node, slot);
-    } else if (attempt->step == REQUEST_DEAL) {
-        start_preparing(node, slot);
-    } else {
-        certify(node, slot);
-    }
-}
-
-static hermes_status take_ack(const struct attempt *attempt, struct peer *peer, struct hermes_reader *fields)
-{
-    struct ack ack = ack_read(fields);
-
-    TRY(hermes_reader_end(fields, "its ack"));
-    REQUIRE(ack.index == peer->member->index && ack.value.size == peer->value.size &&
-                memcmp(ack.value.data, peer->value.data, ack.value.size) == 0,
-            HERMES_ERR_VERIFY, "its ack is for another share");
-    TRY(ack_verify(&ack, &attempt->id, attempt->roster));
-    memcpy(peer->signature, ack.signature, SIGNATURE_SIZE);
-    return HERMES_OK;
-}
-
-void attempt_on_answer(struct node *node, struct slot *slot, const struct channel_key *peer_key, enum request_type type,
-                       hermes_status status, struct hermes_reader *fields)
-{
-    struct attempt *attempt = slot->attempt;
-    struct peer *peer = attempt_peer(attempt, peer_key);
-
-    if (!peer || type != attempt->step)
+    if (attempt->dealers_awaited)
         return;
-    if (type == REQUEST_DEAL && status == HERMES_OK)
-        return; /* what counts is the receivers' READY */
-    if (type == REQUEST_PREPARE && status == HERMES_OK)
-        status = take_ack(attempt, peer, fields);
-
-    peer->awaited = false;
-    if (status == HERMES_OK)
-        attempt->done |= peer->new_bit & attempt->header.receivers;
-    else
-        peer_in_trouble(peer, hermes_error_message());
-
-    if (type == REQUEST_SYNC) {
-        peer->polled = false;
-        poll_advance(node, slot);
-    } else if (status != HERMES_OK && type != REQUEST_PREPARE && is_dealer(attempt, peer)) {
-        attempt_fail(node, slot, "a dealer dropped out");
-    } else {
-        advance(node, slot);
-    }
+    judge_readiness(node, slot);
+    if (attempt_awaits_anybody(attempt))
+        hurry_stragglers(node, slot);
+    else if (index_count(attempt->done) < quorum)
+        attempt_fail(node, slot, "%u of the %u nodes needed %s", index_count(attempt->done), quorum,
+                     steps[attempt->step].deed);
+    else if (steps[attempt->step].go_on(node, slot) != HERMES_OK)
+        attempt_fail(node, slot, "%s", hermes_error_message());
 }
 
-void attempt_on_deadline(struct node *node, struct slot *slot)
+static enum grounds grounds_of(hermes_status status)
+{
+    return status == HERMES_ERR_MEMORY ? GROUNDS_SILENCE : GROUNDS_CONTRADICTION;
+}
+
+void coordinator_on_answer(struct node *node, struct slot *slot, struct peer *peer, hermes_status status,
+                           struct hermes_reader *fields)
 {
     struct attempt *attempt = slot->attempt;
-    bool dealer_missing = awaits_dealer(attempt);
+    bool dealer = attempt->dealers_awaited & peer->old_bit;
 
-    FOR_EACH_PEER (peer, attempt) {
-        if (!peer->awaited)
-            continue;
-        peer_in_trouble(peer, attempt->step == REQUEST_DEAL ? "not every dealer reached it in time" : "no answer");
-        peer->polled = false;
+    if (status != HERMES_OK) {
+        give_up_on(node, slot, peer, GROUNDS_SILENCE,
+                   status == HERMES_ERR_VERSION ? "runs another release" : hermes_error_message());
+    } else if ((status = steps[attempt->step].take_reply(slot, peer, fields)) != HERMES_OK) {
+        give_up_on(node, slot, peer, grounds_of(status), hermes_error_message());
     }
-    attempt->poll_overdue = true;
-    if (attempt->step == REQUEST_SYNC)
-        poll_advance(node, slot);
-    else if (dealer_missing)
+    attempt->dealers_awaited &= ~peer->old_bit;
+    if (dealer && status != HERMES_OK)
+        attempt_fail(node, slot, "a dealer dropped out");
+    else
+        advance(node, slot);
+}
+
+void coordinator_on_deadline(struct node *node, struct slot *slot)
+{
+    struct attempt *attempt = slot->attempt;
+
+    FOR_EACH_PEER (peer, attempt)
+        if (attempt->dealers_awaited ? attempt->dealers_awaited & peer->old_bit : peer->awaited)
+            give_up_on(node, slot, peer, GROUNDS_SILENCE, "no answer");
+    if (attempt->dealers_awaited)
         attempt_fail(node, slot, "a dealer dropped out");
     else
         advance(node, slot);
@@ -244,23 +327,20 @@ void attempt_on_deadline(struct node *node, struct slot *slot)
 
 hermes_status handle_ready(struct node *node, struct request *request)
 {
-    struct key_id key_id = key_id_read(&request->in);
-    struct sharing_id id = sharing_id_read(&request->in);
-    struct hermes_bytes value = hermes_read_field16(&request->in);
-    TRY(hermes_reader_end(&request->in, "the request"));
+    struct step step;
 
-    struct slot *slot = slot_find(node, &key_id);
-    struct attempt *attempt = slot ? slot->attempt : NULL;
-    REQUIRE(attempt && attempt->step == REQUEST_DEAL && sharing_id_compare(&attempt->id, &id) == 0, HERMES_ERR_STALE,
-            "that refresh has moved on");
+    TRY(step_open(&step, node, request));
+    struct attempt *attempt = step.slot->attempt;
+    if (!attempt || attempt->step != REQUEST_DEAL || !digest_equal(&attempt->digest, &step.digest))
+        return FAIL(HERMES_ERR_STALE, "that refresh has moved on");
+
     struct peer *peer = attempt_peer(attempt, request->peer);
-    REQUIRE(peer && peer->awaited, HERMES_ERR_DENIED, "no value is expected from this identity");
-    REQUIRE(value.size == attempt->roster->params.size, HERMES_ERR_MALFORMED, "the test value has the wrong length");
-
-    hermes_write(&peer->value, value.data, value.size);
-    TRY(hermes_buffer_status(&peer->value));
+    REQUIRE(peer->awaited, HERMES_ERR_DENIED, "no report is expected from this identity");
     peer->awaited = false;
-    attempt->done |= peer->new_bit;
-    advance(node, slot);
+
+    hermes_status status = take_readiness(node, step.slot, peer, &request->in);
+    if (status != HERMES_OK)
+        give_up_on(node, step.slot, peer, grounds_of(status), hermes_error_message());
+    advance(node, step.slot);
     return HERMES_OK;
 }

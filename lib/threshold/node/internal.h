@@ -8,7 +8,13 @@
  *   schedule.c     when each key is next due
  *   poll.c         finding out whether a refresh can work, and with whom
  *   coordinator.c  leading it
- *   participant.c  dealing and receiving in one
+ *   disputes.c     whom to keep from dealing
+ *   participant.c  which proposals to take part in
+ *   dealer.c       dealing in one
+ *   receiver.c     receiving in one
+ *   steps.c        the messages of those steps, and their signatures
+ *   seat.c         the keys that make these signatures
+ *   findings.c     naming a faulty dealer, or this node's own lost seat
  *   record.c       storing a new share and acknowledging it
  *   calls.c        requests to peers
  */
@@ -20,7 +26,9 @@
 #include <threshold/node.h>
 
 #include "../objects/wire.h"
+#include "disputes.h"
 #include "state_edit.h"
+#include "steps.h"
 
 /* One key on this node. It lasts as long as the node does. */
 struct slot {
@@ -28,6 +36,7 @@ struct slot {
     struct key_state *state;
     struct scheme *scheme; /* the one used last */
 
+    bool saved_since_start;
     size_t failed_save_size; /* 0 unless the latest save failed */
     char pause_reason[PAUSE_REASON_SIZE];
     index_set holders;  /* in the floor's roster */
@@ -40,14 +49,21 @@ struct slot {
     uint64_t ripe_at;  /* when the floor is a refresh period old; 0 until the first attempt after a start */
     uint64_t due_at;   /* when this node starts an attempt */
     unsigned setbacks; /* attempts since it last came out of one with a share */
+    bool turn_put_off; /* by a proposal */
+    index_set resting; /* coordinators who have just left a member out */
+    uint64_t rest_ends_at;
     uint64_t wake_at;
     size_t heap_position;
     bool waiting; /* due, but too many attempts are running */
+    uint64_t waiting_since;
     STAILQ_ENTRY(slot) next_waiting;
 
     struct attempt *attempt;
     LIST_HEAD(, part) parts;
+    struct disputes disputes;
 };
+
+STAILQ_HEAD(slot_queue, slot);
 
 struct node {
     const struct secret_identity *identity;
@@ -55,13 +71,17 @@ struct node {
     uint32_t timeout_ms;
     struct node_io io;
     struct node_time now;
+    uint64_t disk_probe_at; /* HERMES_NEVER unless the latest write was too slow */
 
     struct admins *admins;
     size_t slot_count;
     struct slot **slots; /* by rising id */
     struct slot **heap;  /* the same, earliest wake_at first */
-    STAILQ_HEAD(, slot) waiting;
+    struct slot_queue first_tries;
+    struct slot_queue retries;
     unsigned attempts_running;
+    unsigned retries_running;
+    unsigned awaiting_the_silent;
     uint64_t attempts_started;
 
     TAILQ_HEAD(, node_call) calls;
@@ -74,6 +94,7 @@ struct node {
 struct request {
     const struct channel_key *peer;
     enum admin_role role;
+    enum request_type type;
     struct hermes_reader in;
     struct hermes_buffer *reply;
 };
@@ -81,6 +102,29 @@ struct request {
 static inline const struct channel_key *own_key(const struct node *node)
 {
     return &node->identity->public.channel;
+}
+
+/* 0 if this node is no member. */
+static inline unsigned own_index(const struct node *node, const struct roster *roster)
+{
+    const struct member *self = roster_find(roster, own_key(node));
+
+    return self ? self->index : 0;
+}
+
+static inline bool disk_is_slow(const struct node *node)
+{
+    return node->disk_probe_at != HERMES_NEVER;
+}
+
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
 }
 
 /* ---- node.c ---- */
@@ -95,6 +139,11 @@ struct slot *slot_find(const struct node *node, const struct key_id *id);
 
 /* The position of the first slot whose id is above this one. */
 size_t slot_position_after(const struct node *node, const struct key_id *id);
+
+/* node_io.save. A node whose write outlasts a step takes no new shares, which would only pile up as pending ones, until
+ * probe_slow_disk finds that one is quick again. */
+HERMES_MUST_USE hermes_status timed_save(struct node *node, const struct key_id *key_id, struct hermes_bytes state);
+void probe_slow_disk(struct node *node);
 
 /* Saves the state, and only then makes it current, in a new slot if *slot is NULL. */
 HERMES_MUST_USE hermes_status slot_save(struct node *node, struct slot **slot, struct key_state *next);
@@ -123,6 +172,18 @@ HERMES_MUST_USE hermes_status absorb(struct node *node, const struct key_id *id,
 void report_changes(const struct node *node, const struct slot *slot, const struct key_state *before);
 void report_admins(const struct node *node);
 
+/* ---- findings.c ---- */
+
+/* With the commands that mend it. */
+void describe_lost_seat(char text[PAUSE_REASON_SIZE], const struct node *node, const struct slot *slot);
+void report_lost_seat(const struct node *node, const struct slot *slot);
+
+/* Only for a member of the floor's roster whose signature is on a wrong sub-share. */
+void name_faulty(const struct node *node, struct slot *slot, const struct member *dealer);
+
+struct key_findings findings_of(const struct node *node, const struct slot *slot);
+HERMES_MUST_USE hermes_status handle_findings(struct node *node, struct request *request);
+
 /* ---- sync.c ---- */
 
 /* slot may be NULL. */
@@ -147,6 +208,10 @@ void schedule_next(struct node *node, struct slot *slot);
 void schedule_after_failure(struct node *node, struct slot *slot);
 void schedule_at(struct node *node, struct slot *slot, uint64_t due_at);
 void schedule_after_proposal(struct node *node, struct slot *slot);
+void schedule_after_certifying(struct node *node, struct slot *slot);
+
+/* Until then this coordinator's proposals are refused. */
+uint64_t rest_ends_at(const struct slot *slot, unsigned coordinator);
 
 /* Call after changing the deadline of an attempt or a part. */
 void schedule_update(struct node *node, struct slot *slot);
@@ -156,10 +221,10 @@ uint64_t schedule_run(struct node *node);
 
 /* ---- calls.c ---- */
 
-/* Adds the peer's answer to the attempt that is running now, if it still is by then. Frees the request. A call that
+/* Adds the peer's answer to the attempt that is running now, if it still is by then. A call that
  * cannot be made is like one that gets no answer. */
 void call_send(struct node *node, struct slot *slot, const struct member *to, enum request_type type,
-               struct hermes_buffer *request);
+               struct hermes_bytes request);
 
 /* Answers one call that the node made to itself. False if there is none. */
 bool calls_answer_own(struct node *node);
@@ -195,20 +260,25 @@ void attempt_free(struct node *node, struct slot *slot);
 
 /* ---- record.c ---- */
 
-/* Fills in the record's value. */
-HERMES_MUST_USE hermes_status record_test(struct record *record);
-
 /* Appends the ack only once the record is on disk. */
 HERMES_MUST_USE hermes_status store_and_ack(struct node *node, struct slot *slot, const struct record *record,
                                             struct hermes_buffer *reply);
 
 HERMES_MUST_USE hermes_status handle_import(struct node *node, struct request *request);
 
-/* ---- participant.c ---- */
+/* ---- participant.c, dealer.c and receiver.c ---- */
 
-/* Every request of a refresh after PROPOSE starts with the key and the sharing. */
-void step_request_begin(struct hermes_buffer *out, enum request_type type, const struct slot *slot,
-                        const struct sharing_id *sharing);
+/* A request of a refresh. */
+struct step {
+    struct slot *slot;
+    struct header header;
+    struct digest digest;
+    const struct member *sender;
+};
+
+/* Requires a header that builds on this node's floor and roster, and a sender who has a seat. Leaves the request on
+ * the body. */
+HERMES_MUST_USE hermes_status step_open(struct step *step, const struct node *node, struct request *request);
 
 HERMES_MUST_USE hermes_status handle_propose(struct node *node, struct request *request);
 HERMES_MUST_USE hermes_status handle_deal(struct node *node, struct request *request);
@@ -216,6 +286,7 @@ HERMES_MUST_USE hermes_status handle_subshare(struct node *node, struct request 
 HERMES_MUST_USE hermes_status handle_prepare(struct node *node, struct request *request);
 
 uint64_t parts_deadline(const struct slot *slot);
+void parts_report_overdue(struct node *node, struct slot *slot);
 
 /* Wipes the parts whose deadline is at or before the given time. */
 void parts_drop(struct slot *slot, uint64_t until);

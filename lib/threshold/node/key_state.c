@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "seat.h"
 #include "state_edit.h"
 
 struct key_state *key_state_keep(struct key_state *state)
@@ -13,7 +14,6 @@ void record_release(const struct record *record)
 {
     share_release(record->share);
     scheme_release(record->scheme);
-    free(record->value);
 }
 
 void key_state_release(struct key_state *state)
@@ -27,13 +27,14 @@ void key_state_release(struct key_state *state)
     policy_release(state->policy);
     certificate_release(state->floor);
     roster_release(state->floor_roster);
+    hermes_secret_free(state->seat.keys);
     free(state);
 }
 
 const struct record *key_state_record(const struct key_state *state, const struct sharing_id *id)
 {
     for (size_t i = 0; i < state->record_count; i++)
-        if (sharing_id_compare(&state->records[i].id, id) == 0)
+        if (memcmp(state->records[i].id.hash, id->hash, sizeof id->hash) == 0)
             return &state->records[i];
     return NULL;
 }
@@ -51,6 +52,11 @@ size_t key_state_pending(const struct key_state *state)
 struct sharing_id key_state_floor(const struct key_state *state)
 {
     return state->floor ? state->floor->id : (struct sharing_id){0};
+}
+
+struct stamp key_state_policy(const struct key_state *state)
+{
+    return state->policy ? state->policy->envelope.stamp : (struct stamp){0};
 }
 
 const struct member *key_state_member(const struct key_state *state, const struct channel_key *peer)
@@ -71,6 +77,7 @@ hermes_status key_state_copy(struct key_state **out, const struct key_state *sta
         copy->policy = policy_keep(state->policy);
         copy->floor = certificate_keep(state->floor);
         copy->floor_roster = roster_keep(state->floor_roster);
+        TRY(seat_copy(&copy->seat, &state->seat));
         for (size_t i = 0; i < state->record_count; i++)
             TRY(key_state_add(copy, &state->records[i]));
     }
@@ -80,20 +87,15 @@ hermes_status key_state_copy(struct key_state **out, const struct key_state *sta
 
 hermes_status key_state_add(struct key_state *state, const struct record *record)
 {
-    size_t size = scheme_params(record->scheme)->size;
-
     REQUIRE(state->record_count < UINT16_MAX, HERMES_ERR_LIMIT, "too many shares are pending");
     struct record *records = reallocarray(state->records, state->record_count + 1, sizeof *records);
     REQUIRE_MEMORY(records);
     state->records = records;
-    uint8_t *value = malloc(size);
-    REQUIRE_MEMORY(value);
 
     struct record *added = &records[state->record_count++];
     *added = *record;
     added->scheme = scheme_keep(record->scheme);
     added->share = share_keep(record->share);
-    added->value = memcpy(value, record->value, size);
     return HERMES_OK;
 }
 

@@ -8,14 +8,15 @@ static const struct {
     enum admin_role least_role;
     hermes_status (*handle)(struct node *node, struct request *request);
 } handlers[] = {
-    [REQUEST_SYNC] = {ROLE_NONE, handle_sync},         /* anybody: every object is signed */
-    [REQUEST_LIST] = {ROLE_MONITOR, handle_list},      /* an admin too */
-    [REQUEST_IMPORT] = {ROLE_ADMIN, handle_import},    /* the admin who splits a key */
-    [REQUEST_PROPOSE] = {ROLE_NONE, handle_propose},   /* a member of the newest roster */
-    [REQUEST_DEAL] = {ROLE_NONE, handle_deal},         /* the coordinator of that proposal */
-    [REQUEST_SUBSHARE] = {ROLE_NONE, handle_subshare}, /* one of its dealers */
-    [REQUEST_READY] = {ROLE_NONE, handle_ready},       /* one of its receivers */
-    [REQUEST_PREPARE] = {ROLE_NONE, handle_prepare},   /* its coordinator */
+    [REQUEST_SYNC] = {ROLE_NONE, handle_sync},            /* anybody: every object is signed */
+    [REQUEST_LIST] = {ROLE_MONITOR, handle_list},         /* an admin too */
+    [REQUEST_IMPORT] = {ROLE_ADMIN, handle_import},       /* the admin who splits a key */
+    [REQUEST_PROPOSE] = {ROLE_NONE, handle_propose},      /* a member of the newest roster */
+    [REQUEST_DEAL] = {ROLE_NONE, handle_deal},            /* the coordinator of that proposal */
+    [REQUEST_SUBSHARE] = {ROLE_NONE, handle_subshare},    /* one of its dealers */
+    [REQUEST_READY] = {ROLE_NONE, handle_ready},          /* one of its receivers */
+    [REQUEST_PREPARE] = {ROLE_NONE, handle_prepare},      /* its coordinator */
+    [REQUEST_FINDINGS] = {ROLE_MONITOR, handle_findings}, /* an admin too */
 };
 
 void report(const struct node *node, const struct slot *slot, enum node_event_kind kind, const char *format, ...)
@@ -35,8 +36,10 @@ hermes_status node_new(struct node **out, const struct secret_identity *identity
     struct node *node = malloc(sizeof *node);
 
     REQUIRE_MEMORY(node);
-    *node = (struct node){.identity = identity, .root = *root, .timeout_ms = timeout_ms, .io = *io};
-    STAILQ_INIT(&node->waiting);
+    *node = (struct node){
+        .identity = identity, .root = *root, .timeout_ms = timeout_ms, .io = *io, .disk_probe_at = HERMES_NEVER};
+    STAILQ_INIT(&node->first_tries);
+    STAILQ_INIT(&node->retries);
     TAILQ_INIT(&node->calls);
     TAILQ_INIT(&node->own_calls);
     *out = node;
@@ -66,9 +69,9 @@ static hermes_status dispatch(struct node *node, const struct channel_key *peer,
 {
     const struct admin *admin = admins_find(node->admins, peer);
     struct request request = {.peer = peer, .role = admin ? admin->role : ROLE_NONE, .reply = reply};
-    enum request_type type;
 
-    TRY(request_open(&request.in, &type, message));
+    TRY(request_open(&request.in, &request.type, message));
+    enum request_type type = request.type;
     REQUIRE(type < COUNT_OF(handlers) && handlers[type].handle, HERMES_ERR_MALFORMED,
             "request type %d does not belong here", type);
     REQUIRE(request.role >= handlers[type].least_role, HERMES_ERR_DENIED, "this identity is not a current %s",
@@ -95,10 +98,11 @@ uint64_t node_tick(struct node *node, struct node_time now)
     uint64_t next;
 
     node->now = now;
+    probe_slow_disk(node);
     do
         next = schedule_run(node);
     while (calls_answer_own(node));
-    return next;
+    return earlier(next, node->disk_probe_at);
 }
 
 size_t node_key_count(const struct node *node)
@@ -112,8 +116,10 @@ struct key_health node_key_health(const struct node *node, size_t position)
 
     return (struct key_health){
         .state = slot->state,
-        .paused = slot->pause_reason[0] != '\0',
+        .paused = slot->pause_reason[0] != '\0' || slot->state->seat.lost,
         .storage_failing = slot->failed_save_size != 0,
+        .storage_slow = disk_is_slow(node),
+        .findings = findings_of(node, slot),
         .holders = index_count(slot->holders),
         .unerased = index_count(slot->unerased),
         .commits = slot->commits,

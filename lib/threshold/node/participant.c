@@ -1,48 +1,34 @@
+/* Which proposals a node takes part in, and for how long. */
 #include <inttypes.h>
 
-#include "internal.h"
+#include "part.h"
 
 enum {
-    STEPS_AFTER_PROPOSAL = 3,
+    PART_TIMEOUTS = 5, /* outlasts the coordinator's steps */
     PROPOSAL_GAP_MS = 100,
 
-    /* A pending share may be the one that somebody holds a certificate for, so no timeout may erase it. This bounds
-     * what one coordinator can pile up under one roster without stopping the others. */
-    PENDING_PER_COORDINATOR = 16,
+    /* A pending share may be the one that somebody holds a certificate for, so no timeout may erase it. Past these
+     * many, one coordinator waits ever longer for the next. So they stay few, and yet refresh never stops for good. */
+    PENDING_WITHOUT_WAIT = 16,
+    PENDING_PER_DOUBLING = 4,
+    DOUBLINGS_MAX = 24,
 };
-
-/* This node's part in one proposal. It lives in memory only, and ends with any change of floor or roster; so while it
- * lasts, the slot's two rosters are the ones that its header names. */
-struct part {
-    LIST_ENTRY(part) link;
-    struct header header;
-    struct sharing_id id;
-    uint64_t proposed_at;
-    uint64_t deadline;
-    bool dealt;
-    index_set heard;
-    struct hermes_buffer subshares[INDEX_MAX + 1]; /* by dealer, until all are heard */
-    struct record record;                          /* from then on */
-};
-
-static void wipe_subshares(struct hermes_buffer subshares[INDEX_MAX + 1])
-{
-    for (unsigned index = 0; index <= INDEX_MAX; index++)
-        hermes_buffer_free(&subshares[index]);
-}
-
-static void make_secret(struct hermes_buffer subshares[INDEX_MAX + 1])
-{
-    for (unsigned index = 0; index <= INDEX_MAX; index++)
-        subshares[index] = (struct hermes_buffer){.secret = true};
-}
 
 static void part_free(struct part *part)
 {
-    LIST_REMOVE(part, link);
-    wipe_subshares(part->subshares);
+    receiver_wipe(part);
+    hermes_buffer_free(&part->own_dealing);
     record_release(&part->record);
+    scheme_release(part->scheme);
     free(part);
+}
+
+DEFINE_AUTO(struct part, part_free)
+
+static void part_end(struct part *part)
+{
+    LIST_REMOVE(part, link);
+    part_free(part);
 }
 
 uint64_t parts_deadline(const struct slot *slot)
@@ -51,7 +37,7 @@ uint64_t parts_deadline(const struct slot *slot)
     const struct part *part;
 
     LIST_FOREACH (part, &slot->parts, link)
-        first = part->deadline < first ? part->deadline : first;
+        first = earlier(first, earlier(part->deadline, part->report_at));
     return first;
 }
 
@@ -60,246 +46,163 @@ void parts_drop(struct slot *slot, uint64_t until)
     for (struct part *part = LIST_FIRST(&slot->parts), *next; part; part = next) {
         next = LIST_NEXT(part, link);
         if (part->deadline <= until)
-            part_free(part);
+            part_end(part);
     }
 }
 
-void step_request_begin(struct hermes_buffer *out, enum request_type type, const struct slot *slot,
-                        const struct sharing_id *sharing)
+void parts_report_overdue(struct node *node, struct slot *slot)
 {
-    request_begin(out, type);
-    key_id_write(out, &slot->id);
-    sharing_id_write(out, sharing);
+    struct part *part;
+
+    LIST_FOREACH (part, &slot->parts, link)
+        if (part->report_at <= node->now.ms)
+            receiver_report(node, slot, part);
 }
 
-static hermes_status find_part(struct slot **slot, struct part **part, const struct node *node, struct request *request)
+static struct part *part_of_coordinator(const struct slot *slot, unsigned coordinator)
 {
-    struct key_id key_id = key_id_read(&request->in);
-    struct sharing_id id = sharing_id_read(&request->in);
+    struct part *part;
 
+    LIST_FOREACH (part, &slot->parts, link)
+        if (part->header.coordinator == coordinator)
+            return part;
+    return NULL;
+}
+
+hermes_status part_find(struct part **out, const struct step *step)
+{
+    *out = part_of_coordinator(step->slot, step->header.coordinator);
+    if (!*out || !digest_equal(&(*out)->digest, &step->digest))
+        return FAIL(HERMES_ERR_STALE, "it no longer takes part in that refresh");
+    return HERMES_OK;
+}
+
+hermes_status step_open(struct step *step, const struct node *node, struct request *request)
+{
+    step->header = header_read(&request->in);
     TRY(hermes_reader_status(&request->in, "the request"));
-    *slot = slot_find(node, &key_id);
-    REQUIRE(*slot, HERMES_ERR_NOT_FOUND, "this node does not have the key");
-    LIST_FOREACH (*part, &(*slot)->parts, link)
-        if (sharing_id_compare(&(*part)->id, &id) == 0)
-            return HERMES_OK;
-    return FAIL(HERMES_ERR_STALE, "it no longer takes part in that refresh");
+    step->digest = header_digest(&step->header);
+    step->slot = slot_find(node, &step->header.key_id);
+    if (!step->slot || !step->slot->state->floor)
+        return FAIL(HERMES_ERR_NOT_FOUND, "this node does not have the key");
+
+    const struct key_state *state = step->slot->state;
+    REQUIRE(stamp_compare(&step->header.roster, &state->roster->envelope.stamp) == 0, HERMES_ERR_STALE,
+            "has another roster");
+    REQUIRE(sharing_id_compare(&step->header.parent, &state->floor->id) == 0, HERMES_ERR_STALE, "has another epoch");
+
+    /* A sub-share has its signature inside, and its dealer may be leaving. */
+    bool subshare = request->type == REQUEST_SUBSHARE;
+    step->sender = roster_find(subshare ? state->floor_roster : state->roster, request->peer);
+    if (!step->sender)
+        return FAIL(HERMES_ERR_DENIED, "this identity has no part in that refresh");
+    return subshare ? HERMES_OK : step_check(&request->in, state, step->sender, request->type, &step->digest);
 }
 
-static hermes_status require_coordinator(const struct slot *slot, const struct header *header,
-                                         const struct channel_key *peer)
+hermes_status coordinator_step_open(struct step *step, const struct node *node, struct request *request)
 {
-    const struct member *member = roster_find(slot->state->roster, peer);
-
-    REQUIRE(member && member->index == header->coordinator, HERMES_ERR_DENIED,
+    TRY(step_open(step, node, request));
+    REQUIRE(step->sender->index == step->header.coordinator, HERMES_ERR_DENIED,
             "this identity does not coordinate that refresh");
     return HERMES_OK;
 }
 
-static hermes_status require_room(const struct key_state *state, const struct header *header)
+static bool has_room(const struct node *node, const struct key_state *state, const struct header *header)
 {
     unsigned pending = 0;
+    uint64_t latest = 0;
 
-    for (size_t i = 0; i < state->record_count; i++)
-        pending += state->records[i].coordinator == header->coordinator &&
-                   state->records[i].id.roster_version == header->roster.version;
-    REQUIRE(pending < PENDING_PER_COORDINATOR, HERMES_ERR_LIMIT, "too many shares are pending; run 'hermes reshare'");
+    for (size_t i = 0; i < state->record_count; i++) {
+        const struct record *record = &state->records[i];
+        if (record->coordinator == header->coordinator && record->id.roster_version == header->roster.version) {
+            pending++;
+            latest = later(latest, record->made_at);
+        }
+    }
+    if (pending < PENDING_WITHOUT_WAIT || latest == 0)
+        return true;
+
+    uint64_t doublings = earlier((pending - PENDING_WITHOUT_WAIT) / PENDING_PER_DOUBLING, DOUBLINGS_MAX);
+    return node->now.ms >= latest + ((uint64_t)node->timeout_ms << doublings);
+}
+
+static hermes_status check_proposal(const struct node *node, const struct slot *slot, const struct header *header)
+{
+    const struct key_state *state = slot->state;
+
+    REQUIRE(!state->seat.lost, HERMES_ERR_DENIED, "has lost its seat, and waits for an admin");
+    REQUIRE(key_params_equal(&state->roster->params, &state->floor_roster->params), HERMES_ERR_INVALID,
+            "a key cannot change its mode in a refresh");
+    if (index_count(header->dealers) != state->floor_roster->threshold ||
+        header->dealers & ~roster_indices(state->floor_roster) || header->receivers & ~roster_indices(state->roster))
+        return FAIL(HERMES_ERR_INVALID, "the proposal names impossible dealers or receivers");
+    TRY_IN(admins_vouch(node->admins, &state->roster->envelope), "the roster is refused");
+    REQUIRE(node->now.ms >= rest_ends_at(slot, header->coordinator), HERMES_ERR_BUSY,
+            "this coordinator has just left a member out, so the others go first");
+    REQUIRE(has_room(node, state, header), HERMES_ERR_LIMIT,
+            "has many shares pending, and takes the next after a wait");
     return HERMES_OK;
 }
 
-static hermes_status check_proposal(const struct node *node, const struct key_state *state, const struct header *header)
+/* Each coordinator has one proposal open at a time. */
+static hermes_status end_earlier_part(const struct node *node, struct part *part, uint64_t serial)
 {
-    REQUIRE(stamp_compare(&header->roster, &state->roster->envelope.stamp) == 0 && state->floor &&
-                sharing_id_compare(&header->parent, &state->floor->id) == 0,
-            HERMES_ERR_STALE, "has another roster or epoch");
-    REQUIRE(key_params_equal(&state->roster->params, &state->floor_roster->params), HERMES_ERR_INVALID,
-            "a key cannot change its mode in a refresh");
-    REQUIRE(index_count(header->dealers) == state->floor_roster->threshold &&
-                !(header->dealers & ~roster_indices(state->floor_roster)) &&
-                index_count(header->receivers) >= state->roster->quorum &&
-                !(header->receivers & ~roster_indices(state->roster)) && header->parent.epoch < UINT64_MAX,
-            HERMES_ERR_INVALID, "the proposal names impossible dealers or receivers");
-
-    /* Dealing to a roster hands the key to its members, so its signer must be an admin now. */
-    TRY_IN(admins_vouch(node->admins, &state->roster->envelope), "the roster is refused");
-    return require_room(state, header);
+    REQUIRE(serial > part->serial, HERMES_ERR_STALE, "it has a later proposal");
+    REQUIRE(node->now.ms >= part->proposed_at + PROPOSAL_GAP_MS, HERMES_ERR_BUSY, "proposals come too fast");
+    part_end(part);
+    return HERMES_OK;
 }
 
-/* Each coordinator has one proposal open at a time. */
-static hermes_status drop_earlier_proposal(const struct node *node, struct slot *slot, const struct header *header)
+static bool is_receiver(const struct node *node, const struct step *step)
 {
-    struct sharing_id id = header_id(header);
-    struct part *part;
+    return (step->header.receivers & index_bit(own_index(node, step->slot->state->roster))) != 0;
+}
 
-    LIST_FOREACH (part, &slot->parts, link) {
-        if (part->header.coordinator != header->coordinator)
-            continue;
-        REQUIRE(sharing_id_compare(&part->id, &id) != 0, HERMES_ERR_EXISTS, "it has that proposal already");
-        REQUIRE(node->now.ms >= part->proposed_at + PROPOSAL_GAP_MS, HERMES_ERR_BUSY, "proposals come too fast");
-        part_free(part);
-        break;
-    }
+static hermes_status part_begin(struct part **out, struct node *node, const struct step *step, uint64_t serial)
+{
+    struct slot *slot = step->slot;
+    AUTO(part_free) struct part *part = malloc(sizeof *part);
+
+    REQUIRE_MEMORY(part);
+    *part = (struct part){
+        .header = step->header,
+        .digest = step->digest,
+        .serial = serial,
+        .proposed_at = node->now.ms,
+        .deadline = node->now.ms + (uint64_t)PART_TIMEOUTS * node->timeout_ms,
+        .report_at = HERMES_NEVER,
+    };
+    TRY(slot_scheme(&part->scheme, slot, &slot->state->roster->params));
+    if (is_receiver(node, step))
+        TRY(receiver_offer(node, slot, part));
+    LIST_INSERT_HEAD(&slot->parts, part, link);
+    *out = TAKE(part);
     return HERMES_OK;
 }
 
 hermes_status handle_propose(struct node *node, struct request *request)
 {
-    struct header header = header_read(&request->in);
+    struct step step;
+
+    TRY(coordinator_step_open(&step, node, request));
+    uint64_t serial = hermes_read_u64(&request->in);
     TRY(hermes_reader_end(&request->in, "the request"));
 
-    struct slot *slot = slot_find(node, &header.key_id);
-    REQUIRE(slot, HERMES_ERR_NOT_FOUND, "this node does not have the key");
-    TRY(require_coordinator(slot, &header, request->peer));
-    TRY(check_proposal(node, slot->state, &header));
-    TRY(drop_earlier_proposal(node, slot, &header));
+    struct slot *slot = step.slot;
+    struct part *part = part_of_coordinator(slot, step.header.coordinator);
+    if (!part || !digest_equal(&part->digest, &step.digest)) {
+        TRY(check_proposal(node, slot, &step.header));
+        if (part)
+            TRY(end_earlier_part(node, part, serial));
+        TRY(part_begin(&part, node, &step, serial));
+        schedule_after_proposal(node, slot);
 
-    struct part *part = malloc(sizeof *part);
-    REQUIRE_MEMORY(part);
-    *part = (struct part){
-        .header = header,
-        .id = header_id(&header),
-        .proposed_at = node->now.ms,
-        .deadline = node->now.ms + (uint64_t)STEPS_AFTER_PROPOSAL * node->timeout_ms,
-    };
-    make_secret(part->subshares);
-    LIST_INSERT_HEAD(&slot->parts, part, link);
-    schedule_after_proposal(node, slot);
-
-    /* Proposals put off this node's own polls, so a coordinator could otherwise keep it on a dead sharing for ever. */
-    poll_if_long_unasked(node, slot);
-    report(node, slot, NODE_PROPOSED, "%s proposes epoch %" PRIu64,
-           roster_at(slot->state->roster, header.coordinator)->name, part->id.epoch);
-    return HERMES_OK;
-}
-
-static struct stamp policy_stamp(const struct key_state *state)
-{
-    return state->policy ? state->policy->envelope.stamp : (struct stamp){0};
-}
-
-/* Sub-shares go to the address in the roster, never back along an inbound link: a stolen identity alone gets none. */
-static void send_subshares(struct node *node, struct slot *slot, const struct part *part,
-                           const struct hermes_buffer subshares[INDEX_MAX + 1])
-{
-    const struct roster *roster = slot->state->roster;
-    struct stamp policy = policy_stamp(slot->state);
-
-    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
-        if (!(part->header.receivers & index_bit(member->index)))
-            continue;
-        struct hermes_buffer request = {.secret = true};
-        step_request_begin(&request, REQUEST_SUBSHARE, slot, &part->id);
-        stamp_write(&request, &policy);
-        hermes_write_field16(&request, hermes_buffer_bytes(&subshares[member->index]));
-        call_send(node, slot, member, REQUEST_SUBSHARE, &request);
+        /* Or a coordinator could keep this node refreshing under a roster or policy that the others have replaced. */
+        poll_if_long_unasked(node, slot);
+        report(node, slot, NODE_PROPOSED, "%s proposes epoch %" PRIu64, step.sender->name,
+               step.header.parent.epoch + 1);
     }
-}
-
-hermes_status handle_deal(struct node *node, struct request *request)
-{
-    struct slot *slot;
-    struct part *part;
-
-    TRY(find_part(&slot, &part, node, request));
-    TRY(hermes_reader_end(&request->in, "the request"));
-    TRY(require_coordinator(slot, &part->header, request->peer));
-
-    const struct roster *roster = slot->state->roster;
-    const struct record *own = key_state_active(slot->state);
-    REQUIRE(own && part->header.dealers & index_bit(own->index), HERMES_ERR_NOT_FOUND, "has no share to deal from");
-    TRY_IN(admins_vouch(node->admins, &roster->envelope), "the roster is refused"); /* the admins may have changed */
-    if (part->dealt)
-        return HERMES_OK;
-    part->dealt = true;
-
-    struct hermes_buffer subshares[INDEX_MAX + 1];
-    make_secret(subshares);
-    hermes_status status = share_deal(subshares, own->share, own->index, part->header.dealers,
-                                      (struct sharing_shape){roster_indices(roster), roster->threshold});
-    if (status == HERMES_OK) {
-        send_subshares(node, slot, part, subshares);
-        report(node, slot, NODE_DEALT, "dealt epoch %" PRIu64, part->id.epoch);
-    }
-    wipe_subshares(subshares);
-    return status;
-}
-
-static hermes_status assemble(struct slot *slot, struct part *part, unsigned own_index)
-{
-    const struct roster *roster = slot->state->roster;
-    struct hermes_bytes subshares[INDEX_MAX];
-    size_t count = 0;
-    AUTO_RECORD struct record record = {
-        .id = part->id, .coordinator = part->header.coordinator, .index = own_index, .threshold = roster->threshold};
-
-    for (unsigned index = 1; index <= INDEX_MAX; index++)
-        if (part->heard & index_bit(index))
-            subshares[count++] = hermes_buffer_bytes(&part->subshares[index]);
-    TRY(slot_scheme(&record.scheme, slot, &roster->params));
-    TRY(share_assemble(&record.share, record.scheme, record.threshold, subshares, count));
-    TRY(record_test(&record));
-    part->record = record;
-    record = (struct record){0};
-    return HERMES_OK;
-}
-
-static hermes_status become_ready(struct node *node, struct slot *slot, struct part *part, unsigned own_index)
-{
-    const struct roster *roster = slot->state->roster;
-    hermes_status status = assemble(slot, part, own_index);
-
-    wipe_subshares(part->subshares);
-    if (status == HERMES_ERR_VERIFY)
-        report(node, slot, NODE_ALARM, "a dealer is faulty: %s", hermes_error_message());
-    TRY(status);
-    report(node, slot, NODE_ASSEMBLED, "assembled its share of epoch %" PRIu64, part->id.epoch);
-
-    struct hermes_buffer ready = {0};
-    step_request_begin(&ready, REQUEST_READY, slot, &part->id);
-    hermes_write_field16(&ready, HERMES_BYTES(part->record.value, roster->params.size));
-    call_send(node, slot, roster_at(roster, part->header.coordinator), REQUEST_READY, &ready);
-    return HERMES_OK;
-}
-
-hermes_status handle_subshare(struct node *node, struct request *request)
-{
-    struct slot *slot;
-    struct part *part;
-
-    TRY(find_part(&slot, &part, node, request));
-    struct stamp dealers_policy = stamp_read(&request->in);
-    struct hermes_bytes subshare = hermes_read_field16(&request->in);
-    TRY(hermes_reader_end(&request->in, "the request"));
-    REQUIRE(subshare.size <= SUBSHARE_MAX_SIZE, HERMES_ERR_LIMIT, "the sub-share is too long for any key");
-
-    const struct member *dealer = roster_find(slot->state->floor_roster, request->peer);
-    const struct member *self = roster_find(slot->state->roster, own_key(node));
-    struct stamp own_policy = policy_stamp(slot->state);
-    REQUIRE(dealer && part->header.dealers & index_bit(dealer->index), HERMES_ERR_DENIED,
-            "this identity is no dealer in that refresh");
-    REQUIRE(self && part->header.receivers & index_bit(self->index), HERMES_ERR_INVALID,
-            "this node is no receiver in that refresh");
-    REQUIRE(!(part->heard & index_bit(dealer->index)), HERMES_ERR_EXISTS, "that dealer has been heard");
-
-    /* A share never moves to a node that has missed a revocation. */
-    REQUIRE(stamp_compare(&own_policy, &dealers_policy) >= 0, HERMES_ERR_STALE, "this node lacks the dealer's policy");
-
-    hermes_write(&part->subshares[dealer->index], subshare.data, subshare.size);
-    TRY(hermes_buffer_status(&part->subshares[dealer->index]));
-    part->heard |= index_bit(dealer->index);
-    return part->heard == part->header.dealers ? become_ready(node, slot, part, self->index) : HERMES_OK;
-}
-
-hermes_status handle_prepare(struct node *node, struct request *request)
-{
-    struct slot *slot;
-    struct part *part;
-
-    TRY(find_part(&slot, &part, node, request));
-    TRY(hermes_reader_end(&request->in, "the request"));
-    TRY(require_coordinator(slot, &part->header, request->peer));
-    REQUIRE(part->record.share, HERMES_ERR_NOT_FOUND, "it has no new share");
-    TRY(store_and_ack(node, slot, &part->record, request->reply));
-    report(node, slot, NODE_PREPARED, "stored its share of epoch %" PRIu64, part->id.epoch);
+    if (is_receiver(node, &step))
+        hermes_write(request->reply, &part->offer, sizeof part->offer);
     return HERMES_OK;
 }

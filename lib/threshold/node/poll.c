@@ -1,19 +1,19 @@
 /* The first step of an attempt: bring everybody to the same roster, policy and floor, and see who can take part. */
-#include <sodium.h>
-
 #include "attempt.h"
 
 enum {
     UPDATES_MAX = 2, /* one update, and one more in case another peer's news arrives meanwhile */
     UNASKED_MAX_MS = 60000,
+    AWAITING_THE_SILENT_MAX = 4,
 };
 
 static void send_sync(struct node *node, struct slot *slot, const struct member *to, struct bundle bundle)
 {
-    struct hermes_buffer request = {0};
+    AUTO_BUFFER struct hermes_buffer request = {0};
 
     sync_request_write(&request, &(struct sync){slot->id, summarize(node, slot), bundle});
-    call_send(node, slot, to, REQUEST_SYNC, &request);
+    if (request.failure == HERMES_OK)
+        call_send(node, slot, to, REQUEST_SYNC, hermes_buffer_bytes(&request));
 }
 
 static void poll_peer(struct node *node, struct slot *slot, struct peer *peer, struct bundle bundle)
@@ -78,8 +78,8 @@ static void update_laggards(struct node *node, struct slot *slot)
 }
 
 struct turnout {
-    index_set holders;   /* in the old roster */
-    index_set receivers; /* in the new one */
+    party_set holders;
+    index_set receivers;
 };
 
 /* NULL if the peer can receive a share. */
@@ -88,7 +88,7 @@ static const char *obstacle(const struct peer *peer, const struct summary *ours)
     if (!peer->polled)
         return "no answer";
     if (peer->summary.storage_failing)
-        return "cannot write to its disk";
+        return "cannot write to its disk in time";
     if (stamp_compare(&peer->summary.roster, &ours->roster) != 0 ||
         stamp_compare(&peer->summary.policy, &ours->policy) != 0 ||
         sharing_id_compare(&peer->summary.floor, &ours->floor) != 0)
@@ -109,7 +109,7 @@ static struct turnout count_turnout(struct attempt *attempt, const struct summar
     FOR_EACH_PEER (peer, attempt) {
         if (peer->awaited)
             continue;
-        turnout.holders |= can_deal(peer, ours) ? peer->old_bit : 0;
+        turnout.holders |= can_deal(peer, ours) && peer->old_bit ? peer->party : 0;
         turnout.receivers |= obstacle(peer, ours) ? 0 : peer->new_bit;
     }
     return turnout;
@@ -117,24 +117,35 @@ static struct turnout count_turnout(struct attempt *attempt, const struct summar
 
 static bool enough(const struct attempt *attempt, struct turnout turnout)
 {
-    return attempt->old_roster && index_count(turnout.holders) >= attempt->old_roster->threshold &&
+    return attempt->old_roster && party_count(turnout.holders) >= attempt->old_roster->threshold &&
            index_count(turnout.receivers) >= attempt->roster->quorum;
 }
 
-/* A peer whose latest call failed is awaited only if the others are too few. */
-static bool worth_waiting(const struct node *node, struct attempt *attempt, struct turnout turnout)
+/* A peer whose latest call failed is awaited only if the others are too few, and then only for a few keys: the rest
+ * fail at once, and leave their places to keys that can do without it. */
+static bool worth_waiting(struct node *node, struct attempt *attempt, struct turnout turnout)
 {
     FOR_EACH_PEER (peer, attempt)
-        if (peer->awaited && (!peer_silent(node, &peer->member->identity.channel) || !enough(attempt, turnout)))
+        if (peer->awaited && !peer_silent(node, &peer->member->identity.channel))
             return true;
-    return false;
+    if (!attempt_awaits_anybody(attempt) || enough(attempt, turnout))
+        return false;
+    if (!attempt->awaits_the_silent && node->awaiting_the_silent < AWAITING_THE_SILENT_MAX) {
+        attempt->awaits_the_silent = true;
+        node->awaiting_the_silent++;
+    }
+    return attempt->awaits_the_silent;
 }
 
-/* At random, since a failed test does not show which dealer was wrong. */
-static index_set choose_dealers(index_set holders, unsigned threshold)
+/* At random from those outside the disputes. One that leaves the roster may be leaving for a reason, and goes last. */
+static party_set choose_dealers(const struct node *node, struct slot *slot, party_set holders)
 {
-    while (index_count(holders) > threshold)
-        holders &= ~index_bit(1 + randombytes_uniform(INDEX_MAX));
+    unsigned threshold = slot->attempt->old_roster->threshold;
+
+    slot->attempt->excluded = disputes_exclude(&slot->disputes, holders, threshold, node->now.ms);
+    holders &= ~slot->attempt->excluded;
+    while (party_count(holders) > threshold)
+        holders &= ~((party_set)1 << (randombytes_uniform(INDEX_MAX) + (holders & LEAVERS ? INDEX_MAX : 0)));
     return holders;
 }
 
@@ -152,14 +163,14 @@ static void refresh_or_fail(struct node *node, struct slot *slot, struct turnout
         attempt_fail(node, slot, "the split has not finished; run it again");
     else if (admins_vouch(node->admins, &slot->state->roster->envelope) != HERMES_OK)
         attempt_fail(node, slot, "a removed admin signed the roster; run 'hermes admin remove' again");
-    else if (index_count(turnout.holders) < old_roster->threshold)
-        attempt_fail(node, slot, "%u of the %u holders needed can deal", index_count(turnout.holders),
+    else if (party_count(turnout.holders) < old_roster->threshold)
+        attempt_fail(node, slot, "%u of the %u holders needed can deal", party_count(turnout.holders),
                      old_roster->threshold);
     else if (index_count(turnout.receivers) < roster->quorum)
         attempt_fail(node, slot, "%u of the %u nodes needed can store a new share", index_count(turnout.receivers),
                      roster->quorum);
-    else
-        propose(node, slot, choose_dealers(turnout.holders, old_roster->threshold), turnout.receivers);
+    else if (propose(node, slot, choose_dealers(node, slot, turnout.holders), turnout.receivers) != HERMES_OK)
+        attempt_fail(node, slot, "%s", hermes_error_message());
 }
 
 static void conclude(struct node *node, struct slot *slot, struct turnout turnout)
@@ -169,8 +180,8 @@ static void conclude(struct node *node, struct slot *slot, struct turnout turnou
     bool right_members =
         same_roster(attempt->roster, state->roster) && same_roster(attempt->old_roster, state->floor_roster);
 
-    if (right_members && !roster_find(state->roster, own_key(node))) {
-        attempt_free(node, slot); /* a former member only listens */
+    if (right_members && (!roster_find(state->roster, own_key(node)) || state->seat.lost)) {
+        attempt_free(node, slot); /* it only listens */
         schedule_after_failure(node, slot);
     } else if (right_members && refresh_needed(node, slot)) {
         refresh_or_fail(node, slot, turnout);
@@ -195,7 +206,7 @@ void poll_advance(struct node *node, struct slot *slot)
         if (trouble)
             peer_in_trouble(peer, trouble);
         else if (peer->old_bit && !peer->summary.holds_share &&
-                 index_count(turnout.holders) < attempt->old_roster->threshold)
+                 party_count(turnout.holders) < attempt->old_roster->threshold)
             peer_in_trouble(peer, "has no current share");
     }
     conclude(node, slot, turnout);

@@ -1,13 +1,6 @@
 /* How a new share, from a split or a refresh, comes to be stored and acknowledged. */
 #include "internal.h"
 
-hermes_status record_test(struct record *record)
-{
-    record->value = malloc(scheme_params(record->scheme)->size);
-    REQUIRE_MEMORY(record->value);
-    return share_test(record->share, test_context(&record->id), record->value);
-}
-
 hermes_status store_and_ack(struct node *node, struct slot *slot, const struct record *record,
                             struct hermes_buffer *reply)
 {
@@ -26,7 +19,10 @@ hermes_status store_and_ack(struct node *node, struct slot *slot, const struct r
     }
 
     const struct record *stored = key_state_record(slot->state, &record->id);
-    struct ack ack = {.index = stored->index, .value = {stored->value, scheme_params(stored->scheme)->size}};
+    AUTO_BUFFER struct hermes_buffer proof = {0};
+    TRY(share_prove(&proof, stored->share, stored->index, proof_context(&stored->id)));
+
+    struct ack ack = {.index = stored->index, .proof = hermes_buffer_bytes(&proof)};
     ack_sign(&ack, &stored->id, node->identity);
     ack_write(reply, &ack);
     return HERMES_OK;
@@ -35,6 +31,7 @@ hermes_status store_and_ack(struct node *node, struct slot *slot, const struct r
 hermes_status handle_import(struct node *node, struct request *request)
 {
     struct header header = header_read(&request->in);
+    struct hermes_bytes commitments = hermes_read_field16(&request->in);
     struct hermes_bytes share = hermes_read_rest(&request->in);
     TRY(hermes_reader_end(&request->in, "the request"));
 
@@ -46,10 +43,13 @@ hermes_status handle_import(struct node *node, struct request *request)
             "this node has another roster");
     REQUIRE(self && header.dealers == 0, HERMES_ERR_INVALID, "that is not a split for this node");
 
-    AUTO_RECORD struct record record = {.id = header_id(&header), .index = self->index, .threshold = roster->threshold};
+    const struct seats seats = seats_of_split(roster);
+    const struct digest digest = seats_digest(&seats);
+    AUTO_RECORD struct record record = {
+        .id = sharing_id_of(&header, &digest, commitments), .index = self->index, .threshold = roster->threshold};
     TRY(slot_scheme(&record.scheme, slot, &roster->params));
     TRY(share_decode(&record.share, record.scheme, record.threshold, share));
-    TRY(record_test(&record));
+    TRY(share_check(record.share, record.index, &(struct committed){roster_shape(roster), commitments}));
     TRY(store_and_ack(node, slot, &record, request->reply));
     report(node, slot, NODE_IMPORTED, "share %u received from %s", record.index,
            admins_find(node->admins, request->peer)->name);

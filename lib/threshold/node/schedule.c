@@ -4,6 +4,8 @@
 
 enum {
     ATTEMPTS_AT_ONCE = 16,
+    RETRIES_AT_ONCE = 12, /* so that keys in trouble cannot hold up the others */
+    REST_MAX_MS = 15000,
     SETTLE_MS = 100, /* lets an admin's change reach the other members before the first acts on it */
     TURN_MIN_MS = 300,
     TURN_MAX_MS = 2000,
@@ -11,11 +13,6 @@ enum {
     RETRY_CAP_MAX_MS = 60000,
     SETBACKS_MAX = 16,
 };
-
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
@@ -118,23 +115,59 @@ static uint64_t backoff_ms(const struct slot *slot)
     return slot->setbacks == 0 ? 0 : most / 2 + randombytes_uniform((uint32_t)most / 2);
 }
 
-void schedule_next(struct node *node, struct slot *slot)
+uint64_t rest_ends_at(const struct slot *slot, unsigned coordinator)
 {
-    uint64_t soon = node->now.ms + SETTLE_MS + backoff_ms(slot);
+    return slot->resting & index_bit(coordinator) ? slot->rest_ends_at : 0;
+}
+
+/* Or a coordinator could commit without pause and without some member, whose own attempts would all be overtaken. */
+static void rest_coordinator(const struct node *node, struct slot *slot)
+{
+    const struct certificate *floor = slot->state->floor;
+    const struct roster *roster = slot->state->roster;
+    bool left_out =
+        floor->id.roster_version == roster->envelope.stamp.version && floor->holders != roster_indices(roster);
+
+    if (!left_out || slot->rest_ends_at <= node->now.ms)
+        slot->resting = 0;
+    if (left_out) {
+        slot->resting |= index_bit(floor->header.coordinator);
+        slot->rest_ends_at = node->now.ms + earlier(roster->refresh_ms / 4, REST_MAX_MS);
+    }
+}
+
+static uint64_t next_turn(const struct node *node, struct slot *slot)
+{
+    uint64_t rested = later(node->now.ms, rest_ends_at(slot, own_index(node, slot->state->roster)));
+    uint64_t soon = rested + SETTLE_MS + backoff_ms(slot);
     uint64_t start = out_of_step(slot->state) ? soon : ripe_at(node, slot);
 
     if (!slot->state->floor) /* the split is still under way */
         start += node->timeout_ms;
-    schedule_at(node, slot, start + wait_for_turn(node, slot));
+    return start + wait_for_turn(node, slot);
+}
+
+void schedule_next(struct node *node, struct slot *slot)
+{
+    schedule_at(node, slot, next_turn(node, slot));
 }
 
 void schedule_after_commit(struct node *node, struct slot *slot)
 {
-    slot->ripe_at = node->now.ms + slot->state->roster->refresh_ms;
+    const struct key_state *state = slot->state;
 
-    /* Or a member that dealers cannot reach would keep the others refreshing without pause. */
-    slot->setbacks = key_state_active(slot->state) ? 0 : slot->setbacks + 1;
-    schedule_next(node, slot);
+    slot->ripe_at = node->now.ms + state->roster->refresh_ms;
+    rest_coordinator(node, slot);
+    if (key_state_active(state)) {
+        slot->setbacks = 0;
+        slot->turn_put_off = false;
+        schedule_next(node, slot);
+    } else if (state->floor->header.coordinator == own_index(node, state->floor_roster)) {
+        slot->setbacks++; /* or a member that dealers cannot reach would keep the others refreshing without pause */
+        schedule_next(node, slot);
+    } else { /* a commit that leaves this node out must not also put off its turn */
+        schedule_at(node, slot, earlier(slot->due_at, next_turn(node, slot)));
+    }
 }
 
 void schedule_after_failure(struct node *node, struct slot *slot)
@@ -143,35 +176,64 @@ void schedule_after_failure(struct node *node, struct slot *slot)
     schedule_at(node, slot, node->now.ms + backoff_ms(slot));
 }
 
+static void put_off(struct node *node, struct slot *slot)
+{
+    schedule_at(node, slot, later(slot->due_at, node->now.ms + node->timeout_ms + wait_for_turn(node, slot)));
+}
+
+void schedule_after_certifying(struct node *node, struct slot *slot)
+{
+    put_off(node, slot); /* until its own commit sets the time */
+}
+
+/* Only once, or endless proposals would keep everybody else from leading. */
 void schedule_after_proposal(struct node *node, struct slot *slot)
 {
-    uint64_t patience = node->now.ms + node->timeout_ms + wait_for_turn(node, slot);
-
-    schedule_at(node, slot, slot->due_at > patience ? slot->due_at : patience);
+    if (!slot->turn_put_off)
+        put_off(node, slot);
+    slot->turn_put_off = true;
+    schedule_update(node, slot);
 }
 
 static void wake(struct node *node, struct slot *slot)
 {
     parts_drop(slot, node->now.ms);
+    parts_report_overdue(node, slot);
     if (attempt_deadline(slot) <= node->now.ms) {
         attempt_on_deadline(node, slot);
     } else if (!slot->attempt && !slot->waiting && slot->due_at <= node->now.ms) {
         slot->waiting = true;
-        STAILQ_INSERT_TAIL(&node->waiting, slot, next_waiting);
+        slot->waiting_since = node->now.ms;
+        struct slot_queue *queue = slot->setbacks > 0 ? &node->retries : &node->first_tries;
+        STAILQ_INSERT_TAIL(queue, slot, next_waiting);
     }
     schedule_update(node, slot);
+}
+
+/* The queue whose first key starts now, or NULL. */
+static struct slot_queue *next_queue(struct node *node)
+{
+    const struct slot *first_try = STAILQ_FIRST(&node->first_tries);
+    const struct slot *retry = node->retries_running < RETRIES_AT_ONCE ? STAILQ_FIRST(&node->retries) : NULL;
+
+    if (node->attempts_running >= ATTEMPTS_AT_ONCE || (!first_try && !retry))
+        return NULL;
+    return first_try && (!retry || first_try->waiting_since <= retry->waiting_since) ? &node->first_tries
+                                                                                     : &node->retries;
 }
 
 uint64_t schedule_run(struct node *node)
 {
     while (node->slot_count > 0 && node->heap[0]->wake_at <= node->now.ms)
         wake(node, node->heap[0]);
-    while (node->attempts_running < ATTEMPTS_AT_ONCE && !STAILQ_EMPTY(&node->waiting)) {
-        struct slot *slot = STAILQ_FIRST(&node->waiting);
-        STAILQ_REMOVE_HEAD(&node->waiting, next_waiting);
+    for (struct slot_queue *queue; (queue = next_queue(node));) {
+        struct slot *slot = STAILQ_FIRST(queue);
+        STAILQ_REMOVE_HEAD(queue, next_waiting);
         slot->waiting = false;
-        if (slot->due_at <= node->now.ms) /* somebody else may have refreshed it meanwhile */
+        if (slot->due_at <= node->now.ms) { /* somebody else may have refreshed it meanwhile */
+            slot->turn_put_off = false;
             attempt_start(node, slot);
+        }
         schedule_update(node, slot);
     }
     return node->slot_count > 0 ? node->heap[0]->wake_at : HERMES_NEVER;

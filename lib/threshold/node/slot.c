@@ -2,6 +2,11 @@
 
 #include "internal.h"
 
+enum {
+    PROBE_GAP_WRITES = 5, /* a slow disk keeps the node from its other work for one part in so many */
+    PROBE_GAP_MAX_MS = 60000
+};
+
 size_t slot_position_after(const struct node *node, const struct key_id *id)
 {
     size_t low = 0;
@@ -65,13 +70,23 @@ static void make_current(struct node *node, struct slot *slot, struct key_state 
     key_state_release(old);
 }
 
+hermes_status timed_save(struct node *node, const struct key_id *key_id, struct hermes_bytes state)
+{
+    uint64_t took_ms = 0;
+    hermes_status status = node->io.save(node->io.context, key_id, state, &took_ms);
+    uint64_t gap_ms = earlier(PROBE_GAP_WRITES * took_ms, took_ms + PROBE_GAP_MAX_MS);
+
+    node->disk_probe_at = took_ms > node->timeout_ms ? node->now.ms + gap_ms : HERMES_NEVER;
+    return status;
+}
+
 static hermes_status write_state(struct node *node, struct slot *slot, const struct key_state *state, size_t least)
 {
     AUTO_BUFFER struct hermes_buffer encoded = {.secret = true};
 
     key_state_encode(&encoded, state, least);
     TRY(hermes_buffer_status(&encoded));
-    hermes_status status = node->io.save(node->io.context, &state->roster->key_id, hermes_buffer_bytes(&encoded));
+    hermes_status status = timed_save(node, &state->roster->key_id, hermes_buffer_bytes(&encoded));
     if (slot && status == HERMES_OK)
         slot->failed_save_size = 0;
     else if (slot)
@@ -88,14 +103,24 @@ hermes_status slot_save(struct node *node, struct slot **slot, struct key_state 
     TRY_IN(write_state(node, *slot, next, 0), "cannot store key %s", next->roster->name);
     if (!*slot)
         *slot = slot_insert(node, TAKE(fresh), &next->roster->key_id);
+    (*slot)->saved_since_start = true;
     make_current(node, *slot, next);
     return HERMES_OK;
 }
 
 void slot_probe_storage(struct node *node, struct slot *slot)
 {
-    if (slot->failed_save_size != 0)
+    if (slot->failed_save_size != 0 && !disk_is_slow(node))
         IGNORE(write_state(node, slot, slot->state, slot->failed_save_size)); /* the slot keeps the outcome */
+}
+
+void probe_slow_disk(struct node *node)
+{
+    if (node->disk_probe_at > node->now.ms)
+        return;
+    node->disk_probe_at = HERMES_NEVER;
+    if (node->slot_count > 0) /* the node keeps the outcome */
+        IGNORE(write_state(node, node->slots[0], node->slots[0]->state, node->slots[0]->failed_save_size));
 }
 
 hermes_status node_load_key(struct node *node, struct hermes_bytes saved)
@@ -111,6 +136,8 @@ hermes_status node_load_key(struct node *node, struct hermes_bytes saved)
     slot_note_floor(slot, state);
     make_current(node, slot, state);
     schedule_at(node, slot, 0); /* it may have missed anything */
+    if (state->seat.lost)
+        report_lost_seat(node, slot);
     return HERMES_OK;
 }
 
@@ -158,6 +185,7 @@ void slots_free(struct node *node)
         struct slot *slot = node->slots[i];
         attempt_free(node, slot);
         parts_drop(slot, HERMES_NEVER);
+        disputes_forget(&slot->disputes, EVERYBODY);
         key_state_release(slot->state);
         scheme_release(slot->scheme);
         free(slot);

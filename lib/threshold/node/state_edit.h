@@ -13,7 +13,7 @@ void record_release(const struct record *record);
 /* The copy of NULL is an empty state. */
 HERMES_MUST_USE hermes_status key_state_copy(struct key_state **out, const struct key_state *state);
 
-/* Keeps the record's scheme and share, and copies its value. */
+/* Keeps the record's scheme and share. */
 HERMES_MUST_USE hermes_status key_state_add(struct key_state *state, const struct record *record);
 
 void key_state_erase(struct key_state *state, const struct record *record);

@@ -1,11 +1,13 @@
-/* The stored form of a key_state: format | roster | policy | floor roster | floor | records | padding.
+/* The stored form of a key_state: format | roster | policy | floor roster | floor | records | seat | padding.
+ * Format 1 has a test value in each record, and no seat.
  * Integrity is the store's business, so the floor is not verified again. */
 #include <string.h>
 
 #include "state_edit.h"
 
 enum {
-    STATE_FORMAT = 1
+    TEST_VALUE_FORMAT = 1,
+    STATE_FORMAT = 2
 };
 
 static void write_record(struct hermes_buffer *out, const struct record *record)
@@ -19,7 +21,6 @@ static void write_record(struct hermes_buffer *out, const struct record *record)
     hermes_write_u8(out, (uint8_t)record->threshold);
     hermes_write_u8(out, params->mode);
     hermes_write_u8(out, params->index_limit);
-    hermes_write(out, record->value, params->size);
     share_encode(&share, record->share);
     hermes_write_field16(out, hermes_buffer_bytes(&share));
     if (share.failure != HERMES_OK)
@@ -27,7 +28,7 @@ static void write_record(struct hermes_buffer *out, const struct record *record)
 }
 
 /* A new split may change the mode and the index limit while shares of the old one are still held. */
-static hermes_status read_record(struct key_state *state, struct hermes_reader *in)
+static hermes_status read_record(struct key_state *state, struct hermes_reader *in, unsigned format)
 {
     struct key_params params = state->roster->params;
     struct record record = {.id = sharing_id_read(in)};
@@ -37,7 +38,8 @@ static hermes_status read_record(struct key_state *state, struct hermes_reader *
     record.threshold = hermes_read_u8(in);
     params.mode = hermes_read_u8(in);
     params.index_limit = hermes_read_u8(in);
-    record.value = (uint8_t *)hermes_read_view(in, params.size).data;
+    if (format == TEST_VALUE_FORMAT)
+        hermes_read_view(in, params.size);
     struct hermes_bytes encoded = hermes_read_field16(in);
     TRY(hermes_reader_status(in, "a stored share"));
     REQUIRE(record.index >= 1 && record.index <= params.index_limit, HERMES_ERR_MALFORMED,
@@ -55,6 +57,35 @@ static hermes_status read_record(struct key_state *state, struct hermes_reader *
     return key_state_add(state, &record);
 }
 
+static void write_seat(struct hermes_buffer *out, const struct seat *seat)
+{
+    hermes_write_u8(out, seat->lost);
+    hermes_write_u64(out, seat->deleted_in);
+    hermes_write_u8(out, (uint8_t)seat->count);
+    for (size_t i = 0; i < seat->count; i++) {
+        hermes_write(out, seat->keys[i].seed, SEED_SIZE);
+        hermes_write(out, seat->keys[i].public.bytes, PUBLIC_KEY_SIZE);
+        hermes_write_u64(out, seat->keys[i].witnesses);
+    }
+}
+
+static hermes_status read_seat(struct seat *seat, struct hermes_reader *in)
+{
+    seat->lost = hermes_read_bool(in);
+    seat->deleted_in = hermes_read_u64(in);
+    seat->count = hermes_read_u8(in);
+    if (seat->count == 0)
+        return HERMES_OK;
+    seat->keys = hermes_secret_alloc(seat->count * sizeof *seat->keys);
+    REQUIRE_MEMORY(seat->keys);
+    for (size_t i = 0; i < seat->count; i++) {
+        hermes_read(in, seat->keys[i].seed, SEED_SIZE);
+        hermes_read(in, seat->keys[i].public.bytes, PUBLIC_KEY_SIZE);
+        seat->keys[i].witnesses = hermes_read_u64(in);
+    }
+    return HERMES_OK;
+}
+
 void key_state_encode(struct hermes_buffer *out, const struct key_state *state, size_t least)
 {
     const struct hermes_bytes none = {0};
@@ -68,6 +99,7 @@ void key_state_encode(struct hermes_buffer *out, const struct key_state *state, 
     hermes_write_u16(out, (uint16_t)state->record_count);
     for (size_t i = 0; i < state->record_count; i++)
         write_record(out, &state->records[i]);
+    write_seat(out, &state->seat);
 
     size_t padding = least > out->size ? least - out->size : 0;
     hermes_write_u32(out, (uint32_t)padding);
@@ -85,7 +117,8 @@ static hermes_status decode_floor(struct key_state *state, const struct signing_
     else
         state->floor_roster = roster_keep(state->roster);
     REQUIRE(key_id_equal(&state->floor_roster->key_id, &state->roster->key_id) &&
-                stamp_compare(&state->floor->header.roster, &state->floor_roster->envelope.stamp) == 0,
+                stamp_compare(&state->floor->header.roster, &state->floor_roster->envelope.stamp) == 0 &&
+                (!state->floor->id.verifiable || state->floor->seats.count == state->floor_roster->count),
             HERMES_ERR_MALFORMED, "the stored certificate belongs to another roster");
     return HERMES_OK;
 }
@@ -112,7 +145,9 @@ hermes_status key_state_decode(struct key_state **out, const struct signing_key 
     if (floor.size > 0)
         TRY(decode_floor(state, root, floor_roster, floor));
     for (size_t i = 0; i < records; i++)
-        TRY(read_record(state, &in));
+        TRY(read_record(state, &in, format));
+    if (format != TEST_VALUE_FORMAT)
+        TRY(read_seat(&state->seat, &in));
     hermes_read_field32(&in);
     TRY(hermes_reader_end(&in, "the stored key"));
     *out = TAKE(state);

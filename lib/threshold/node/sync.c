@@ -13,13 +13,15 @@ struct summary summarize(const struct node *node, const struct slot *slot)
 
     const struct key_state *state = slot->state;
     summary.roster = state->roster->envelope.stamp;
-    if (state->policy)
-        summary.policy = state->policy->envelope.stamp;
+    summary.policy = key_state_policy(state);
     summary.floor = key_state_floor(state);
     summary.holds_share = key_state_active(state) != NULL;
-    summary.storage_failing = slot->failed_save_size != 0;
+    summary.storage_failing = slot->failed_save_size != 0 || disk_is_slow(node);
     summary.pending = (uint16_t)key_state_pending(state);
-    memcpy(summary.pause_reason, slot->pause_reason, sizeof summary.pause_reason);
+    if (state->seat.lost)
+        describe_lost_seat(summary.pause_reason, node, slot);
+    else
+        memcpy(summary.pause_reason, slot->pause_reason, sizeof summary.pause_reason);
     return summary;
 }
 

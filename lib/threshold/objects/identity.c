@@ -16,13 +16,20 @@ void identity_generate(struct secret_identity *out)
     identity_derive(out);
 }
 
-void identity_derive(struct secret_identity *identity)
+struct signing_key signing_key_of(const uint8_t seed[SEED_SIZE])
 {
     uint8_t expanded[crypto_sign_SECRETKEYBYTES];
+    struct signing_key key;
 
-    crypto_sign_seed_keypair(identity->public.signing.bytes, expanded, identity->signing_seed);
-    crypto_scalarmult_base(identity->public.channel.bytes, identity->channel_secret);
+    crypto_sign_seed_keypair(key.bytes, expanded, seed);
     sodium_memzero(expanded, sizeof expanded);
+    return key;
+}
+
+void identity_derive(struct secret_identity *identity)
+{
+    identity->public.signing = signing_key_of(identity->signing_seed);
+    crypto_scalarmult_base(identity->public.channel.bytes, identity->channel_secret);
 }
 
 bool signing_key_equal(const struct signing_key *a, const struct signing_key *b)
@@ -46,17 +53,23 @@ static void digest_parts(uint8_t digest[DIGEST_SIZE], const char *label, const s
     crypto_generichash_final(&hash, digest, DIGEST_SIZE);
 }
 
-void identity_sign(uint8_t signature[SIGNATURE_SIZE], const struct secret_identity *signer, const char *label,
-                   const struct hermes_bytes *parts, size_t count)
+void seed_sign(uint8_t signature[SIGNATURE_SIZE], const uint8_t seed[SEED_SIZE], const char *label,
+               const struct hermes_bytes *parts, size_t count)
 {
     uint8_t digest[DIGEST_SIZE];
     uint8_t public_key[crypto_sign_PUBLICKEYBYTES];
     uint8_t expanded[crypto_sign_SECRETKEYBYTES];
 
     digest_parts(digest, label, parts, count);
-    crypto_sign_seed_keypair(public_key, expanded, signer->signing_seed);
+    crypto_sign_seed_keypair(public_key, expanded, seed);
     crypto_sign_detached(signature, NULL, digest, sizeof digest, expanded);
     sodium_memzero(expanded, sizeof expanded);
+}
+
+void identity_sign(uint8_t signature[SIGNATURE_SIZE], const struct secret_identity *signer, const char *label,
+                   const struct hermes_bytes *parts, size_t count)
+{
+    seed_sign(signature, signer->signing_seed, label, parts, count);
 }
 
 bool signature_valid(const uint8_t signature[SIGNATURE_SIZE], const struct signing_key *signer, const char *label,

@@ -39,8 +39,10 @@ hermes_status request_open(struct hermes_reader *in, enum request_type *type, st
     unsigned code;
 
     TRY(open_message(in, &code, request));
-    REQUIRE(code >= REQUEST_OPERATE && code <= REQUEST_MEMBERS, HERMES_ERR_VERSION,
+    REQUIRE(code >= REQUEST_OPERATE && code <= REQUEST_FINDINGS, HERMES_ERR_VERSION,
             "request type %u needs a later release", code);
+    REQUIRE(code <= REQUEST_LIST || code >= REQUEST_MEMBERS, HERMES_ERR_VERSION,
+            "release 0.1.0 shares keys unsafely; upgrade the sender");
     *type = code;
     return HERMES_OK;
 }
@@ -103,11 +105,18 @@ struct stamp stamp_read(struct hermes_reader *in)
     return stamp;
 }
 
+/* Clients have no use for the format, and those of release 0.1.0 would show it as a huge epoch. */
+static void write_without_format(struct hermes_buffer *out, struct sharing_id id)
+{
+    id.verifiable = false;
+    sharing_id_write(out, &id);
+}
+
 void operate_request_write(struct hermes_buffer *out, const struct operate_request *request)
 {
     request_begin(out, REQUEST_OPERATE);
     key_id_write(out, &request->key_id);
-    sharing_id_write(out, &request->wanted);
+    write_without_format(out, request->wanted);
     hermes_write_u32(out, request->patience_ms);
     hermes_write_field16(out, request->operation);
 }
@@ -128,8 +137,8 @@ void operate_reply_write(struct hermes_buffer *out, const struct operate_reply *
 {
     reply_begin(out);
     hermes_write_u64(out, reply->roster_version);
-    sharing_id_write(out, &reply->floor);
-    sharing_id_write(out, &reply->sharing);
+    write_without_format(out, reply->floor);
+    write_without_format(out, reply->sharing);
     hermes_write_u8(out, (uint8_t)reply->threshold);
     hermes_write_u8(out, (uint8_t)reply->index);
     hermes_write_field16(out, reply->partial);
@@ -267,10 +276,48 @@ hermes_status list_reply_parse(struct list_entry **entries, size_t *count, struc
     return HERMES_OK;
 }
 
-void import_request_write(struct hermes_buffer *out, const struct header *header, const struct share *share)
+void findings_request_write(struct hermes_buffer *out, const struct key_id *after)
+{
+    request_begin(out, REQUEST_FINDINGS);
+    key_id_write(out, after);
+}
+
+void findings_write(struct hermes_buffer *out, const struct key_findings *findings)
+{
+    key_id_write(out, &findings->key_id);
+    stamp_write(out, &findings->roster);
+    hermes_write_u8(out, findings->seat_lost);
+    hermes_write_u32(out, findings->faulty);
+    hermes_write_u32(out, findings->suspected);
+}
+
+hermes_status findings_reply_parse(struct key_findings **entries, size_t *count, struct hermes_bytes message)
+{
+    struct hermes_reader in;
+    AUTO_FREE struct key_findings *page = calloc(LIST_PAGE, sizeof *page);
+    size_t length = 0;
+
+    REQUIRE_MEMORY(page);
+    TRY(reply_open(&in, message));
+    for (; length < LIST_PAGE && in.rest.size > 0 && !in.failed; length++) {
+        page[length].key_id = key_id_read(&in);
+        page[length].roster = stamp_read(&in);
+        page[length].seat_lost = hermes_read_bool(&in);
+        page[length].faulty = hermes_read_u32(&in);
+        page[length].suspected = hermes_read_u32(&in);
+    }
+    TRY(hermes_reader_end(&in, "the node's findings"));
+    *entries = TAKE(page);
+    *count = length;
+    return HERMES_OK;
+}
+
+void import_request_write(struct hermes_buffer *out, const struct header *header, struct hermes_bytes commitments,
+                          const struct share *share)
 {
     request_begin(out, REQUEST_IMPORT);
     header_write(out, header);
+    hermes_write_field16(out, commitments);
     share_encode(out, share);
 }
 

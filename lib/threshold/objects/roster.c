@@ -213,3 +213,8 @@ index_set roster_indices(const struct roster *roster)
         indices |= index_bit(roster->members[i].index);
     return indices;
 }
+
+struct sharing_shape roster_shape(const struct roster *roster)
+{
+    return (struct sharing_shape){roster_indices(roster), roster->threshold};
+}

@@ -24,16 +24,18 @@ struct sync sync_read(struct hermes_reader *in);
 
 void list_entry_write(struct hermes_buffer *out, const struct list_entry *entry);
 
+void findings_write(struct hermes_buffer *out, const struct key_findings *findings);
+
 void ack_write(struct hermes_buffer *out, const struct ack *ack);
 struct ack ack_read(struct hermes_reader *in);
 
 /* Fills in the signature. */
 void ack_sign(struct ack *ack, const struct sharing_id *sharing, const struct secret_identity *member);
-HERMES_MUST_USE hermes_status ack_verify(const struct ack *ack, const struct sharing_id *sharing,
-                                         const struct roster *roster);
+HERMES_MUST_USE hermes_status ack_check_signature(const struct ack *ack, const struct sharing_id *sharing,
+                                                  const struct roster *roster);
 
-/* What a sharing's test input is derived from. The hash covers the key id. */
-static inline struct hermes_bytes test_context(const struct sharing_id *sharing)
+/* What ties a proof to its sharing. The hash covers the key id, the roster and the commitments. */
+static inline struct hermes_bytes proof_context(const struct sharing_id *sharing)
 {
     return HERMES_BYTES(sharing->hash, HASH_SIZE);
 }

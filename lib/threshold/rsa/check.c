@@ -1,4 +1,4 @@
-/* Testing a sharing on g = h^e, where h is derived from the context. */
+/* Testing a sharing of format 1 on g = h^e, where h is derived from the context. */
 #include "dealing.h"
 #include "residue.h"
 #include "root.h"

@@ -1,7 +1,9 @@
 /* Resharing: each dealer masks its weighted share w, and each receiver sums what it gets and divides by Delta. */
 #include "dealing.h"
 
-static hermes_status check_shape(const struct scheme *scheme, struct sharing_shape shape)
+#include "group.h"
+
+hermes_status sharing_shape_check(const struct scheme *scheme, struct sharing_shape shape)
 {
     unsigned members = index_count(shape.members);
 
@@ -14,71 +16,63 @@ static hermes_status check_shape(const struct scheme *scheme, struct sharing_sha
 }
 
 /* v_i = w + Delta (r_1 i + ... + r_(k-1) i^(k-1)) */
-static hermes_status deal_polynomial(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
-                                     struct sharing_shape target)
+static void deal_polynomial(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
+                            struct sharing_shape target, const struct wide *masks, struct wide *subshare)
 {
-    unsigned degree = target.threshold - 1;
-    AUTO_SECRET struct wide *masks = hermes_secret_alloc(degree * sizeof *masks);
-    AUTO_SECRET struct wide *subshare = hermes_secret_alloc(sizeof *subshare);
     AUTO_MPZ(factor);
-
-    REQUIRE_MEMORY(masks);
-    REQUIRE_MEMORY(subshare);
-    for (unsigned c = 0; c < degree; c++)
-        wide_random(&masks[c], scheme->mask_bits);
 
     for (index_set rest = target.members; rest != 0; rest &= rest - 1) {
         unsigned index = lowest_index(rest);
         *subshare = *w;
         mpz_set(factor, scheme->delta);
-        for (unsigned c = 0; c < degree; c++) {
+        for (unsigned c = 0; c + 1 < target.threshold; c++) {
             mpz_mul_ui(factor, factor, index);
             wide_add_multiple(subshare, &masks[c], factor);
         }
         wide_write(&subshares[index], subshare, scheme_subshare_size(scheme));
     }
-    return HERMES_OK;
 }
 
 /* v_i = r_i, except that the highest member gets the sum of the r_i less w. */
-static hermes_status deal_additive(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
-                                   struct sharing_shape target)
+static void deal_additive(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
+                          struct sharing_shape target, const struct wide *masks, struct wide *balance)
 {
     unsigned highest = highest_index(target.members);
-    AUTO_SECRET struct wide *mask = hermes_secret_alloc(sizeof *mask);
-    AUTO_SECRET struct wide *balance = hermes_secret_alloc(sizeof *balance);
 
-    REQUIRE_MEMORY(mask);
-    REQUIRE_MEMORY(balance);
     for (index_set rest = target.members & ~index_bit(highest); rest != 0; rest &= rest - 1) {
-        wide_random(mask, scheme->mask_bits);
-        wide_add(balance, mask);
-        wide_write(&subshares[lowest_index(rest)], mask, scheme_subshare_size(scheme));
+        wide_add(balance, masks);
+        wide_write(&subshares[lowest_index(rest)], masks++, scheme_subshare_size(scheme));
     }
     wide_subtract(balance, w);
     wide_write(&subshares[highest], balance, scheme_subshare_size(scheme));
-    return HERMES_OK;
 }
 
-hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], const struct scheme *scheme,
-                             const struct wide *w, struct sharing_shape target)
+hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], struct hermes_buffer *commitments,
+                             const struct scheme *scheme, const struct wide *w, struct sharing_shape target)
 {
-    TRY(check_shape(scheme, target));
+    TRY(sharing_shape_check(scheme, target));
     for (index_set rest = target.members; rest != 0; rest &= rest - 1)
         REQUIRE(subshares[lowest_index(rest)].secret, HERMES_ERR_INVALID, "a sub-share needs a secret buffer");
 
-    if (scheme->params.mode == SHARING_ADDITIVE)
-        TRY(deal_additive(subshares, scheme, w, target));
-    else
-        TRY(deal_polynomial(subshares, scheme, w, target));
+    unsigned mask_count = target.threshold - 1;
+    AUTO_SECRET struct wide *masks = hermes_secret_alloc(mask_count * sizeof *masks);
+    AUTO_SECRET struct wide *sum = hermes_secret_alloc(sizeof *sum);
+    REQUIRE_MEMORY(masks);
+    REQUIRE_MEMORY(sum);
+    for (unsigned c = 0; c < mask_count; c++)
+        wide_random(&masks[c], scheme->mask_bits);
 
+    if (scheme->params.mode == SHARING_ADDITIVE)
+        deal_additive(subshares, scheme, w, target, masks, sum);
+    else
+        deal_polynomial(subshares, scheme, w, target, masks, sum);
     for (index_set rest = target.members; rest != 0; rest &= rest - 1)
         TRY(hermes_buffer_status(&subshares[lowest_index(rest)]));
-    return HERMES_OK;
+    return commitments ? group_commit(commitments, scheme, masks, mask_count) : HERMES_OK;
 }
 
-hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], const struct share *share, unsigned index,
-                         index_set dealers, struct sharing_shape target)
+hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], struct hermes_buffer *commitments,
+                         const struct share *share, unsigned index, index_set dealers, struct sharing_shape target)
 {
     REQUIRE(index_count(dealers) == share->threshold, HERMES_ERR_INVALID, "this sharing needs %u dealers, not %u",
             share->threshold, index_count(dealers));
@@ -93,7 +87,7 @@ hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], const st
     mpn_copyi(work->u.limb, share->value, (mp_size_t)limbs_for_bits(share->bits));
     scheme_weight(weight, share->scheme, index, dealers);
     wide_add_multiple(&work->w, &work->u, weight);
-    return deal_subshares(subshares, share->scheme, &work->w, target);
+    return deal_subshares(subshares, commitments, share->scheme, &work->w, target);
 }
 
 /* A dealer that has its own sub-shares can put a new share at any distance from an old one, so refusing at a fixed

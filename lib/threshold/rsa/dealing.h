@@ -22,6 +22,9 @@ struct share {
 HERMES_MUST_USE hermes_status share_of_value(struct share **out, struct scheme *scheme, unsigned threshold,
                                              const struct wide *value);
 
+HERMES_MUST_USE hermes_status sharing_shape_check(const struct scheme *scheme, struct sharing_shape shape);
+
 /* Appends to subshares[i] the sub-share of w for each member i. */
-HERMES_MUST_USE hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], const struct scheme *scheme,
+HERMES_MUST_USE hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1],
+                                             struct hermes_buffer *commitments, const struct scheme *scheme,
                                              const struct wide *w, struct sharing_shape target);

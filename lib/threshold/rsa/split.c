@@ -96,14 +96,14 @@ static hermes_status assemble_all(struct share **shares, struct scheme *scheme, 
 }
 
 /* A split is a reshare with one dealer. */
-static hermes_status deal_alone(struct share **shares, struct scheme *scheme, const struct wide *w,
-                                struct sharing_shape shape)
+static hermes_status deal_alone(struct share **shares, struct hermes_buffer *commitments, struct scheme *scheme,
+                                const struct wide *w, struct sharing_shape shape)
 {
     struct hermes_buffer subshares[INDEX_MAX + 1];
 
     for (unsigned i = 0; i <= INDEX_MAX; i++)
         subshares[i] = (struct hermes_buffer){.secret = true};
-    hermes_status status = deal_subshares(subshares, scheme, w, shape);
+    hermes_status status = deal_subshares(subshares, commitments, scheme, w, shape);
     if (status == HERMES_OK)
         status = assemble_all(shares, scheme, subshares, shape);
 
@@ -115,8 +115,8 @@ static hermes_status deal_alone(struct share **shares, struct scheme *scheme, co
     return status;
 }
 
-hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct scheme *scheme, const struct hermes_bytes *primes,
-                          size_t prime_count, struct sharing_shape shape)
+hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments, struct scheme *scheme,
+                          const struct hermes_bytes *primes, size_t prime_count, struct sharing_shape shape)
 {
     AUTO_SECRET struct split *split = hermes_secret_alloc(sizeof *split);
     AUTO_MPZ(scale);
@@ -129,5 +129,5 @@ hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct scheme *sc
     TRY(compute_secret(split, scheme));
     mpz_pow_ui(scale, scheme->delta, 4);
     wide_add_multiple(&split->w, &split->secret, scale);
-    return deal_alone(shares, scheme, &split->w, shape);
+    return deal_alone(shares, commitments, scheme, &split->w, shape);
 }

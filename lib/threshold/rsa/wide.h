@@ -8,7 +8,7 @@
 #include "constants.h"
 
 enum {
-    WIDE_BITS = KEY_MAX_BITS + 1024, /* a sum of sub-shares is at most 933 bits longer than the modulus */
+    WIDE_BITS = KEY_MAX_BITS + 1024, /* the longest, a proof's response, is 997 bits longer than the modulus */
     WIDE_LIMBS = WIDE_BITS / GMP_NUMB_BITS,
 };
 

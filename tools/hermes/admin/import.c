@@ -11,19 +11,21 @@
 
 struct shares {
     struct share *at[INDEX_MAX + 1];
+    struct hermes_buffer commitments;
 };
 
 static void shares_clear(struct shares *shares)
 {
     for (size_t i = 0; i < COUNT_OF(shares->at); i++)
         share_release(shares->at[i]);
+    hermes_buffer_free(&shares->commitments);
 }
 
 struct receipts {
     bool overtaken; /* the nodes have reshared to the roster by themselves, from shares that they still had */
     size_t count;
     struct ack acks[INDEX_MAX];
-    uint8_t values[INDEX_MAX][KEY_MAX_SIZE];
+    uint8_t proofs[INDEX_MAX][PROOF_MAX_SIZE];
 };
 
 static hermes_status on_ack(void *context, __attribute__((unused)) struct peer *peer, void *subject,
@@ -36,9 +38,9 @@ static hermes_status on_ack(void *context, __attribute__((unused)) struct peer *
     hermes_status status = ack_reply_parse(&ack, bytes);
     receipts->overtaken |= status == HERMES_ERR_STALE;
     TRY(status);
-    REQUIRE(ack.index == member->index && ack.value.size > 0 && ack.value.size <= KEY_MAX_SIZE, HERMES_ERR_MALFORMED,
+    REQUIRE(ack.index == member->index && ack.proof.size > 0 && ack.proof.size <= PROOF_MAX_SIZE, HERMES_ERR_MALFORMED,
             "its receipt for the share is malformed");
-    ack.value.data = memcpy(receipts->values[receipts->count], ack.value.data, ack.value.size);
+    ack.proof.data = memcpy(receipts->proofs[receipts->count], ack.proof.data, ack.proof.size);
     receipts->acks[receipts->count++] = ack;
     return HERMES_OK;
 }
@@ -48,7 +50,7 @@ static hermes_status send_shares(struct receipts *receipts, struct cluster *clus
 {
     for (struct member *member = roster->members; member < roster->members + roster->count; member++) {
         AUTO_BUFFER struct hermes_buffer request = {.secret = true};
-        import_request_write(&request, header, shares->at[member->index]);
+        import_request_write(&request, header, hermes_buffer_bytes(&shares->commitments), shares->at[member->index]);
         TRY(peer_queue(cluster_peer(cluster, member), member, &request));
     }
     return peers_run(&cluster->peers, on_ack, receipts);
@@ -58,6 +60,7 @@ static hermes_status certify(struct cluster *cluster, struct key *key, const str
                              const struct shares *shares)
 {
     const struct header header = header_of_split(key->roster, hermes_unix_time());
+    const struct seats seats = seats_of_split(key->roster);
     AUTO(certificate_release) struct certificate *certificate = NULL;
     AUTO_FREE struct receipts *receipts = calloc(1, sizeof *receipts);
 
@@ -68,7 +71,8 @@ static hermes_status certify(struct cluster *cluster, struct key *key, const str
     REQUIRE(receipts->count == key->roster->count, HERMES_ERR_UNREACHABLE,
             "only %zu of %zu nodes have stored their share%s; mend that, and run the command again", receipts->count,
             key->roster->count, describe_trouble(cluster, key->roster).text);
-    TRY(certificate_build(&certificate, &header, receipts->acks, receipts->count));
+    TRY(certificate_build(&certificate, &header, &seats, hermes_buffer_bytes(&shares->commitments), receipts->acks,
+                          receipts->count));
     TRY_IN(certificate_verify(certificate, key->roster, scheme), "the nodes' shares fail their test");
     if (!key_is_settled(key))
         key_set_floor(key, certificate, key->roster);
@@ -83,7 +87,7 @@ hermes_status import_key(struct cluster *cluster, struct key *key, const struct 
     const struct key_set keys = {1, &key};
 
     TRY(scheme_new(&scheme, &draft->params));
-    TRY_IN(share_split(shares.at, scheme, private_key->primes, private_key->prime_count,
+    TRY_IN(share_split(shares.at, &shares.commitments, scheme, private_key->primes, private_key->prime_count,
                        (struct sharing_shape){roster_indices(draft), draft->threshold}),
            "cannot split this key");
 

@@ -5,6 +5,7 @@
 
 enum {
     PUBLIC_KEY_SIZE = 32,
+    SEED_SIZE = 32,
     SIGNATURE_SIZE = 64,
     NAME_SIZE = 64,
     TOKEN_SIZE = 192
@@ -27,13 +28,14 @@ struct identity {
 
 /* Keep it in secret memory. Its two secrets are what is stored; identity_derive fills in the rest. */
 struct secret_identity {
-    uint8_t signing_seed[32];
+    uint8_t signing_seed[SEED_SIZE];
     uint8_t channel_secret[32];
     struct identity public;
 };
 
 void identity_generate(struct secret_identity *out);
 void identity_derive(struct secret_identity *identity);
+struct signing_key signing_key_of(const uint8_t seed[SEED_SIZE]);
 
 bool signing_key_equal(const struct signing_key *a, const struct signing_key *b);
 bool channel_key_equal(const struct channel_key *a, const struct channel_key *b);
@@ -41,6 +43,8 @@ bool channel_key_equal(const struct channel_key *a, const struct channel_key *b)
 /* Signs the hash of label, a zero byte and the parts. Only the last part may vary in length. */
 void identity_sign(uint8_t signature[SIGNATURE_SIZE], const struct secret_identity *signer, const char *label,
                    const struct hermes_bytes *parts, size_t count);
+void seed_sign(uint8_t signature[SIGNATURE_SIZE], const uint8_t seed[SEED_SIZE], const char *label,
+               const struct hermes_bytes *parts, size_t count);
 bool signature_valid(const uint8_t signature[SIGNATURE_SIZE], const struct signing_key *signer, const char *label,
                      const struct hermes_bytes *parts, size_t count);
 

@@ -17,13 +17,15 @@ enum request_type {
     REQUEST_OPERATE = 1, /* client or admin; answered by the daemon. Everything else goes to node_handle */
     REQUEST_SYNC = 2,    /* anybody */
     REQUEST_LIST = 3,    /* admin or monitor */
-    REQUEST_IMPORT = 4,  /* admin */
-    REQUEST_PROPOSE = 5, /* this and the next four pass between nodes */
-    REQUEST_DEAL = 6,
-    REQUEST_SUBSHARE = 7,
-    REQUEST_READY = 8,
-    REQUEST_PREPARE = 9,
+    /* 4 to 9 were the split and the reshare of format 1. They are refused, and never to be used again. */
     REQUEST_MEMBERS = 10, /* anybody, as a plain query; answered by the daemon */
+    REQUEST_IMPORT = 11,  /* admin */
+    REQUEST_PROPOSE = 12, /* this and the next four pass between nodes */
+    REQUEST_DEAL = 13,
+    REQUEST_SUBSHARE = 14,
+    REQUEST_READY = 15,
+    REQUEST_PREPARE = 16,
+    REQUEST_FINDINGS = 17, /* admin or monitor */
 };
 
 HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct hermes_bytes request);
@@ -31,7 +33,7 @@ HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct he
 /* Replaces what out holds with a reply that carries the status and this thread's error message. */
 void failure_reply_write(struct hermes_buffer *out, hermes_status status);
 
-/* ---- OPERATE: one partial ---- */
+/* ---- OPERATE: one partial. Sharings travel without their format here, so find a wanted one by its hash. ---- */
 
 struct operate_request {
     struct key_id key_id;
@@ -64,7 +66,7 @@ struct summary {
     struct stamp policy;
     struct sharing_id floor;
     bool holds_share;                     /* of the floor's sharing */
-    bool storage_failing;                 /* its latest write failed */
+    bool storage_failing;                 /* its latest write failed, or took longer than a step of a refresh may */
     uint16_t pending;                     /* shares that await a certificate */
     char pause_reason[PAUSE_REASON_SIZE]; /* why its latest attempt at a refresh failed; empty after a commit */
 };
@@ -106,11 +108,27 @@ void list_request_write(struct hermes_buffer *out, const struct key_id *after);
 /* The caller frees *entries. */
 HERMES_MUST_USE hermes_status list_reply_parse(struct list_entry **entries, size_t *count, struct hermes_bytes message);
 
+/* ---- FINDINGS: what a node holds against itself or others, for each key where it holds anything ---- */
+
+struct key_findings {
+    struct key_id key_id;
+    struct stamp roster; /* the node's newest, to which the sets refer */
+    bool seat_lost;      /* it was restored, emptied or impersonated, and takes no part until an admin acts */
+    index_set faulty;    /* it has seen a wrong sub-share that they signed */
+    index_set suspected; /* only their lying, or that of more members, explains what else it has seen */
+};
+
+/* Paged as LIST is. A node of release 0.1.0 answers with HERMES_ERR_VERSION. The caller frees *entries. */
+void findings_request_write(struct hermes_buffer *out, const struct key_id *after);
+HERMES_MUST_USE hermes_status findings_reply_parse(struct key_findings **entries, size_t *count,
+                                                   struct hermes_bytes message);
+
 /* ---- IMPORT: a node's share of a split ---- */
 
 /* Send the admin list, roster and policy by SYNC first. Gather a quorum of acks into a certificate, and SYNC that.
  * out must be a secret buffer. */
-void import_request_write(struct hermes_buffer *out, const struct header *header, const struct share *share);
+void import_request_write(struct hermes_buffer *out, const struct header *header, struct hermes_bytes commitments,
+                          const struct share *share);
 HERMES_MUST_USE hermes_status ack_reply_parse(struct ack *out, struct hermes_bytes message);
 
 /* ---- The member list: a plain query, for a client whose idea of a node's identity may be out of date ---- */

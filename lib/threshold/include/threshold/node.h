@@ -51,13 +51,13 @@ struct node_io {
     void *context;
 
     /* Replaces what is stored for a key, or the admin list if key_id is NULL. The bytes are secret. Returns once they
-     * are durable and the old ones erased. After a failure or a crash, either the old or the new must remain. */
-    hermes_status (*save)(void *context, const struct key_id *key_id, struct hermes_bytes state);
+     * are durable and the old ones erased. After a failure or a crash, either the old or the new must remain.
+     * Sets *took_ms in any case. */
+    hermes_status (*save)(void *context, const struct key_id *key_id, struct hermes_bytes state, uint64_t *took_ms);
 
     /* Dials out to a member. Copy what you need, and answer later with exactly one node_complete, within the timeout.
-     * A `secret` request needs a fresh handshake, whose session and buffers are wiped at the reply or the timeout. */
-    void (*send)(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request,
-                 bool secret);
+     */
+    void (*send)(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request);
 
     /* From here on, sign and authorise with these. Keep them, and release the ones they replace. */
     void (*publish_key)(void *context, struct key_state *state);
@@ -79,7 +79,7 @@ HERMES_MUST_USE hermes_status node_new(struct node **out, const struct secret_id
 void node_free(struct node *node);
 
 /* Give back what was saved, the admin list first, before any other call. A key that fails to load is as good as lost
- * on this node, which will get a new share from its peers. */
+ * on this node, which will find that it has lost its seat. */
 HERMES_MUST_USE hermes_status node_load_admins(struct node *node, struct hermes_bytes saved);
 HERMES_MUST_USE hermes_status node_load_key(struct node *node, struct hermes_bytes saved);
 
@@ -101,6 +101,8 @@ struct key_health {
     const struct key_state *state;
     bool paused;
     bool storage_failing;
+    bool storage_slow; /* the node's latest write, of any key, took longer than a step of a refresh may */
+    struct key_findings findings;
     unsigned holders;  /* known to hold the floor's sharing */
     unsigned unerased; /* members that missed its commit, and so may hold an older share */
     uint64_t commits;

@@ -10,7 +10,7 @@
 #include <hermes/address.h>
 #include <hermes/flow.h>
 #include <threshold/identity.h>
-#include <threshold/scheme.h>
+#include <threshold/share.h>
 
 enum {
     HASH_SIZE = 32,
@@ -141,6 +141,7 @@ const struct member *roster_find(const struct roster *roster, const struct chann
 const struct member *roster_at(const struct roster *roster, unsigned index);
 
 index_set roster_indices(const struct roster *roster);
+struct sharing_shape roster_shape(const struct roster *roster);
 
 /* A majority, and one more than the threshold, where the members allow. */
 unsigned roster_default_quorum(unsigned threshold, unsigned members);

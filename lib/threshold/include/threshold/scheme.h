@@ -34,6 +34,16 @@ static inline unsigned index_count(index_set set)
     return (unsigned)__builtin_popcount(set);
 }
 
+/* The lowest member above `index`, or 0 if there is none. */
+static inline unsigned index_after(index_set set, unsigned index)
+{
+    return (unsigned)__builtin_ffsll((long long)((uint64_t)set >> index << index));
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): name is a declarator */
+#define FOR_EACH_INDEX(name, set) for (unsigned name = index_after(set, 0); name != 0; name = index_after(set, name))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Fixed when a key is split. */
 struct key_params {
     enum sharing_mode mode;

@@ -21,15 +21,17 @@ struct sharing_shape {
     unsigned threshold;
 };
 
-/* Splits a key, given its primes as big-endian bytes. Sets shares[i] for each member i, and the rest to NULL. */
-HERMES_MUST_USE hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct scheme *scheme,
-                                          const struct hermes_bytes *primes, size_t prime_count,
+/* Splits a key, given its primes as big-endian bytes. Sets shares[i] for each member i, and the rest to NULL.
+ * This and share_deal also append their commitments (see commitment.h), unless given NULL for them. */
+HERMES_MUST_USE hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments,
+                                          struct scheme *scheme, const struct hermes_bytes *primes, size_t prime_count,
                                           struct sharing_shape shape);
 
 /* The part of dealer `index`, one of exactly a threshold of `dealers`, in making a new sharing. Appends the sub-share
  * for each new member i to subshares[i], which must be secret buffers. */
-HERMES_MUST_USE hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], const struct share *share,
-                                         unsigned index, index_set dealers, struct sharing_shape target);
+HERMES_MUST_USE hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1],
+                                         struct hermes_buffer *commitments, const struct share *share, unsigned index,
+                                         index_set dealers, struct sharing_shape target);
 
 /* Makes a new share from one sub-share of each dealer. HERMES_ERR_VERIFY if they cannot be an honest dealing. */
 HERMES_MUST_USE hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned threshold,
@@ -50,8 +52,8 @@ struct partial {
     const uint8_t *value;
 };
 
-/* A sharing is tested on an input that everybody derives from `context` and whose root is known, so the test is no
- * signing oracle. share_test makes a member's value. */
+/* A sharing of format 1 has no commitments. It is tested on an input that everybody derives from `context` and whose
+ * root is known, so the test is no signing oracle. share_test makes a member's value. */
 HERMES_MUST_USE hermes_status share_test(const struct share *share, struct hermes_bytes context, uint8_t *value);
 
 /* HERMES_ERR_VERIFY unless the first threshold-1 values give the root together with each of the others. Needs at least

@@ -125,21 +125,21 @@ void admin_announce(struct world *world, machine_set machines)
             IGNORE(send_bundle(&world->machines[m], &world->admin, bundle)); /* it may be down, and must catch up */
 }
 
-void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1])
+void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments)
 {
     const struct hermes_bytes primes[] = {{world->primes[0], PRIME_SIZE}, {world->primes[1], PRIME_SIZE}};
 
-    MUST(world, share_split(shares, world->scheme, primes, COUNT_OF(primes),
+    MUST(world, share_split(shares, commitments, world->scheme, primes, COUNT_OF(primes),
                             (struct sharing_shape){roster_indices(world->roster), world->roster->threshold}));
 }
 
 struct imported admin_import(struct world *world, const struct member *member, const struct header *header,
-                             const struct share *share)
+                             struct hermes_bytes commitments, const struct share *share)
 {
     AUTO_BUFFER struct hermes_buffer request = {.secret = true};
     struct imported imported = {0};
 
-    import_request_write(&request, header, share);
+    import_request_write(&request, header, commitments, share);
     MUST(world, machine_ask(machine_of(world, member), &world->admin, &request, &imported.reply));
     MUST(world, ack_reply_parse(&imported.ack, hermes_buffer_bytes(&imported.reply)));
     return imported;
@@ -151,21 +151,24 @@ void admin_split(struct world *world, machine_set members, unsigned threshold, u
     struct imported imported[MACHINES];
     struct ack acks[MACHINES];
     struct certificate *certificate;
+    AUTO_BUFFER struct hermes_buffer commitments = {0};
 
     admin_sign_roster(world, members, threshold, quorum);
     admin_sign_policy(world);
     admin_announce(world, members);
-    admin_make_shares(world, shares);
+    admin_make_shares(world, shares, &commitments);
 
     const struct roster *roster = world->roster;
     size_t count = roster->count;
+    const struct seats seats = seats_of_split(roster);
     struct header header = header_of_split(roster, 0);
     for (size_t i = 0; i < count; i++) {
-        imported[i] = admin_import(world, &roster->members[i], &header, shares[roster->members[i].index]);
+        imported[i] = admin_import(world, &roster->members[i], &header, hermes_buffer_bytes(&commitments),
+                                   shares[roster->members[i].index]);
         acks[i] = imported[i].ack;
         share_release(shares[roster->members[i].index]);
     }
-    MUST(world, certificate_build(&certificate, &header, acks, count));
+    MUST(world, certificate_build(&certificate, &header, &seats, hermes_buffer_bytes(&commitments), acks, count));
     for (size_t i = 0; i < count; i++) {
         MUST(world, send_bundle(machine_of(world, &roster->members[i]), &world->admin,
                                 (struct bundle){.certificate = certificate->encoded}));

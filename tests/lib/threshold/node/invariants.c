@@ -107,19 +107,12 @@ static bool same_share(const struct record *a, const struct record *b)
     return a->index == b->index && first.size == second.size && memcmp(first.data, second.data, first.size) == 0;
 }
 
-/* Works from the share itself, and not from the value stored beside it. */
-static bool share_fits_floor(struct world *world, const struct key_state *state)
+static bool share_fits_floor(const struct key_state *state)
 {
     const struct record *own = key_state_active(state);
-    uint8_t value[KEY_MAX_SIZE];
-    struct partial values[INDEX_MAX] = {{own->index, value}};
-    size_t count = 1;
 
-    MUST(world, share_test(own->share, test_context(&own->id), value));
-    for (const struct ack *ack = state->floor->acks; count < own->threshold; ack++)
-        if (ack->index != own->index)
-            values[count++] = (struct partial){ack->index, ack->value.data};
-    return sharing_check(world->scheme, test_context(&own->id), own->threshold, values, count) == HERMES_OK;
+    return share_check(own->share, own->index,
+                       &(struct committed){roster_shape(state->floor_roster), state->floor->commitments}) == HERMES_OK;
 }
 
 void check_write(struct machine *machine, const struct key_state *next)
@@ -133,7 +126,9 @@ void check_write(struct machine *machine, const struct key_state *next)
     for (size_t i = 0; i < next->record_count; i++)
         if (next->roster->count == 0 || sharing_id_compare(&next->records[i].id, &floor) < 0)
             violation(world, "node%u keeps a share that it should have erased", machine->number);
-    if (step > 0 && key_state_active(next) && !share_fits_floor(world, next))
+    if (next->seat.lost && world->disks_lost == 0)
+        violation(world, "node%u has lost its seat, and not its disk", machine->number);
+    if (step > 0 && key_state_active(next) && !share_fits_floor(next))
         violation(world, "a wrong share became active on node%u", machine->number);
 
     /* A write that was reported as failed may be undone by the next. */
@@ -152,17 +147,16 @@ void check_write(struct machine *machine, const struct key_state *next)
     }
 }
 
-void check_ack(const struct machine *machine, struct hermes_bytes prepare_request)
+void check_ack(const struct machine *machine, struct hermes_bytes reply)
 {
-    struct hermes_reader in;
-    enum request_type type;
+    const struct key_state *state = machine->disk.state;
+    struct ack ack;
 
-    MUST(machine->world, request_open(&in, &type, prepare_request));
-    key_id_read(&in);
-
-    struct sharing_id id = sharing_id_read(&in);
-    if (!machine->disk.state || !key_state_record(machine->disk.state, &id))
-        violation(machine->world, "node%u acked a share that is not on its disk", machine->number);
+    MUST(machine->world, ack_reply_parse(&ack, reply));
+    for (size_t i = 0; state && i < state->record_count; i++)
+        if (ack_check_signature(&ack, &state->records[i].id, state->roster) == HERMES_OK)
+            return;
+    violation(machine->world, "node%u acked a share that is not on its disk", machine->number);
 }
 
 /* A client's second round names the highest floor that a node reported. That must work whenever the holders that are
@@ -199,6 +193,8 @@ bool converged(struct world *world)
         return false;
     for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
         const struct key_state *state = machine->disk.state;
+        if (state && state->seat.lost)
+            continue;
         if (!roster_find(world->roster, &machine->identity.public.channel)) {
             if (state && state->record_count > 0)
                 return false;

@@ -93,11 +93,12 @@ static void write_key(struct machine *machine, struct hermes_bytes bytes)
         watch_certificate(world, state->floor->encoded);
 }
 
-static hermes_status save(void *context, const struct key_id *key_id, struct hermes_bytes bytes)
+static hermes_status save(void *context, const struct key_id *key_id, struct hermes_bytes bytes, uint64_t *took_ms)
 {
     struct machine *machine = context;
     struct hermes_buffer *file = key_id ? &machine->disk.key : &machine->disk.admins;
 
+    *took_ms = 0;
     REQUIRE(!machine->dying, HERMES_ERR_SYSTEM, "crashed");
     REQUIRE(!machine->disk_full, HERMES_ERR_SYSTEM, "no space left on device");
 
@@ -113,8 +114,7 @@ static hermes_status save(void *context, const struct key_id *key_id, struct her
     return HERMES_OK;
 }
 
-static void send_request(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request,
-                         bool secret)
+static void send_request(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request)
 {
     struct machine *machine = context;
     struct world *world = machine->world;
@@ -122,8 +122,6 @@ static void send_request(void *context, struct node_call *call, const struct mem
     enum request_type type;
 
     MUST(world, request_open(&in, &type, request));
-    if (secret != (type == REQUEST_SUBSHARE))
-        violation(world, "only sub-shares need a fresh session, and they always do");
     if (dies_now(machine))
         return;
     if (type == REQUEST_SYNC)
@@ -137,7 +135,7 @@ static void send_request(void *context, struct node_call *call, const struct mem
 
     for (unsigned copies = chance(world->weather.repeat) ? 2 : 1; copies > 0; copies--) {
         struct event *event = post(world, latency(world), ARRIVAL, exchange, request);
-        if (secret && chance(world->weather.corrupt_subshare))
+        if (type == REQUEST_SUBSHARE && chance(world->weather.corrupt_subshare))
             event->message.data[request.size - 1 - randombytes_uniform(16)] ^= 1 << randombytes_uniform(8);
     }
 }
@@ -225,7 +223,7 @@ hermes_status machine_ask(struct machine *machine, const struct secret_identity 
     hermes_status status = node_handle(machine->node, time_of(machine->world), &from->public.channel, message, reply);
     bool sent = !dies_now(machine);
     if (sent && status == HERMES_OK && request_type_of(&type, message) == HERMES_OK && type == REQUEST_PREPARE)
-        check_ack(machine, message);
+        check_ack(machine, hermes_buffer_bytes(reply));
     settle(machine);
     REQUIRE(sent, HERMES_ERR_UNREACHABLE, "connection reset");
     return reply_open(&fields, hermes_buffer_bytes(reply));

@@ -116,9 +116,9 @@ struct imported {
     struct ack ack;
 };
 
-void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1]);
+void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments);
 struct imported admin_import(struct world *world, const struct member *member, const struct header *header,
-                             const struct share *share);
+                             struct hermes_bytes commitments, const struct share *share);
 
 /* Signs a roster and a policy, imports shares, and commits. */
 void admin_split(struct world *world, machine_set members, unsigned threshold, unsigned quorum);
@@ -133,7 +133,7 @@ HERMES_PRINTF(2, 3) _Noreturn void violation(const struct world *world, const ch
 
 void watch_certificate(struct world *world, struct hermes_bytes encoded);
 void check_write(struct machine *machine, const struct key_state *next);
-void check_ack(const struct machine *machine, struct hermes_bytes prepare_request);
+void check_ack(const struct machine *machine, struct hermes_bytes reply);
 void check_durability(struct world *world);
 void check_availability(struct world *world);
 

@@ -32,7 +32,7 @@ struct sharing *sharing_split(struct test_key *key, index_set members, unsigned 
 {
     struct sharing *sharing = sharing_begin(key, (struct sharing_shape){members, threshold});
 
-    assert_ok(share_split(sharing->shares, key->scheme, key->primes, key->prime_count, sharing->shape));
+    assert_ok(share_split(sharing->shares, NULL, key->scheme, key->primes, key->prime_count, sharing->shape));
     return sharing;
 }
 
@@ -55,7 +55,7 @@ struct dealing *dealing_make(const struct sharing *old, index_set dealers, struc
     {
         for (unsigned i = 0; i <= INDEX_MAX; i++)
             dealing->subshares[dealer][i].secret = true;
-        assert_ok(share_deal(dealing->subshares[dealer], old->shares[dealer], dealer, dealers, target));
+        assert_ok(share_deal(dealing->subshares[dealer], NULL, old->shares[dealer], dealer, dealers, target));
     }
     return dealing;
 }

@@ -10,8 +10,8 @@ static struct test_key *toy(enum sharing_mode mode)
 static hermes_status try_split(struct test_key *key, index_set members, unsigned threshold)
 {
     struct share *shares[INDEX_MAX + 1];
-    hermes_status status =
-        share_split(shares, key->scheme, key->primes, key->prime_count, (struct sharing_shape){members, threshold});
+    hermes_status status = share_split(shares, NULL, key->scheme, key->primes, key->prime_count,
+                                       (struct sharing_shape){members, threshold});
 
     for (unsigned i = 0; i <= INDEX_MAX; i++) {
         assert_int_equal(shares[i] != NULL, status == HERMES_OK && (members & index_bit(i)));
@@ -104,11 +104,12 @@ TEST(impossible_shapes_are_refused)
     assert_fails(try_split(key, first_members(17), 2), HERMES_ERR_INVALID, "from 1 to 16, not 17");
     assert_fails(try_split(additive, first_members(3), 2), HERMES_ERR_INVALID, "all of its 3");
 
-    assert_fails(share_deal(plain, share, 1, 0x7, sharing->shape), HERMES_ERR_INVALID, "needs 2 dealers");
-    assert_fails(share_deal(plain, share, 1, 0x6, sharing->shape), HERMES_ERR_INVALID, "not one of the dealers");
-    assert_fails(share_deal(plain, share, 1, 0x10001, sharing->shape), HERMES_ERR_INVALID, "not 17");
-    assert_fails(share_deal(plain, share, 1, 0x3, (struct sharing_shape){0x7, 1}), HERMES_ERR_INVALID, "threshold");
-    assert_fails(share_deal(plain, share, 1, 0x3, sharing->shape), HERMES_ERR_INVALID, "secret buffer");
+    assert_fails(share_deal(plain, NULL, share, 1, 0x7, sharing->shape), HERMES_ERR_INVALID, "needs 2 dealers");
+    assert_fails(share_deal(plain, NULL, share, 1, 0x6, sharing->shape), HERMES_ERR_INVALID, "not one of the dealers");
+    assert_fails(share_deal(plain, NULL, share, 1, 0x10001, sharing->shape), HERMES_ERR_INVALID, "not 17");
+    assert_fails(share_deal(plain, NULL, share, 1, 0x3, (struct sharing_shape){0x7, 1}), HERMES_ERR_INVALID,
+                 "threshold");
+    assert_fails(share_deal(plain, NULL, share, 1, 0x3, sharing->shape), HERMES_ERR_INVALID, "secret buffer");
 }
 
 TEST(a_share_survives_encoding_and_is_checked)

@@ -1,0 +1,188 @@
+#include "seat.h"
+
+#include <sodium.h>
+#include <string.h>
+
+/* A rival certificate may list a key that this node has long moved on from: the one that the rival's makers last saw.
+ * So besides the most recent keys, the node keeps those that were current when each other member last took part.
+ * That costs no secrecy, since a seat key only signs, and counts only under a certificate that lists it. */
+enum {
+    RECENT_KEYS = 8,
+    WITNESSED_KEYS = 4, /* the next, the listed one, and those of the floor's parent and of a rival */
+};
+
+#define FORMER_MEMBERS (UINT64_C(1) << INDEX_MAX)
+
+static hermes_status copy_keys(struct seat_key **out, const struct seat *seat, size_t free_places)
+{
+    *out = hermes_secret_alloc((free_places + seat->count) * sizeof **out);
+    REQUIRE_MEMORY(*out);
+    if (seat->count > 0)
+        memcpy(*out + free_places, seat->keys, seat->count * sizeof **out);
+    return HERMES_OK;
+}
+
+hermes_status seat_copy(struct seat *out, const struct seat *seat)
+{
+    struct seat copy = *seat;
+
+    if (seat->keys)
+        TRY(copy_keys(&copy.keys, seat, 0));
+    *out = copy;
+    return HERMES_OK;
+}
+
+hermes_status seat_add_key(struct seat *seat)
+{
+    struct seat_key *keys;
+
+    TRY(copy_keys(&keys, seat, 1));
+    randombytes_buf(keys->seed, sizeof keys->seed);
+    keys->public = signing_key_of(keys->seed);
+    hermes_secret_free(seat->keys);
+    seat->keys = keys;
+    seat->count++;
+    return HERMES_OK;
+}
+
+static struct seat_key *find_key(const struct seat *seat, const struct signing_key *public)
+{
+    for (size_t i = 0; i < seat->count; i++)
+        if (signing_key_equal(&seat->keys[i].public, public))
+            return &seat->keys[i];
+    return NULL;
+}
+
+/* Afterwards the first key is one that no certificate has listed, and the second is the listed one. */
+static hermes_status rotate(struct seat *seat, const struct signing_key *listed)
+{
+    struct seat_key *key = find_key(seat, listed);
+
+    if (seat->count == 0 || key == seat->keys)
+        return seat_add_key(seat);
+    if (key) {
+        struct seat_key moved = *key;
+        memmove(seat->keys + 2, seat->keys + 1, (size_t)(key - seat->keys - 1) * sizeof *key);
+        seat->keys[1] = moved;
+        sodium_memzero(&moved, sizeof moved);
+    }
+    return HERMES_OK;
+}
+
+/* Those who leave together count as one witness, in place of those who left before. */
+static void renumber_witnesses(struct seat *seat, const struct roster *from, const struct roster *to)
+{
+    uint64_t new_bit[INDEX_MAX + 1];
+    uint64_t leavers = 0;
+
+    for (unsigned index = 1; index <= INDEX_MAX; index++) {
+        const struct member *was = roster_at(from, index);
+        const struct member *is = was ? roster_find(to, &was->identity.channel) : NULL;
+        new_bit[index] = is ? index_bit(is->index) : FORMER_MEMBERS;
+        leavers |= was && !is ? FORMER_MEMBERS : 0;
+    }
+    for (size_t i = 0; i < seat->count; i++) {
+        uint64_t before = seat->keys[i].witnesses;
+        seat->keys[i].witnesses = before & FORMER_MEMBERS & ~leavers;
+        for (unsigned index = 1; index <= INDEX_MAX; index++)
+            seat->keys[i].witnesses |= before & index_bit(index) ? new_bit[index] : 0;
+    }
+}
+
+static index_set members_that_moved(const struct key_state *state, const struct certificate *certificate,
+                                    const struct roster *roster)
+{
+    index_set moved = 0;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct member *member = &roster->members[i];
+        struct signing_key before = certificate_seat(state->floor, state->floor_roster, member);
+        moved |= signing_key_equal(&before, &certificate->seats.keys[i]) ? 0 : index_bit(member->index);
+    }
+    return moved;
+}
+
+static void forget_unwitnessed(struct seat *seat, index_set members, index_set moved)
+{
+    size_t kept = 0;
+    uint64_t witnesses = 0;
+
+    for (size_t i = 0; i < seat->count; i++)
+        witnesses |= seat->keys[i].witnesses;
+
+    uint64_t up_to_date = moved | (members & ~witnesses);
+    for (size_t i = 0; i < seat->count; i++) {
+        struct seat_key *key = &seat->keys[i];
+        key->witnesses = i < WITNESSED_KEYS ? key->witnesses | up_to_date : key->witnesses & ~up_to_date;
+        if (i < RECENT_KEYS || (key->witnesses && kept < SEAT_KEYS_MAX))
+            memmove(&seat->keys[kept++], key, sizeof *key);
+    }
+    if (kept < seat->count)
+        sodium_memzero(seat->keys + kept, (seat->count - kept) * sizeof *seat->keys);
+    seat->count = kept;
+}
+
+static bool split_anew(const struct key_state *state, const struct certificate *certificate)
+{
+    for (size_t i = 0; i < state->record_count; i++)
+        if (state->records[i].coordinator == 0 && state->records[i].id.roster_version == certificate->id.roster_version)
+            return true;
+    return false;
+}
+
+/* Every key and every share is on disk before it is offered or acked, so no crash or failed write ends here. */
+static hermes_status check_seat(const struct key_state *state, const struct certificate *certificate,
+                                const struct member *self, const struct signing_key *listed)
+{
+    bool acked = certificate->holders & index_bit(self->index);
+    bool erased_by_admin = certificate->id.roster_version < state->seat.deleted_in;
+
+    REQUIRE(find_key(&state->seat, listed) || signing_key_equal(listed, &self->identity.signing), HERMES_ERR_VERIFY,
+            "the certificate lists a seat key that this node never made");
+    REQUIRE(!acked || erased_by_admin || key_state_record(state, &certificate->id), HERMES_ERR_VERIFY,
+            "the certificate has this node's ack for a share that it never had");
+    REQUIRE(!state->seat.lost || split_anew(state, certificate), HERMES_ERR_VERIFY, "no admin has acted yet");
+    return HERMES_OK;
+}
+
+hermes_status seat_follow(struct key_state *state, const struct identity *self, const struct certificate *certificate,
+                          const struct roster *roster)
+{
+    const struct member *member = roster_find(roster, &self->channel);
+    struct seat *seat = &state->seat;
+
+    if (!certificate->id.verifiable)
+        return HERMES_OK;
+    if (member) {
+        struct signing_key listed = certificate_seat(certificate, roster, member);
+        TRY(rotate(seat, &listed));
+        seat->lost = check_seat(state, certificate, member, &listed) != HERMES_OK;
+    } else {
+        seat->lost = false;
+    }
+    renumber_witnesses(seat, state->floor_roster, roster);
+    forget_unwitnessed(seat, roster_indices(roster), members_that_moved(state, certificate, roster));
+    return HERMES_OK;
+}
+
+hermes_status seat_sign(uint8_t signature[SIGNATURE_SIZE], const struct key_state *state,
+                        const struct secret_identity *self, const char *label, const struct hermes_bytes *parts,
+                        size_t count)
+{
+    struct signing_key listed =
+        certificate_seat(state->floor, state->floor_roster, &(struct member){.identity = self->public});
+    const struct seat_key *key = find_key(&state->seat, &listed);
+
+    if (!key && !signing_key_equal(&listed, &self->public.signing))
+        return FAIL(HERMES_ERR_NOT_FOUND, "this node lacks its seat key");
+    seed_sign(signature, key ? key->seed : self->signing_seed, label, parts, count);
+    return HERMES_OK;
+}
+
+bool seat_signed(const uint8_t signature[SIGNATURE_SIZE], const struct key_state *state, const struct member *signer,
+                 const char *label, const struct hermes_bytes *parts, size_t count)
+{
+    struct signing_key listed = certificate_seat(state->floor, state->floor_roster, signer);
+
+    return signature_valid(signature, &listed, label, parts, count);
+}
