@@ -43,12 +43,7 @@ static inline size_t bytes_for_bits(size_t bits)
     return (bits + 7) / 8;
 }
 
-/* The lowest member of a set that is not empty. */
-static inline unsigned lowest_index(index_set set)
-{
-    return (unsigned)__builtin_ctz(set) + 1;
-}
-
+/* The set must not be empty. */
 static inline unsigned highest_index(index_set set)
 {
     return INDEX_MAX - (unsigned)__builtin_clz(set);

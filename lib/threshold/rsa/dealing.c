@@ -21,8 +21,7 @@ static void deal_polynomial(struct hermes_buffer *subshares, const struct scheme
 {
     AUTO_MPZ(factor);
 
-    for (index_set rest = target.members; rest != 0; rest &= rest - 1) {
-        unsigned index = lowest_index(rest);
+    FOR_EACH_INDEX (index, target.members) {
         *subshare = *w;
         mpz_set(factor, scheme->delta);
         for (unsigned c = 0; c + 1 < target.threshold; c++) {
@@ -39,9 +38,9 @@ static void deal_additive(struct hermes_buffer *subshares, const struct scheme *
 {
     unsigned highest = highest_index(target.members);
 
-    for (index_set rest = target.members & ~index_bit(highest); rest != 0; rest &= rest - 1) {
+    FOR_EACH_INDEX (index, target.members & ~index_bit(highest)) {
         wide_add(balance, masks);
-        wide_write(&subshares[lowest_index(rest)], masks++, scheme_subshare_size(scheme));
+        wide_write(&subshares[index], masks++, scheme_subshare_size(scheme));
     }
     wide_subtract(balance, w);
     wide_write(&subshares[highest], balance, scheme_subshare_size(scheme));
@@ -51,8 +50,8 @@ hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], stru
                              const struct scheme *scheme, const struct wide *w, struct sharing_shape target)
 {
     TRY(sharing_shape_check(scheme, target));
-    for (index_set rest = target.members; rest != 0; rest &= rest - 1)
-        REQUIRE(subshares[lowest_index(rest)].secret, HERMES_ERR_INVALID, "a sub-share needs a secret buffer");
+    FOR_EACH_INDEX (index, target.members)
+        REQUIRE(subshares[index].secret, HERMES_ERR_INVALID, "a sub-share needs a secret buffer");
 
     unsigned mask_count = target.threshold - 1;
     AUTO_SECRET struct wide *masks = hermes_secret_alloc(mask_count * sizeof *masks);
@@ -66,8 +65,8 @@ hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], stru
         deal_additive(subshares, scheme, w, target, masks, sum);
     else
         deal_polynomial(subshares, scheme, w, target, masks, sum);
-    for (index_set rest = target.members; rest != 0; rest &= rest - 1)
-        TRY(hermes_buffer_status(&subshares[lowest_index(rest)]));
+    FOR_EACH_INDEX (index, target.members)
+        TRY(hermes_buffer_status(&subshares[index]));
     return commitments ? group_commit(commitments, scheme, masks, mask_count) : HERMES_OK;
 }
 

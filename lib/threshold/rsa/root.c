@@ -37,8 +37,7 @@ static struct exponents *exponents_new(const struct scheme *scheme, index_set me
     mpz_inits(out->alpha, out->beta, NULL);
 
     mpz_set(common, scheme->factor);
-    for (index_set rest = members; rest != 0; rest &= rest - 1) {
-        unsigned index = lowest_index(rest);
+    FOR_EACH_INDEX (index, members) {
         scheme_weight(out->weight[index], scheme, index, members);
         mpz_gcd(common, common, out->weight[index]);
     }
@@ -53,8 +52,8 @@ static struct exponents *exponents_new(const struct scheme *scheme, index_set me
         mpz_divexact(out->alpha, out->alpha, degree);
         mpz_neg(common, common);
     }
-    for (index_set rest = members; rest != 0; rest &= rest - 1)
-        mpz_divexact(out->weight[lowest_index(rest)], out->weight[lowest_index(rest)], common);
+    FOR_EACH_INDEX (index, members)
+        mpz_divexact(out->weight[index], out->weight[index], common);
     return out;
 }
 

@@ -163,10 +163,9 @@ void scheme_weight(mpz_t weight, const struct scheme *scheme, unsigned index, in
     AUTO_MPZ(denominator);
     mpz_set(weight, scheme->delta);
     mpz_set_ui(denominator, 1);
-    for (index_set others = set & ~index_bit(index); others != 0; others &= others - 1) {
-        long other = lowest_index(others);
-        mpz_mul_si(weight, weight, other);
-        mpz_mul_si(denominator, denominator, other - (long)index);
+    FOR_EACH_INDEX (other, set & ~index_bit(index)) {
+        mpz_mul_ui(weight, weight, other);
+        mpz_mul_si(denominator, denominator, (long)other - (long)index);
     }
     mpz_divexact(weight, weight, denominator);
 }

@@ -87,8 +87,7 @@ static hermes_status compute_secret(struct split *split, const struct scheme *sc
 static hermes_status assemble_all(struct share **shares, struct scheme *scheme, const struct hermes_buffer *subshares,
                                   struct sharing_shape shape)
 {
-    for (index_set rest = shape.members; rest != 0; rest &= rest - 1) {
-        unsigned index = lowest_index(rest);
+    FOR_EACH_INDEX (index, shape.members) {
         struct hermes_bytes subshare = hermes_buffer_bytes(&subshares[index]);
         TRY(share_assemble(&shares[index], scheme, shape.threshold, &subshare, 1));
     }
