@@ -55,13 +55,39 @@ static void check_decryption(const struct sharing *sharing)
     hashes_clear(&hashes);
 }
 
+/* The masks and the nonce are randomness, and so are secret from the start. */
+static void check_commitments(const struct sharing *parent, const struct test_dealing *dealing,
+                              const struct sharing *sharing)
+{
+    const struct committed before = sharing_committed(parent), after = sharing_committed(sharing);
+    const struct subshare subshare = dealing_subshare(dealing, &before, 3, 2);
+    const struct hermes_buffer *value = &dealing->subshares[3][2];
+    struct hermes_bytes context = HERMES_BYTES(sharing->label, sizeof sharing->label);
+    const struct scheme *scheme = sharing->key->scheme;
+    AUTO_BUFFER struct hermes_buffer proof = {0};
+    bool wrong;
+
+    assert_still_secret(value->data + value->size / 2);
+    assert_ok(subshare_judge(&wrong, scheme, &subshare));
+    assert_false(wrong);
+    value->data[0] ^= 0x80;
+    assert_ok(subshare_judge(&wrong, scheme, &subshare));
+    assert_true(wrong);
+
+    assert_ok(share_check(sharing->shares[2], 2, &after));
+    assert_int_equal(share_check(sharing->shares[2], 3, &after), HERMES_ERR_VERIFY);
+    assert_ok(share_prove(&proof, sharing->shares[2], 2, context));
+    assert_ok(proofs_check(scheme, &after, context, &(struct proof){2, hermes_buffer_bytes(&proof)}, 1));
+}
+
 static void check_key(struct test_key *key, bool plant)
 {
     AUTO_BUFFER struct hermes_buffer encoded = {.secret = true};
 
+    key->commits = true;
     VALGRIND_MAKE_MEM_UNDEFINED(key->prime_bytes, sizeof key->prime_bytes);
     AUTO(sharing_free) struct sharing *split = sharing_split(key, 0x5, 2);
-    AUTO(dealing_free) struct dealing *dealing = dealing_make(split, 0x5, (struct sharing_shape){0xe, 3});
+    AUTO(dealing_free) struct test_dealing *dealing = dealing_make(split, 0x5, (struct sharing_shape){0xe, 3});
     AUTO(sharing_free) struct sharing *sharing = dealing_finish(dealing);
 
     share_encode(&encoded, sharing->shares[2]);
@@ -70,6 +96,7 @@ static void check_key(struct test_key *key, bool plant)
         puts("the share has an odd byte");
     share_release(sharing->shares[2]);
     assert_ok(share_decode(&sharing->shares[2], key->scheme, 3, hermes_buffer_bytes(&encoded)));
+    check_commitments(split, dealing, sharing);
     check_decryption(sharing);
 }
 

@@ -5,7 +5,7 @@
 #include <openssl/evp.h>
 
 #include <threshold/combine.h>
-#include <threshold/share.h>
+#include <threshold/commitment.h>
 
 #include "unit.h"
 
@@ -17,6 +17,7 @@ struct test_key {
     EVP_PKEY *openssl; /* NULL for a toy key */
     struct key_params params;
     struct scheme *scheme;
+    bool commits; /* whether its sharings get commitments, which cost far more than the shares */
     mpz_t n, d, phi;
     size_t prime_count;
     struct hermes_bytes primes[TEST_PRIMES_MAX];
@@ -35,6 +36,13 @@ DEFINE_AUTO(struct test_key, key_free)
 void number_read(mpz_t out, const uint8_t *bytes, size_t size);
 void number_write(uint8_t *out, size_t size, const mpz_t value);
 
+/* Delta, and F and B, by the formulas of docs/threshold-rsa.md. */
+void delta_of(mpz_t delta, const struct test_key *key);
+void public_constants(mpz_t f, mpz_t b, const struct test_key *key);
+
+/* g and A_0, likewise. */
+void public_bases(mpz_t g, mpz_t secret_power, const struct test_key *key);
+
 /* A random block, and its root by GMP with the whole key. */
 void random_input(uint8_t *x, const struct test_key *key);
 void expected_root(uint8_t *y, const struct test_key *key, const uint8_t *x);
@@ -44,6 +52,7 @@ struct sharing {
     struct sharing_shape shape;
     uint8_t label[SHARING_LABEL_SIZE];
     struct share *shares[INDEX_MAX + 1];
+    struct hermes_buffer commitments;
 };
 
 /* Over the members of a set. */
@@ -60,20 +69,28 @@ struct sharing *sharing_split(struct test_key *key, index_set members, unsigned 
 void sharing_free(struct sharing *sharing);
 DEFINE_AUTO(struct sharing, sharing_free)
 
+struct committed sharing_committed(const struct sharing *sharing);
+void share_number(mpz_t out, const struct share *share);
+
 /* The sub-shares of one reshare, by dealer and then receiver. */
-struct dealing {
+struct test_dealing {
     struct test_key *key;
     index_set dealers;
     struct sharing_shape target;
     struct hermes_buffer subshares[INDEX_MAX + 1][INDEX_MAX + 1];
+    struct hermes_buffer commitments[INDEX_MAX + 1];
 };
 
-struct dealing *dealing_make(const struct sharing *old, index_set dealers, struct sharing_shape target);
-void dealing_free(struct dealing *dealing);
-DEFINE_AUTO(struct dealing, dealing_free)
+struct test_dealing *dealing_make(const struct sharing *old, index_set dealers, struct sharing_shape target);
+void dealing_free(struct test_dealing *dealing);
+DEFINE_AUTO(struct test_dealing, dealing_free)
 
-hermes_status dealing_receive(struct share **out, const struct dealing *dealing, unsigned index);
-struct sharing *dealing_finish(const struct dealing *dealing);
+hermes_status dealing_receive(struct share **out, const struct test_dealing *dealing, unsigned index);
+struct sharing *dealing_finish(const struct test_dealing *dealing);
+
+/* What subshare_judge takes. */
+struct subshare dealing_subshare(const struct test_dealing *dealing, const struct committed *parent, unsigned dealer,
+                                 unsigned receiver);
 
 /* With dealers drawn at random. */
 struct sharing *sharing_reshare(const struct sharing *old, index_set members, unsigned threshold);

@@ -144,6 +144,65 @@ void key_free(struct test_key *key)
     free(key);
 }
 
+void delta_of(mpz_t delta, const struct test_key *key)
+{
+    mpz_fac_ui(delta, key->params.mode == SHARING_THRESHOLD ? key->params.index_limit : 1);
+}
+
+void public_constants(mpz_t f, mpz_t b, const struct test_key *key)
+{
+    mpz_t delta, modulus;
+
+    mpz_inits(delta, modulus, NULL);
+    delta_of(delta, key);
+    mpz_ui_pow_ui(f, key->params.exponent, INDEX_MAX);
+    mpz_gcd(b, f, delta);
+    mpz_divexact(f, delta, b);
+    mpz_mul_ui(b, b, key->params.exponent);
+    mpz_pow_ui(modulus, f, 4);
+    assert_true(mpz_invert(b, b, modulus));
+    mpz_clears(delta, modulus, NULL);
+}
+
+static void derive_h(mpz_t h, const struct test_key *key)
+{
+    static const char label[] = "hermes/2 base";
+    AUTO_BUFFER struct hermes_buffer input = {0};
+    uint8_t seed[32], nonce[12] = {0}, stream[KEY_MAX_SIZE];
+
+    hermes_write(&input, label, sizeof label);
+    hermes_write_u64(&input, key->params.exponent);
+    hermes_write_u64(&input, key->params.size);
+    hermes_write(&input, key->params.modulus, key->params.size);
+    crypto_generichash(seed, sizeof seed, input.data, input.size, NULL, 0);
+    crypto_stream_chacha20_ietf(stream, key->params.size - 1, nonce, seed);
+    number_read(h, stream, key->params.size - 1);
+}
+
+void public_bases(mpz_t g, mpz_t secret_power, const struct test_key *key)
+{
+    mpz_t h, delta, f, b, c, exponent;
+
+    mpz_inits(h, delta, f, b, c, exponent, NULL);
+    derive_h(h, key);
+    delta_of(delta, key);
+    public_constants(f, b, key);
+    mpz_divexact(c, delta, f);
+    mpz_pow_ui(exponent, c, 4);
+    mpz_mul_ui(exponent, exponent, key->params.exponent);
+    mpz_powm(g, h, exponent, key->n);
+
+    mpz_mul(exponent, c, b);
+    mpz_mul_ui(exponent, exponent, key->params.exponent);
+    mpz_ui_sub(exponent, 1, exponent);
+    mpz_pow_ui(f, f, 4);
+    mpz_divexact(exponent, exponent, f);
+    mpz_pow_ui(delta, delta, 3);
+    mpz_mul(exponent, exponent, delta);
+    mpz_powm(secret_power, h, exponent, key->n);
+    mpz_clears(h, delta, f, b, c, exponent, NULL);
+}
+
 void random_input(uint8_t *x, const struct test_key *key)
 {
     randombytes_buf(x, key->params.size);

@@ -32,7 +32,8 @@ struct sharing *sharing_split(struct test_key *key, index_set members, unsigned 
 {
     struct sharing *sharing = sharing_begin(key, (struct sharing_shape){members, threshold});
 
-    assert_ok(share_split(sharing->shares, NULL, key->scheme, key->primes, key->prime_count, sharing->shape));
+    assert_ok(share_split(sharing->shares, key->commits ? &sharing->commitments : NULL, key->scheme, key->primes,
+                          key->prime_count, sharing->shape));
     return sharing;
 }
 
@@ -40,12 +41,27 @@ void sharing_free(struct sharing *sharing)
 {
     for (unsigned i = 0; i <= INDEX_MAX; i++)
         share_release(sharing->shares[i]);
+    hermes_buffer_free(&sharing->commitments);
     free(sharing);
 }
 
-struct dealing *dealing_make(const struct sharing *old, index_set dealers, struct sharing_shape target)
+struct committed sharing_committed(const struct sharing *sharing)
 {
-    struct dealing *dealing = calloc(1, sizeof *dealing);
+    return (struct committed){sharing->shape, hermes_buffer_bytes(&sharing->commitments)};
+}
+
+void share_number(mpz_t out, const struct share *share)
+{
+    AUTO_BUFFER struct hermes_buffer encoded = {.secret = true};
+
+    share_encode(&encoded, share);
+    assert_ok(hermes_buffer_status(&encoded));
+    number_read(out, encoded.data, encoded.size);
+}
+
+struct test_dealing *dealing_make(const struct sharing *old, index_set dealers, struct sharing_shape target)
+{
+    struct test_dealing *dealing = calloc(1, sizeof *dealing);
 
     require(dealing, "out of memory");
     dealing->key = old->key;
@@ -55,20 +71,23 @@ struct dealing *dealing_make(const struct sharing *old, index_set dealers, struc
     {
         for (unsigned i = 0; i <= INDEX_MAX; i++)
             dealing->subshares[dealer][i].secret = true;
-        assert_ok(share_deal(dealing->subshares[dealer], NULL, old->shares[dealer], dealer, dealers, target));
+        assert_ok(share_deal(dealing->subshares[dealer], old->key->commits ? &dealing->commitments[dealer] : NULL,
+                             old->shares[dealer], dealer, dealers, target));
     }
     return dealing;
 }
 
-void dealing_free(struct dealing *dealing)
+void dealing_free(struct test_dealing *dealing)
 {
-    for (unsigned dealer = 0; dealer <= INDEX_MAX; dealer++)
+    for (unsigned dealer = 0; dealer <= INDEX_MAX; dealer++) {
         for (unsigned i = 0; i <= INDEX_MAX; i++)
             hermes_buffer_free(&dealing->subshares[dealer][i]);
+        hermes_buffer_free(&dealing->commitments[dealer]);
+    }
     free(dealing);
 }
 
-hermes_status dealing_receive(struct share **out, const struct dealing *dealing, unsigned index)
+hermes_status dealing_receive(struct share **out, const struct test_dealing *dealing, unsigned index)
 {
     struct hermes_bytes received[INDEX_MAX];
     size_t count = 0;
@@ -77,18 +96,36 @@ hermes_status dealing_receive(struct share **out, const struct dealing *dealing,
     return share_assemble(out, dealing->key->scheme, dealing->target.threshold, received, count);
 }
 
-struct sharing *dealing_finish(const struct dealing *dealing)
+struct sharing *dealing_finish(const struct test_dealing *dealing)
 {
     struct sharing *sharing = sharing_begin(dealing->key, dealing->target);
+    struct hermes_bytes dealt[INDEX_MAX];
+    size_t count = 0;
 
+    FOR_EACH_INDEX (dealer, dealing->dealers)
+        dealt[count++] = hermes_buffer_bytes(&dealing->commitments[dealer]);
+    if (dealing->key->commits)
+        assert_ok(commitments_combine(&sharing->commitments, dealing->key->scheme, dealing->target, dealt, count));
     foreach(index, dealing->target.members) assert_ok(dealing_receive(&sharing->shares[index], dealing, index));
     return sharing;
+}
+
+struct subshare dealing_subshare(const struct test_dealing *dealing, const struct committed *parent, unsigned dealer,
+                                 unsigned receiver)
+{
+    return (struct subshare){.parent = parent,
+                             .dealers = dealing->dealers,
+                             .dealer = dealer,
+                             .dealt = {dealing->target, hermes_buffer_bytes(&dealing->commitments[dealer])},
+                             .receiver = receiver,
+                             .value = hermes_buffer_bytes(&dealing->subshares[dealer][receiver])};
 }
 
 struct sharing *sharing_reshare(const struct sharing *old, index_set members, unsigned threshold)
 {
     index_set dealers = random_subset(old->shape.members, old->shape.threshold);
-    AUTO(dealing_free) struct dealing *dealing = dealing_make(old, dealers, (struct sharing_shape){members, threshold});
+    AUTO(dealing_free)
+    struct test_dealing *dealing = dealing_make(old, dealers, (struct sharing_shape){members, threshold});
 
     return dealing_finish(dealing);
 }

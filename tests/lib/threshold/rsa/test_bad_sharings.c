@@ -137,7 +137,7 @@ TEST(a_share_survives_encoding_and_is_checked)
 }
 
 /* Either a receiver refuses, or the test of the sharing fails. Returns whether it took the test. */
-static bool assert_caught(const struct dealing *dealing)
+static bool assert_caught(const struct test_dealing *dealing)
 {
     foreach(index, dealing->target.members)
     {
@@ -159,7 +159,7 @@ TEST(every_flipped_bit_of_a_subshare_is_caught)
     for (enum sharing_mode mode = SHARING_THRESHOLD; mode <= SHARING_ADDITIVE; mode++) {
         AUTO(key_free) struct test_key *key = toy(mode);
         AUTO(sharing_free) struct sharing *old = sharing_split(key, first_members(3), 3);
-        AUTO(dealing_free) struct dealing *dealing = dealing_make(old, first_members(3), old->shape);
+        AUTO(dealing_free) struct test_dealing *dealing = dealing_make(old, first_members(3), old->shape);
         for (size_t bit = 0; bit < 8 * dealing->subshares[1][1].size; bit++) {
             unsigned victim = 1 + bit % 3;
             uint8_t *byte = &dealing->subshares[2][victim].data[bit / 8];
@@ -179,8 +179,8 @@ TEST(a_dealer_that_deals_twice_is_caught_by_the_test)
 
     foreach(victim, old->shape.members)
     {
-        AUTO(dealing_free) struct dealing *first = dealing_make(old, 0x15, old->shape);
-        AUTO(dealing_free) struct dealing *second = dealing_make(old, 0x15, old->shape);
+        AUTO(dealing_free) struct test_dealing *first = dealing_make(old, 0x15, old->shape);
+        AUTO(dealing_free) struct test_dealing *second = dealing_make(old, 0x15, old->shape);
         memcpy(first->subshares[3][victim].data, second->subshares[3][victim].data, first->subshares[3][victim].size);
         assert_true(assert_caught(first));
     }
@@ -195,7 +195,7 @@ TEST(a_dealer_with_a_share_of_another_epoch_is_caught)
     share_release(mixed->shares[1]);
     mixed->shares[1] = share_keep(old->shares[1]);
     assert_fails(sharing_check_all(mixed), HERMES_ERR_VERIFY, "fails its test");
-    AUTO(dealing_free) struct dealing *dealing = dealing_make(mixed, first_members(2), mixed->shape);
+    AUTO(dealing_free) struct test_dealing *dealing = dealing_make(mixed, first_members(2), mixed->shape);
     assert_caught(dealing);
 }
 

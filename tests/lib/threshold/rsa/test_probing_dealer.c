@@ -33,7 +33,7 @@ static void subshare_write(struct hermes_buffer *subshare, mpz_t value)
 static bool accepts(struct probe *probe, const mpz_t offset)
 {
     bool additive = probe->old->key->params.mode == SHARING_ADDITIVE;
-    AUTO(dealing_free) struct dealing *dealing = dealing_make(probe->old, first_members(2), probe->old->shape);
+    AUTO(dealing_free) struct test_dealing *dealing = dealing_make(probe->old, first_members(2), probe->old->shape);
     struct share *share = NULL;
     mpz_t received, sent;
 

@@ -4,36 +4,6 @@
 
 static const uint64_t exponents[] = {3, 15, 17, 65537, UINT64_MAX};
 
-static void share_number(mpz_t out, const struct share *share)
-{
-    AUTO_BUFFER struct hermes_buffer encoded = {.secret = true};
-
-    share_encode(&encoded, share);
-    assert_ok(hermes_buffer_status(&encoded));
-    number_read(out, encoded.data, encoded.size);
-}
-
-static void delta_of(mpz_t delta, const struct test_key *key)
-{
-    mpz_fac_ui(delta, key->params.mode == SHARING_THRESHOLD ? key->params.index_limit : 1);
-}
-
-/* F and B. */
-static void public_constants(mpz_t f, mpz_t b, const struct test_key *key)
-{
-    mpz_t delta, modulus;
-
-    mpz_inits(delta, modulus, NULL);
-    delta_of(delta, key);
-    mpz_ui_pow_ui(f, key->params.exponent, INDEX_MAX);
-    mpz_gcd(b, f, delta);
-    mpz_divexact(f, delta, b);
-    mpz_mul_ui(b, b, key->params.exponent);
-    mpz_pow_ui(modulus, f, 4);
-    assert_true(mpz_invert(b, b, modulus));
-    mpz_clears(delta, modulus, NULL);
-}
-
 /* s, by Lagrange's formula over the rationals, or by the additive one. */
 static void reconstruct(mpz_t secret, const struct sharing *sharing, index_set subset)
 {
@@ -196,7 +166,7 @@ TEST(sizes_are_the_documented_ones)
         AUTO(key_free) struct test_key *key = key_load("rsa-2048", rows[i].mode, rows[i].limit);
         index_set members = first_members(rows[i].threshold);
         AUTO(sharing_free) struct sharing *sharing = sharing_split(key, members, rows[i].threshold);
-        AUTO(dealing_free) struct dealing *dealing = dealing_make(sharing, members, sharing->shape);
+        AUTO(dealing_free) struct test_dealing *dealing = dealing_make(sharing, members, sharing->shape);
         AUTO_BUFFER struct hermes_buffer encoded = {.secret = true};
 
         share_encode(&encoded, sharing->shares[1]);
