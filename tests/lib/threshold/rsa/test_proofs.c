@@ -230,35 +230,41 @@ static void add_to_response(struct proven *proven, size_t position, const mpz_t 
     mpz_clear(z);
 }
 
+/* Errors that would cancel if the first two proofs had these weights. */
+static void assert_no_cancelling(struct proven *proven, mpz_t first_weight, mpz_t second_weight)
+{
+    mpz_neg(first_weight, first_weight);
+    add_to_response(proven, 0, second_weight);
+    add_to_response(proven, 1, first_weight);
+    assert_int_equal(check_all(proven), HERMES_ERR_VERIFY);
+
+    mpz_neg(first_weight, first_weight);
+    mpz_neg(second_weight, second_weight);
+    add_to_response(proven, 0, second_weight);
+    add_to_response(proven, 1, first_weight);
+    assert_ok(check_all(proven));
+}
+
+/* With equal weights, and with those of a seed that covers nothing, the right proofs, or a first part of them. */
 static void assert_errors_do_not_cancel(struct proven *proven)
 {
-    AUTO_BUFFER struct hermes_buffer all = {0};
+    AUTO_BUFFER struct hermes_buffer covered = {0};
     uint8_t seed[32];
     mpz_t first, second;
 
-    for (size_t i = 0; i < proven->count; i++) {
-        hermes_write_u8(&all, (uint8_t)proven->proofs[i].index);
-        write_bytes(&all, proven->proofs[i].bytes);
+    mpz_init_set_ui(first, 1);
+    mpz_init_set_ui(second, 1);
+    assert_no_cancelling(proven, first, second);
+    for (size_t count = 0; count <= proven->count; count++) {
+        if (count > 0) {
+            hermes_write_u8(&covered, (uint8_t)proven->proofs[count - 1].index);
+            write_bytes(&covered, proven->proofs[count - 1].bytes);
+        }
+        crypto_generichash(seed, sizeof seed, covered.data, covered.size, NULL, 0);
+        hash_128(first, "hermes/2 weight", proven->proofs[0].index, ARRAY_BYTES(seed));
+        hash_128(second, "hermes/2 weight", proven->proofs[1].index, ARRAY_BYTES(seed));
+        assert_no_cancelling(proven, first, second);
     }
-    crypto_generichash(seed, sizeof seed, all.data, all.size, NULL, 0);
-
-    /* These would cancel if the weights were equal. */
-    mpz_init_set_si(first, 1);
-    mpz_init_set_si(second, -1);
-    add_to_response(proven, 0, first);
-    add_to_response(proven, 1, second);
-    assert_int_equal(check_all(proven), HERMES_ERR_VERIFY);
-    add_to_response(proven, 0, second);
-    add_to_response(proven, 1, first);
-    assert_ok(check_all(proven));
-
-    /* And these, if the weights stayed those of the right proofs. */
-    hash_128(first, "hermes/2 weight", proven->proofs[1].index, ARRAY_BYTES(seed));
-    hash_128(second, "hermes/2 weight", proven->proofs[0].index, ARRAY_BYTES(seed));
-    mpz_neg(second, second);
-    add_to_response(proven, 0, first);
-    add_to_response(proven, 1, second);
-    assert_int_equal(check_all(proven), HERMES_ERR_VERIFY);
     mpz_clears(first, second, NULL);
 }
 
