@@ -35,7 +35,7 @@ struct subshare {
 HERMES_MUST_USE hermes_status subshare_judge(bool *wrong, const struct scheme *scheme, const struct subshare *subshare);
 
 enum {
-    PROOF_MAX_SIZE = KEY_MAX_SIZE + SUBSHARE_MAX_SIZE + 64
+    PROOF_MAX_SIZE = 3 * KEY_MAX_SIZE + SUBSHARE_MAX_SIZE + 64
 };
 
 struct proof {

@@ -37,7 +37,7 @@ static inline unsigned index_count(index_set set)
 /* The lowest member above `index`, or 0 if there is none. */
 static inline unsigned index_after(index_set set, unsigned index)
 {
-    return (unsigned)__builtin_ffsll((long long)((uint64_t)set >> index << index));
+    return (unsigned)__builtin_ffsll((long long)set >> index << index);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): name is a declarator */

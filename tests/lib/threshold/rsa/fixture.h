@@ -40,7 +40,8 @@ void number_write(uint8_t *out, size_t size, const mpz_t value);
 void delta_of(mpz_t delta, const struct test_key *key);
 void public_constants(mpz_t f, mpz_t b, const struct test_key *key);
 
-/* g and A_0, likewise. */
+/* A derived block, g and A_0, likewise. */
+void derived_block(mpz_t out, const struct test_key *key, const char *label, struct hermes_bytes context);
 void public_bases(mpz_t g, mpz_t secret_power, const struct test_key *key);
 
 /* A random block, and its root by GMP with the whole key. */

@@ -164,19 +164,19 @@ void public_constants(mpz_t f, mpz_t b, const struct test_key *key)
     mpz_clears(delta, modulus, NULL);
 }
 
-static void derive_h(mpz_t h, const struct test_key *key)
+void derived_block(mpz_t out, const struct test_key *key, const char *label, struct hermes_bytes context)
 {
-    static const char label[] = "hermes/2 base";
     AUTO_BUFFER struct hermes_buffer input = {0};
     uint8_t seed[32], nonce[12] = {0}, stream[KEY_MAX_SIZE];
 
-    hermes_write(&input, label, sizeof label);
+    hermes_write(&input, label, strlen(label) + 1);
     hermes_write_u64(&input, key->params.exponent);
     hermes_write_u64(&input, key->params.size);
     hermes_write(&input, key->params.modulus, key->params.size);
+    hermes_write(&input, context.data, context.size);
     crypto_generichash(seed, sizeof seed, input.data, input.size, NULL, 0);
     crypto_stream_chacha20_ietf(stream, key->params.size - 1, nonce, seed);
-    number_read(h, stream, key->params.size - 1);
+    number_read(out, stream, key->params.size - 1);
 }
 
 void public_bases(mpz_t g, mpz_t secret_power, const struct test_key *key)
@@ -184,7 +184,7 @@ void public_bases(mpz_t g, mpz_t secret_power, const struct test_key *key)
     mpz_t h, delta, f, b, c, exponent;
 
     mpz_inits(h, delta, f, b, c, exponent, NULL);
-    derive_h(h, key);
+    derived_block(h, key, "hermes/2 base", (struct hermes_bytes){0});
     delta_of(delta, key);
     public_constants(f, b, key);
     mpz_divexact(c, delta, f);

@@ -8,6 +8,10 @@
 
 #define CONTEXT TEXT_BYTES("one sharing")
 
+enum {
+    BLOCKS = 3 /* g^y, x^y and x^u; then comes z */
+};
+
 static const struct {
     size_t bits;
     uint64_t e;
@@ -87,22 +91,50 @@ static void hash_128(mpz_t out, const char *label, unsigned index, struct hermes
     number_read(out, digest, sizeof digest);
 }
 
-/* y = z - c u must be the logarithm of T. Returns its bits. */
+static void own_base(mpz_t x, const struct test_key *key, unsigned index)
+{
+    AUTO_BUFFER struct hermes_buffer context = {0};
+
+    hermes_write_u8(&context, (uint8_t)index);
+    write_bytes(&context, CONTEXT);
+    derived_block(x, key, "hermes/2 own base", hermes_buffer_bytes(&context));
+}
+
+static void write_power(uint8_t *block, const struct test_key *key, const mpz_t base, const mpz_t exponent)
+{
+    mpz_t power;
+
+    mpz_init(power);
+    mpz_powm(power, base, exponent, key->n);
+    number_write(block, key->params.size, power);
+    mpz_clear(power);
+}
+
+static void assert_power(const uint8_t *block, const struct test_key *key, const mpz_t base, const mpz_t exponent)
+{
+    uint8_t expected[KEY_MAX_SIZE];
+
+    write_power(expected, key, base, exponent);
+    assert_memory_equal(block, expected, key->params.size);
+}
+
+/* Finds y = z - c u, checks the three powers with it, and returns its bits. */
 static size_t recover_nonce(mpz_t y, const struct test_key *key, const struct share *share, struct proof proof)
 {
     size_t size = key->params.size;
-    mpz_t g, c, number;
+    mpz_t g, x, c, number;
 
-    mpz_inits(g, c, number, NULL);
+    mpz_inits(g, x, c, number, NULL);
     public_bases(g, number, key);
-    hash_128(c, "hermes/2 proof", proof.index, HERMES_BYTES(proof.bytes.data, size));
-    number_read(y, proof.bytes.data + size, proof.bytes.size - size);
+    hash_128(c, "hermes/2 proof", proof.index, HERMES_BYTES(proof.bytes.data, BLOCKS * size));
+    number_read(y, proof.bytes.data + BLOCKS * size, proof.bytes.size - BLOCKS * size);
     share_number(number, share);
     mpz_submul(y, c, number);
-    mpz_powm(g, g, y, key->n);
-    number_read(number, proof.bytes.data, size);
-    assert_int_equal(mpz_cmp(g, number), 0);
-    mpz_clears(g, c, number, NULL);
+    own_base(x, key, proof.index);
+    assert_power(proof.bytes.data, key, g, y);
+    assert_power(proof.bytes.data + size, key, x, y);
+    assert_power(proof.bytes.data + 2 * size, key, x, number);
+    mpz_clears(g, x, c, number, NULL);
     return mpz_sizeinbase(y, 2);
 }
 
@@ -154,7 +186,7 @@ TEST(the_nonce_is_fresh_and_hides_the_largest_share_of_the_largest_key)
         assert_ok(share_decode(&share, key->scheme, rows[i].threshold, HERMES_BYTES(encoded, bits / 8 + 1)));
         assert_ok(share_prove(&proof, share, 1, CONTEXT));
         size_t size = proof.size;
-        assert_int_equal(size, key->params.size + (bits + 258 + 7) / 8);
+        assert_int_equal(size, BLOCKS * key->params.size + (bits + 258 + 7) / 8);
         assert_in_range(size, 0, PROOF_MAX_SIZE);
         assert_int_equal(recover_nonce(y, key, share, (struct proof){1, hermes_buffer_bytes(&proof)}), bits + 257);
         if (i == 0) {
@@ -188,7 +220,8 @@ static void assert_alterations_fail(struct proven *proven)
     last->bytes.size--;
     assert_fails(check_all(proven), HERMES_ERR_VERIFY, "malformed");
     last->bytes.size++;
-    memset(parts[0]->data + proven->key->params.size, 0, parts[0]->size - proven->key->params.size);
+    size_t powers_size = BLOCKS * proven->key->params.size;
+    memset(parts[0]->data + powers_size, 0, parts[0]->size - powers_size);
     assert_fails(check(proven, last, 1), HERMES_ERR_VERIFY, "does not hold");
     memset(parts[0]->data, 0, parts[0]->size);
     assert_fails(check(proven, last, 1), HERMES_ERR_VERIFY, "malformed");
@@ -219,8 +252,8 @@ TEST(one_share_does_not_count_for_two_members)
 
 static void add_to_response(struct proven *proven, size_t position, const mpz_t term)
 {
-    uint8_t *response = proven->bytes[position].data + proven->key->params.size;
-    size_t size = proven->bytes[position].size - proven->key->params.size;
+    uint8_t *response = proven->bytes[position].data + BLOCKS * proven->key->params.size;
+    size_t size = proven->bytes[position].size - BLOCKS * proven->key->params.size;
     mpz_t z;
 
     mpz_init(z);
@@ -273,8 +306,8 @@ TEST(two_wrong_proofs_do_not_cancel)
     for_each_case(assert_errors_do_not_cancel);
 }
 
-/* Proves again with -T, and with the challenge that goes with it. */
-static void negate_nonce_power(struct proven *proven, size_t position)
+/* Proves again with minus one of the three powers, and with the challenge that goes with it. */
+static void negate_power(struct proven *proven, size_t position)
 {
     const struct test_key *key = proven->key;
     const struct proof proof = proven->proofs[position];
@@ -285,13 +318,13 @@ static void negate_nonce_power(struct proven *proven, size_t position)
 
     mpz_inits(z, c, number, NULL);
     recover_nonce(z, key, share, proof);
-    number_read(number, bytes, size);
+    number_read(number, bytes + position % BLOCKS * size, size);
     mpz_sub(number, key->n, number);
-    number_write(bytes, size, number);
-    hash_128(c, "hermes/2 proof", proof.index, HERMES_BYTES(bytes, size));
+    number_write(bytes + position % BLOCKS * size, size, number);
+    hash_128(c, "hermes/2 proof", proof.index, HERMES_BYTES(bytes, BLOCKS * size));
     share_number(number, share);
     mpz_addmul(z, c, number);
-    number_write(bytes + size, proof.bytes.size - size, z);
+    number_write(bytes + BLOCKS * size, proof.bytes.size - BLOCKS * size, z);
     mpz_clears(z, c, number, NULL);
 }
 
@@ -299,7 +332,7 @@ static void negate_nonce_power(struct proven *proven, size_t position)
 static void assert_signs_do_not_count(struct proven *proven)
 {
     for (size_t i = 0; i < proven->count; i++) {
-        negate_nonce_power(proven, i);
+        negate_power(proven, i);
         assert_all_hold(proven);
     }
 }
@@ -307,6 +340,47 @@ static void assert_signs_do_not_count(struct proven *proven)
 TEST(a_factor_of_minus_one_spoils_no_batch)
 {
     for_each_case(assert_signs_do_not_count);
+}
+
+/* In additive mode with e = 3, A_0 = g^(1/3). With a commitment of 1 the second member's V is g^(-1/3), so without any
+ * share one challenge in three has an answer for g. Only with the key is there one for x too. */
+static hermes_status check_forgery(const struct test_key *key, bool knows_key)
+{
+    size_t size = key->params.size;
+    size_t response_size = (8 * size + 128 + 1 + 2 + 258 + 7) / 8;
+    uint8_t one[KEY_MAX_SIZE] = {0};
+    uint8_t proof[PROOF_MAX_SIZE];
+    mpz_t g, x, y, c, number;
+
+    mpz_inits(g, x, y, c, number, NULL);
+    one[size - 1] = 1;
+    public_bases(g, number, key);
+    own_base(x, key, 2);
+    mpz_set_si(number, -1);
+    if (knows_key)
+        mpz_neg(number, key->d);
+    write_power(proof + 2 * size, key, x, number);
+    mpz_setbit(y, 8 * response_size - 8);
+    do {
+        mpz_add_ui(y, y, 1);
+        write_power(proof, key, g, y);
+        write_power(proof + size, key, x, y);
+        hash_128(c, "hermes/2 proof", 2, HERMES_BYTES(proof, BLOCKS * size));
+    } while (mpz_fdiv_q_ui(c, c, 3) != 0);
+    mpz_sub(y, y, c);
+    number_write(proof + BLOCKS * size, response_size, y);
+    mpz_clears(g, x, y, c, number, NULL);
+    return proofs_check(key->scheme, &(struct committed){{0x3, 2}, {one, size}}, CONTEXT,
+                        &(struct proof){2, {proof, BLOCKS * size + response_size}}, 1);
+}
+
+TEST(a_known_fraction_for_the_logarithm_makes_no_proof)
+{
+    seed_randomness(4);
+    AUTO(key_free) struct test_key *key = key_toy(256, 2, 3, SHARING_ADDITIVE, 2);
+
+    assert_ok(check_forgery(key, true));
+    assert_fails(check_forgery(key, false), HERMES_ERR_VERIFY, "does not hold");
 }
 
 int main(void)
@@ -319,6 +393,7 @@ int main(void)
         cmocka_unit_test(one_share_does_not_count_for_two_members),
         cmocka_unit_test(two_wrong_proofs_do_not_cancel),
         cmocka_unit_test(a_factor_of_minus_one_spoils_no_batch),
+        cmocka_unit_test(a_known_fraction_for_the_logarithm_makes_no_proof),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
