@@ -45,7 +45,7 @@ void route_list_free(struct route_entry *routes);
 struct key_knowledge {
     struct view *view; /* the caller's to release */
     node_set shunned;  /* they lately refused this key, had no current share of it, or were wrong */
-    node_set suspect;  /* they have been wrong */
+    node_set suspect;  /* they have been suspected of a wrong partial */
     bool used_before;
 };
 

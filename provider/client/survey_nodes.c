@@ -122,7 +122,7 @@ static hermes_status judge(struct examination *examination, uint32_t deadline_ms
         TRY(combiner_blame(examination->combiner, &wrong));
     for (unsigned node = 0; node < survey->count; node++) {
         if (wrong & node_bit(node))
-            report(&survey->nodes[node], HERMES_ERR_VERIFY, "wrong partial");
+            report(&survey->nodes[node], HERMES_ERR_VERIFY, "suspected of a wrong partial");
     }
     return HERMES_OK;
 }

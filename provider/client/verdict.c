@@ -56,7 +56,7 @@ static void give_notice(const struct attempt *attempt, const struct contact *con
 
     if (!hooks || !hooks->notice || !pool_record(attempt->pool, &contact->route->id, HEALTH_CLAIM_NOTICE, 0))
         return;
-    snprintf(line, sizeof line, "key %s: node %s (%s) sent a wrong partial; the other nodes gave the result",
+    snprintf(line, sizeof line, "key %s: node %s (%s) is suspected of a wrong partial; the other nodes gave the result",
              attempt->view->membership.roster->name, attempt->view->nodes[contact->route->node].member.name,
              hermes_address_format(&contact->route->id.address, address));
     hooks->notice(hooks->context, line);

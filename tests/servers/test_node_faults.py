@@ -72,7 +72,7 @@ def test_a_lying_node_is_routed_around_and_named(site, tmp_path):
     site.corrupt(site["n2"])
     with apache(site, tmp_path) as server:
         with tls.page_load(server.port, site.certificate) as load:
-            server.wait_for_log("sent a wrong partial")
+            server.wait_for_log("is suspected of a wrong partial")
             go_on(load)
         assert not load.failures
         assert all("node n2 " in line for line in server.output().splitlines() if line.startswith("hermes: "))

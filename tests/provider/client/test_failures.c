@@ -80,8 +80,9 @@ TEST(a_wrong_node_is_routed_around_and_named_once)
     world_sign_times(500);
     assert_int_equal(world.nodes[2].requests, 1);
     assert_int_equal(world.notices, 1);
-    assert_string_equal(world.notice,
-                        "key web: node n2 (127.0.0.1:7002) sent a wrong partial; the other nodes gave the result");
+    assert_string_equal(
+        world.notice,
+        "key web: node n2 (127.0.0.1:7002) is suspected of a wrong partial; the other nodes gave the result");
 
     world_set(N(2), HONEST);
     world_pass_ms(31000);

@@ -59,7 +59,7 @@ struct client_hooks {
     hermes_status (*wait)(void *context, struct client_call *call, const struct pollfd *fds, size_t count,
                           uint64_t timeout_us);
 
-    /* A line for the host's log about a node that sent a wrong partial, although the operation succeeded.
+    /* A line for the host's log about a node suspected of a wrong partial, although the operation succeeded.
      * The pool allows one a minute for each node. */
     void (*notice)(void *context, const char *line);
 };

@@ -20,7 +20,7 @@ struct node_report {
      *   HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT  no answer
      *   HERMES_ERR_DENIED                           it refuses this client
      *   HERMES_ERR_NOT_FOUND                        it has no share
-     *   HERMES_ERR_VERIFY                           it has another identity, or its partial is wrong */
+     *   HERMES_ERR_VERIFY                           it has another identity, or is suspected of a wrong partial */
     hermes_status status;
     char problem[PROBLEM_SIZE]; /* empty with HERMES_OK */
     uint64_t epoch;             /* of its share */
