@@ -97,9 +97,20 @@ static struct key_state *open_sample(const char *name, const char *key_name)
     return state;
 }
 
-TEST(a_clear_and_a_sealed_folder_hold_shares_of_one_key)
+static void check_seat(const struct key_state *state, const struct record *record)
 {
-    struct key_state *states[] = {open_sample("clear", ""), open_sample("sealed", "storage-key")};
+    struct signing_key listed = certificate_seat(state->floor, state->roster, roster_at(state->roster, record->index));
+
+    /* The key to offer next, and the listed one. */
+    assert_int_equal(state->seat.count, 2);
+    struct signing_key held = signing_key_of(state->seat.keys[1].seed);
+    assert_true(signing_key_equal(&held, &listed));
+    assert_false(state->seat.lost);
+}
+
+static void check_pair(const char *clear, const char *sealed, bool verifiable)
+{
+    struct key_state *states[] = {open_sample(clear, ""), open_sample(sealed, "storage-key")};
     const struct hermes_bytes context = HERMES_BYTES("any", 3);
     uint8_t values[2][KEY_MAX_SIZE];
     struct partial partials[2];
@@ -108,8 +119,12 @@ TEST(a_clear_and_a_sealed_folder_hold_shares_of_one_key)
         const struct record *record = key_state_active(states[i]);
         require(record, "there is no active share");
         assert_int_equal(record->id.epoch, 1);
+        assert_int_equal(record->id.verifiable, verifiable);
         assert_string_equal(states[i]->roster->name, "web");
         assert_string_equal(states[i]->policy->grants[0].name, "www");
+        assert_ok(certificate_verify(states[i]->floor, states[i]->floor_roster, record->scheme));
+        if (verifiable)
+            check_seat(states[i], record);
         assert_ok(share_test(record->share, context, values[i]));
         partials[i] = (struct partial){record->index, values[i]};
     }
@@ -119,9 +134,22 @@ TEST(a_clear_and_a_sealed_folder_hold_shares_of_one_key)
     key_state_release(states[1]);
 }
 
+TEST(a_clear_and_a_sealed_folder_of_format_1_hold_shares_of_one_key)
+{
+    check_pair("clear", "sealed", false);
+}
+
+TEST(those_of_format_2_also_hold_their_seat_keys)
+{
+    check_pair("clear-2", "sealed-2", true);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_clear_and_a_sealed_folder_hold_shares_of_one_key)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_clear_and_a_sealed_folder_of_format_1_hold_shares_of_one_key),
+        cmocka_unit_test(those_of_format_2_also_hold_their_seat_keys),
+    };
 
     return sodium_init() < 0 || cmocka_run_group_tests(tests, copy_samples, remove_copy);
 }
