@@ -1,121 +1,120 @@
-"""An earlier release of the cluster and the current one, in each mixture that an upgrade passes through."""
+"""The admin, the provider and the stored files of release 0.1.0, with the current programs."""
 
-import itertools
-import os
-
+import pytest
 from compatibility.earlier import EARLIER
-from support import tls
-from support.nodes import PATIENCE, WatchedSite
-from support.processes import Daemon, free_port, run
+from compatibility.mixed import MixedSite, stored_formats
+from support.nodes import PATIENCE
+from support.processes import run, wait_until
+
+PENDING_LIMIT = 16  # for each coordinator; 0.1.0 then refreshes no more
 
 
-class MixedSite(WatchedSite):
-    """2-of-3. `tools` is the release of `hermes` and the provider, and `daemons` that of new nodes."""
+def test_the_provider_of_one_follows_the_nodes_of_the_other(releases, prefix, tmp_path):
+    provider, daemons = releases
+    with MixedSite(tmp_path) as site:
+        site.assert_serves(EARLIER)
+        site.prefix, site.daemons = prefix, daemons
+        site.use_provider(provider)
+        for node in site.nodes:
+            site.switch(node, daemons)
+        site.hermes("reshare", "web", "--refresh", "1s")
+        for _ in range(2):
+            site.assert_serves(provider)
+            site.wait_for_refresh()
 
-    def __init__(self, tools, daemons, folder, options):
-        super().__init__(tools, folder, options=options)
-        self.daemons = daemons
-
-    def program(self, name):
-        return (self.daemons if name == "sharesd" else self.prefix) / "bin" / name
-
-    def use_tools(self, release):
-        self.prefix = release
-        self.write_openssl_conf(self.openssl_conf.name, "--deadline", PATIENCE)
-
-    def switch(self, node, release):
-        assert node.stop() == 0
-        node.command[0] = str(release / "bin/sharesd")
-        node.start()
-
-    def assert_serves(self, tools):
-        """Each kind of operation works, through the provider of that release."""
-        assert f'module = "{tools}/' in self.openssl_conf.read_text()
-        self.assert_signs()
-
-        padding = ["-pkeyopt", "rsa_padding_mode:oaep"]
-        sealed = run("openssl", "pkeyutl", "-encrypt", "-inkey", self.original, *padding, input=b"plain", text=False)
-        decrypt = ["pkeyutl", "-decrypt", "-inkey", self.key_for("decrypt"), *padding]
-        assert self.openssl(*decrypt, input=sealed.stdout, text=False).stdout == b"plain"
-
-        port, files = free_port(), ["-cert", self.certificate, "-key", self.key_for("tls")]
-        server = ["openssl", "s_server", "-www", "-accept", f"127.0.0.1:{port}", *files]
-        with Daemon(server, self.folder / "server.log", port, env={**os.environ, **self.environment}):
-            for version in ("-tls1_2", "-tls1_3"):
-                tls.s_client(port, self.certificate, version)
-
-    def assert_no_alarm(self):
-        assert [node.metric("alarms_total") for node in self.nodes] == [0] * len(self.nodes)
-
-
-def test_the_provider_and_admin_of_one_work_with_the_nodes_of_the_other(releases, tmp_path):
-    tools, daemons = releases
-    with MixedSite(tools, daemons, tmp_path, ["--refresh", "1h"]) as site:
-        site.assert_serves(tools)
-
-        # The key file lists only one node of the two that are left, so the provider has to learn the other.
+        # The key files list only one node of the two that are left, so the provider has to learn the other.
         site.add_node()
         site.hermes("reshare", "web", "--nodes", "n1,n2,n4")
         site.wait_for_holders(["n1", "n2", "n4"])
         site.assert_no_alarm()
         site["n1"].stop()
-        site.assert_serves(tools)
+        site.assert_serves(provider)
 
+        assert site.signs(site.grant("web", "later"))
         site.hermes("revoke", "web", "www")
-        assert site.signature(site.key) is None
+        assert not site.signs(site.key)
+        assert stored_formats(site["n4"]) == ((1, 1) if daemons == EARLIER else (2, 2))
 
 
-def test_a_mixed_cluster_refreshes_under_each_coordinator(releases, tmp_path):
-    most, other = releases
-    with MixedSite(EARLIER, most, tmp_path, ["--refresh", "1s", "--quorum", 3]) as site:
-        # One node has the first turn in every refresh, so each in turn gets the other release.
-        coordinators = set()
-        for node in itertools.islice(itertools.cycle(site.nodes), 12):
-            site.switch(node, other)
-            before = [each.output().count("step: certified") for each in site.nodes]
-            site.wait_for_refresh()
-            site.wait_for_refresh()
-            site.assert_signs()
-            site.assert_no_alarm()
-            for each, count in zip(site.nodes, before, strict=True):
-                if each.output().count("step: certified") > count:
-                    coordinators.add(os.readlink(f"/proc/{each.process.pid}/exe"))
-            if len(coordinators) == 2:
-                break
-            site.switch(node, most)
-        assert coordinators == {str(release / "bin/sharesd") for release in releases}
+def open_each_alone(site, release):
+    """So that no peer can make up for a file that a node fails to read. Returns their epochs and pending shares."""
+    found = []
+    for node in site.nodes:
+        node.kill()
+    for node in site.nodes:
+        site.start_as(node, release)
+        assert site.ask(node) == {"partial": 1}
+        assert node.metric("damaged_files_total") == 0
+        assert node.metric("storage_encrypted") == (node.name == "n1")
+        found.append((node.held_epoch(), node.key_metric("pending_shares")))
+        node.stop()
+    return found
 
 
 def test_what_the_earlier_release_stored_opens(prefix, tmp_path):
-    with MixedSite(EARLIER, EARLIER, tmp_path, ["--refresh", "1h"]) as site:
-        storage_key = tmp_path / "storage-key"
-        storage_key.touch(0o600)
-        storage_key.write_text(os.urandom(32).hex())
-        site["n1"].configure(f"storage_key = {storage_key}")
-        site["n1"].restart()
+    with MixedSite(tmp_path) as site:
+        site.seal(site["n1"])
         site.hermes("reshare", "web")
         site.wait_for_holders(["n1", "n2", "n3"])
         site.assert_serves(EARLIER)
         stored = site.key_status()
 
-        # Each node starts alone, so that no peer can make up for a file that it fails to read.
-        for node in site.nodes:
-            node.stop()
-        for node in site.nodes:
-            node.command[0] = str(prefix / "bin/sharesd")
-            site.wait_for_share(node.start(), stored["epoch"])
-            assert node.metric("damaged_files_total") == 0
-            assert node.metric("storage_encrypted") == (node.name == "n1")
-            node.stop()
+        assert open_each_alone(site, prefix) == [(stored["epoch"], 0)] * 3
         for node in site.nodes:
             node.start()
-
-        site.use_tools(prefix)
+        site.prefix = prefix
+        site.use_provider(prefix)
         site.assert_serves(prefix)
         opened = site.key_status()
         for field in ("id", "threshold", "epoch", "holders", "clients"):
             assert opened[field] == stored[field]
         site.hermes("admin", "add", "watcher", "--monitor", tmp_path / "watcher")  # with the stored root key
         site.hermes("reshare", "web")
+        site.wait_for_holders(["n1", "n2", "n3"])
         site.hermes("update", site.key)
         site.assert_serves(prefix)
+        site.assert_no_alarm()
+
+        assert stored_formats(site["n2"]) == (2, 2)
+        site.assert_signs()  # with the sealed node's new share
+        going_back = run(EARLIER / "bin/sharesd", "run", "--state", site["n2"].state, check=False, timeout=PATIENCE)
+        assert going_back.returncode == 1 and "needs a later release" in going_back.stderr
+        assert stored_formats(site["n2"]) == (2, 2)
+
+
+def is_stuck(site):
+    return all("too many shares are pending" in node.output() for node in site.nodes)
+
+
+def lose_a_certificate(site):
+    """Every node stores a share, and the coordinator dies before it tells anybody. Then all are killed."""
+    (site.faults / "any.certified").touch()
+    for node in site.nodes:
+        if not node.process:
+            node.start()  # with none of the waits that failures bring
+    wait_until(lambda: any(n.process.poll() is not None for n in site.nodes) or is_stuck(site), "a death", PATIENCE)
+    for node in site.nodes:
+        node.kill()
+    (site.faults / "any.certified").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("stuck", [False, True], ids=["one", "stuck"])
+def test_pending_shares_open_and_give_way_to_a_new_sharing(prefix, tmp_path, stuck):
+    with MixedSite(tmp_path, 2, 2, ["--refresh", "1s"]) as site:
+        site.seal(site["n1"])
+        lose_a_certificate(site)
+        while stuck and not is_stuck(site):
+            lose_a_certificate(site)
+        stored = open_each_alone(site, EARLIER)
+        assert all(pending >= (PENDING_LIMIT if stuck else 1) for _, pending in stored)
+
+        assert open_each_alone(site, prefix) == stored
+        for node in site.nodes:
+            node.start()
+        site.assert_signs()
+        for node in site.nodes:
+            site.wait_for_share(node, stored[0][0] + 1)
+            wait_until(lambda n=node: n.key_metric("pending_shares") == 0, "pending shares to be erased", PATIENCE)
+        site.assert_signs()
+        site.assert_no_alarm()
+        assert stored_formats(site["n2"]) == (2, 2)

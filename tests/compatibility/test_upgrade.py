@@ -1,0 +1,128 @@
+"""Nodes of release 0.1.0 are upgraded one at a time, while Apache serves with the provider of 0.1.0."""
+
+import contextlib
+import re
+
+import pytest
+from compatibility.mixed import MixedSite, stored_formats
+from support import tls
+from support.apache import Apache
+from support.nodes import PATIENCE, refusal
+from support.processes import wait_until
+
+STEPS = ["polling", "proposed", "dealt", "assembled", "prepared", "certified", "committed"]
+EACH_SECOND = ["--refresh", "1s"]
+
+
+class Upgrade:
+    def __init__(self, site, release, load):
+        self.site, self.release, self.load = site, release, load
+        self.old, self.new = list(site.nodes), []
+        self.quorum = site.key_status()["quorum"]
+
+    def serve(self):
+        goal = self.load.succeeded + 10
+        wait_until(lambda: self.load.succeeded >= goal or self.load.failures, "handshakes", PATIENCE)
+        assert not self.load.failures
+
+    def kill_at(self, step):
+        (self.site.faults / f"any.{step}").touch()
+        [dead] = wait_until(lambda: [n for n in self.old if n.process.poll() is not None], f"step {step}", PATIENCE)
+        assert re.findall(r"step: (\w+)", dead.output())[-1] == step
+        return dead
+
+    def take(self, node):
+        """Handshakes must succeed while the node is down, and not by waiting for it to return."""
+        node.stop()
+        self.serve()
+        self.site.start_as(node, self.release)
+        self.old.remove(node)
+        self.new.append(node)
+
+        # The worst that can happen before the next node stops: one side refreshes, and the other's shares are dead.
+        for side in (self.old, self.new):
+            if len(side) >= self.quorum:
+                self.site.wait_for_refresh(*side)
+
+    def finish(self):
+        while self.old:
+            self.take(self.old[0])
+        self.serve()
+
+
+@contextlib.contextmanager
+def upgrading(site, release):
+    site.prefix = release
+    with Apache(site.folder / "apache", site.key, site.certificate, site.environment) as apache:
+        with tls.page_load(apache.port, site.certificate, threads=2, limit=200000) as load:
+            upgrade = Upgrade(site, release, load)
+            upgrade.serve()
+            yield upgrade
+            upgrade.finish()
+        assert not load.failures
+        assert "hermes: " not in apache.output()
+    site.assert_signs()
+    site.assert_no_alarm()
+    assert {stored_formats(node) for node in site.nodes} == {(2, 2)}
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("threshold, nodes", [(2, 3), (3, 5)])
+def test_an_upgrade_begun_in_any_step_fails_no_handshake(prefix, tmp_path, threshold, nodes, step):
+    with MixedSite(tmp_path, nodes, threshold, EACH_SECOND) as site, upgrading(site, prefix) as upgrade:
+        upgrade.take(upgrade.kill_at(step))
+
+
+def test_a_revocation_reaches_the_old_nodes_that_a_refresh_has_left_behind(prefix, tmp_path):
+    """At 2-of-5 they are enough to sign with their old shares."""
+    with MixedSite(tmp_path, 5, 2) as site:
+        new, old = site.nodes[:3], site.nodes[3:]
+        site.prefix = prefix
+        for node in new:
+            site.switch(node, prefix)
+        site.hermes("reshare", "web", "--wait", "1s", check=False)  # it would wait for the old nodes in vain
+        for node in new:
+            site.wait_for_share(node, 1)
+        assert [node.held_epoch() for node in old] == [0, 0]
+        site.assert_signs()
+
+        # They cannot read the certificate that comes with it, so the command cannot tell that they have stored it.
+        assert "run the command again" in site.refused("revoke", "web", "www")
+        for node in site.nodes:
+            assert "revoked" in refusal(site.ask(node))
+        for node in old:
+            site.switch(node, prefix)
+        site.hermes("revoke", "web", "www")
+
+
+def test_a_new_node_refuses_proposals_of_format_1(prefix, tmp_path):
+    with MixedSite(tmp_path, options=EACH_SECOND) as site:
+        new, old = site["n1"], site.nodes[1:]
+        new.stop()
+        seen = len(new.output())
+        site.start_as(new, prefix)
+        wait_until(lambda: any("upgrade the sender" in node.output() for node in old), "a refusal", PATIENCE)
+        site.assert_signs()
+        new.stop()
+        assert not re.findall(r"n[23] proposes|step: (?:assembled|prepared)", new.output()[seen:])
+
+
+def test_a_quorum_as_low_as_the_threshold_leaves_no_node_to_spare(prefix, tmp_path):
+    """The reason for the step of the upgrade that raises it."""
+    with MixedSite(tmp_path, options=[*EACH_SECOND, "--quorum", 2]) as site:
+        site.switch(site["n1"], prefix)
+        site.wait_for_refresh(site["n2"], site["n3"])
+        wait_until(lambda: site.ask(site["n1"]) == {"no share": 1}, "the old nodes to leave n1 out", PATIENCE)
+        site["n2"].stop()
+        site.write_openssl_conf(site.openssl_conf.name)
+        assert not site.signs(site.key)
+
+
+def test_such_a_quorum_can_be_raised_for_the_upgrade(prefix, tmp_path):
+    with MixedSite(tmp_path, options=[*EACH_SECOND, "--quorum", 2]) as site:
+        site.prefix = prefix
+        site.hermes("reshare", "web", "--quorum", 3)
+        with upgrading(site, prefix) as upgrade:
+            upgrade.finish()
+            site.hermes("reshare", "web", "--quorum", 2)
+            site.wait_for_refresh()
