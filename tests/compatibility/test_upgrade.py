@@ -40,9 +40,11 @@ class Upgrade:
         self.new.append(node)
 
         # The worst that can happen before the next node stops: one side refreshes, and the other's shares are dead.
-        for side in (self.old, self.new):
-            if len(side) >= self.quorum:
-                self.site.wait_for_refresh(*side)
+        new_holders_at_least = self.quorum - len(self.old)
+        if len(self.old) >= self.quorum:
+            self.site.wait_for_refresh(*self.old)
+        elif len(self.new) >= self.quorum and new_holders_at_least >= self.site.threshold:
+            self.site.wait_for_refresh(*self.new)
 
     def finish(self):
         while self.old:
