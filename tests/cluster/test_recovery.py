@@ -1,7 +1,8 @@
-"""Nodes that fall behind catch up with nobody's help."""
+"""Nodes that fall behind catch up with nobody's help. One that was emptied or restored waits for an admin."""
 
 import shutil
 
+from cluster.runbook import LOST_SEAT, give_new_identity
 from support.nodes import PATIENCE, refusal
 from support.processes import wait_until
 from support.site import KEYS
@@ -38,13 +39,20 @@ def test_a_node_that_missed_epochs_gets_a_new_share(refreshing):
     assert_signs_with(refreshing, node)
 
 
-def test_a_node_that_lost_all_but_its_identity_gets_everything_back(refreshing):
+def test_a_node_that_lost_all_but_its_identity_gets_everything_back_with_a_new_one(refreshing):
     node = refreshing["n3"]
+    refreshing.wait_for_refresh()  # until then its seat rests on its identity
     node.kill()
     shutil.rmtree(node.state / "keys")
     for path in node.state.glob("admins.*"):
         path.unlink()
     node.start()
+    node.wait_for_log(LOST_SEAT)
+    for _ in range(2):
+        refreshing.wait_for_refresh(*refreshing.nodes[:2])
+    assert refreshing.ask(node) == {"no share": 1}
+
+    give_new_identity(refreshing, node, node.state)
     assert_signs_with(refreshing, node)
 
 
@@ -64,11 +72,16 @@ def test_a_snapshot_brings_back_no_share_client_or_key(watched, tmp_path):
     shutil.copytree(tmp_path / "snapshot", node.state)
     epoch = site.epoch()
     node.start()
-    site.wait_for_share(node, epoch + 1)
+    node.wait_for_log(LOST_SEAT)
     wait_until(lambda: node.metric("keys") == 1, "the deletion to arrive")
+    wait_until(lambda: site.ask(node) == {"no share": 1}, "the old share to be erased")
     assert "revoked" in refusal(site.ask(node, key=stolen))
     for each in site.nodes:
         assert "deleted" in refusal(site.ask(each, key=retired))
+
+    give_new_identity(site, node, node.state)
+    site.wait_for_share(node, epoch + 1)
+    assert "revoked" in refusal(site.ask(node, key=stolen))
     site["n1"].stop()
     site.assert_signs()
 

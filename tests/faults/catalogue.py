@@ -7,6 +7,7 @@ import contextlib
 import signal
 import time
 
+from cluster.runbook import LOST_SEAT, give_new_identity
 from support.delay_line import delayed
 from support.nodes import PATIENCE
 from support.processes import wait_until
@@ -117,9 +118,11 @@ def full_disks(run, nodes):
 
 
 def full_disk_and_no_share(run, nodes):
-    """A node that has lost the key cannot store it again until there is room."""
+    """A node that has lost the key cannot store it again until there is room. Then it asks for an admin."""
     victim = nodes[0]
+    run.go_on([victim])  # a node that has just got its identity has no seat key to lose
     victim.kill()
+    alarms = victim.output().count(LOST_SEAT)
     for file in (victim.disk / "keys").iterdir():
         file.unlink()
     with victim.full_disk():
@@ -127,6 +130,11 @@ def full_disk_and_no_share(run, nodes):
         wait_until(lambda: victim.metric("failed_writes_total") > 0, "a failed write", PATIENCE)
         run.go_on(nodes[1:])
         assert not victim.key_metric("share_held")
+    victim.wait_for_log(LOST_SEAT, alarms + 1)
+    run.go_on(nodes[1:])
+    assert not victim.key_metric("share_held")
+    give_new_identity(run.site, victim, victim.disk)
+    run.emptied.append(victim.name)
 
 
 def all_killed(run, nodes):

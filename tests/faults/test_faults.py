@@ -11,6 +11,7 @@ import re
 import time
 
 import pytest
+from cluster.runbook import LOST_SEAT
 from faults import catalogue
 from faults.traffic import Stream, Traffic
 from support import tls
@@ -47,6 +48,7 @@ class Run:
         self.site, self.www, self.servers, self.traffic = site, www, servers, traffic
         self.random, self.start = random.Random(SEED), time.monotonic()
         self.slowest = collections.defaultdict(list)
+        self.emptied = []  # a node's name for each time that it lost its state
 
     def say(self, text):
         counts = f"{self.traffic.succeeded():6} handshakes {self.site.committed_epochs():4} epochs"
@@ -155,7 +157,10 @@ def test_service_and_key_outlast_every_fault(run):
         run.suffer_each(catalogue.ENDING_PROCESSES, until=1)
 
     run.traffic.check()
-    assert not [node.name for node in run.site.nodes if node.metric("alarms_total") or "alarm" in node.output()]
+    for node in run.site.nodes:
+        alarms = re.findall(r".*alarm.*", node.output())
+        assert [LOST_SEAT in line for line in alarms] == [True] * run.emptied.count(node.name), alarms
+        assert node.metric("alarms_total") == 0, node.name
     for name, server in run.servers.items():
         assert not re.findall(SERVER_TROUBLE, server.output()), name
     for name, (memory, descriptors) in after.items():
