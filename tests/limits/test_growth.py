@@ -4,8 +4,10 @@ import json
 import time
 
 import pytest
+from support.cluster import PATIENT
 from support.nodes import FULL_SIZE, WatchedSite
 from support.processes import usage
+from support.site import KEYS
 
 pytestmark = pytest.mark.slow
 
@@ -64,3 +66,20 @@ def test_nodes_of_a_key(prefix, tmp_path, count):
         peak = max(node.peak_megabytes() for node in site.nodes)
         print(f"{count} nodes: each spends {refresh:.0f} ms a reshare, {partial:.2f} ms a partial, {peak:.0f} MB")
         assert peak < 32
+
+
+@pytest.mark.parametrize("bits", [4096, 8192] if FULL_SIZE else [4096])
+def test_large_keys(prefix, tmp_path, bits):
+    site = WatchedSite(prefix, tmp_path, 5, 3, ["--refresh", "1h", "--timeout", PATIENT])
+    site.original = KEYS / f"rsa-{bits}.pem"
+    with site:
+        for node in site.nodes:
+            node.configure(f"timeout = {PATIENT}")
+            node.restart()
+        before = [cpu_ms([node]) for node in site.nodes]
+        site.hermes("reshare", "web", "--timeout", PATIENT)
+        for node in site.nodes:
+            site.wait_for_share(node, 1)
+        spent = [round(cpu_ms([node]) - then) for node, then in zip(site.nodes, before, strict=True)]
+        print(f"{bits} bits: the nodes spend {sorted(spent)} ms on a reshare")
+        site.assert_signs()
