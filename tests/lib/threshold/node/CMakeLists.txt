@@ -1,15 +1,17 @@
 set(library ${PROJECT_SOURCE_DIR}/lib/threshold)
 
-add_library(node-world OBJECT admin.c invariants.c world.c)
+add_library(node-world OBJECT admin.c invariants.c play.c world.c)
 target_include_directories(node-world PUBLIC ${library})
 target_link_libraries(node-world PUBLIC test-support hermes-threshold PkgConfig::gmp)
 
 hermes_test(node SOURCES test_node.c LIBRARIES node-world)
 hermes_fuzzer(node SOURCES fuzz_node.c LIBRARIES node-world accept-signatures)
 
-add_library(node-schedules OBJECT simulation.c verify_cache.c)
+add_library(node-schedules OBJECT simulation.c ideal_crypto.c)
 target_link_libraries(node-schedules PUBLIC node-world)
-target_link_options(node-schedules PUBLIC LINKER:--wrap=crypto_sign_verify_detached)
+foreach(call sign_seed_keypair sign_detached sign_verify_detached box_keypair box_seal box_seal_open)
+    target_link_options(node-schedules PUBLIC LINKER:--wrap=crypto_${call})
+endforeach()
 add_executable(simulation)
 target_link_libraries(simulation PRIVATE node-schedules node-world)
 add_test(NAME simulation COMMAND simulation 300)

@@ -1,15 +1,15 @@
 #include <gmp.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "world.h"
 
 enum {
     EXPONENT = 65537,
-    INDEX_LIMIT = 8,
-    REFRESH_MS = 1000
+    INDEX_LIMIT = 8
 };
 
-static void make_toy_key(struct world *world, enum sharing_mode mode)
+void admin_make_key(struct world *world, enum sharing_mode mode)
 {
     mpz_t prime;
     mpz_t modulus;
@@ -29,6 +29,9 @@ static void make_toy_key(struct world *world, enum sharing_mode mode)
     world->params = (struct key_params){.mode = mode, .index_limit = INDEX_LIMIT, .exponent = EXPONENT};
     mpz_export(world->params.modulus, &world->params.size, 1, 1, 0, 0, modulus);
     mpz_clears(prime, modulus, NULL);
+    scheme_release(world->scheme);
+    MUST(world, scheme_new(&world->scheme, &world->params));
+    world->key_id = key_id_of(&world->root.public.signing, &world->params);
 }
 
 void admin_set_up(struct world *world, enum sharing_mode mode)
@@ -38,9 +41,7 @@ void admin_set_up(struct world *world, enum sharing_mode mode)
     identity_generate(&world->root);
     identity_generate(&admin);
     admin_name_admin(world, &admin);
-    make_toy_key(world, mode);
-    MUST(world, scheme_new(&world->scheme, &world->params));
-    world->key_id = key_id_of(&world->root.public.signing, &world->params);
+    admin_make_key(world, mode);
 }
 
 void admin_name_admin(struct world *world, const struct secret_identity *admin)
@@ -62,10 +63,7 @@ static uint64_t next_version(struct world *world)
 
 struct machine *machine_of(struct world *world, const struct member *member)
 {
-    for (unsigned m = 0; m < MACHINES; m++)
-        if (channel_key_equal(&world->machines[m].identity.public.channel, &member->identity.channel))
-            return &world->machines[m];
-    violation(world, "%s is no machine", member->name);
+    return &world->machines[member->name[strlen("node")] - '0'];
 }
 
 /* The indices shift from one roster to the next, so that mixing up old and new ones cannot go unseen. */
@@ -78,7 +76,7 @@ void admin_sign_roster(struct world *world, machine_set members, unsigned thresh
                            .quorum = quorum,
                            .refresh_ms = REFRESH_MS,
                            .members = list};
-    unsigned shift = randombytes_uniform(INDEX_LIMIT);
+    unsigned shift = world->steady_indices ? INDEX_LIMIT - 1 : randombytes_uniform(INDEX_LIMIT);
 
     for (unsigned index = 1; index <= INDEX_LIMIT; index++) {
         unsigned m = (index + shift) % INDEX_LIMIT;
@@ -175,4 +173,30 @@ void admin_split(struct world *world, machine_set members, unsigned threshold, u
         hermes_buffer_free(&imported[i].reply);
     }
     certificate_release(certificate);
+}
+
+struct world *cluster(machine_set members, unsigned threshold, unsigned quorum)
+{
+    struct world *world = world_new(1, SHARING_THRESHOLD);
+
+    world->steady_indices = true;
+    admin_split(world, members, threshold, quorum);
+    return world;
+}
+
+void admin_replace(struct machine *machine)
+{
+    struct world *world = machine->world;
+    machine_set members = 0;
+
+    for (size_t i = 0; i < world->roster->count; i++)
+        members |= bit_of(machine_of(world, &world->roster->members[i]));
+    machine_stop(machine);
+    disk_clear(&machine->disk);
+    identity_generate(&machine->identity);
+    machine->disturbed = false;
+    machine->alarms = 0;
+    machine_start(machine);
+    admin_sign_roster(world, members, world->roster->threshold, world->roster->quorum);
+    admin_announce(world, ALL);
 }

@@ -19,13 +19,14 @@ struct probe {
 };
 
 static hermes_status save(__attribute__((unused)) void *context, __attribute__((unused)) const struct key_id *key_id,
-                          __attribute__((unused)) struct hermes_bytes state)
+                          __attribute__((unused)) struct hermes_bytes state, uint64_t *took_ms)
 {
+    *took_ms = 0;
     return HERMES_OK;
 }
 
 static void keep_call(void *context, struct node_call *call, __attribute__((unused)) const struct member *to,
-                      __attribute__((unused)) struct hermes_bytes request, __attribute__((unused)) bool secret)
+                      __attribute__((unused)) struct hermes_bytes request)
 {
     struct probe *probe = context;
 

@@ -69,7 +69,7 @@ void watch_certificate(struct world *world, struct hermes_bytes encoded)
     MUST(world, certificate_parse(&certificate, encoded));
 
     int order = world->highest ? sharing_id_compare(&certificate->id, &world->highest->id) : 1;
-    if (order <= 0) {
+    if (order <= 0 || !key_id_equal(&certificate->header.key_id, &world->key_id)) {
         certificate_release(certificate);
         return;
     }
@@ -126,9 +126,9 @@ void check_write(struct machine *machine, const struct key_state *next)
     for (size_t i = 0; i < next->record_count; i++)
         if (next->roster->count == 0 || sharing_id_compare(&next->records[i].id, &floor) < 0)
             violation(world, "node%u keeps a share that it should have erased", machine->number);
-    if (next->seat.lost && world->disks_lost == 0)
-        violation(world, "node%u has lost its seat, and not its disk", machine->number);
-    if (step > 0 && key_state_active(next) && !share_fits_floor(next))
+    if (next->seat.lost && !machine->disturbed)
+        violation(world, "node%u has lost its seat for no cause", machine->number);
+    if (step > 0 && floor.verifiable && key_state_active(next) && !share_fits_floor(next))
         violation(world, "a wrong share became active on node%u", machine->number);
 
     /* A write that was reported as failed may be undone by the next. */
@@ -142,7 +142,7 @@ void check_write(struct machine *machine, const struct key_state *next)
         const struct record *kept = key_state_record(next, &record->id);
         if (kept && !same_share(record, kept))
             violation(world, "a record of node%u changed", machine->number);
-        if (!kept && sharing_id_compare(&record->id, &floor) >= 0 && machine->alarms == 0)
+        if (!kept && sharing_id_compare(&record->id, &floor) >= 0 && (floor.verifiable || machine->alarms == 0))
             violation(world, "node%u erased a share without a higher certificate", machine->number);
     }
 }
@@ -187,19 +187,53 @@ void check_availability(struct world *world)
         violation(world, "the running nodes cannot sign");
 }
 
+static machine_set named_by(const struct machine *machine, bool suspected_too)
+{
+    machine_set machines = 0;
+
+    for (size_t key = 0; machine->node && key < node_key_count(machine->node); key++) {
+        struct key_health health = node_key_health(machine->node, key);
+        FOR_EACH_INDEX (index, health.findings.faulty | (suspected_too ? health.findings.suspected : 0))
+            machines |= bit_of(machine_of(machine->world, roster_at(health.state->roster, index)));
+    }
+    return machines;
+}
+
+machine_set named(struct world *world, bool suspected_too)
+{
+    machine_set machines = 0;
+
+    FOR_EACH_MACHINE (machine, world, ALL)
+        machines |= named_by(machine, suspected_too);
+    return machines;
+}
+
+/* Two liars can cast suspicion on an honest member, but no number of them can make evidence against it. */
+void check_blame(const struct machine *machine)
+{
+    const struct world *world = machine->world;
+
+    if (machine->number == MACHINES)
+        return;
+
+    machine_set wronged = named_by(machine, index_count(world->liars) <= 1) & ~world->liars;
+    if (wronged)
+        violation(world, "node%u names honest node%u", machine->number, index_after(wronged, 0) - 1);
+    if (machine->alarms > 0 && !machine->disturbed && !world->liars)
+        violation(world, "node%u has raised a false alarm", machine->number);
+}
+
 bool converged(struct world *world)
 {
     if (world->highest->id.roster_version != world->roster->envelope.stamp.version)
         return false;
     for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
         const struct key_state *state = machine->disk.state;
-        if (state && state->seat.lost)
-            continue;
         if (!roster_find(world->roster, &machine->identity.public.channel)) {
             if (state && state->record_count > 0)
                 return false;
-        } else if (!state || !key_state_active(state) || state->record_count != 1 || !state->policy ||
-                   sharing_id_compare(&state->floor->id, &world->highest->id) != 0 ||
+        } else if (!state || !key_state_active(state) || state->seat.lost || state->record_count != 1 ||
+                   !state->policy || sharing_id_compare(&state->floor->id, &world->highest->id) != 0 ||
                    stamp_compare(&state->policy->envelope.stamp, &world->policy->envelope.stamp) != 0) {
             return false;
         }

@@ -10,6 +10,8 @@ enum {
     ROUNDS = 32,
     ROUND_MAX_MS = 700,
     STALL_MS = 5000,
+    LONG_EVERY = 8, /* schedules */
+    LONG_MIN_MS = 20 * REFRESH_MS,
     HEALING_STEP_MS = 100,
     HEALING_MAX_MS = 60000
 };
@@ -60,6 +62,7 @@ static void lose_disk(struct schedule *schedule)
     if (!schedule->may_lose_disk || world->disks_lost > 0 || machine->number == 0)
         return;
     world->disks_lost++;
+    machine->disturbed = true;
     machine_stop(machine);
     if (chance(500))
         disk_copy(&machine->disk, &schedule->snapshot);
@@ -92,6 +95,11 @@ static void fill_disk(struct schedule *schedule)
     random_machine(schedule->world)->disk_full = true;
 }
 
+static void slow_down_disk(struct schedule *schedule)
+{
+    random_machine(schedule->world)->write_ms = randombytes_uniform(2 * TIMEOUT_MS);
+}
+
 static void change_policy(struct schedule *schedule)
 {
     admin_sign_policy(schedule->world);
@@ -111,12 +119,19 @@ static void make_trouble(struct schedule *schedule)
         void (*make)(struct schedule *schedule);
     } troubles[] = {
         {350, arm_crash},    {250, stall_everybody}, {80, partition}, {80, change_roster},
-        {50, change_policy}, {40, fill_disk},        {40, lose_disk},
+        {50, change_policy}, {40, fill_disk},        {40, lose_disk}, {40, slow_down_disk},
     };
 
     for (size_t i = 0; i < COUNT_OF(troubles); i++)
         if (chance(troubles[i].thousandths))
             troubles[i].make(schedule);
+}
+
+static void replace_those_who_ask(struct world *world)
+{
+    FOR_EACH_MACHINE (machine, world, ALL)
+        if (machine->published && machine->published->seat.lost)
+            admin_replace(machine);
 }
 
 static void mend(struct world *world, unsigned thousandths)
@@ -126,9 +141,12 @@ static void mend(struct world *world, unsigned thousandths)
     for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
         machine->side = reunite ? 0 : machine->side;
         machine->disk_full &= !chance(thousandths);
+        machine->write_ms = chance(thousandths) ? 0 : machine->write_ms;
         if (chance(thousandths))
             machine_start(machine);
     }
+    if (chance(thousandths))
+        replace_those_who_ask(world);
 }
 
 static void heal(struct world *world)
@@ -145,6 +163,29 @@ static void heal(struct world *world)
             violation(world, "the nodes do not converge after the faults have stopped");
         world_run(world, HEALING_STEP_MS);
         check_availability(world);
+        replace_those_who_ask(world);
+    }
+}
+
+/* With a quorum of at most half the members, both sides of a partition go on for dozens of epochs. Some members are
+ * away all that time, and some change sides. A roster may change on one side alone. */
+static void part_for_long(struct world *world)
+{
+    machine_set members = chance(500) ? ALL : FIVE;
+    unsigned quorum = members == ALL ? 2 + randombytes_uniform(2) : 2;
+
+    admin_sign_roster(world, members, 2, quorum);
+    heal(world);
+    for (unsigned spells = 1 + randombytes_uniform(3); spells > 0; spells--) {
+        unsigned first = randombytes_uniform(MACHINES);
+        FOR_EACH_MACHINE (machine, world, ALL)
+            machine->side = chance(100) ? 2 + machine->number : (machine->number + first) % MACHINES % 2;
+        world_run(world, LONG_MIN_MS + randombytes_uniform(LONG_MIN_MS));
+        if (chance(300)) {
+            admin_sign_roster(world, members, 2, quorum);
+            admin_announce(world, ANCHOR);
+            world_run(world, LONG_MIN_MS);
+        }
     }
 }
 
@@ -171,6 +212,10 @@ static struct world *run_schedule(uint64_t seed)
         mend(world, 600);
     }
     heal(world);
+    if (seed % LONG_EVERY == 0 && world->params.mode == SHARING_THRESHOLD && !schedule.may_lose_disk) {
+        part_for_long(world);
+        heal(world);
+    }
     disk_clear(&schedule.snapshot);
     return world;
 }

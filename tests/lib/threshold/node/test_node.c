@@ -1,76 +1,18 @@
 /* Single stories in the simulated cluster, mostly about what a node must refuse. */
-#include "unit.h"
+#include "stories.h"
 
-#include "node/internal.h"
-#include "world.h"
-
-enum {
-    THREE = 0x07,
-    FOUR = 0x0f,
-    FIVE = 0x1f,
-    ALL = (1 << MACHINES) - 1
-};
-
-DEFINE_AUTO(struct world, world_free)
-
-static struct world *cluster(machine_set members, unsigned threshold, unsigned quorum)
-{
-    struct world *world = world_new(1, SHARING_THRESHOLD);
-
-    admin_split(world, members, threshold, quorum);
-    return world;
-}
-
-static const struct key_state *stored(const struct world *world, unsigned machine)
-{
-    require(world->machines[machine].disk.state, "node%u has not stored the key", machine);
-    return world->machines[machine].disk.state;
-}
-
-static const struct record *active(const struct world *world, unsigned machine)
-{
-    const struct record *record = key_state_active(stored(world, machine));
-
-    require(record, "node%u has no active share", machine);
-    return record;
-}
-
-static void await_convergence(struct world *world)
-{
-    for (unsigned step = 0; !converged(world); step++) {
-        require(step < 300, "no convergence");
-        world_run(world, 50);
-    }
-}
-
-static struct secret_identity stranger(void)
-{
-    struct secret_identity identity;
-
-    identity_generate(&identity);
-    return identity;
-}
-
-static struct sync fetch(struct machine *machine, const struct secret_identity *as, struct hermes_buffer *reply)
-{
-    AUTO_BUFFER struct hermes_buffer request = {0};
-    struct sync answer;
-
-    sync_request_write(&request, &(struct sync){.key_id = machine->world->key_id});
-    hermes_buffer_free(reply);
-    assert_ok(machine_ask(machine, as, &request, reply));
-    assert_ok(sync_reply_parse(&answer, hermes_buffer_bytes(reply)));
-    return answer;
-}
+#include "objects/wire.h"
 
 TEST(refreshes_once_a_period_and_shares_never_grow)
 {
     for (enum sharing_mode mode = SHARING_THRESHOLD; mode <= SHARING_ADDITIVE; mode++) {
         AUTO(world_free) struct world *world = world_new(1, mode);
         admin_split(world, THREE, mode == SHARING_ADDITIVE ? 3 : 2, 3);
+        world_run(world, 10000); /* until it has as many seat keys as it keeps */
+        await_convergence(world);
         size_t size = world->machines[0].disk.key.size;
 
-        world_run(world, 60000);
+        world_run(world, 50000);
         await_convergence(world);
         assert_in_range(world->highest->id.epoch, 50, 60);
         assert_int_equal(world->forks, 0);
@@ -151,13 +93,15 @@ TEST(a_removed_node_and_a_stranger_can_start_nothing)
         AUTO_BUFFER struct hermes_buffer propose = {0};
         AUTO_BUFFER struct hermes_buffer list = {0};
         AUTO_BUFFER struct hermes_buffer import = {.secret = true};
-        request_begin(&propose, REQUEST_PROPOSE);
-        header_write(&propose, &header);
+        AUTO_BUFFER struct hermes_buffer findings = {0};
+        assert_ok(step_write(&propose, stored(world, 0), &outsiders[i], REQUEST_PROPOSE, &header,
+                             HERMES_BYTES("serial 1", 8)));
+        findings_request_write(&findings, &(struct key_id){0});
         list_request_write(&list, &(struct key_id){0});
-        import_request_write(&import, &header, active(world, 0)->share);
+        import_request_write(&import, &header, world->highest->commitments, active(world, 0)->share);
 
-        assert_fails(machine_ask(&world->machines[0], &outsiders[i], &propose, &reply), HERMES_ERR_DENIED,
-                     "coordinate");
+        assert_fails(machine_ask(&world->machines[0], &outsiders[i], &propose, &reply), HERMES_ERR_DENIED, "no part");
+        assert_fails(machine_ask(&world->machines[0], &outsiders[i], &findings, &reply), HERMES_ERR_DENIED, "monitor");
         assert_fails(machine_ask(&world->machines[0], &outsiders[i], &list, &reply), HERMES_ERR_DENIED, "monitor");
         assert_fails(machine_ask(&world->machines[0], &outsiders[i], &import, &reply), HERMES_ERR_DENIED, "admin");
         assert_int_equal(fetch(&world->machines[0], &outsiders[i], &reply).bundle.policy.size, 0);
@@ -168,43 +112,21 @@ TEST(a_removed_node_and_a_stranger_can_start_nothing)
 TEST(a_dealer_cannot_park_more_than_a_sub_share_in_locked_memory)
 {
     AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
-    AUTO_BUFFER struct hermes_buffer propose = {0};
-    AUTO_BUFFER struct hermes_buffer subshare = {0};
-    AUTO_BUFFER struct hermes_buffer reply = {0};
-    const struct secret_identity *dealer = &world->machines[1].identity;
-    static const uint8_t oversized[UINT16_MAX];
-    struct header header = world->highest->header;
-
-    header.parent = world->highest->id;
-    header.coordinator = active(world, 1)->index;
-    header.dealers = index_bit(active(world, 1)->index) | index_bit(active(world, 2)->index);
-    request_begin(&propose, REQUEST_PROPOSE);
-    header_write(&propose, &header);
-    assert_ok(machine_ask(&world->machines[0], dealer, &propose, &reply));
-
-    struct sharing_id id = header_id(&header);
-    step_request_begin(&subshare, REQUEST_SUBSHARE, &(struct slot){.id = world->key_id}, &id);
-    stamp_write(&subshare, &world->policy->envelope.stamp);
-    hermes_write_field16(&subshare, HERMES_BYTES(oversized, sizeof oversized));
-    assert_fails(machine_ask(&world->machines[0], dealer, &subshare, &reply), HERMES_ERR_LIMIT, "too long");
-}
-
-/* A proposal that fits what the machine has stored, and that its coordinator will never follow up. */
-static void propose_in_vain(struct world *world, unsigned coordinator, unsigned machine)
-{
+    AUTO_PLAY struct play play = play_begin(&world->machines[1], 0x06);
+    AUTO_BUFFER struct hermes_buffer dealing = {0};
     AUTO_BUFFER struct hermes_buffer request = {0};
     AUTO_BUFFER struct hermes_buffer reply = {0};
-    const struct secret_identity *identity = &world->machines[coordinator].identity;
-    const struct key_state *state = stored(world, machine);
-    struct header header = header_of_split(state->roster, 0);
+    static const uint8_t oversized[UINT16_MAX];
 
-    header.parent = state->floor->id;
-    header.coordinator = roster_find(state->roster, &identity->public.channel)->index;
-    for (size_t i = 0; i < state->floor_roster->threshold; i++)
-        header.dealers |= index_bit(state->floor_roster->members[i].index);
-    request_begin(&request, REQUEST_PROPOSE);
-    header_write(&request, &header);
-    assert_ok(machine_ask(&world->machines[machine], identity, &request, &reply));
+    play_propose(&play, THREE);
+    dealing_begin(&dealing, &world->policy->envelope.stamp, &world->highest->seats);
+    hermes_write(&dealing, world->highest->commitments.data, world->highest->commitments.size);
+
+    struct signed_subshare subshare = {.dealing.encoded = hermes_buffer_bytes(&dealing),
+                                       .value = {oversized, sizeof oversized}};
+    assert_ok(subshare_seal(&request, &subshare, &play.header, &play.offers.at[1]));
+    assert_fails(world_deliver(play.leader, &world->machines[0], &request, &reply), HERMES_ERR_MALFORMED,
+                 "of that length");
 }
 
 /* With the old shares of k - 1 members, the removed node's would go on signing for clients that are revoked later. */
@@ -214,10 +136,12 @@ TEST(proposals_cannot_keep_a_removed_node_from_erasing)
 
     admin_sign_roster(world, THREE, 2, 3);
     admin_announce(world, FOUR);
+    AUTO_PLAY struct play play = play_begin(&world->machines[0], 0x03);
     world->machines[3].side = 1; /* as if the coordinator kept the certificate from it */
     for (unsigned step = 0; stored(world, 3)->record_count > 0; step++) {
         require(step < 130, "the removed node still has its share");
-        propose_in_vain(world, 0, 3);
+        randombytes_buf(play.header.nonce, sizeof play.header.nonce);
+        assert_ok(play_propose_to(&play, &world->machines[3], world->now));
         world_run(world, 500);
         world->machines[3].side = step < 10;
     }
@@ -226,14 +150,16 @@ TEST(proposals_cannot_keep_a_removed_node_from_erasing)
 TEST(proposals_cannot_keep_a_revocation_from_spreading)
 {
     AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO_PLAY struct play play = play_begin(&world->machines[0], 0x03);
 
     machine_stop(&world->machines[0]);
     admin_sign_policy(world);
     admin_announce(world, 1 << 1);
     for (unsigned step = 0; stored(world, 2)->policy->envelope.stamp.version < world->version; step++) {
         require(step < 130, "node2 still has the old policy");
-        propose_in_vain(world, 0, 1);
-        propose_in_vain(world, 0, 2);
+        randombytes_buf(play.header.nonce, sizeof play.header.nonce);
+        assert_ok(play_propose_to(&play, &world->machines[1], world->now));
+        assert_ok(play_propose_to(&play, &world->machines[2], world->now));
         world_run(world, 500);
     }
 }
@@ -354,108 +280,121 @@ TEST(a_restart_does_not_refresh_a_fresh_sharing)
     assert_int_equal(world->highest->id.epoch, epoch);
 }
 
-/* A second split of a running key, taken as far as the acks. The last member gets its share from yet another split. */
+/* A second split of a running key, taken as far as the acks. */
 struct second_split {
     struct header header;
+    struct hermes_buffer commitments;
+    struct share *shares[INDEX_MAX + 1];
     struct imported imported[5];
     struct ack acks[5];
 };
 
-static struct second_split split_again(struct world *world)
+static struct second_split split_again(struct world *world, size_t imports)
 {
-    struct share *shares[INDEX_MAX + 1];
-    struct share *others[INDEX_MAX + 1];
-    struct second_split split;
+    struct second_split split = {0};
 
     admin_sign_roster(world, FIVE, 3, 4);
     admin_announce(world, FIVE);
-    admin_make_shares(world, shares);
-    admin_make_shares(world, others);
+    admin_make_shares(world, split.shares, &split.commitments);
     split.header = header_of_split(world->roster, 0);
-    for (size_t i = 0; i < COUNT_OF(split.acks); i++) {
+    for (size_t i = 0; i < imports; i++) {
         const struct member *member = &world->roster->members[i];
-        split.imported[i] = admin_import(world, member, &split.header, (i < 4 ? shares : others)[member->index]);
+        split.imported[i] = admin_import(world, member, &split.header, hermes_buffer_bytes(&split.commitments),
+                                         split.shares[member->index]);
         split.acks[i] = split.imported[i].ack;
-        share_release(shares[member->index]);
-        share_release(others[member->index]);
     }
     return split;
 }
 
 static void second_split_free(struct second_split *split)
 {
-    for (size_t i = 0; i < COUNT_OF(split->imported); i++)
+    for (size_t i = 0; i < COUNT_OF(split->imported); i++) {
         hermes_buffer_free(&split->imported[i].reply);
+        share_release(split->shares[i + 1]);
+    }
+    hermes_buffer_free(&split->commitments);
 }
 
-static hermes_status offer(struct machine *machine, const struct header *header, const struct ack *acks, size_t count)
+static struct sharing_id id_of(const struct world *world, const struct second_split *split)
 {
+    const struct seats seats = seats_of_split(world->roster);
+    const struct digest digest = seats_digest(&seats);
+
+    return sharing_id_of(&split->header, &digest, hermes_buffer_bytes(&split->commitments));
+}
+
+static hermes_status offer(struct machine *machine, const struct second_split *split, const struct ack *acks,
+                           size_t count)
+{
+    const struct seats seats = seats_of_split(machine->world->roster);
     AUTO(certificate_release) struct certificate *certificate = NULL;
 
-    TRY(certificate_build(&certificate, header, acks, count));
+    TRY(certificate_build(&certificate, &split->header, &seats, hermes_buffer_bytes(&split->commitments), acks, count));
     return send_bundle(machine, &machine->world->admin, (struct bundle){.certificate = certificate->encoded});
 }
 
 TEST(bad_certificates_erase_nothing)
 {
     AUTO(world_free) struct world *world = cluster(FIVE, 3, 4);
-    CLEANUP(second_split_free) struct second_split split = split_again(world);
-    struct machine *machine = machine_of(world, &world->roster->members[0]);
-    const struct key_state *before = stored(world, machine->number);
+    CLEANUP(second_split_free) struct second_split split = split_again(world, 5);
+    struct machine *machine = &world->machines[0];
+    const struct key_state *before = stored(world, 0);
     const struct ack *good = split.acks;
-    struct sharing_id id = header_id(&split.header);
+    struct sharing_id id = id_of(world, &split);
 
-    assert_fails(offer(machine, &split.header, good, 3), HERMES_ERR_VERIFY, "has 3 acks and needs 4");
-    assert_fails(offer(machine, &split.header, (struct ack[]){good[0], good[1], good[2], good[2]}, 4),
-                 HERMES_ERR_MALFORMED, "repeated");
-    assert_int_equal(offer(machine, &split.header, good, 5), HERMES_ERR_VERIFY); /* signed, but one wrong value */
+    assert_fails(offer(machine, &split, good, 3), HERMES_ERR_VERIFY, "has 3 acks and needs 4");
+    assert_fails(offer(machine, &split, (struct ack[]){good[0], good[1], good[2], good[2]}, 4), HERMES_ERR_MALFORMED,
+                 "repeated");
 
-    struct ack forged = good[3];
+    struct ack forged = {.index = good[4].index, .proof = good[3].proof};
+    ack_sign(&forged, &id, &world->machines[4].identity);
+    assert_fails(offer(machine, &split, (struct ack[]){good[0], good[1], good[2], good[3], forged}, 5),
+                 HERMES_ERR_VERIFY, "does not hold");
+    forged = good[3];
     ack_sign(&forged, &id, &world->machines[6].identity);
-    assert_fails(offer(machine, &split.header, (struct ack[]){good[0], good[1], good[2], forged}, 4), HERMES_ERR_VERIFY,
+    assert_fails(offer(machine, &split, (struct ack[]){good[0], good[1], good[2], forged}, 4), HERMES_ERR_VERIFY,
                  "not signed by it");
     forged.index = INDEX_MAX;
     ack_sign(&forged, &id, &world->machines[6].identity);
-    assert_fails(offer(machine, &split.header, (struct ack[]){good[0], good[1], good[2], forged}, 4), HERMES_ERR_VERIFY,
+    assert_fails(offer(machine, &split, (struct ack[]){good[0], good[1], good[2], forged}, 4), HERMES_ERR_VERIFY,
                  "no member");
 
-    struct header other = split.header;
-    other.nonce[0] ^= 1;
+    struct second_split other = split;
+    other.header.nonce[0] ^= 1;
     assert_fails(offer(machine, &other, good, 4), HERMES_ERR_VERIFY, "not signed by it");
-    assert_ptr_equal(stored(world, machine->number), before);
+    assert_ptr_equal(stored(world, 0), before);
 
-    assert_ok(offer(machine, &split.header, good, 4));
-    assert_int_equal(stored(world, machine->number)->record_count, 1);
+    assert_ok(offer(machine, &split, good, 4));
+    assert_int_equal(stored(world, 0)->record_count, 1);
 }
 
-TEST(a_share_outside_the_certificate_is_kept_only_if_it_fits)
+TEST(a_share_that_does_not_fit_is_not_imported)
 {
     AUTO(world_free) struct world *world = cluster(FIVE, 3, 4);
-    CLEANUP(second_split_free) struct second_split split = split_again(world);
-    struct machine *odd_one = machine_of(world, &world->roster->members[4]);
+    CLEANUP(second_split_free) struct second_split split = split_again(world, 4);
+    struct machine *odd_one = &world->machines[4];
+    AUTO_BUFFER struct hermes_buffer request = {.secret = true};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
 
-    assert_ok(offer(odd_one, &split.header, split.acks, 4));
-    assert_int_equal(stored(world, odd_one->number)->record_count, 0);
-    assert_int_equal(odd_one->alarms, 1);
+    import_request_write(&request, &split.header, hermes_buffer_bytes(&split.commitments), active(world, 4)->share);
+    assert_fails(machine_ask(odd_one, &world->admin, &request, &reply), HERMES_ERR_VERIFY, "does not fit");
+    assert_ok(offer(odd_one, &split, split.acks, 4));
+    assert_int_equal(stored(world, 4)->record_count, 0);
     await_convergence(world);
 }
 
 TEST(an_ack_is_repeated_after_a_failed_write_only_with_the_share_on_disk)
 {
-    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO(world_free) struct world *world = cluster(FIVE, 3, 4);
+    CLEANUP(second_split_free) struct second_split split = split_again(world, 0);
     CLEANUP(disk_clear) struct disk without_share = {0};
-    struct share *shares[INDEX_MAX + 1];
-
-    admin_sign_roster(world, THREE, 2, 3);
-    admin_announce(world, THREE);
-    admin_make_shares(world, shares);
     const struct member *member = &world->roster->members[0];
     struct machine *machine = machine_of(world, member);
-    struct header header = header_of_split(world->roster, 0);
-    struct sharing_id id = header_id(&header);
+    struct hermes_bytes commitments = hermes_buffer_bytes(&split.commitments);
+    struct sharing_id id = id_of(world, &split);
 
     disk_copy(&without_share, &machine->disk);
-    struct imported first = admin_import(world, member, &header, shares[member->index]);
+    split.imported[0] = admin_import(world, member, &split.header, commitments, split.shares[member->index]);
 
     /* A write reports a failure, yet replaces the file with one that lacks the share. */
     machine->disk_full = true;
@@ -464,12 +403,8 @@ TEST(an_ack_is_repeated_after_a_failed_write_only_with_the_share_on_disk)
     machine->disk_full = false;
     disk_copy(&machine->disk, &without_share);
 
-    struct imported second = admin_import(world, member, &header, shares[member->index]);
+    split.imported[1] = admin_import(world, member, &split.header, commitments, split.shares[member->index]);
     assert_non_null(key_state_record(machine->disk.state, &id));
-    hermes_buffer_free(&first.reply);
-    hermes_buffer_free(&second.reply);
-    for (size_t i = 0; i < world->roster->count; i++)
-        share_release(shares[world->roster->members[i].index]);
 }
 
 int main(void)
@@ -491,7 +426,7 @@ int main(void)
         cmocka_unit_test(a_returning_node_cannot_bring_back_a_deleted_key),
         cmocka_unit_test(a_restart_does_not_refresh_a_fresh_sharing),
         cmocka_unit_test(bad_certificates_erase_nothing),
-        cmocka_unit_test(a_share_outside_the_certificate_is_kept_only_if_it_fits),
+        cmocka_unit_test(a_share_that_does_not_fit_is_not_imported),
         cmocka_unit_test(an_ack_is_repeated_after_a_failed_write_only_with_the_share_on_disk),
     };
 

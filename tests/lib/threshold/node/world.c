@@ -8,13 +8,12 @@
 #include "objects/wire.h"
 #include "seeded.h"
 
-#define UNIX_START UINT64_C(1800000000)
-
 /* A call from one node to another, shared by its request, replies and timeout. */
 struct exchange {
     unsigned references;
     struct machine *from;
     struct machine *to;
+    struct channel_key expected; /* of the machine at that address */
     unsigned incarnation;
     struct node_call *call; /* NULL once it is completed */
 };
@@ -33,7 +32,7 @@ struct event {
 
 static struct node_time time_of(const struct world *world)
 {
-    return (struct node_time){world->now, UNIX_START + world->now / 1000};
+    return (struct node_time){world->now, unix_time_of(world)};
 }
 
 static struct event *post(struct world *world, uint64_t delay, int kind, struct exchange *exchange,
@@ -62,9 +61,12 @@ static void event_free(struct event *event)
     free(event);
 }
 
-static uint64_t latency(const struct world *world)
+static uint64_t latency(const struct machine *from)
 {
-    return 1 + randombytes_uniform(chance(world->weather.long_delay) ? 3 * TIMEOUT_MS : 20);
+    const struct world *world = from->world;
+    uint64_t blocked = from->busy_until > world->now ? from->busy_until - world->now : 0;
+
+    return blocked + 1 + randombytes_uniform(chance(world->weather.long_delay) ? 3 * TIMEOUT_MS : LATENCY_MAX_MS);
 }
 
 static bool gets_through(const struct world *world, const struct exchange *exchange)
@@ -86,7 +88,8 @@ static void write_key(struct machine *machine, struct hermes_bytes bytes)
     struct key_state *state;
 
     MUST(world, key_state_decode(&state, &world->root.public.signing, bytes));
-    check_write(machine, state);
+    if (machine->number < MACHINES)
+        check_write(machine, state);
     key_state_release(machine->disk.state);
     machine->disk.state = state;
     if (state->floor)
@@ -97,8 +100,12 @@ static hermes_status save(void *context, const struct key_id *key_id, struct her
 {
     struct machine *machine = context;
     struct hermes_buffer *file = key_id ? &machine->disk.key : &machine->disk.admins;
+    uint64_t now = machine->world->now;
 
-    *took_ms = 0;
+    *took_ms = machine->write_ms;
+    machine->busy_until = (machine->busy_until > now ? machine->busy_until : now) + machine->write_ms;
+    if (key_id && !key_id_equal(key_id, &machine->world->key_id))
+        return HERMES_OK;
     REQUIRE(!machine->dying, HERMES_ERR_SYSTEM, "crashed");
     REQUIRE(!machine->disk_full, HERMES_ERR_SYSTEM, "no space left on device");
 
@@ -114,6 +121,30 @@ static hermes_status save(void *context, const struct key_id *key_id, struct her
     return HERMES_OK;
 }
 
+static void transmit(struct machine *from, struct node_call *call, const struct member *to, struct hermes_bytes request)
+{
+    struct world *world = from->world;
+    struct exchange *exchange = malloc(sizeof *exchange);
+    enum request_type type;
+
+    if (!exchange)
+        abort();
+    MUST(world, request_type_of(&type, request));
+    *exchange = (struct exchange){0, from, machine_of(world, to), to->identity.channel, from->incarnation, call};
+    post(world, TIMEOUT_MS, FAILURE, exchange, (struct hermes_bytes){0});
+
+    for (unsigned copies = chance(world->weather.repeat) ? 2 : 1; copies > 0; copies--) {
+        struct event *event = post(world, latency(from), ARRIVAL, exchange, request);
+        if (type == REQUEST_SUBSHARE && chance(world->weather.corrupt_subshare))
+            event->message.data[request.size - 1 - randombytes_uniform(16)] ^= 1 << randombytes_uniform(8);
+    }
+}
+
+void world_send(struct machine *from, const struct member *to, struct hermes_bytes request)
+{
+    transmit(from, NULL, to, request);
+}
+
 static void send_request(void *context, struct node_call *call, const struct member *to, struct hermes_bytes request)
 {
     struct machine *machine = context;
@@ -126,24 +157,15 @@ static void send_request(void *context, struct node_call *call, const struct mem
         return;
     if (type == REQUEST_SYNC)
         watch_certificate(world, sync_read(&in).bundle.certificate);
-
-    struct exchange *exchange = malloc(sizeof *exchange);
-    if (!exchange)
-        abort();
-    *exchange = (struct exchange){0, machine, machine_of(world, to), machine->incarnation, call};
-    post(world, TIMEOUT_MS, FAILURE, exchange, (struct hermes_bytes){0});
-
-    for (unsigned copies = chance(world->weather.repeat) ? 2 : 1; copies > 0; copies--) {
-        struct event *event = post(world, latency(world), ARRIVAL, exchange, request);
-        if (type == REQUEST_SUBSHARE && chance(world->weather.corrupt_subshare))
-            event->message.data[request.size - 1 - randombytes_uniform(16)] ^= 1 << randombytes_uniform(8);
-    }
+    transmit(machine, call, to, request);
 }
 
 static void publish_key(void *context, struct key_state *state)
 {
     struct machine *machine = context;
 
+    if (!key_id_equal(&state->roster->key_id, &machine->world->key_id))
+        return;
     key_state_release(machine->published);
     machine->published = key_state_keep(state);
 }
@@ -164,6 +186,7 @@ static void note_event(void *context, const struct node_event *event)
 static void settle(struct machine *machine)
 {
     machine->wake_at = node_tick(machine->node, time_of(machine->world));
+    check_blame(machine);
     if (machine->dying) {
         machine->world->crashes++;
         machine_stop(machine);
@@ -194,6 +217,7 @@ void machine_stop(struct machine *machine)
     machine->incarnation++;
     machine->crash_countdown = 0;
     machine->dying = false;
+    machine->busy_until = 0;
     machine->wake_at = HERMES_NEVER;
 }
 
@@ -229,17 +253,25 @@ hermes_status machine_ask(struct machine *machine, const struct secret_identity 
     return reply_open(&fields, hermes_buffer_bytes(reply));
 }
 
-static void arrive(struct world *world, const struct event *event)
+hermes_status world_deliver(struct machine *from, struct machine *to, struct hermes_buffer *request,
+                            struct hermes_buffer *reply)
+{
+    if (to->world->meddle)
+        return to->world->meddle(from, to, request, reply);
+    return machine_ask(to, &from->identity, request, reply);
+}
+
+static void arrive(struct world *world, struct event *event)
 {
     struct exchange *exchange = event->exchange;
     AUTO_BUFFER struct hermes_buffer reply = {0};
 
     if (!gets_through(world, exchange))
         return;
-    bool answered =
-        machine_ask(exchange->to, &exchange->from->identity, &event->message, &reply) != HERMES_ERR_UNREACHABLE;
+    bool answered = channel_key_equal(&exchange->expected, &exchange->to->identity.public.channel) &&
+                    world_deliver(exchange->from, exchange->to, &event->message, &reply) != HERMES_ERR_UNREACHABLE;
     if (gets_through(world, exchange))
-        post(world, latency(world), answered ? REPLY : FAILURE, exchange, hermes_buffer_bytes(&reply));
+        post(world, latency(exchange->to), answered ? REPLY : FAILURE, exchange, hermes_buffer_bytes(&reply));
 }
 
 static void end_call(struct world *world, const struct event *event)
@@ -261,7 +293,7 @@ void world_run(struct world *world, uint64_t ms)
 {
     for (uint64_t end = world->now + ms;;) {
         struct machine *first = &world->machines[0];
-        for (unsigned m = 1; m < MACHINES; m++)
+        for (unsigned m = 1; m <= MACHINES; m++)
             first = world->machines[m].wake_at < first->wake_at ? &world->machines[m] : first;
 
         struct event *event = world->events && world->events->at <= first->wake_at ? world->events : NULL;
@@ -276,7 +308,10 @@ void world_run(struct world *world, uint64_t ms)
             continue;
         }
         world->events = event->next;
-        (event->kind == ARRIVAL ? arrive : end_call)(world, event);
+        if (event->kind == ARRIVAL)
+            arrive(world, event);
+        else
+            end_call(world, event);
         event_free(event);
     }
 }
@@ -296,7 +331,18 @@ struct world *world_new(uint64_t seed, enum sharing_mode mode)
         identity_generate(&world->machines[m].identity);
         machine_start(&world->machines[m]);
     }
+    world->machines[MACHINES] = (struct machine){.world = world, .number = MACHINES, .wake_at = HERMES_NEVER};
     return world;
+}
+
+void world_turn_to_new_key(struct world *world)
+{
+    FOR_EACH_MACHINE (machine, world, ALL) {
+        key_state_release(TAKE(machine->published));
+        key_state_release(TAKE(machine->disk.state));
+    }
+    certificate_release(TAKE(world->highest));
+    admin_make_key(world, world->params.mode);
 }
 
 void world_free(struct world *world)
@@ -306,7 +352,7 @@ void world_free(struct world *world)
         world->events = event->next;
         event_free(event);
     }
-    for (unsigned m = 0; m < MACHINES; m++) {
+    for (unsigned m = 0; m <= MACHINES; m++) {
         machine_stop(&world->machines[m]);
         disk_clear(&world->machines[m].disk);
     }

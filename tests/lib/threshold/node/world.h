@@ -10,7 +10,19 @@
 enum {
     MACHINES = 7,
     TIMEOUT_MS = 1000,
+    LATENCY_MAX_MS = 20, /* in fair weather */
+    REFRESH_MS = 1000,
     PRIME_SIZE = 12
+};
+
+/* Bit m stands for machine m. */
+typedef unsigned machine_set;
+
+enum {
+    THREE = 0x07,
+    FOUR = 0x0f,
+    FIVE = 0x1f,
+    ALL = (1 << MACHINES) - 1
 };
 
 struct disk {
@@ -26,6 +38,9 @@ struct machine {
     struct disk disk;
     bool disk_full;
     bool disk_in_doubt; /* the latest save reported a failure, yet took effect */
+    uint64_t write_ms;
+    uint64_t busy_until; /* what it sends leaves only after its writes */
+    bool disturbed;      /* it was restored, emptied or impersonated, so it may lose its seat and raise its alarm */
 
     struct node *node; /* NULL while it is down */
     struct key_state *published;
@@ -50,8 +65,14 @@ struct world {
     uint64_t seed;
     uint64_t now;
     struct weather weather;
-    struct machine machines[MACHINES];
-    struct event *events; /* earliest first */
+    struct machine machines[MACHINES + 1]; /* the last is in no roster, and runs a thief's copy of another */
+    struct event *events;                  /* earliest first */
+
+    /* If set, it carries each request between machines in place of machine_ask, and may do as it likes. */
+    hermes_status (*meddle)(struct machine *from, struct machine *to, struct hermes_buffer *request,
+                            struct hermes_buffer *reply);
+    void *meddler;
+    machine_set liars; /* all who have deviated so far */
 
     struct secret_identity root;
     struct secret_identity admin;
@@ -61,6 +82,7 @@ struct world {
     struct scheme *scheme;
     struct key_id key_id;
     uint64_t version;
+    bool steady_indices;   /* machine m has index m + 1 in every roster */
     struct roster *roster; /* the newest that the admin has signed */
     struct policy *policy;
     unsigned quorums[64]; /* what the admin meant, by the lower half of the roster's version */
@@ -72,8 +94,37 @@ struct world {
     unsigned crashes;
 };
 
-/* Bit m stands for machine m. */
-typedef unsigned machine_set;
+/* NOLINTBEGIN(bugprone-macro-parentheses): name is a declarator */
+#define FOR_EACH_MACHINE(name, world, set)                                                          \
+    for (struct machine *name = (world)->machines; (name) < (world)->machines + MACHINES; (name)++) \
+        if (bit_of(name) & (set))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline machine_set bit_of(const struct machine *machine)
+{
+    return 1U << machine->number;
+}
+
+/* 0 if it is no member. */
+static inline unsigned index_of(const struct machine *machine, const struct roster *roster)
+{
+    const struct member *member = roster_find(roster, &machine->identity.public.channel);
+
+    return member ? member->index : 0;
+}
+
+static inline struct secret_identity stranger(void)
+{
+    struct secret_identity identity;
+
+    identity_generate(&identity);
+    return identity;
+}
+
+static inline uint64_t unix_time_of(const struct world *world)
+{
+    return UINT64_C(1800000000) + world->now / 1000;
+}
 
 static inline bool chance(unsigned thousandths)
 {
@@ -85,7 +136,11 @@ static inline bool chance(unsigned thousandths)
 /* All machines are running, and empty. */
 struct world *world_new(uint64_t seed, enum sharing_mode mode);
 void world_free(struct world *world);
+DEFINE_AUTO(struct world, world_free)
 void world_run(struct world *world, uint64_t ms);
+
+/* The nodes keep the present key, but the world no longer stores or watches it. */
+void world_turn_to_new_key(struct world *world);
 
 void machine_start(struct machine *machine);
 void machine_stop(struct machine *machine);
@@ -96,9 +151,17 @@ void disk_clear(struct disk *disk);
 hermes_status machine_ask(struct machine *machine, const struct secret_identity *from,
                           const struct hermes_buffer *request, struct hermes_buffer *reply);
 
+/* The same from another machine, and so through the meddler. */
+hermes_status world_deliver(struct machine *from, struct machine *to, struct hermes_buffer *request,
+                            struct hermes_buffer *reply);
+
+/* A request that takes its time, and whose reply nobody awaits. */
+void world_send(struct machine *from, const struct member *to, struct hermes_bytes request);
+
 /* ---- admin.c: what the admin's program does ---- */
 
 void admin_set_up(struct world *world, enum sharing_mode mode);
+void admin_make_key(struct world *world, enum sharing_mode mode);
 
 /* These three replace the world's admin list, roster or policy, and tell nobody. */
 void admin_name_admin(struct world *world, const struct secret_identity *admin);
@@ -123,6 +186,13 @@ struct imported admin_import(struct world *world, const struct member *member, c
 /* Signs a roster and a policy, imports shares, and commits. */
 void admin_split(struct world *world, machine_set members, unsigned threshold, unsigned quorum);
 
+/* A new world with steady indices, and its key split in threshold mode. */
+struct world *cluster(machine_set members, unsigned threshold, unsigned quorum);
+
+/* What a node that has lost its seat asks for: an empty disk, a new identity, and a roster that names it. */
+void admin_replace(struct machine *machine);
+
+/* The one at the member's address, which may have another identity by now. */
 struct machine *machine_of(struct world *world, const struct member *member);
 
 /* ---- invariants.c: each ends the process with a line that starts "violation" ---- */
@@ -136,6 +206,10 @@ void check_write(struct machine *machine, const struct key_state *next);
 void check_ack(const struct machine *machine, struct hermes_bytes reply);
 void check_durability(struct world *world);
 void check_availability(struct world *world);
+void check_blame(const struct machine *machine);
+
+/* The machines that any running node holds to be faulty, or suspects. */
+machine_set named(struct world *world, bool suspected_too);
 
 /* Whether these machines' shares of one sharing give a valid signature. */
 bool shares_sign(struct world *world, const struct record *const *records, size_t count);
