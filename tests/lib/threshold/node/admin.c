@@ -66,6 +66,15 @@ struct machine *machine_of(struct world *world, const struct member *member)
     return &world->machines[member->name[strlen("node")] - '0'];
 }
 
+machine_set members_of(struct world *world, const struct roster *roster)
+{
+    machine_set members = 0;
+
+    for (size_t i = 0; i < roster->count; i++)
+        members |= bit_of(machine_of(world, &roster->members[i]));
+    return members;
+}
+
 /* The indices shift from one roster to the next, so that mixing up old and new ones cannot go unseen. */
 void admin_sign_roster(struct world *world, machine_set members, unsigned threshold, unsigned quorum)
 {
@@ -187,16 +196,20 @@ struct world *cluster(machine_set members, unsigned threshold, unsigned quorum)
 void admin_replace(struct machine *machine)
 {
     struct world *world = machine->world;
-    machine_set members = 0;
 
-    for (size_t i = 0; i < world->roster->count; i++)
-        members |= bit_of(machine_of(world, &world->roster->members[i]));
     machine_stop(machine);
     disk_clear(&machine->disk);
     identity_generate(&machine->identity);
     machine->disturbed = false;
     machine->alarms = 0;
     machine_start(machine);
-    admin_sign_roster(world, members, world->roster->threshold, world->roster->quorum);
+    admin_sign_roster(world, members_of(world, world->roster), world->roster->threshold, world->roster->quorum);
     admin_announce(world, ALL);
+}
+
+void admin_replace_those_who_ask(struct world *world)
+{
+    FOR_EACH_MACHINE (machine, world, ALL)
+        if (machine->published && machine->published->seat.lost)
+            admin_replace(machine);
 }

@@ -1,6 +1,6 @@
 /* Curve arithmetic would be most of a simulation's time, so the linker puts ideal signatures and sealed boxes in its
  * place. They hold against the simulated attacker, who makes and opens them only by these calls, with the secrets that
- * it has. The other tests in this folder use libsodium's. */
+ * it has. test_node and test_upgrade use libsodium's. */
 #include <sodium.h>
 #include <string.h>
 

@@ -6,9 +6,13 @@
 #include <hermes/clock.h>
 #include <threshold/combine.h>
 
-#include "node/state_edit.h"
-#include "objects/wire.h"
+#include "node/internal.h"
 #include "world.h"
+
+enum {
+    HEALING_STEP_MS = 100,
+    HEALING_MAX_MS = 60000
+};
 
 void violation(const struct world *world, const char *format, ...)
 {
@@ -208,17 +212,39 @@ machine_set named(struct world *world, bool suspected_too)
     return machines;
 }
 
+static void check_disputes(const struct machine *machine, machine_set dubious)
+{
+    const struct slot *slot = machine->node ? slot_find(machine->node, &machine->world->key_id) : NULL;
+    party_set parties = 0;
+
+    if (!slot || slot->disputes.count == 0)
+        return;
+    FOR_EACH_MACHINE (other, machine->world, dubious) {
+        const struct member *member = key_state_member(slot->state, &other->identity.public.channel);
+        parties |= member ? party_of(slot->state, member) : 0;
+    }
+    for (size_t i = 0; i < slot->disputes.count; i++) {
+        const struct dispute *dispute = &slot->disputes.open[i];
+        if (dispute->grounds == GROUNDS_CONTRADICTION && !((dispute->accused | dispute->accuser) & parties))
+            violation(machine->world, "node%u sees a contradiction among only honest members", machine->number);
+    }
+}
+
 /* Two liars can cast suspicion on an honest member, but no number of them can make evidence against it. */
 void check_blame(const struct machine *machine)
 {
     const struct world *world = machine->world;
+    machine_set dubious = world->liars | world->impersonated;
 
-    if (machine->number == MACHINES)
+    if (machine->number == MACHINES || bit_of(machine) & world->liars)
         return;
 
-    machine_set wronged = named_by(machine, index_count(world->liars) <= 1) & ~world->liars;
+    machine_set wronged = named_by(machine, false) & ~world->liars;
+    if (index_count(dubious) <= 1)
+        wronged |= named_by(machine, true) & ~dubious;
     if (wronged)
         violation(world, "node%u names honest node%u", machine->number, index_after(wronged, 0) - 1);
+    check_disputes(machine, dubious);
     if (machine->alarms > 0 && !machine->disturbed && !world->liars)
         violation(world, "node%u has raised a false alarm", machine->number);
 }
@@ -239,4 +265,17 @@ bool converged(struct world *world)
         }
     }
     return true;
+}
+
+void require_convergence(struct world *world)
+{
+    unsigned before = world->certificates;
+
+    for (uint64_t end = world->now + HEALING_MAX_MS; world->certificates == before || !converged(world);) {
+        if (world->now > end)
+            violation(world, "the nodes do not converge after the faults have stopped");
+        world_run(world, HEALING_STEP_MS);
+        check_availability(world);
+        admin_replace_those_who_ask(world);
+    }
 }

@@ -1,19 +1,18 @@
-/* Runs seeded schedules of faults against the real state machine: simulation COUNT [FIRST].
+/* Runs seeded schedules of faults and of attacks against the real state machine: simulation COUNT [FIRST].
  * With SIMULATION_TRACE set, it prints every node's events. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "world.h"
+#include "attacker.h"
 
 enum {
     ROUNDS = 32,
     ROUND_MAX_MS = 700,
     STALL_MS = 5000,
-    LONG_EVERY = 8, /* schedules */
+    SIEGE_EVERY = 3, /* schedules */
+    LONG_EVERY = 8,
     LONG_MIN_MS = 20 * REFRESH_MS,
-    HEALING_STEP_MS = 100,
-    HEALING_MAX_MS = 60000
 };
 
 /* Machine 0 stays in every roster. A removed node whose peers have all been replaced has nobody to learn from. */
@@ -127,13 +126,6 @@ static void make_trouble(struct schedule *schedule)
             troubles[i].make(schedule);
 }
 
-static void replace_those_who_ask(struct world *world)
-{
-    FOR_EACH_MACHINE (machine, world, ALL)
-        if (machine->published && machine->published->seat.lost)
-            admin_replace(machine);
-}
-
 static void mend(struct world *world, unsigned thousandths)
 {
     bool reunite = chance(thousandths);
@@ -146,7 +138,7 @@ static void mend(struct world *world, unsigned thousandths)
             machine_start(machine);
     }
     if (chance(thousandths))
-        replace_those_who_ask(world);
+        admin_replace_those_who_ask(world);
 }
 
 static void heal(struct world *world)
@@ -156,15 +148,7 @@ static void heal(struct world *world)
         world->machines[m].crash_countdown = 0;
     mend(world, 1000);
     admin_announce(world, ANCHOR); /* the admin repeats its last command, which may have reached nobody */
-
-    unsigned before = world->certificates;
-    for (uint64_t end = world->now + HEALING_MAX_MS; world->certificates == before || !converged(world);) {
-        if (world->now > end)
-            violation(world, "the nodes do not converge after the faults have stopped");
-        world_run(world, HEALING_STEP_MS);
-        check_availability(world);
-        replace_those_who_ask(world);
-    }
+    require_convergence(world);
 }
 
 /* With a quorum of at most half the members, both sides of a partition go on for dozens of epochs. Some members are
@@ -225,6 +209,7 @@ int main(int argc, char **argv)
     uint64_t count = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
     uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
     struct world total = {0};
+    unsigned tricks = 0;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct world *world = run_schedule(seed);
@@ -233,8 +218,10 @@ int main(int argc, char **argv)
         total.crashes += world->crashes;
         total.disks_lost += world->disks_lost;
         world_free(world);
+        if (seed % SIEGE_EVERY == 0)
+            tricks += besiege_at_random(seed);
     }
-    printf("%" PRIu64 " schedules: %u certificates, %u of them forks; %u crashes; %u disks lost\n", count,
-           total.certificates, total.forks, total.crashes, total.disks_lost);
+    printf("%" PRIu64 " schedules: %u certificates, %u of them forks; %u crashes; %u disks lost; %u tricks played\n",
+           count, total.certificates, total.forks, total.crashes, total.disks_lost, tricks);
     return count > 0 ? 0 : 2;
 }

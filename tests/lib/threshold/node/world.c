@@ -90,6 +90,10 @@ static void write_key(struct machine *machine, struct hermes_bytes bytes)
     MUST(world, key_state_decode(&state, &world->root.public.signing, bytes));
     if (machine->number < MACHINES)
         check_write(machine, state);
+
+    const struct key_state *last = machine->disk.state;
+    machine->shares_gained +=
+        last && last->floor && key_state_active(state) && state->floor->id.epoch > last->floor->id.epoch;
     key_state_release(machine->disk.state);
     machine->disk.state = state;
     if (state->floor)

@@ -49,7 +49,8 @@ struct machine {
     bool dying;
     uint64_t wake_at;
     unsigned alarms;
-    unsigned side; /* of a partition */
+    unsigned shares_gained; /* commits of a later epoch in which it took part */
+    unsigned side;          /* of a partition */
 };
 
 /* Chances, in thousandths. */
@@ -72,7 +73,8 @@ struct world {
     hermes_status (*meddle)(struct machine *from, struct machine *to, struct hermes_buffer *request,
                             struct hermes_buffer *reply);
     void *meddler;
-    machine_set liars; /* all who have deviated so far */
+    machine_set impersonated; /* at their own addresses, so that what is said from there counts against them */
+    machine_set liars;        /* all who have deviated so far */
 
     struct secret_identity root;
     struct secret_identity admin;
@@ -191,6 +193,9 @@ struct world *cluster(machine_set members, unsigned threshold, unsigned quorum);
 
 /* What a node that has lost its seat asks for: an empty disk, a new identity, and a roster that names it. */
 void admin_replace(struct machine *machine);
+void admin_replace_those_who_ask(struct world *world);
+
+machine_set members_of(struct world *world, const struct roster *roster);
 
 /* The one at the member's address, which may have another identity by now. */
 struct machine *machine_of(struct world *world, const struct member *member);
@@ -216,3 +221,6 @@ bool shares_sign(struct world *world, const struct record *const *records, size_
 
 /* Everybody in the newest roster holds the highest sharing and the newest policy, and nobody else holds any share. */
 bool converged(struct world *world);
+
+/* Runs the world until there is a new commit and that is so. An admin replaces the nodes that ask for it. */
+void require_convergence(struct world *world);

@@ -1,0 +1,92 @@
+/* Troubles after which refresh must go on by itself, and which must not spread to other keys. */
+#include "stories.h"
+
+static struct key_health health(const struct world *world, unsigned machine)
+{
+    return node_key_health(world->machines[machine].node, 0);
+}
+
+TEST(refresh_pauses_for_a_slow_disk_and_resumes)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+
+    world->machines[2].write_ms = 3 * TIMEOUT_MS / 2;
+    world_run(world, 120000);
+    assert_int_equal(world->highest->id.epoch, 0);
+    assert_true(health(world, 2).storage_slow);
+    assert_non_null(strstr(fetch(&world->machines[0], &world->admin, &reply).summary.pause_reason,
+                           "node2: cannot write to its disk in time"));
+    for (unsigned m = 0; m < 3; m++)
+        assert_in_range(key_state_pending(stored(world, m)), 0, 2);
+
+    world->machines[2].write_ms = 0;
+    world_run(world, 15000);
+    assert_false(health(world, 2).storage_slow);
+    assert_true(world->highest->id.epoch > 0);
+    await_convergence(world);
+}
+
+static hermes_status lose_prepare(struct machine *from, struct machine *to, struct hermes_buffer *request,
+                                  struct hermes_buffer *reply)
+{
+    enum request_type type;
+
+    TRY(request_type_of(&type, hermes_buffer_bytes(request)));
+    if (type == REQUEST_PREPARE && (from->number == 2 || to->number == 2))
+        return FAIL(HERMES_ERR_UNREACHABLE, "lost");
+    return machine_ask(to, &from->identity, request, reply);
+}
+
+static unsigned pending_from(const struct key_state *state, unsigned coordinator)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < state->record_count; i++)
+        count += state->records[i].coordinator == coordinator;
+    return count;
+}
+
+TEST(refresh_resumes_after_every_coordinator_has_left_over_16_pending_shares)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+
+    world->meddle = lose_prepare;
+    for (unsigned m = 0; m < 3; m++) {
+        while (pending_from(stored(world, m), m + 1) <= 20) {
+            require(world->now < 600000, "refresh has stopped trying");
+            world_run(world, 1000);
+        }
+    }
+    assert_int_equal(world->highest->id.epoch, 0);
+    world->meddle = NULL;
+    require_convergence(world);
+}
+
+TEST(a_silent_node_does_not_starve_keys_that_it_does_not_hold)
+{
+    AUTO(world_free) struct world *world = world_new(1, SHARING_THRESHOLD);
+
+    for (unsigned key = 0; key < 150; key++) {
+        admin_split(world, THREE, 2, 3);
+        world_turn_to_new_key(world);
+    }
+    admin_split(world, 0x0b, 2, 3);
+    world->machines[2].side = 1;
+    world_run(world, 5 * REFRESH_MS);
+
+    uint64_t epoch = world->highest->id.epoch;
+    world_run(world, 20 * REFRESH_MS);
+    assert_in_range(world->highest->id.epoch - epoch, 16, 20);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(refresh_pauses_for_a_slow_disk_and_resumes),
+        cmocka_unit_test(refresh_resumes_after_every_coordinator_has_left_over_16_pending_shares),
+        cmocka_unit_test(a_silent_node_does_not_starve_keys_that_it_does_not_hold),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
