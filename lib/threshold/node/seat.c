@@ -8,7 +8,8 @@
  * That costs no secrecy, since a seat key only signs, and counts only under a certificate that lists it. */
 enum {
     RECENT_KEYS = 8,
-    WITNESSED_KEYS = 4, /* the next, the listed one, and those of the floor's parent and of a rival */
+    WITNESSED_KEYS = 4,   /* the next, the listed one, and those of the floor's parent and of a rival */
+    HANDED_ON_BELOW = 64, /* keys; or members that come and go would crowd out the oldest */
 };
 
 #define FORMER_MEMBERS (UINT64_C(1) << INDEX_MAX)
@@ -102,7 +103,21 @@ static index_set members_that_moved(const struct key_state *state, const struct 
     return moved;
 }
 
-static void forget_unwitnessed(struct seat *seat, index_set members, index_set moved)
+/* A member that is back from an absence may have made a fork meanwhile, and left it to those who are still away. */
+static void hand_on_witnessed(struct seat *seat, index_set present, const struct roster *roster)
+{
+    index_set absent = roster_indices(roster) & ~present;
+    uint64_t returning = 0;
+
+    if (index_count(absent) < roster->threshold || seat->count >= HANDED_ON_BELOW)
+        return;
+    for (size_t i = WITNESSED_KEYS + 1; i < seat->count; i++)
+        returning |= seat->keys[i].witnesses & present;
+    for (size_t i = 0; i < seat->count; i++)
+        seat->keys[i].witnesses |= seat->keys[i].witnesses & returning ? absent : 0;
+}
+
+static void forget_unwitnessed(struct seat *seat, index_set members, index_set moved, index_set present)
 {
     size_t kept = 0;
     uint64_t witnesses = 0;
@@ -110,10 +125,10 @@ static void forget_unwitnessed(struct seat *seat, index_set members, index_set m
     for (size_t i = 0; i < seat->count; i++)
         witnesses |= seat->keys[i].witnesses;
 
-    uint64_t up_to_date = moved | (members & ~witnesses);
+    uint64_t up_to_date = moved | present | (members & ~witnesses);
     for (size_t i = 0; i < seat->count; i++) {
         struct seat_key *key = &seat->keys[i];
-        key->witnesses = i < WITNESSED_KEYS ? key->witnesses | up_to_date : key->witnesses & ~up_to_date;
+        key->witnesses = i < WITNESSED_KEYS ? key->witnesses | up_to_date : key->witnesses & ~(uint64_t)present;
         if (i < RECENT_KEYS || (key->witnesses && kept < SEAT_KEYS_MAX))
             memmove(&seat->keys[kept++], key, sizeof *key);
     }
@@ -160,8 +175,15 @@ hermes_status seat_follow(struct key_state *state, const struct identity *self, 
     } else {
         seat->lost = false;
     }
+
+    /* Across a fork, a seat may differ from the floor's because its member has been away. */
+    bool follows_floor = state->floor && sharing_id_compare(&certificate->header.parent, &state->floor->id) == 0;
+    index_set moved = members_that_moved(state, certificate, roster);
+    index_set present = certificate->holders | (follows_floor ? moved : 0);
+
     renumber_witnesses(seat, state->floor_roster, roster);
-    forget_unwitnessed(seat, roster_indices(roster), members_that_moved(state, certificate, roster));
+    hand_on_witnessed(seat, present, roster);
+    forget_unwitnessed(seat, roster_indices(roster), moved, present);
     return HERMES_OK;
 }
 

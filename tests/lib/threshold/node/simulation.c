@@ -12,7 +12,7 @@ enum {
     STALL_MS = 5000,
     SIEGE_EVERY = 3, /* schedules */
     LONG_EVERY = 8,
-    LONG_MIN_MS = 20 * REFRESH_MS,
+    SPELL_MAX_MS = 40 * REFRESH_MS,
 };
 
 /* Machine 0 stays in every roster. A removed node whose peers have all been replaced has nobody to learn from. */
@@ -160,15 +160,14 @@ static void part_for_long(struct world *world)
 
     admin_sign_roster(world, members, 2, quorum);
     heal(world);
-    for (unsigned spells = 1 + randombytes_uniform(3); spells > 0; spells--) {
-        unsigned first = randombytes_uniform(MACHINES);
+    for (unsigned spells = 2 + randombytes_uniform(5); spells > 0; spells--) {
         FOR_EACH_MACHINE (machine, world, ALL)
-            machine->side = chance(100) ? 2 + machine->number : (machine->number + first) % MACHINES % 2;
-        world_run(world, LONG_MIN_MS + randombytes_uniform(LONG_MIN_MS));
+            if (chance(500))
+                machine->side = chance(200) ? 2 + machine->number : randombytes_uniform(2);
+        world_run(world, randombytes_uniform(SPELL_MAX_MS));
         if (chance(300)) {
             admin_sign_roster(world, members, 2, quorum);
             admin_announce(world, ANCHOR);
-            world_run(world, LONG_MIN_MS);
         }
     }
 }

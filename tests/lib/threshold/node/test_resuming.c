@@ -80,12 +80,38 @@ TEST(a_silent_node_does_not_starve_keys_that_it_does_not_hold)
     assert_in_range(world->highest->id.epoch - epoch, 16, 20);
 }
 
+static void run_only(struct world *world, machine_set side, machine_set other_side, unsigned periods)
+{
+    FOR_EACH_MACHINE (machine, world, ALL) {
+        machine->side = (bit_of(machine) & other_side) != 0;
+        (bit_of(machine) & (side | other_side) ? machine_start : machine_stop)(machine);
+    }
+    world_run(world, periods * REFRESH_MS);
+}
+
+/* The fork lists seat keys that the main side knows only its founders to have seen. */
+TEST(a_fork_that_its_founders_have_left_costs_no_seat)
+{
+    const machine_set heirs = 0x03, founders = 0x0c, others = 0x30;
+    AUTO(world_free) struct world *world = cluster(heirs | founders | others, 2, 2);
+
+    run_only(world, founders | others, 0, 12);
+    run_only(world, others, founders | heirs, 4);
+    run_only(world, others, 0, 4);
+    run_only(world, founders | others, 0, 20);
+    run_only(world, 0, heirs, 60);
+    assert_non_null(key_state_record(stored(world, 0), &world->highest->id));
+    run_only(world, ALL, 0, 0);
+    require_convergence(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refresh_pauses_for_a_slow_disk_and_resumes),
         cmocka_unit_test(refresh_resumes_after_every_coordinator_has_left_over_16_pending_shares),
         cmocka_unit_test(a_silent_node_does_not_starve_keys_that_it_does_not_hold),
+        cmocka_unit_test(a_fork_that_its_founders_have_left_costs_no_seat),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
