@@ -8,8 +8,9 @@
  * That costs no secrecy, since a seat key only signs, and counts only under a certificate that lists it. */
 enum {
     RECENT_KEYS = 8,
-    WITNESSED_KEYS = 4,   /* the next, the listed one, and those of the floor's parent and of a rival */
-    HANDED_ON_BELOW = 64, /* keys; or members that come and go would crowd out the oldest */
+    RECENT_KEYS_IF_FORKABLE = 100, /* while a quorum is absent, and may go on from any floor unseen */
+    WITNESSED_KEYS = 4,            /* the next, the listed one, and those of the floor's parent and of a rival */
+    HANDED_ON_BELOW = 64,          /* keys; or members that come and go would crowd out the oldest */
 };
 
 #define FORMER_MEMBERS (UINT64_C(1) << INDEX_MAX)
@@ -108,17 +109,22 @@ static void hand_on_witnessed(struct seat *seat, index_set present, const struct
 {
     index_set absent = roster_indices(roster) & ~present;
     uint64_t returning = 0;
+    size_t witnessed = 0;
 
-    if (index_count(absent) < roster->threshold || seat->count >= HANDED_ON_BELOW)
-        return;
-    for (size_t i = WITNESSED_KEYS + 1; i < seat->count; i++)
+    for (size_t i = WITNESSED_KEYS + 1; i < seat->count; i++) {
         returning |= seat->keys[i].witnesses & present;
+        witnessed += seat->keys[i].witnesses != 0;
+    }
+    if (index_count(absent) < roster->threshold || witnessed >= HANDED_ON_BELOW)
+        return;
     for (size_t i = 0; i < seat->count; i++)
         seat->keys[i].witnesses |= seat->keys[i].witnesses & returning ? absent : 0;
 }
 
-static void forget_unwitnessed(struct seat *seat, index_set members, index_set moved, index_set present)
+static void forget_unwitnessed(struct seat *seat, const struct roster *roster, index_set moved, index_set present)
 {
+    index_set members = roster_indices(roster);
+    size_t recent = index_count(members & ~present) >= roster->quorum ? RECENT_KEYS_IF_FORKABLE : RECENT_KEYS;
     size_t kept = 0;
     uint64_t witnesses = 0;
 
@@ -129,7 +135,7 @@ static void forget_unwitnessed(struct seat *seat, index_set members, index_set m
     for (size_t i = 0; i < seat->count; i++) {
         struct seat_key *key = &seat->keys[i];
         key->witnesses = i < WITNESSED_KEYS ? key->witnesses | up_to_date : key->witnesses & ~(uint64_t)present;
-        if (i < RECENT_KEYS || (key->witnesses && kept < SEAT_KEYS_MAX))
+        if (i < recent || (key->witnesses && kept < SEAT_KEYS_MAX))
             memmove(&seat->keys[kept++], key, sizeof *key);
     }
     if (kept < seat->count)
@@ -183,7 +189,7 @@ hermes_status seat_follow(struct key_state *state, const struct identity *self, 
 
     renumber_witnesses(seat, state->floor_roster, roster);
     hand_on_witnessed(seat, present, roster);
-    forget_unwitnessed(seat, roster_indices(roster), moved, present);
+    forget_unwitnessed(seat, roster, moved, present);
     return HERMES_OK;
 }
 

@@ -1,4 +1,4 @@
-/* Troubles after which refresh must go on by itself, and which must not spread to other keys. */
+/* Troubles after which refresh must go on by itself, with every seat kept, and which must not spread to other keys. */
 #include "stories.h"
 
 static struct key_health health(const struct world *world, unsigned machine)
@@ -89,20 +89,48 @@ static void run_only(struct world *world, machine_set side, machine_set other_si
     world_run(world, periods * REFRESH_MS);
 }
 
-/* The fork lists seat keys that the main side knows only its founders to have seen. */
-TEST(a_fork_that_its_founders_have_left_costs_no_seat)
-{
-    const machine_set heirs = 0x03, founders = 0x0c, others = 0x30;
-    AUTO(world_free) struct world *world = cluster(heirs | founders | others, 2, 2);
+enum {
+    HEIRS = 0x03,
+    FOUNDERS = 0x0c,
+    OTHERS = 0x30
+};
 
-    run_only(world, founders | others, 0, 12);
-    run_only(world, others, founders | heirs, 4);
-    run_only(world, others, 0, 4);
-    run_only(world, founders | others, 0, 20);
-    run_only(world, 0, heirs, 60);
+/* The heirs' fork lists seat keys of long ago, which the others never knew the heirs to have seen. */
+static void let_fork_win(struct world *world, unsigned epochs_missed)
+{
+    run_only(world, FOUNDERS | OTHERS, 0, epochs_missed);
+    run_only(world, 0, HEIRS, epochs_missed + 40);
     assert_non_null(key_state_record(stored(world, 0), &world->highest->id));
     run_only(world, ALL, 0, 0);
     require_convergence(world);
+}
+
+TEST(a_fork_that_its_founders_have_left_costs_no_seat)
+{
+    AUTO(world_free) struct world *world = cluster(HEIRS | FOUNDERS | OTHERS, 2, 2);
+
+    run_only(world, FOUNDERS | OTHERS, 0, 12);
+    run_only(world, OTHERS, FOUNDERS | HEIRS, 4);
+    run_only(world, OTHERS, 0, 4);
+    let_fork_win(world, 150);
+}
+
+TEST(a_rival_certificate_that_only_the_absent_have_costs_no_seat)
+{
+    AUTO(world_free) struct world *world = cluster(HEIRS | FOUNDERS | OTHERS, 2, 2);
+
+    run_only(world, FOUNDERS | OTHERS, 0, 12);
+    for (unsigned before = world->certificates; world->certificates == before;)
+        world_run(world, 5);
+    world_run(world, LATENCY_MAX_MS);
+    FOR_EACH_MACHINE (heir, world, HEIRS) {
+        machine_start(heir);
+        assert_ok(send_bundle(heir, &world->admin, (struct bundle){.certificate = world->highest->encoded}));
+    }
+
+    AUTO_PLAY struct play play = play_begin(&world->machines[2], FOUNDERS);
+    assert_true(play_through(&play, FOUNDERS | HEIRS, HEIRS));
+    let_fork_win(world, 60);
 }
 
 int main(void)
@@ -112,6 +140,7 @@ int main(void)
         cmocka_unit_test(refresh_resumes_after_every_coordinator_has_left_over_16_pending_shares),
         cmocka_unit_test(a_silent_node_does_not_starve_keys_that_it_does_not_hold),
         cmocka_unit_test(a_fork_that_its_founders_have_left_costs_no_seat),
+        cmocka_unit_test(a_rival_certificate_that_only_the_absent_have_costs_no_seat),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
