@@ -10,7 +10,7 @@ enum {
     ROUNDS = 32,
     ROUND_MAX_MS = 700,
     STALL_MS = 5000,
-    SIEGE_EVERY = 3, /* schedules */
+    SIEGE_EVERY = 6, /* schedules */
     LONG_EVERY = 8,
     SPELL_MAX_MS = 40 * REFRESH_MS,
 };

@@ -128,7 +128,7 @@ TEST(a_rival_certificate_that_only_the_absent_have_costs_no_seat)
         assert_ok(send_bundle(heir, &world->admin, (struct bundle){.certificate = world->highest->encoded}));
     }
 
-    AUTO_PLAY struct play play = play_begin(&world->machines[2], FOUNDERS);
+    AUTO_PLAY struct play play = play_begin(&world->machines[0], FOUNDERS);
     assert_true(play_through(&play, FOUNDERS | HEIRS, HEIRS));
     let_fork_win(world, 60);
 }
