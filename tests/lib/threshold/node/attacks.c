@@ -316,6 +316,19 @@ static void import_wrong_share(void)
         violation(world, "a wrong share is stored");
 }
 
+static void replay_import(void)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    struct machine *victim = &world->machines[0];
+    AUTO_BUFFER struct hermes_buffer request = {.secret = true};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+
+    import_request_write(&request, &world->highest->header, world->highest->commitments,
+                         key_state_active(victim->published)->share);
+    await_commit(world);
+    machine_ask(victim, &world->admin, &request, &reply);
+}
+
 const struct attack attacks[] = {
     {"lift_share_with_old_identity", lift_share_with_old_identity},
     {"ack_with_fresh_copy", ack_with_fresh_copy},
@@ -334,5 +347,6 @@ const struct attack attacks[] = {
     {"pass_off_another_key", pass_off_another_key},
     {"list_as_stranger", list_as_stranger},
     {"import_wrong_share", import_wrong_share},
+    {"replay_import", replay_import},
     {0},
 };

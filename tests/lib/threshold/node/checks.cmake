@@ -67,6 +67,7 @@ needed(dealers_policy share_with_node_that_missed_revocation "revoked client" "r
 needed(share_fits wrong_value ${framed} "share_check:does not fit")
 needed(share_check_by_receiver wrong_value ${framed} assemble:share_check)
 needed(share_check_at_import import_wrong_share "wrong share is stored" handle_import:share_check)
+needed(only_later_shares replay_import "should have erased" "store_and_ack:a later sharing")
 needed(own_index_in_ack borrowed_ack ${starved} "take_ack:of another member")
 needed(ack_signature_at_coordinator unsigned_ack ${starved} take_ack:ack_check_signature)
 needed(proof_at_coordinator false_proof ${starved} take_ack:proofs_check)
