@@ -1,18 +1,37 @@
 set(library ${PROJECT_SOURCE_DIR}/lib/threshold)
 
-add_library(node-world OBJECT admin.c invariants.c world.c)
+add_library(node-world OBJECT admin.c invariants.c play.c world.c)
 target_include_directories(node-world PUBLIC ${library})
 target_link_libraries(node-world PUBLIC test-support hermes-threshold PkgConfig::gmp)
 
-hermes_test(node SOURCES test_node.c LIBRARIES node-world)
-hermes_fuzzer(node SOURCES fuzz_node.c LIBRARIES node-world accept-signatures)
+add_library(node-attacker OBJECT attacker.c attacks.c cheats.c old_identity.c plots.c sieges.c)
+target_link_libraries(node-attacker PUBLIC node-world)
 
-add_library(node-schedules OBJECT simulation.c verify_cache.c)
+hermes_test(node SOURCES test_node.c LIBRARIES node-world)
+hermes_test(node_upgrade SOURCES test_upgrade.c LIBRARIES node-world)
+hermes_test(node_resuming SOURCES test_resuming.c LIBRARIES node-world node-ideal-crypto)
+hermes_test(node_disputes SOURCES test_disputes.c LIBRARIES hermes-threshold)
+target_include_directories(test_node_disputes PRIVATE ${library})
+
+hermes_fuzzer(node SOURCES fuzz_node.c probe.c LIBRARIES node-world accept-signatures)
+add_executable(node_corpus node_corpus.c probe.c)
+target_link_libraries(node_corpus PRIVATE node-attacker node-world)
+add_test(NAME node_corpus COMMAND node_corpus check ${PROJECT_SOURCE_DIR}/tests/corpus/node)
+
+add_library(node-ideal-crypto OBJECT ideal_crypto.c)
+target_link_libraries(node-ideal-crypto PRIVATE hermes-threshold)
+foreach(call sign_seed_keypair sign_detached sign_verify_detached box_keypair box_seal box_seal_open)
+    target_link_options(node-ideal-crypto PUBLIC LINKER:--wrap=crypto_${call})
+endforeach()
+
+add_library(node-schedules OBJECT simulation.c)
 target_link_libraries(node-schedules PUBLIC node-world)
-target_link_options(node-schedules PUBLIC LINKER:--wrap=crypto_sign_verify_detached)
+set(simulation_parts node-schedules node-ideal-crypto node-attacker node-world)
 add_executable(simulation)
-target_link_libraries(simulation PRIVATE node-schedules node-world)
+target_link_libraries(simulation PRIVATE ${simulation_parts})
 add_test(NAME simulation COMMAND simulation 300)
+
+include(checks.cmake)
 
 # broken_variant(NAME FILE RIGHT WRONG VIOLATION)
 # The simulation must catch the state machine with the text RIGHT in FILE replaced by WRONG.
@@ -29,7 +48,7 @@ function(broken_variant name file right wrong violation)
     get_filename_component(folder ${library}/${file} DIRECTORY)
     add_executable(simulation_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
     target_include_directories(simulation_${name} PRIVATE ${folder})
-    target_link_libraries(simulation_${name} PRIVATE node-schedules node-world)
+    target_link_libraries(simulation_${name} PRIVATE ${simulation_parts})
     add_test(NAME simulation_catches_${name} COMMAND simulation_${name} 300)
     set_tests_properties(simulation_catches_${name} PROPERTIES PASS_REGULAR_EXPRESSION "violation.*(${violation})")
 endfunction()

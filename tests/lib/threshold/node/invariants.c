@@ -6,9 +6,13 @@
 #include <hermes/clock.h>
 #include <threshold/combine.h>
 
-#include "node/state_edit.h"
-#include "objects/wire.h"
+#include "node/internal.h"
 #include "world.h"
+
+enum {
+    HEALING_STEP_MS = 100,
+    HEALING_MAX_MS = 60000
+};
 
 void violation(const struct world *world, const char *format, ...)
 {
@@ -69,7 +73,7 @@ void watch_certificate(struct world *world, struct hermes_bytes encoded)
     MUST(world, certificate_parse(&certificate, encoded));
 
     int order = world->highest ? sharing_id_compare(&certificate->id, &world->highest->id) : 1;
-    if (order <= 0) {
+    if (order <= 0 || !key_id_equal(&certificate->header.key_id, &world->key_id)) {
         certificate_release(certificate);
         return;
     }
@@ -126,9 +130,9 @@ void check_write(struct machine *machine, const struct key_state *next)
     for (size_t i = 0; i < next->record_count; i++)
         if (next->roster->count == 0 || sharing_id_compare(&next->records[i].id, &floor) < 0)
             violation(world, "node%u keeps a share that it should have erased", machine->number);
-    if (next->seat.lost && world->disks_lost == 0)
-        violation(world, "node%u has lost its seat, and not its disk", machine->number);
-    if (step > 0 && key_state_active(next) && !share_fits_floor(next))
+    if (next->seat.lost && !machine->disturbed)
+        violation(world, "node%u has lost its seat for no cause", machine->number);
+    if (step > 0 && floor.verifiable && key_state_active(next) && !share_fits_floor(next))
         violation(world, "a wrong share became active on node%u", machine->number);
 
     /* A write that was reported as failed may be undone by the next. */
@@ -142,7 +146,7 @@ void check_write(struct machine *machine, const struct key_state *next)
         const struct record *kept = key_state_record(next, &record->id);
         if (kept && !same_share(record, kept))
             violation(world, "a record of node%u changed", machine->number);
-        if (!kept && sharing_id_compare(&record->id, &floor) >= 0 && machine->alarms == 0)
+        if (!kept && sharing_id_compare(&record->id, &floor) >= 0 && (floor.verifiable || machine->alarms == 0))
             violation(world, "node%u erased a share without a higher certificate", machine->number);
     }
 }
@@ -187,22 +191,91 @@ void check_availability(struct world *world)
         violation(world, "the running nodes cannot sign");
 }
 
+static machine_set named_by(const struct machine *machine, bool suspected_too)
+{
+    machine_set machines = 0;
+
+    for (size_t key = 0; machine->node && key < node_key_count(machine->node); key++) {
+        struct key_health health = node_key_health(machine->node, key);
+        FOR_EACH_INDEX (index, health.findings.faulty | (suspected_too ? health.findings.suspected : 0))
+            machines |= bit_of(machine_of(machine->world, roster_at(health.state->roster, index)));
+    }
+    return machines;
+}
+
+machine_set named(struct world *world, bool suspected_too)
+{
+    machine_set machines = 0;
+
+    FOR_EACH_MACHINE (machine, world, ALL)
+        machines |= named_by(machine, suspected_too);
+    return machines;
+}
+
+static void check_disputes(const struct machine *machine, machine_set dubious)
+{
+    const struct slot *slot = machine->node ? slot_find(machine->node, &machine->world->key_id) : NULL;
+    party_set parties = 0;
+
+    if (!slot || slot->disputes.count == 0)
+        return;
+    FOR_EACH_MACHINE (other, machine->world, dubious) {
+        const struct member *member = key_state_member(slot->state, &other->identity.public.channel);
+        parties |= member ? party_of(slot->state, member) : 0;
+    }
+    for (size_t i = 0; i < slot->disputes.count; i++) {
+        const struct dispute *dispute = &slot->disputes.open[i];
+        if (dispute->grounds == GROUNDS_CONTRADICTION && !((dispute->accused | dispute->accuser) & parties))
+            violation(machine->world, "node%u sees a contradiction among only honest members", machine->number);
+    }
+}
+
+/* Two liars can cast suspicion on an honest member, but no number of them can make evidence against it. */
+void check_blame(const struct machine *machine)
+{
+    const struct world *world = machine->world;
+    machine_set dubious = world->liars | world->impersonated;
+
+    if (machine->number == MACHINES || bit_of(machine) & world->liars)
+        return;
+
+    machine_set wronged = named_by(machine, false) & ~world->liars;
+    if (index_count(dubious) <= 1)
+        wronged |= named_by(machine, true) & ~dubious;
+    if (wronged)
+        violation(world, "node%u names honest node%u", machine->number, index_after(wronged, 0) - 1);
+    check_disputes(machine, dubious);
+    if (machine->alarms > 0 && !machine->disturbed && !world->liars)
+        violation(world, "node%u has raised a false alarm", machine->number);
+}
+
 bool converged(struct world *world)
 {
     if (world->highest->id.roster_version != world->roster->envelope.stamp.version)
         return false;
     for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
         const struct key_state *state = machine->disk.state;
-        if (state && state->seat.lost)
-            continue;
         if (!roster_find(world->roster, &machine->identity.public.channel)) {
             if (state && state->record_count > 0)
                 return false;
-        } else if (!state || !key_state_active(state) || state->record_count != 1 || !state->policy ||
-                   sharing_id_compare(&state->floor->id, &world->highest->id) != 0 ||
+        } else if (!state || !key_state_active(state) || state->seat.lost || state->record_count != 1 ||
+                   !state->policy || sharing_id_compare(&state->floor->id, &world->highest->id) != 0 ||
                    stamp_compare(&state->policy->envelope.stamp, &world->policy->envelope.stamp) != 0) {
             return false;
         }
     }
     return true;
+}
+
+void require_convergence(struct world *world)
+{
+    unsigned before = world->certificates;
+
+    for (uint64_t end = world->now + HEALING_MAX_MS; world->certificates == before || !converged(world);) {
+        if (world->now > end)
+            violation(world, "the nodes do not converge after the faults have stopped");
+        world_run(world, HEALING_STEP_MS);
+        check_availability(world);
+        admin_replace_those_who_ask(world);
+    }
 }

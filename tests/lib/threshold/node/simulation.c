@@ -1,17 +1,18 @@
-/* Runs seeded schedules of faults against the real state machine: simulation COUNT [FIRST].
+/* Runs seeded schedules of faults and of attacks against the real state machine: simulation COUNT [FIRST].
  * With SIMULATION_TRACE set, it prints every node's events. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "world.h"
+#include "attacker.h"
 
 enum {
     ROUNDS = 32,
     ROUND_MAX_MS = 700,
     STALL_MS = 5000,
-    HEALING_STEP_MS = 100,
-    HEALING_MAX_MS = 60000
+    SIEGE_EVERY = 6, /* schedules */
+    LONG_EVERY = 8,
+    SPELL_MAX_MS = 40 * REFRESH_MS,
 };
 
 /* Machine 0 stays in every roster. A removed node whose peers have all been replaced has nobody to learn from. */
@@ -60,6 +61,7 @@ static void lose_disk(struct schedule *schedule)
     if (!schedule->may_lose_disk || world->disks_lost > 0 || machine->number == 0)
         return;
     world->disks_lost++;
+    machine->disturbed = true;
     machine_stop(machine);
     if (chance(500))
         disk_copy(&machine->disk, &schedule->snapshot);
@@ -92,6 +94,11 @@ static void fill_disk(struct schedule *schedule)
     random_machine(schedule->world)->disk_full = true;
 }
 
+static void slow_down_disk(struct schedule *schedule)
+{
+    random_machine(schedule->world)->write_ms = randombytes_uniform(2 * TIMEOUT_MS);
+}
+
 static void change_policy(struct schedule *schedule)
 {
     admin_sign_policy(schedule->world);
@@ -111,7 +118,7 @@ static void make_trouble(struct schedule *schedule)
         void (*make)(struct schedule *schedule);
     } troubles[] = {
         {350, arm_crash},    {250, stall_everybody}, {80, partition}, {80, change_roster},
-        {50, change_policy}, {40, fill_disk},        {40, lose_disk},
+        {50, change_policy}, {40, fill_disk},        {40, lose_disk}, {40, slow_down_disk},
     };
 
     for (size_t i = 0; i < COUNT_OF(troubles); i++)
@@ -126,9 +133,12 @@ static void mend(struct world *world, unsigned thousandths)
     for (struct machine *machine = world->machines; machine < world->machines + MACHINES; machine++) {
         machine->side = reunite ? 0 : machine->side;
         machine->disk_full &= !chance(thousandths);
+        machine->write_ms = chance(thousandths) ? 0 : machine->write_ms;
         if (chance(thousandths))
             machine_start(machine);
     }
+    if (chance(thousandths))
+        admin_replace_those_who_ask(world);
 }
 
 static void heal(struct world *world)
@@ -138,13 +148,27 @@ static void heal(struct world *world)
         world->machines[m].crash_countdown = 0;
     mend(world, 1000);
     admin_announce(world, ANCHOR); /* the admin repeats its last command, which may have reached nobody */
+    require_convergence(world);
+}
 
-    unsigned before = world->certificates;
-    for (uint64_t end = world->now + HEALING_MAX_MS; world->certificates == before || !converged(world);) {
-        if (world->now > end)
-            violation(world, "the nodes do not converge after the faults have stopped");
-        world_run(world, HEALING_STEP_MS);
-        check_availability(world);
+/* With a quorum of at most half the members, both sides of a partition go on for dozens of epochs. Some members are
+ * away all that time, and some change sides. A roster may change on one side alone. */
+static void part_for_long(struct world *world)
+{
+    machine_set members = chance(500) ? ALL : FIVE;
+    unsigned quorum = members == ALL ? 2 + randombytes_uniform(2) : 2;
+
+    admin_sign_roster(world, members, 2, quorum);
+    heal(world);
+    for (unsigned spells = 2 + randombytes_uniform(5); spells > 0; spells--) {
+        FOR_EACH_MACHINE (machine, world, ALL)
+            if (chance(500))
+                machine->side = chance(200) ? 2 + machine->number : randombytes_uniform(2);
+        world_run(world, randombytes_uniform(SPELL_MAX_MS));
+        if (chance(300)) {
+            admin_sign_roster(world, members, 2, quorum);
+            admin_announce(world, ANCHOR);
+        }
     }
 }
 
@@ -171,6 +195,10 @@ static struct world *run_schedule(uint64_t seed)
         mend(world, 600);
     }
     heal(world);
+    if (seed % LONG_EVERY == 0 && world->params.mode == SHARING_THRESHOLD && !schedule.may_lose_disk) {
+        part_for_long(world);
+        heal(world);
+    }
     disk_clear(&schedule.snapshot);
     return world;
 }
@@ -180,6 +208,7 @@ int main(int argc, char **argv)
     uint64_t count = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
     uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
     struct world total = {0};
+    unsigned tricks = 0;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct world *world = run_schedule(seed);
@@ -188,8 +217,10 @@ int main(int argc, char **argv)
         total.crashes += world->crashes;
         total.disks_lost += world->disks_lost;
         world_free(world);
+        if (seed % SIEGE_EVERY == 0)
+            tricks += besiege_at_random(seed);
     }
-    printf("%" PRIu64 " schedules: %u certificates, %u of them forks; %u crashes; %u disks lost\n", count,
-           total.certificates, total.forks, total.crashes, total.disks_lost);
+    printf("%" PRIu64 " schedules: %u certificates, %u of them forks; %u crashes; %u disks lost; %u tricks played\n",
+           count, total.certificates, total.forks, total.crashes, total.disks_lost, tricks);
     return count > 0 ? 0 : 2;
 }
