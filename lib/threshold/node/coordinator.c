@@ -31,6 +31,12 @@ static void open_dispute(const struct node *node, struct slot *slot, party_set a
     disputes_add(&slot->disputes, accused & others, accuser ? accuser->party & others : 0, grounds, node->now.ms);
 }
 
+/* For an answer that fails its check. */
+static enum grounds grounds_of(hermes_status status)
+{
+    return status == HERMES_ERR_MEMORY ? GROUNDS_SILENCE : GROUNDS_CONTRADICTION;
+}
+
 static void give_up_on(const struct node *node, struct slot *slot, struct peer *peer, enum grounds grounds,
                        const char *trouble)
 {
@@ -200,24 +206,50 @@ static hermes_status start_preparing(struct node *node, struct slot *slot)
     return send_step(node, slot, REQUEST_PREPARE, attempt->done, &(struct hermes_buffer){0});
 }
 
-/* Each proof is checked alone, as one wrong one would spoil the certificate. */
 static hermes_status take_ack(struct slot *slot, struct peer *peer, struct hermes_reader *fields)
 {
     struct attempt *attempt = slot->attempt;
-    const struct committed sharing = {roster_shape(attempt->roster), hermes_buffer_bytes(&attempt->commitments)};
 
     peer->ack = ack_read(fields);
     TRY(hermes_reader_end(fields, "its ack"));
     REQUIRE(peer->ack.index == peer->member->index, HERMES_ERR_VERIFY, "its ack is that of another member");
     TRY(ack_check_signature(&peer->ack, &attempt->id, attempt->roster));
-    TRY(proofs_check(attempt->scheme, &sharing, proof_context(&attempt->id),
-                     &(struct proof){peer->ack.index, peer->ack.proof}, 1));
     write_bytes(&peer->proof, peer->ack.proof);
     TRY(hermes_buffer_status(&peer->proof));
     peer->ack.proof = hermes_buffer_bytes(&peer->proof);
     attempt->done |= peer->new_bit;
     peer->awaited = false;
     return HERMES_OK;
+}
+
+static hermes_status check_acked_proofs(struct attempt *attempt, index_set members)
+{
+    const struct committed sharing = {roster_shape(attempt->roster), hermes_buffer_bytes(&attempt->commitments)};
+    struct proof proofs[INDEX_MAX];
+    size_t count = 0;
+
+    FOR_EACH_PEER (peer, attempt)
+        if (members & peer->new_bit)
+            proofs[count++] = (struct proof){peer->ack.index, peer->ack.proof};
+    TRY(proofs_check(attempt->scheme, &sharing, proof_context(&attempt->id), proofs, count));
+    return HERMES_OK;
+}
+
+/* One would spoil the certificate. They are checked together, and only now: that is slow with a large key, and must not
+ * use up the time for the acks. */
+static void drop_false_proofs(const struct node *node, struct slot *slot)
+{
+    struct attempt *attempt = slot->attempt;
+
+    if (check_acked_proofs(attempt, attempt->done) == HERMES_OK)
+        return;
+    FOR_EACH_PEER (peer, attempt) {
+        hermes_status status = attempt->done & peer->new_bit ? check_acked_proofs(attempt, peer->new_bit) : HERMES_OK;
+        if (status != HERMES_OK) {
+            attempt->done &= ~peer->new_bit;
+            give_up_on(node, slot, peer, grounds_of(status), hermes_error_message());
+        }
+    }
 }
 
 /* This node gets the certificate as every other does, so its own failing disk holds nobody back. */
@@ -229,6 +261,9 @@ static hermes_status certify(struct node *node, struct slot *slot)
     struct ack acks[INDEX_MAX];
     size_t count = 0;
 
+    drop_false_proofs(node, slot);
+    if (index_count(attempt->done) < attempt->roster->quorum)
+        return FAIL(HERMES_ERR_VERIFY, "too few nodes have proved their new share");
     FOR_EACH_PEER (peer, attempt)
         if (attempt->done & peer->new_bit)
             acks[count++] = peer->ack;
@@ -286,11 +321,6 @@ static void advance(struct node *node, struct slot *slot)
                      steps[attempt->step].deed);
     else if (steps[attempt->step].go_on(node, slot) != HERMES_OK)
         attempt_fail(node, slot, "%s", hermes_error_message());
-}
-
-static enum grounds grounds_of(hermes_status status)
-{
-    return status == HERMES_ERR_MEMORY ? GROUNDS_SILENCE : GROUNDS_CONTRADICTION;
 }
 
 void coordinator_on_answer(struct node *node, struct slot *slot, struct peer *peer, hermes_status status,

@@ -50,7 +50,7 @@ struct slot {
     uint64_t due_at;   /* when this node starts an attempt */
     unsigned setbacks; /* attempts since it last came out of one with a share */
     bool turn_put_off; /* by a proposal */
-    index_set resting; /* coordinators who have just left a member out */
+    index_set resting; /* coordinators who have just made a floor */
     uint64_t rest_ends_at;
     uint64_t wake_at;
     size_t heap_position;

@@ -138,7 +138,7 @@ static hermes_status check_proposal(const struct node *node, const struct slot *
         return FAIL(HERMES_ERR_INVALID, "the proposal names impossible dealers or receivers");
     TRY_IN(admins_vouch(node->admins, &state->roster->envelope), "the roster is refused");
     REQUIRE(node->now.ms >= rest_ends_at(slot, header->coordinator), HERMES_ERR_BUSY,
-            "this coordinator has just left a member out, so the others go first");
+            "this coordinator has just had its turn, so the others go first");
     REQUIRE(has_room(node, state, header), HERMES_ERR_LIMIT,
             "has many shares pending, and takes the next after a wait");
     return HERMES_OK;

@@ -120,17 +120,16 @@ uint64_t rest_ends_at(const struct slot *slot, unsigned coordinator)
     return slot->resting & index_bit(coordinator) ? slot->rest_ends_at : 0;
 }
 
-/* Or a coordinator could commit without pause and without some member, whose own attempts would all be overtaken. */
+/* Or a coordinator could commit without pause: to wear out the disks, or without some member, whose own attempts would
+ * all be overtaken. Several who leave members out rest together, so that they cannot take turns at it. */
 static void rest_coordinator(const struct node *node, struct slot *slot)
 {
     const struct certificate *floor = slot->state->floor;
     const struct roster *roster = slot->state->roster;
-    bool left_out =
-        floor->id.roster_version == roster->envelope.stamp.version && floor->holders != roster_indices(roster);
 
-    if (!left_out || slot->rest_ends_at <= node->now.ms)
+    if (floor->holders == roster_indices(roster) || slot->rest_ends_at <= node->now.ms)
         slot->resting = 0;
-    if (left_out) {
+    if (floor->id.roster_version == roster->envelope.stamp.version) {
         slot->resting |= index_bit(floor->header.coordinator);
         slot->rest_ends_at = node->now.ms + earlier(roster->refresh_ms / 4, REST_MAX_MS);
     }
@@ -165,7 +164,9 @@ void schedule_after_commit(struct node *node, struct slot *slot)
     } else if (state->floor->header.coordinator == own_index(node, state->floor_roster)) {
         slot->setbacks++; /* or a member that dealers cannot reach would keep the others refreshing without pause */
         schedule_next(node, slot);
-    } else { /* a commit that leaves this node out must not also put off its turn */
+    } else {
+        /* A commit that leaves this node out must not also put off its turn, nor may the attempts that it spoiled. */
+        slot->setbacks = 0;
         schedule_at(node, slot, earlier(slot->due_at, next_turn(node, slot)));
     }
 }

@@ -5,7 +5,7 @@
 
 /* A rival certificate may list a key that this node has long moved on from: the one that the rival's makers last saw.
  * So besides the most recent keys, the node keeps those that were current when each other member last took part.
- * That costs no secrecy, since a seat key only signs, and counts only under a certificate that lists it. */
+ * But a member that is away would also deal to those keys, so they are kept only where a rival can come about. */
 enum {
     RECENT_KEYS = 8,
     RECENT_KEYS_IF_FORKABLE = 100, /* while a quorum is absent, and may go on from any floor unseen */
@@ -85,7 +85,7 @@ static void renumber_witnesses(struct seat *seat, const struct roster *from, con
     }
     for (size_t i = 0; i < seat->count; i++) {
         uint64_t before = seat->keys[i].witnesses;
-        seat->keys[i].witnesses = before & FORMER_MEMBERS & ~leavers;
+        seat->keys[i].witnesses = (before & FORMER_MEMBERS & ~leavers) | (i < WITNESSED_KEYS ? leavers : 0);
         for (unsigned index = 1; index <= INDEX_MAX; index++)
             seat->keys[i].witnesses |= before & index_bit(index) ? new_bit[index] : 0;
     }
@@ -121,20 +121,33 @@ static void hand_on_witnessed(struct seat *seat, index_set present, const struct
         seat->keys[i].witnesses |= seat->keys[i].witnesses & returning ? absent : 0;
 }
 
-static void forget_unwitnessed(struct seat *seat, const struct roster *roster, index_set moved, index_set present)
+/* A rival needs k holders of one old sharing. */
+static bool may_leave_dealers_behind(const struct key_state *state, const struct certificate *certificate,
+                                     const struct roster *roster)
+{
+    return roster->count - roster->quorum >= roster->threshold ||
+           key_state_floor(state).roster_version != certificate->id.roster_version;
+}
+
+static index_set members_without_keys(const struct seat *seat, const struct roster *roster)
 {
     index_set members = roster_indices(roster);
-    size_t recent = index_count(members & ~present) >= roster->quorum ? RECENT_KEYS_IF_FORKABLE : RECENT_KEYS;
-    size_t kept = 0;
-    uint64_t witnesses = 0;
 
     for (size_t i = 0; i < seat->count; i++)
-        witnesses |= seat->keys[i].witnesses;
+        members &= ~(index_set)seat->keys[i].witnesses;
+    return members;
+}
 
-    uint64_t up_to_date = moved | present | (members & ~witnesses);
+static void forget_unwitnessed(struct seat *seat, const struct roster *roster, index_set present,
+                               index_set new_witnesses)
+{
+    bool quorum_absent = index_count(roster_indices(roster) & ~present) >= roster->quorum;
+    size_t recent = quorum_absent ? RECENT_KEYS_IF_FORKABLE : RECENT_KEYS;
+    size_t kept = 0;
+
     for (size_t i = 0; i < seat->count; i++) {
         struct seat_key *key = &seat->keys[i];
-        key->witnesses = i < WITNESSED_KEYS ? key->witnesses | up_to_date : key->witnesses & ~(uint64_t)present;
+        key->witnesses = (key->witnesses & ~(uint64_t)present) | (i < WITNESSED_KEYS ? new_witnesses : 0);
         if (i < recent || (key->witnesses && kept < SEAT_KEYS_MAX))
             memmove(&seat->keys[kept++], key, sizeof *key);
     }
@@ -158,8 +171,9 @@ static hermes_status check_seat(const struct key_state *state, const struct cert
     bool acked = certificate->holders & index_bit(self->index);
     bool erased_by_admin = certificate->id.roster_version < state->seat.deleted_in;
 
-    REQUIRE(find_key(&state->seat, listed) || signing_key_equal(listed, &self->identity.signing), HERMES_ERR_VERIFY,
-            "the certificate lists a seat key that this node never made");
+    /* A deletion leaves no floor, so anybody can replay a certificate whose key is long forgotten. */
+    REQUIRE(erased_by_admin || find_key(&state->seat, listed) || signing_key_equal(listed, &self->identity.signing),
+            HERMES_ERR_VERIFY, "the certificate lists a seat key that this node never made");
     REQUIRE(!acked || erased_by_admin || key_state_record(state, &certificate->id), HERMES_ERR_VERIFY,
             "the certificate has this node's ack for a share that it never had");
     REQUIRE(!state->seat.lost || split_anew(state, certificate), HERMES_ERR_VERIFY, "no admin has acted yet");
@@ -189,7 +203,8 @@ hermes_status seat_follow(struct key_state *state, const struct identity *self, 
 
     renumber_witnesses(seat, state->floor_roster, roster);
     hand_on_witnessed(seat, present, roster);
-    forget_unwitnessed(seat, roster, moved, present);
+    index_set new_witnesses = moved | present | members_without_keys(seat, roster);
+    forget_unwitnessed(seat, roster, present, may_leave_dealers_behind(state, certificate, roster) ? new_witnesses : 0);
     return HERMES_OK;
 }
 

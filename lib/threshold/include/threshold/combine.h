@@ -50,6 +50,6 @@ unsigned combiner_missing(const struct combiner *combiner);
 /* Once it is solved: the nodes whose replies gave the result. */
 node_set combiner_used(const struct combiner *combiner);
 
-/* Once it is solved: the nodes that sent a wrong partial for the sharing that gave the result. Costs one combination
+/* Once it is solved: the nodes suspected of a wrong partial for the sharing that gave the result. Costs one combination
  * for each reply of that sharing that was not used. Only a hint for routing, since two liars can frame a third node. */
 HERMES_MUST_USE hermes_status combiner_blame(struct combiner *combiner, node_set *wrong);
