@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: Node {{ $labels.instance }} cannot write to its state folder.
 
+      - alert: HermesStorageSlow
+        expr: sharesd_storage_slow == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk of node {{ $labels.instance }} is too slow for it to take part in refreshes.
+
       - alert: HermesNodeUnhealthy
         expr: sharesd_healthy == 0
         for: 2m
@@ -93,7 +100,26 @@ groups:
         expr: increase(sharesd_alarms_total[10m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Node {{ $labels.instance }} has seen a faulty or lying peer or admin. Its log says who.
+          summary: Node {{ $labels.instance }} has seen a faulty or lying peer or admin, or lost its seat. See its log.
+
+      - alert: HermesSeatLost
+        expr: max without (key, id) (sharesd_key_seat_lost) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Node {{ $labels.node }} was restored, emptied or copied, and gets no shares until an admin acts.
+
+      # One node's word is no proof, so these two name the accuser as well.
+      - alert: HermesWrongDealer
+        expr: max without (key, id) (sharesd_key_member_faulty) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Node {{ $labels.node }} has dealt a wrong sub-share, according to {{ $labels.instance }}.
+
+      - alert: HermesSuspectedNode
+        expr: max without (key, id) (sharesd_key_member_suspected) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} may be disturbing refreshes, according to {{ $labels.instance }}.
 
       - alert: HermesOverloaded
         expr: sum without (reason) (rate(sharesd_shed_total{reason=~"overload|deadline"}[5m])) > 0

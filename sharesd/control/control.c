@@ -154,3 +154,8 @@ uint64_t control_busy_ms(const struct control *control)
 
     return started ? hermes_now_ms() - started : 0;
 }
+
+bool control_is_behind(const struct control *control)
+{
+    return hermes_now_ms() < control->behind_until;
+}

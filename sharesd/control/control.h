@@ -1,5 +1,5 @@
 /* The one thread that calls the node. It blocks on the disk, so that the event loop and signing never do.
- * All but the last two functions belong on the event loop. */
+ * All but the last three functions belong on the event loop. */
 #pragma once
 
 #include <hermes/graphene_server.h>
@@ -47,3 +47,6 @@ struct survey *control_survey(struct control *control, uint64_t deadline_ms);
 
 /* How long its current step has taken so far. */
 uint64_t control_busy_ms(const struct control *control);
+
+/* Whether it has lately kept a peer waiting for longer than a step of a refresh may take. */
+bool control_is_behind(const struct control *control);

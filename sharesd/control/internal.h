@@ -13,6 +13,7 @@ struct control {
     bool running;
     size_t in_flight;                   /* the event loop's */
     atomic_uint_least64_t step_started; /* 0 between steps */
+    atomic_uint_least64_t behind_until;
 
     pthread_mutex_t mutex; /* for the rest */
     pthread_cond_t has_work;

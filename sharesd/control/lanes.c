@@ -3,7 +3,8 @@
 #include "process.h"
 
 enum {
-    MIB = 1024 * 1024
+    MIB = 1024 * 1024,
+    MODEST_COUNT = 16 /* as many refreshes as a node leads at once */
 };
 
 struct lane {
@@ -56,6 +57,11 @@ struct lane *lanes_push(struct lanes *lanes, enum standing standing, const struc
     lane->bytes += size;
     STAILQ_INSERT_TAIL(&lane->waiting, request, link);
     return lane;
+}
+
+bool lane_is_modest_peer(const struct lane *lane)
+{
+    return lane->standing == STANDING_CLUSTER && lane->count <= MODEST_COUNT;
 }
 
 void lanes_release(struct lanes *lanes, struct lane *lane, size_t size)

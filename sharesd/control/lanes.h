@@ -21,3 +21,6 @@ void lanes_release(struct lanes *lanes, struct lane *lane, size_t size);
 
 /* NULL if none waits. */
 struct letter *lanes_pop(struct lanes *lanes);
+
+/* Whether it is a node's or an admin's, with few requests open. Lanes take turns, so no flood keeps those waiting. */
+bool lane_is_modest_peer(const struct lane *lane);

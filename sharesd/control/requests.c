@@ -8,6 +8,10 @@
 #include "process.h"
 #include "report/counters.h"
 
+enum {
+    BEHIND_TIMEOUTS = 20 /* by default a minute, within which a peer tries again */
+};
+
 struct request {
     struct letter letter;
     struct control *control;
@@ -17,6 +21,7 @@ struct request {
     enum request_type type;
     size_t size;
     uint64_t arrived_ms;
+    bool modest; /* so if it is served late, its sender is not to blame */
     struct hermes_buffer message;
     struct hermes_buffer reply;
 };
@@ -35,12 +40,17 @@ static void send_reply(struct letter *letter)
     pthread_mutex_unlock(&control->mutex);
 }
 
+static bool is_late(const struct request *request, uint64_t now_ms)
+{
+    return request->arrived_ms + request->control->options.timeout_ms < now_ms;
+}
+
 /* A step of a refresh whose caller has given up would only deepen the backlog. An admin's change is never too late. */
 static bool is_stale(const struct request *request, uint64_t now_ms)
 {
     bool step_of_refresh = request->type >= REQUEST_PROPOSE && request->type <= REQUEST_PREPARE;
 
-    return step_of_refresh && request->arrived_ms + request->control->options.timeout_ms < now_ms;
+    return step_of_refresh && is_late(request, now_ms);
 }
 
 /* On the control thread. */
@@ -50,6 +60,9 @@ static void serve(struct letter *letter)
     struct control *control = request->control;
     struct node_time now = node_time_now();
 
+    /* Polls count too: a node that misses them is never sent a step. */
+    if (request->modest && is_late(request, now.ms))
+        control->behind_until = now.ms + (uint64_t)BEHIND_TIMEOUTS * control->options.timeout_ms;
     if (!control->node) {
         failure_reply_write(&request->reply, FAIL(HERMES_ERR_BUSY, "the node is stopping"));
     } else if (is_stale(request, now.ms)) {
@@ -68,6 +81,7 @@ static bool enqueue(struct control *control, struct request *request, enum stand
     pthread_mutex_lock(&control->mutex);
     request->lane = lanes_push(&control->requests, standing, &request->peer, &request->letter, request->size);
     bool admitted = request->lane != NULL;
+    request->modest = admitted && lane_is_modest_peer(request->lane);
     pthread_mutex_unlock(&control->mutex);
     pthread_cond_signal(&control->has_work);
     return admitted;

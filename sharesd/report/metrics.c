@@ -101,6 +101,40 @@ static void write_keys(struct hermes_buffer *out, const struct survey *survey)
     }
 }
 
+static void write_seats(struct hermes_buffer *out, const struct survey *survey)
+{
+    const struct family family = {"key_seat_lost", "Whether this node was restored, emptied or impersonated."};
+
+    write_heading(out, family, type_of(family));
+    for (const struct key_survey *key = survey->keys; key < survey->keys + survey->count; key++) {
+        write_key_labels(out, family, key->roster);
+        hermes_write_format(out, ",node=\"%s\"} %d\n", key->own_name, key->findings.seat_lost);
+    }
+}
+
+static void write_members(struct hermes_buffer *out, struct family family, const struct roster *roster, index_set named)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        if (!(named & index_bit(roster->members[i].index)))
+            continue;
+        write_key_labels(out, family, roster);
+        hermes_write_format(out, ",node=\"%s\"} 1\n", roster->members[i].name);
+    }
+}
+
+static void write_accusations(struct hermes_buffer *out, const struct survey *survey)
+{
+    const struct family faulty = {"key_member_faulty", "A member whose signed, wrong sub-share this node has seen."};
+    const struct family suspected = {"key_member_suspected", "A member that best explains this node's disputes."};
+
+    write_heading(out, faulty, type_of(faulty));
+    for (size_t i = 0; i < survey->count; i++)
+        write_members(out, faulty, survey->keys[i].roster, survey->keys[i].findings.faulty);
+    write_heading(out, suspected, type_of(suspected));
+    for (size_t i = 0; i < survey->count; i++)
+        write_members(out, suspected, survey->keys[i].roster, survey->keys[i].findings.suspected);
+}
+
 static void write_expiries(struct hermes_buffer *out, const struct survey *survey)
 {
     const struct family family = {"grant_expiry_timestamp_seconds", "When a grant expires, for those that do."};
@@ -152,7 +186,11 @@ void metrics_write(struct hermes_buffer *out, const struct survey *survey, bool 
     write_single(out, "log_dropped_lines_total", "Log lines that could not be written.", counters.dropped_log_lines);
     write_traffic(out);
     if (survey) {
+        write_single(out, "storage_slow", "Whether the latest write took longer than a step of a refresh may.",
+                     survey->storage_slow);
         write_keys(out, survey);
+        write_seats(out, survey);
+        write_accusations(out, survey);
         write_expiries(out, survey);
     }
 }

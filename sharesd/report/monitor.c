@@ -37,6 +37,17 @@ struct monitor {
 
 DEFINE_AUTO(struct monitor, monitor_stop)
 
+static const char *diagnose_keys(const struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->keys[i].findings.seat_lost)
+            return "the node has lost its seat: it was restored, emptied or copied; see 'hermes status'";
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->keys[i].figures[FIGURE_STORAGE_FAILING] != 0)
+            return "the node cannot write to its state folder";
+    return survey->storage_slow ? "the node's disk is too slow for it to take part in refreshes" : NULL;
+}
+
 /* Updates the survey too. NULL if all is well. */
 static const char *diagnose(struct monitor *monitor)
 {
@@ -50,10 +61,11 @@ static const char *diagnose(struct monitor *monitor)
         return "the node is not serving requests";
     if (control_busy_ms(monitor->control) > STUCK_MS)
         return "the node is stuck on its disk or its log";
-    for (size_t i = 0; monitor->survey && i < monitor->survey->count; i++)
-        if (monitor->survey->keys[i].figures[FIGURE_STORAGE_FAILING] != 0)
-            return "the node cannot write to its state folder";
-    return NULL;
+
+    const char *trouble = monitor->survey ? diagnose_keys(monitor->survey) : NULL;
+    if (!trouble && control_is_behind(monitor->control))
+        return "the node answers its peers too late to take part in refreshes";
+    return trouble;
 }
 
 static void send_text(struct evhttp_request *request, int code, const char *type, const struct hermes_buffer *text)

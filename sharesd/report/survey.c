@@ -1,5 +1,7 @@
 #include "report/survey.h"
 
+#include <string.h>
+
 #include <hermes/clock.h>
 
 #include "process.h"
@@ -14,6 +16,7 @@ static struct key_survey survey_key(const struct key_health *health, uint64_t un
     return (struct key_survey){
         .roster = roster_keep(state->roster),
         .policy = state->policy ? policy_keep(state->policy) : NULL,
+        .findings = health->findings,
         .figures[FIGURE_THRESHOLD] = in_force->threshold,
         .figures[FIGURE_MEMBERS] = (double)in_force->count,
         .figures[FIGURE_HOLDERS] = health->holders,
@@ -39,8 +42,14 @@ struct survey *survey_take(const struct node *node, const struct channel_key *se
 
     for (size_t i = 0; i < total; i++) {
         struct key_health health = node_key_health(node, i);
-        if (health.state && health.state->roster->count > 0 && key_state_member(health.state, self))
-            survey->keys[survey->count++] = survey_key(&health, unix_time);
+        const struct member *member = key_state_member(health.state, self);
+        survey->storage_slow |= health.storage_slow;
+        if (!member || health.state->roster->count == 0)
+            continue;
+
+        struct key_survey *key = &survey->keys[survey->count++];
+        *key = survey_key(&health, unix_time);
+        memcpy(key->own_name, member->name, sizeof key->own_name);
     }
     return survey;
 }

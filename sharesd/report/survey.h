@@ -24,10 +24,13 @@ enum key_figure {
 struct key_survey {
     struct roster *roster;
     struct policy *policy; /* may be NULL */
+    char own_name[NAME_SIZE];
+    struct key_findings findings;
     double figures[KEY_FIGURES];
 };
 
 struct survey {
+    bool storage_slow;
     size_t count;
     struct key_survey keys[];
 };

@@ -154,7 +154,9 @@ static hermes_status load(void *context, const char *name)
     } else if (status != HERMES_ERR_NOT_FOUND && status != HERMES_ERR_VERIFY) {
         return status;
     }
-    log_warning("%s; going on without it until the other nodes replace it", hermes_error_message());
+    log_warning("%s; going on without it%s", hermes_error_message(),
+                admins ? " until the other nodes replace it"
+                       : ". The key's share and seat are lost, so this node needs a new identity; see 'hermes status'");
     count(&counters.damaged_files);
     return HERMES_OK;
 }

@@ -12,6 +12,7 @@ from support.processes import run
 RULES = SOURCE / "deploy/prometheus/alerts.yml"
 ALERTS = re.findall(r"alert: Hermes(\w+)", RULES.read_text())
 DAY = 86400
+DOWN, RISING, ABSENT = "down", "rising", "absent"
 
 # Each scenario has a sample a minute: these for 10 minutes, a fault for 30, and these again.
 WELL = {
@@ -25,6 +26,10 @@ WELL = {
     'sharesd_key_refresh_period_seconds{key="web"}': 60,
     'sharesd_key_unerased_members{key="web"}': 1,
     'sharesd_key_storage_failing{key="web"}': 0,
+    'sharesd_key_seat_lost{key="web",node="own"}': 0,
+    'sharesd_key_member_faulty{key="web",node="other"}': ABSENT,
+    'sharesd_key_member_suspected{key="web",node="other"}': ABSENT,
+    "sharesd_storage_slow": 0,
     'sharesd_grant_expiry_timestamp_seconds{key="web",client="www"}': 15 * DAY,
     'sharesd_denials_total{reason="rate"}': 0,
     'sharesd_shed_total{reason="overload"}': 0,
@@ -35,7 +40,6 @@ WELL = {
     'sharesd_operation_duration_seconds_bucket{le="1"}': 0,
     'sharesd_operation_duration_seconds_bucket{le="+Inf"}': 0,
 }
-DOWN, RISING = "down", "rising"
 
 # What changes, on how many of the three nodes, and the alerts that must then fire. No other may.
 FAULTS = [
@@ -52,6 +56,10 @@ FAULTS = [
     ({"failed_writes": RISING}, 1, {"StorageFailing": 1}),
     ({"storage_failing": 1, "healthy": 0}, 1, {"StorageFailing": 1, "NodeUnhealthy": 1}),
     ({"alarms": RISING}, 1, {"FaultyPeer": 1}),
+    ({"seat_lost": 1}, 1, {"SeatLost": 1}),
+    ({"member_faulty": 1}, 2, {"WrongDealer": 2}),
+    ({"member_suspected": 1}, 1, {"SuspectedNode": 1}),
+    ({"storage_slow": 1}, 1, {"StorageSlow": 1}),
     ({"shed": RISING}, 1, {"Overloaded": 1}),
     ({'le="1"': RISING, "Inf": RISING}, 1, {"SlowOperations": 1}),
     ({"bucket": RISING}, 1, {}),
@@ -74,6 +82,8 @@ def promtool():
 
 def samples(series, well, changes):
     change = next((value for part, value in changes.items() if part in series), well)
+    if well == ABSENT:
+        return "_x69" if change == ABSENT else f"_x10 {change}x29 stale"
     if changes.get("up") == DOWN:
         return f"{well}x9 {'0x29' if series == 'up' else 'stale _x29'} {well}x29"
     return "0x9 1+1x29 30x29" if change == RISING else f"{well}x9 {change}x29 {well}x29"
@@ -110,6 +120,33 @@ def test_each_alert_fires_on_its_fault_alone_and_clears(promtool, tmp_path):
     promtool("check", "rules", RULES)
     tests = tmp_path / "tests.json"
     tests.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [scenario(*fault) for fault in FAULTS]}))
+    promtool("test", "rules", tests)
+
+
+def test_alerts_about_a_node_name_it(promtool, tmp_path):
+    def case(alert, series, severity, summary):
+        node = {"node": "n2"} if "node=" in series else {}
+        labels = {"job": "sharesd", "instance": "n1", "severity": severity, **node}
+        expected = [{"exp_labels": labels, "exp_annotations": {"summary": summary}}]
+        return {
+            "interval": "1m",
+            "input_series": [{"series": labelled(f"sharesd_{series}", 1), "values": "1x5"}],
+            "alert_rule_test": [{"alertname": f"Hermes{alert}", "eval_time": "5m", "exp_alerts": expected}],
+        }
+
+    about = '{key="web",id="01",node="n2"}'
+    lost = "Node n2 was restored, emptied or copied, and gets no shares until an admin acts."
+    wrong = "Node n2 has dealt a wrong sub-share, according to n1."
+    suspected = "Node n2 may be disturbing refreshes, according to n1."
+    slow = "The disk of node n1 is too slow for it to take part in refreshes."
+    cases = [
+        case("SeatLost", f"key_seat_lost{about}", "critical", lost),
+        case("WrongDealer", f"key_member_faulty{about}", "critical", wrong),
+        case("SuspectedNode", f"key_member_suspected{about}", "warning", suspected),
+        case("StorageSlow", "storage_slow", "warning", slow),
+    ]
+    tests = tmp_path / "tests.json"
+    tests.write_text(json.dumps({"rule_files": [str(RULES)], "tests": cases}))
     promtool("test", "rules", tests)
 
 
