@@ -49,6 +49,7 @@ void peers_clear(struct peers *peers)
         graphene_client_free(peers->all[i]->client);
         drop_requests(peers->all[i]);
         free(peers->all[i]->keys);
+        free(peers->all[i]->findings);
         free(peers->all[i]);
     }
     free(peers->all);

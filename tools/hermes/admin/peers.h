@@ -4,7 +4,8 @@
 #include <threshold/messages.h>
 
 enum {
-    TROUBLE_SIZE = 256
+    TROUBLE_SIZE = 256,
+    LISTED_MAX = 100000 /* ten times what a node may hold, since deleted keys are listed too */
 };
 
 struct peer_request;
@@ -20,6 +21,10 @@ struct peer {
     struct stamp admins;
     size_t key_count;
     struct list_entry *keys; /* by rising id */
+    bool outdated;           /* it runs release 0.1.0 */
+    bool more_findings;
+    size_t findings_count;
+    struct key_findings *findings; /* by rising id */
 
     struct graphene_client *client;
     struct peer_request *requests;

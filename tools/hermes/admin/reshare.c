@@ -5,8 +5,28 @@
 #include <hermes/clock.h>
 
 #include "admin/draft.h"
+#include "admin/inquiry.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
+
+/* A node without its seat answers, but will take no share however long one waits. `candidates` includes it. */
+static hermes_status require_seats(const struct cluster *cluster, const struct key *key, const struct roster *next,
+                                   size_t candidates)
+{
+    const char *unseated = NULL;
+
+    for (size_t i = 0; i < next->count; i++) {
+        if (peer_has_lost_seat(cluster_peer(cluster, &next->members[i]), key)) {
+            unseated = next->members[i].name;
+            candidates--;
+        }
+    }
+    REQUIRE(!unseated || candidates >= next->quorum, HERMES_ERR_DENIED,
+            "%u nodes must store the new shares of key %s, and only %zu can, as node %s has lost its seat; 'hermes "
+            "status' says how to bring it back",
+            next->quorum, key->roster->name, candidates, unseated);
+    return HERMES_OK;
+}
 
 hermes_status reshare_check(const struct cluster *cluster, const struct key *key, const struct roster *next)
 {
@@ -33,7 +53,7 @@ hermes_status reshare_check(const struct cluster *cluster, const struct key *key
             "%u nodes must store the new shares of key %s, and only %u of them answer%s; bring nodes back, or remove "
             "or replace those first",
             next->quorum, name, count_up(cluster, next), describe_trouble(cluster, next).text);
-    return HERMES_OK;
+    return require_seats(cluster, key, next, count_up(cluster, next));
 }
 
 static bool is_usable(const struct cluster *cluster, const struct key *key)
@@ -48,6 +68,14 @@ static bool is_usable(const struct cluster *cluster, const struct key *key)
     return key_is_settled(key) && holders >= key->roster->threshold;
 }
 
+static bool can_catch_up(const struct peer *peer, const struct key *key)
+{
+    const struct summary *summary = peer_summary(peer, &key->id);
+
+    return peer_is_up(peer) && !(summary && summary->storage_failing) && !peer_has_lost_seat(peer, key) &&
+           !(peer->outdated && key->floor->id.verifiable);
+}
+
 static bool is_finished(const struct cluster *cluster, const struct key *key)
 {
     const struct records *records = &cluster->folder.records;
@@ -57,7 +85,7 @@ static bool is_finished(const struct cluster *cluster, const struct key *key)
     for (size_t i = 0; i < key->roster->count; i++) {
         const struct peer *peer = cluster_peer(cluster, &key->roster->members[i]);
         const struct summary *summary = peer_summary(peer, &key->id);
-        if (peer_is_up(peer) && !(summary && summary->storage_failing) &&
+        if (can_catch_up(peer, key) &&
             !(summary && summary->holds_share && summary->floor.roster_version == key->floor->id.roster_version))
             return false;
     }
@@ -77,6 +105,17 @@ static void drop_finished(struct key_set *waiting, const struct cluster *cluster
         if (!is_finished(cluster, waiting->all[i]))
             waiting->all[kept++] = waiting->all[i];
     waiting->count = kept;
+}
+
+/* A node may learn only from this command that it has lost its seat. */
+static hermes_status require_hope(const struct cluster *cluster, const struct key_set *waiting)
+{
+    for (size_t i = 0; i < waiting->count; i++) {
+        const struct key *key = waiting->all[i];
+        if (!key_is_settled(key))
+            TRY(require_seats(cluster, key, key->roster, key->roster->count));
+    }
+    return HERMES_OK;
 }
 
 static hermes_status explain_delay(const struct cluster *cluster, const struct key *key)
@@ -104,7 +143,9 @@ hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
         size_t before = waiting.count;
         peers_revive(&cluster->peers);
         TRY(sync_deliver(cluster, &waiting));
+        TRY(inquire(&cluster->peers));
         drop_finished(&waiting, cluster);
+        TRY(require_hope(cluster, &waiting));
         if (waiting.count < before)
             deadline = hermes_now_ms() + cluster->options->wait_ms;
         if (keys->count > 1)
@@ -148,6 +189,16 @@ void warn_of_leftovers(const struct cluster *cluster, const struct key_set *keys
     }
 }
 
+static void warn_of_lost_seats(const struct cluster *cluster, const struct key_set *keys)
+{
+    for (size_t i = 0; i < cluster->peers.count; i++) {
+        const struct peer *peer = cluster->peers.all[i];
+        if (count_lost_seats(peer, keys) > 0)
+            cli_warn("node %s has lost its seat, and got no share; 'hermes status' says how to bring it back",
+                     peer->member.name);
+    }
+}
+
 hermes_status reshare_report(const struct cluster *cluster, const struct key_set *keys)
 {
     for (size_t i = 0; i < keys->count; i++) {
@@ -160,6 +211,7 @@ hermes_status reshare_report(const struct cluster *cluster, const struct key_set
         if (roster->params.mode == SHARING_THRESHOLD && roster->threshold == roster->count)
             cli_warn("key %s has no spare node: if one loses its disk, the key is lost", roster->name);
     }
+    warn_of_lost_seats(cluster, keys);
     warn_of_leftovers(cluster, keys);
     return HERMES_OK;
 }

@@ -2,12 +2,12 @@
 
 #include <hermes/array.h>
 
+#include "admin/inquiry.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
 
 enum {
-    SECOND_LOOKS = 4,
-    LISTED_MAX = 100000 /* ten times what a node may hold, since deleted keys are listed too */
+    SECOND_LOOKS = 4
 };
 
 static hermes_status take_page(struct peer *peer, struct hermes_bytes bytes)
@@ -273,6 +273,7 @@ static hermes_status gather(struct cluster *cluster, struct selection selection)
 static hermes_status conclude(struct cluster *cluster, bool has_everything)
 {
     TRY(look_again(cluster));
+    TRY(inquire(&cluster->peers));
     if (has_everything)
         retire_dropped(cluster);
     sync_settle_leftovers(cluster);

@@ -121,11 +121,15 @@ static hermes_status make_draft(struct draft *draft, const struct cluster *clust
                         previous && previous->params.index_limit <= roster->params.index_limit ? previous : NULL);
 }
 
-static hermes_status require_all_up(const struct cluster *cluster, const struct roster *roster)
+static hermes_status require_all_ready(const struct cluster *cluster, const struct roster *roster)
 {
     REQUIRE(count_up(cluster, roster) == roster->count, HERMES_ERR_UNREACHABLE,
             "every node must take its share, and only %u of %zu answer%s; start the others, or choose with --nodes",
             count_up(cluster, roster), roster->count, describe_trouble(cluster, roster).text);
+    for (size_t i = 0; i < roster->count; i++)
+        REQUIRE(!cluster_peer(cluster, &roster->members[i])->outdated, HERMES_ERR_VERSION,
+                "node %s still runs release 0.1.0, which cannot take a share from this one; upgrade sharesd on it",
+                roster->members[i].name);
     return HERMES_OK;
 }
 
@@ -164,7 +168,7 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     REQUIRE(request->allow_small_exponent || !key_params_exponent_is_risky(&draft.roster.params), HERMES_ERR_INVALID,
             "the key's public exponent has a small factor, which the secrecy argument for threshold mode does not "
             "cover; use --additive or 'hermes keygen', or accept that with --allow-small-exponent");
-    TRY(require_all_up(cluster, &draft.roster));
+    TRY(require_all_ready(cluster, &draft.roster));
     if (exists && (previous || ((*key)->policy && (*key)->policy->count > 0)))
         TRY(quorum_require_read(cluster, *key));
     TRY(cluster_add_key(key, cluster, &id));

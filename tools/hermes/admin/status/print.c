@@ -62,6 +62,10 @@ static void print_node(const json_t *node)
     printf("Node %s at %s: %s", text_of(node, "name"), text_of(node, "addresses"), reachable ? "up" : "DOWN");
     if (error)
         printf(" (%s)", error);
+    if (json_is_true(json_object_get(node, "outdated")))
+        printf(", OUTDATED");
+    if (json_is_true(json_object_get(node, "seat_lost")))
+        printf(", SEAT LOST");
     putchar('\n');
 }
 
@@ -78,6 +82,16 @@ static void print_grant(const json_t *grant)
     if (number_of(grant, "rate"))
         printf(" at most %lld a second on each node", number_of(grant, "rate"));
     putchar('\n');
+}
+
+static void print_accused(const json_t *key, const char *charge)
+{
+    for (size_t i = 0; i < count_of(key, charge); i++) {
+        const json_t *entry = json_array_get(json_object_get(key, charge), i);
+        printf("  %-11s%s, according to ", charge, text_of(entry, "node"));
+        print_list(entry, "accusers", ", ");
+        putchar('\n');
+    }
 }
 
 static void print_key(const json_t *key)
@@ -98,6 +112,8 @@ static void print_key(const json_t *key)
     else
         printf("  %-11s%lld can still be lost\n", "spare", spare);
     print_names("unerased", key, "unerased");
+    print_accused(key, "faulty");
+    print_accused(key, "suspected");
     printf("  %-11severy ", "refresh");
     print_duration(json_real_value(json_object_get(key, "refresh_seconds")));
     if (text_of(key, "paused"))

@@ -5,6 +5,7 @@
 
 #include <hermes/array.h>
 
+#include "admin/inquiry.h"
 #include "admin/quorum.h"
 
 enum {
@@ -40,12 +41,44 @@ void findings_add(struct findings *findings, enum severity severity, const char 
                           json_pack("{ss so}", "severity", severity_names[severity], "message", text_or_null(message)));
 }
 
+/* A key that could not be reshared without this node's share, or NULL. */
+static const struct key *key_that_needs(const struct cluster *cluster, const struct peer *peer)
+{
+    for (size_t i = 0; i < cluster->keys.count; i++) {
+        const struct key *key = cluster->keys.all[i];
+        if (key_is_held_by(key, peer) && count_holders(cluster, key) <= key->floor_roster->threshold)
+            return key;
+    }
+    return NULL;
+}
+
+/* Seats are lost key by key, but a new identity costs the node its shares of every key. */
+static void note_lost_seat(const struct cluster *cluster, const struct peer *peer, struct findings *findings)
+{
+    const struct key *dependent = key_that_needs(cluster, peer);
+    const char *name = peer->member.name;
+
+    if (dependent)
+        findings_add(findings, SEVERITY_CRITICAL,
+                     "node %s has lost its seat, as it was restored, emptied or copied; keep it running, since key %s "
+                     "needs its share: start a new node with 'sharesd init', and run 'hermes node replace %s HOST:PORT "
+                     "TOKEN'",
+                     name, dependent->roster->name, name);
+    else
+        findings_add(findings, SEVERITY_CRITICAL,
+                     "node %s has lost its seat, as it was restored, emptied or copied; stop it, move its state folder "
+                     "away, run 'sharesd init', start it, and run 'hermes node set %s TOKEN'",
+                     name, name);
+}
+
 static json_t *report_node(const struct cluster *cluster, const struct member *node, struct findings *findings)
 {
     const struct peer *peer = cluster_peer(cluster, node);
     size_t all = 0;
     size_t own = 0;
     bool storage_failing = false;
+    bool outdated = peer_is_up(peer) && peer->outdated;
+    bool seat_lost = count_lost_seats(peer, &cluster->keys) > 0;
 
     for (size_t i = 0; i < cluster->keys.count; i++) {
         const struct key *key = cluster->keys.all[i];
@@ -60,10 +93,16 @@ static json_t *report_node(const struct cluster *cluster, const struct member *n
         findings_add(findings, SEVERITY_WARNING, "node %s does not answer (%s); start it, or see 'hermes node replace'",
                      node->name, peer->trouble);
     if (storage_failing)
-        findings_add(findings, SEVERITY_WARNING, "node %s cannot write to its disk; see its log", node->name);
-    return json_pack("{ss so sb so sI}", "name", node->name, "addresses", text_or_null(node->addresses), "reachable",
-                     peer_is_up(peer), "error", text_or_null(peer_is_up(peer) ? "" : peer->trouble), "keys",
-                     (json_int_t)own);
+        findings_add(findings, SEVERITY_WARNING,
+                     "node %s cannot write to its disk, or only too slowly; its /health page says which", node->name);
+    if (outdated)
+        findings_add(findings, SEVERITY_WARNING,
+                     "node %s still runs release 0.1.0, whose refresh is unsafe; upgrade sharesd on it", node->name);
+    if (seat_lost)
+        note_lost_seat(cluster, peer, findings);
+    return json_pack("{ss so sb so sI sb sb}", "name", node->name, "addresses", text_or_null(node->addresses),
+                     "reachable", peer_is_up(peer), "error", text_or_null(peer_is_up(peer) ? "" : peer->trouble),
+                     "keys", (json_int_t)own, "outdated", outdated, "seat_lost", seat_lost);
 }
 
 static json_t *report_nodes(const struct cluster *cluster, struct findings *findings)

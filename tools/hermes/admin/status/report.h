@@ -28,9 +28,18 @@ HERMES_PRINTF(3, 4) void findings_add(struct findings *findings, enum severity s
 /* Text that came from a node, made fit for JSON and terminals. Null if it is empty. */
 json_t *text_or_null(const char *text);
 
-/* Both give NULL if memory is short. */
+/* These give NULL if memory is short. */
 json_t *report_cluster(const struct cluster *cluster, struct findings *findings);
 json_t *report_key(const struct cluster *cluster, const struct key *key, struct findings *findings);
+
+enum charge {
+    CHARGE_FAULTY,
+    CHARGE_SUSPECTED,
+};
+
+/* The members of a key against whom other members make that charge, and who those are. */
+json_t *report_accused(const struct cluster *cluster, const struct key *key, enum charge charge,
+                       struct findings *findings);
 
 void report_print(const json_t *report);
 void report_print_check(const json_t *report, enum severity worst);

@@ -3,6 +3,7 @@
 
 #include <hermes/clock.h>
 
+#include "admin/inquiry.h"
 #include "admin/quorum.h"
 #include "admin/status/report.h"
 
@@ -70,6 +71,19 @@ static void list_absent(char out[REASON_SIZE], const struct cluster *cluster, co
             snprintf(out + strlen(out), REASON_SIZE - strlen(out), " %s", roster->members[i].name);
 }
 
+static unsigned list_unseated(char out[REASON_SIZE], const struct cluster *cluster, const struct key *key)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < key->roster->count; i++) {
+        if (!peer_has_lost_seat(cluster_peer(cluster, &key->roster->members[i]), key))
+            continue;
+        snprintf(out + strlen(out), REASON_SIZE - strlen(out), " %s", key->roster->members[i].name);
+        count++;
+    }
+    return count;
+}
+
 /* Leaves `out` empty while refresh is running. */
 static void explain_pause(char out[REASON_SIZE], const struct cluster *cluster, const struct key *key,
                           const struct findings *findings)
@@ -86,13 +100,19 @@ static void explain_pause(char out[REASON_SIZE], const struct cluster *cluster, 
         return;
     }
 
+    snprintf(out, REASON_SIZE, "it takes %u nodes, and these have lost their seats:", roster->quorum);
+    if (count_up(cluster, roster) - list_unseated(out, cluster, key) < roster->quorum)
+        return;
+    *out = '\0';
+
     /* A single failed attempt is no pause. */
     uint64_t two_periods = 2 * (uint64_t)roster->refresh_ms / 1000;
     if (key_is_settled(key) && epoch_age(key, findings) <= two_periods + 1)
         return;
     for (size_t i = 0; i < roster->count && !*out; i++) {
-        const struct summary *summary = peer_summary(cluster_peer(cluster, &roster->members[i]), &key->id);
-        if (summary && summary->pause_reason[0])
+        const struct peer *peer = cluster_peer(cluster, &roster->members[i]);
+        const struct summary *summary = peer_summary(peer, &key->id);
+        if (summary && summary->pause_reason[0] && !peer_has_lost_seat(peer, key))
             snprintf(out, REASON_SIZE, "%s says: %s", roster->members[i].name, summary->pause_reason);
     }
     if (!*out && epoch_age(key, findings) > two_periods + OVERDUE_SLACK_S)
@@ -189,9 +209,11 @@ json_t *report_key(const struct cluster *cluster, const struct key *key, struct 
                      "destroy their disks",
                      json_array_size(unerased), roster->name);
     report_clients(clients, grants, key, findings);
+    json_t *faulty = report_accused(cluster, key, CHARGE_FAULTY, findings);
+    json_t *suspected = report_accused(cluster, key, CHARGE_SUSPECTED, findings);
 
     // clang-format off
-    return json_pack("{ss ss ss si si si sf so so so so si so so sb so so}",
+    return json_pack("{ss ss ss si si si sf so so so so si so so sb so so so so}",
         "name", roster->name,
         "id", key_id_format(&key->id, id),
         "mode", params->mode == SHARING_ADDITIVE ? "additive" : "threshold",
@@ -207,6 +229,8 @@ json_t *report_key(const struct cluster *cluster, const struct key *key, struct 
         "unerased", unerased,
         "paused", text_or_null(paused),
         "resharing", key->floor && !key_is_settled(key),
+        "faulty", faulty,
+        "suspected", suspected,
         "clients", clients,
         "grants", grants);
     // clang-format on
