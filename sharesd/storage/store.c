@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <hermes/cli.h>
 #include <hermes/file.h>
@@ -21,6 +22,8 @@
 enum {
     FILE_LIMIT = 8 * 1024 * 1024,
     BLOCK_SIZE = 4096,
+    ROOM_TO_GROW = 2048, /* for a pending share, and the seat keys that a key's first refreshes add */
+    SPARE_SPACE = 1024 * 1024,
     SIDES = 2
 };
 
@@ -163,14 +166,23 @@ static hermes_status side_write(int fd, const struct side *side, struct hermes_b
     return status;
 }
 
-/* Zeros cover whatever the files held before. Whole blocks leave room to grow on a disk that fills up later. */
-static void pad(struct hermes_buffer *file, const struct pair *pair)
+static bool has_space_to_spare(const struct store *store)
+{
+    struct statvfs disk;
+
+    return statvfs(store->folder, &disk) == 0 && disk.f_bavail * disk.f_frsize >= SPARE_SPACE;
+}
+
+/* Zeros cover whatever the files held before, and leave room to grow on a disk that fills up later. */
+static void pad(struct hermes_buffer *file, const struct pair *pair, const struct store *store)
 {
     size_t size = file->size;
 
     for (size_t i = 0; i < SIDES; i++)
         if (pair->sides[i].file.size > size)
             size = pair->sides[i].file.size;
+    if (size < file->size + ROOM_TO_GROW && has_space_to_spare(store))
+        size = file->size + ROOM_TO_GROW;
     size_t zeros = (size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE - file->size;
     uint8_t *space = hermes_write_space(file, zeros);
     if (space)
@@ -185,7 +197,7 @@ static hermes_status pair_write(const struct pair *pair, const struct store *sto
     AUTO_CLOSE int second = -1;
 
     copy_write(&file, name, pair->best->copy.generation + 1, store->key, contents);
-    pad(&file, pair);
+    pad(&file, pair, store);
     TRY(hermes_buffer_status(&file));
     REQUIRE(file.size <= FILE_LIMIT, HERMES_ERR_LIMIT, "%s would be larger than the limit of %d bytes", name,
             FILE_LIMIT);
