@@ -231,6 +231,19 @@ def test_the_nodes_come_back_from_a_power_cut(site):
     site.wait_until_whole()
 
 
+def test_a_node_that_was_restored_gets_a_new_identity(site):
+    n2 = site["n2"]
+    site.wait_until_whole()
+    n2.shell("systemctl stop sharesd; cp -a /var/lib/sharesd /root/snapshot; systemctl start sharesd")
+    site.admin("hermes reshare web")
+    n2.shell("systemctl stop sharesd; cp -a /root/snapshot/. /var/lib/sharesd; systemctl start sharesd")
+    wait_until(lambda: site.query('ALERTS{alertname="HermesSeatLost",node="n2"}'), "the alert")
+    with site.visitors():
+        site.follow("runbooks.md", "A snapshot or a lost disk")
+    site.wait_until_whole()
+    site.wait_for_alerts()
+
+
 def test_disaster(site):
     for node in site.boot("n2", "n3"):
         node.shell("systemctl disable --now sharesd; rm -r /var/lib/sharesd/*")

@@ -13,4 +13,11 @@ add_executable(ask_node ask_node.c)
 target_link_libraries(ask_node PRIVATE hermes-cli hermes-client hermes-graphene PkgConfig::event PkgConfig::jansson)
 
 add_library(sharesd_faults MODULE faults.c)
-set_target_properties(sharesd_faults PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_library(record_secrets MODULE record_secrets.c)
+target_link_libraries(record_secrets PRIVATE PkgConfig::sodium ${CMAKE_DL_LIBS})
+set_target_properties(sharesd_faults record_secrets
+    PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_executable(wrong_dealer wrong_dealer.c ${PROJECT_SOURCE_DIR}/sharesd/main.c)
+target_link_libraries(wrong_dealer PRIVATE sharesd-core)
+target_link_options(wrong_dealer PRIVATE LINKER:--wrap=share_deal)

@@ -5,6 +5,8 @@
  *   tear-a, tear-b        SIGKILL halfway through writing that copy of a stored file; once
  *   full                  writes of stored files fail, for as long as the file exists
  *   stall                 they hang, likewise; the node then creates WHO.stalled
+ *   slow                  each takes 400 ms, likewise
+ *   hold-STEP             the thread that logs that step hangs, likewise, and creates WHO.stalled
  *
  * The log's own thread is always slow here, so that a test which reads the log without waiting fails every time. */
 #include <errno.h>
@@ -22,6 +24,7 @@
 enum {
     TORN_SIZE = 512, /* one sector, which is less than any key takes */
     STALL_STEP_US = 10 * 1000,
+    SLOW_WRITE_US = 400 * 1000,
     LOG_LAG_US = 100 * 1000
 };
 
@@ -51,12 +54,23 @@ static bool claim(const char *fault)
     return unlink(path_of(path, NULL, fault)) == 0 || unlink(path_of(path, "any", fault)) == 0;
 }
 
-static void die_at_step(const char *text, size_t size)
+static void stall(const char *fault)
+{
+    char path[PATH_MAX];
+
+    if (lasts(fault))
+        close(creat(path_of(path, NULL, "stalled"), S_IRUSR));
+    while (lasts(fault))
+        usleep(STALL_STEP_US);
+}
+
+static void fail_at_step(const char *text, size_t size)
 {
     static const char marker[] = "Z step: ";
     const char *start = memmem(text, size, marker, strlen(marker));
     const char *end = start ? memmem(start, size - (size_t)(start - text), ": key ", strlen(": key ")) : NULL;
     char step[32];
+    char hold[sizeof "hold-" + sizeof step];
 
     if (!end)
         return;
@@ -64,6 +78,8 @@ static void die_at_step(const char *text, size_t size)
     snprintf(step, sizeof step, "%.*s", (int)(end - start), start);
     if (claim(step))
         raise(SIGKILL);
+    snprintf(hold, sizeof hold, "hold-%s", step);
+    stall(hold);
 }
 
 static void tear(int fd, const void *data)
@@ -83,16 +99,6 @@ static void tear(int fd, const void *data)
     }
 }
 
-static void stall(void)
-{
-    char path[PATH_MAX];
-
-    if (lasts("stall"))
-        close(creat(path_of(path, NULL, "stalled"), S_IRUSR));
-    while (lasts("stall"))
-        usleep(STALL_STEP_US);
-}
-
 static bool in_log_thread(void)
 {
     char name[16] = "";
@@ -107,7 +113,9 @@ __attribute__((visibility("default"))) ssize_t write(int fd, const void *data, s
     if (in_log_thread())
         usleep(LOG_LAG_US);
     if (fd != STDERR_FILENO && fcntl(fd, F_GETFL) & O_DSYNC) {
-        stall();
+        stall("stall");
+        if (lasts("slow"))
+            usleep(SLOW_WRITE_US);
         tear(fd, data);
         if (lasts("full")) {
             errno = ENOSPC;
@@ -117,6 +125,6 @@ __attribute__((visibility("default"))) ssize_t write(int fd, const void *data, s
 
     ssize_t written = really_write(fd, data, size);
     if (fd == STDERR_FILENO)
-        die_at_step(data, size);
+        fail_at_step(data, size);
     return written;
 }

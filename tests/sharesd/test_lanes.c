@@ -87,11 +87,27 @@ TEST(no_flood_delays_an_admin_by_more_than_one_request)
     }
 }
 
+TEST(only_a_peer_that_does_not_flood_is_modest)
+{
+    for (enum standing standing = 0; standing < STANDINGS; standing++) {
+        struct lanes lanes;
+
+        lanes_init(&lanes);
+        const struct lane *lane = push(&lanes, standing, &flooder, 0)->lane;
+        assert_int_equal(lane_is_modest_peer(lane), standing == STANDING_CLUSTER);
+        fill(&lanes, standing, 0);
+        assert_false(lane_is_modest_peer(lane));
+        assert_true(lane_is_modest_peer(push(&lanes, STANDING_CLUSTER, &other, 0)->lane));
+        serve_all(&lanes);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(guests_and_clients_each_share_one_lane),
         cmocka_unit_test(no_flood_delays_an_admin_by_more_than_one_request),
+        cmocka_unit_test(only_a_peer_that_does_not_flood_is_modest),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,26 +1,31 @@
 """What somebody who can read a node's memory finds there."""
 
 import contextlib
+import hashlib
 import io
 import math
 import os
 import re
+import sys
 
 import pytest
 from support import tls
 from support.key_search import found_in, process_memory, secrets_of
-from support.processes import Daemon, free_port
+from support.paths import BUILD
+from support.processes import Daemon, free_port, wait_until
 
-MODULUS_SIZE = 256
 RECORD_HEAD_SIZE = 48 + 5
+SEAT_HEAD_SIZE = 1 + 8
+SEED_SIZE = 32
+SEAT_KEY_SIZE = SEED_SIZE + 32 + 8
 
 
 def memory_of(daemon):
     return [chunk.replace(bytes(4096), b"") for chunk in process_memory(daemon.process.pid)]  # most is untouched
 
 
-def stored_share(node):
-    """The only share of the only key, read as docs/protocol.md describes it."""
+def stored_secrets(node):
+    """The only share of the only key and the seeds of its seat keys, read as docs/protocol.md describes them."""
     state = io.BytesIO(node.key_files()[0].read_bytes()[8 + 4 + 10 + 1 :])
 
     def field(width):
@@ -29,8 +34,48 @@ def stored_share(node):
     for _ in range(4):
         field(4)
     assert state.read(2) == b"\0\1"
-    state.read(RECORD_HEAD_SIZE + MODULUS_SIZE)
-    return int.from_bytes(field(2), "big")
+    state.read(RECORD_HEAD_SIZE)
+    share = int.from_bytes(field(2), "big")
+    state.read(SEAT_HEAD_SIZE)
+    return share, [state.read(SEAT_KEY_SIZE)[:SEED_SIZE] for _ in range(state.read(1)[0])]
+
+
+def stored_share(node):
+    return stored_secrets(node)[0]
+
+
+def forms_of_seeds(seeds):
+    """Each as it is stored, and as Ed25519 expands it. Clamping changes only the ends of the scalar."""
+    return {seed: [seed, hashlib.sha512(seed).digest()[1:31], hashlib.sha512(seed).digest()[32:]] for seed in seeds}
+
+
+def recorded(node, kind):
+    """The middle of each secret that record_secrets.c has written down."""
+    records, secrets = io.BytesIO(node.fault(kind).read_bytes()), {}
+    while size := int.from_bytes(records.read(8), sys.byteorder):
+        middle = records.read(size)[size // 2 - 8 : size // 2 + 8]
+        secrets[middle] = [middle, middle[::-1]]
+    return secrets
+
+
+def refresh(site):
+    """Returns when every node has finished with it."""
+    epoch = site.epoch()
+    site.hermes("reshare", "web")
+    for node in site.nodes:
+        site.wait_for_share(node, epoch + 1)
+        site.ask(node)  # the thread that serves clients has then heard of the commit too
+
+
+def flags_of_pages_with(node, forms):
+    holding = []
+    with open(f"/proc/{node.process.pid}/mem", "rb", buffering=0) as memory:
+        for start, end, flags in re.findall(r"(?ms)^(\w+)-(\w+) rw.*?^VmFlags:(.*?)$", node.proc("smaps")):
+            with contextlib.suppress(OSError):  # unmapped meanwhile
+                memory.seek(int(start, 16))
+                if found_in([memory.read(int(end, 16) - int(start, 16)).replace(bytes(4096), b"")], forms):
+                    holding.append(set(flags.split()))
+    return holding
 
 
 def forms_of(share):
@@ -66,30 +111,57 @@ def test_a_refresh_erases_the_previous_share_from_memory_and_disk(watched):
             watched.ask(node, "--count", 20, "--window", 20)
             watched.ask(node)
             assert found_in(memory_of(node), forms) == {"share", "exponent"}
-        epoch = watched.epoch()
-        watched.hermes("reshare", "web")
+        refresh(watched)
         for node, forms in shares.items():
-            watched.wait_for_share(node, epoch + 1)
-            watched.ask(node)  # the thread that serves clients has then heard of the commit too
             assert found_in(memory_of(node), forms) == set()
             assert found_in([path.read_bytes() for path in node.key_files()], forms) == set()
 
 
 @pytest.mark.root
-def test_a_share_rests_only_in_locked_pages_that_dumps_leave_out(watched):
+def test_shares_and_seat_keys_rest_only_in_locked_pages_that_dumps_leave_out(watched):
     node = watched["n1"]
     watched.hermes("reshare", "web")
     watched.wait_for_share(node, 1)
     watched.ask(node, "--count", 20, "--window", 20)
-    forms, holding = forms_of(stored_share(node)), []
-    with open(f"/proc/{node.process.pid}/mem", "rb", buffering=0) as memory:
-        for start, end, flags in re.findall(r"(?ms)^(\w+)-(\w+) rw.*?^VmFlags:(.*?)$", node.proc("smaps")):
-            with contextlib.suppress(OSError):  # unmapped meanwhile
-                memory.seek(int(start, 16))
-                if found_in([memory.read(int(end, 16) - int(start, 16)).strip(b"\0")], forms):
-                    holding.append(set(flags.split()))
-    assert holding and all({"lo", "dd"} <= flags for flags in holding), holding
+    share, seeds = stored_secrets(node)
+    for forms in (forms_of(share), forms_of_seeds(seeds)):
+        holding = flags_of_pages_with(node, forms)
+        assert holding and all({"lo", "dd"} <= flags for flags in holding), holding
     assert node.metric("memory_locked") == 1
+
+
+@pytest.mark.root
+def test_a_dropped_seat_key_is_gone_from_memory_and_disk(watched):
+    node = watched["n1"]
+    refresh(watched)
+    first = forms_of_seeds(stored_secrets(node)[1])
+    assert first and found_in(memory_of(node), first) == set(first)
+    for _ in range(9):  # a node keeps its 8 latest
+        refresh(watched)
+    assert found_in(memory_of(node), first) == set()
+    assert found_in([path.read_bytes() for path in node.key_files()], first) == set()
+
+
+@pytest.mark.root
+def test_offered_keys_nonces_and_masks_do_not_outlast_their_refresh(watched):
+    for node in watched.nodes:
+        node.options["env"]["LD_PRELOAD"] += f" {BUILD / 'bin/record_secrets.so'}"
+        node.restart()
+
+    node = watched["n1"]
+    watched.hermes("reshare", "web", "--refresh", "1s")
+    node.fault("hold-proposed").touch()
+    wait_until(node.fault("stalled").exists, "the node to make an offer")
+    holding = flags_of_pages_with(node, recorded(node, "box"))
+    assert any({"lo", "dd"} <= flags for flags in holding), "the search must find a key that is in use"
+    node.fault("hold-proposed").unlink()
+
+    watched.hermes("reshare", "web", "--refresh", "1h")
+    refresh(watched)
+    for node in watched.nodes:
+        for kind in ("box", "long"):
+            secrets = recorded(node, kind)
+            assert len(secrets) >= 2 and found_in(memory_of(node), secrets) == set()
 
 
 def test_core_files_are_forbidden(watched):

@@ -113,6 +113,18 @@ def test_metrics_satisfy_prometheus_and_describe_the_key(shared):
     assert node.get("/other")[0] == 404
 
 
+def test_a_node_that_keeps_its_peers_waiting_is_unhealthy_for_a_while(watched):
+    node = watched["n1"]
+    node.configure("timeout = 500ms")
+    node.fault("hold-polling").touch()
+    node.restart()
+    wait_until(node.fault("stalled").exists, "the node to hang")
+    assert "n1: " in watched.refused("reshare", "web", "--timeout", "2s")
+    node.fault("hold-polling").unlink()
+    node.wait_for_health("the node answers its peers too late to take part in refreshes")
+    node.wait_for_health("ok")
+
+
 def test_idle_connections_for_metrics_cannot_use_up_descriptors(shared):
     node = shared["n1"]
     with contextlib.ExitStack() as stack:

@@ -80,19 +80,6 @@ def test_one_damaged_copy_is_restored_without_any_peer(watched):
     watched.assert_signs()
 
 
-def test_a_share_with_both_copies_damaged_is_replaced(refreshing):
-    node = refreshing["n1"]
-    node.stop()
-    for path in node.key_files():
-        damage(path)
-    node.start()
-    node.wait_for_log("going on without it")
-    refreshing.assert_signs()
-    refreshing.wait_for_refresh()
-    refreshing["n2"].stop()
-    refreshing.assert_signs()
-
-
 def test_a_lost_identity_names_the_way_on(watched):
     node = watched["n1"]
     node.stop()
@@ -117,14 +104,33 @@ def test_a_torn_write_of_either_copy_loses_nothing(refreshing):
 def test_a_node_that_cannot_write_says_so_and_rejoins(refreshing):
     node, others = refreshing["n1"], refreshing.nodes[1:]
     node.fault("full").touch()
-    wait_until(lambda: node.get("/health") == (503, "the node cannot write to its state folder\n"), "bad health")
+    node.wait_for_health("the node cannot write to its state folder")
     assert node.key_metric("storage_failing") == 1 and node.metric("failed_writes_total") > 0
     node.wait_for_log("No space left on device")
     refreshing.wait_for_refresh(*others)
     refreshing.assert_signs()
     node.fault("full").unlink()
     refreshing.wait_for_refresh()
-    assert node.get("/health")[0] == 200
+    node.wait_for_health("ok")
+    assert not node.seat_lost()
+
+
+def test_a_slow_disk_fails_the_health_check_and_refresh_resumes_after_it(watched):
+    node = watched["n1"]
+    node.configure("timeout = 500ms")
+    node.restart()
+    watched.hermes("reshare", "web", "--refresh", "1s")
+    node.fault("slow").touch()
+    node.wait_for_health("the node's disk is too slow for it to take part in refreshes")
+    assert node.metric("storage_slow") == 1 and node.metric("failed_writes_total") == 0
+    assert "node n1 cannot write to its disk, or only too slowly" in watched.problems()
+    watched["n2"].wait_for_log("cannot write to its disk in time")
+    watched.assert_signs()
+    node.fault("slow").unlink()
+    watched.wait_for_refresh()
+    watched.wait_for_refresh()
+    node.wait_for_health("ok")
+    assert not node.seat_lost()
 
 
 def test_signing_does_not_wait_for_a_disk_that_hangs(refreshing):

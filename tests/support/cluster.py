@@ -20,8 +20,8 @@ class Node(Daemon):
         port = free_port()
         self.address = f"127.0.0.1:{port}"
         sharesd = cluster.program("sharesd")
-        made = run(sharesd, "init", "--state", self.state, "--listen", self.address, "--admin", cluster.token)
-        self.token = made.stdout.strip()
+        self._init = (sharesd, "init", "--state", self.state, "--listen", self.address, "--admin", cluster.token)
+        self.token = run(*self._init).stdout.strip()
         super().__init__([sharesd, "run", "--state", self.state, *run_options], cluster.folder / f"{name}.log", port)
 
     def freeze(self):
@@ -44,6 +44,13 @@ class Node(Daemon):
         self.stop()
         shutil.rmtree(self.state)
         shutil.copytree(snapshot, self.state)
+
+    def start_afresh(self):
+        """Moves its state away, and starts it at the same address with a new identity, which nobody knows yet."""
+        self.stop()
+        self.state.rename(self.state.with_name(f"{self.name}.{self.token[-8:]}"))
+        self.token = run(*self._init).stdout.strip()
+        return self.start()
 
 
 class Cluster:
@@ -132,6 +139,10 @@ class Cluster:
 
     def status(self, **options):
         return json.loads(self.hermes("status", "--json", **options).stdout)
+
+    def problems(self):
+        """What `hermes status` finds wrong, a line each."""
+        return "".join(f"{problem['severity']}: {problem['message']}\n" for problem in self.status()["problems"])
 
     def key_status(self, name="web"):
         return next(key for key in self.status()["keys"] if key["name"] == name)

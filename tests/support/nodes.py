@@ -68,6 +68,14 @@ class WatchedNode(Node):
         """None while the node has no part in the key."""
         return self.metrics().get(f'key_{name}{{key="{key}"}}')
 
+    def seat_lost(self, key="web"):
+        return self.metrics().get(f'key_seat_lost{{key="{key}",node="{self.name}"}}') == 1
+
+    def wait_for_health(self, text):
+        """Waits until /health says that: "ok", or the cause of its failure."""
+        wanted = (200 if text == "ok" else 503, f"{text}\n")
+        wait_until(lambda: self.get("/health") == wanted, f"/health of {self.name} to say {text!r}", PATIENCE)
+
     def held_epoch(self):
         """-1 while it has no share."""
         metrics = self.metrics()

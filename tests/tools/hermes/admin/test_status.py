@@ -58,7 +58,7 @@ def test_status_follows_a_cluster_down_and_up(cluster, key_file):
     assert check(cluster)[0] == 0
 
 
-def test_a_node_without_a_share_is_no_holder_until_it_rejoins(cluster, original):
+def test_a_node_without_a_share_is_no_holder_and_then_learns_that_its_seat_is_lost(cluster, original):
     blank = cluster["n3"].snapshot()
     cluster["n3"].start()
     cluster.split(original, "web", 2, "--refresh", "1h")
@@ -66,8 +66,10 @@ def test_a_node_without_a_share_is_no_holder_until_it_rejoins(cluster, original)
     cluster["n3"].start()
     assert all(node["reachable"] for node in cluster.status()["nodes"])
     assert cluster.key_status()["holders"] == ["n1", "n2"]
+    assert check(cluster)[0] == 1
     cluster["n1"].restart()
-    cluster.wait_for_holders(["n1", "n2", "n3"])
+    wait_until(lambda: "critical: node n3 has lost its seat" in cluster.problems(), "n3 to hear of the key")
+    assert cluster.key_status()["holders"] == ["n1", "n2"]
 
 
 def test_expiry_is_announced_and_then_critical(cluster, key_file):
