@@ -3,12 +3,13 @@
 
 #include "internal.h"
 
+/* Only an admin can see whether another key still needs the shares in this state folder. */
 void describe_lost_seat(char text[PAUSE_REASON_SIZE], const struct node *node, const struct slot *slot)
 {
     const struct member *self = key_state_member(slot->state, own_key(node));
 
     snprintf(text, PAUSE_REASON_SIZE,
-             "lost its seat: restored, emptied or copied. Move its state folder away, run 'sharesd init', then "
+             "lost its seat: restored, emptied or copied. Read 'hermes status' first; then 'sharesd init' anew, and "
              "'hermes node set %s TOKEN'",
              self ? self->name : "NAME");
 }

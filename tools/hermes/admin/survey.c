@@ -7,7 +7,8 @@
 #include "admin/sync.h"
 
 enum {
-    SECOND_LOOKS = 4
+    SECOND_LOOKS = 4,
+    LOOKS_MAX = 12
 };
 
 static hermes_status take_page(struct peer *peer, struct hermes_bytes bytes)
@@ -210,18 +211,31 @@ static hermes_status ask_laggards(bool *asked, struct cluster *cluster, struct k
     return HERMES_OK;
 }
 
-/* A refresh that commits between two answers would look like a lost share. */
+static uint64_t sum_of_epochs(const struct cluster *cluster)
+{
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        sum += key_summary(cluster->keys.all[i]).floor.epoch;
+    return sum;
+}
+
+/* A refresh that commits between two answers would look like a lost share. So would all shares, if the last look
+ * brought news of a commit. */
 static hermes_status look_again(struct cluster *cluster)
 {
     bool asked = true;
+    bool news = false;
 
-    for (unsigned look = 0; look < SECOND_LOOKS && asked; look++) {
+    for (unsigned look = 0; asked && look < (news ? LOOKS_MAX : SECOND_LOOKS); look++) {
+        uint64_t epochs = sum_of_epochs(cluster);
         asked = false;
         for (size_t i = 0; i < cluster->keys.count; i++)
             TRY(ask_laggards(&asked, cluster, cluster->keys.all[i]));
-        if (asked && look > 0)
+        if (asked && look > 0 && look < SECOND_LOOKS)
             sync_pause();
         TRY(sync_run(cluster));
+        news = sum_of_epochs(cluster) != epochs;
     }
     return HERMES_OK;
 }

@@ -263,6 +263,52 @@ TEST(a_returning_node_cannot_bring_back_a_deleted_key)
     }
 }
 
+TEST(a_certificate_from_before_a_deletion_costs_no_seat)
+{
+    AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
+    const struct secret_identity anybody = stranger();
+
+    world_run(world, 3000);
+    AUTO(key_state_release) struct key_state *old = key_state_keep(world->machines[0].disk.state);
+    world_run(world, 20000);
+    admin_sign_roster(world, 0, 0, 0);
+    admin_announce(world, THREE);
+    certificate_release(TAKE(world->highest));
+    admin_sign_roster(world, THREE, 2, 3);
+    admin_announce(world, THREE);
+
+    const struct bundle replayed = {.certificate = old->floor->encoded, .floor_roster = old->roster->envelope.encoded};
+    world->disks_lost = 3; /* as far as that certificate goes */
+    assert_ok(send_bundle(&world->machines[1], &anybody, replayed));
+    assert_non_null(stored(world, 1)->floor);
+    assert_false(stored(world, 1)->seat.lost);
+}
+
+static bool keeps_seat_key(const struct key_state *state, const struct signing_key *key)
+{
+    for (size_t i = 0; i < state->seat.count; i++)
+        if (signing_key_equal(&state->seat.keys[i].public, key))
+            return true;
+    return false;
+}
+
+/* The absent node would still deal to that key, so a later copy of the node must not have it without need. */
+TEST(a_seat_key_is_kept_for_an_absent_member_only_where_a_rival_can_come_about)
+{
+    for (unsigned threshold = 2; threshold <= 3; threshold++) {
+        AUTO(world_free) struct world *world = cluster(0x1f, threshold, threshold + 1);
+
+        world_run(world, 5000);
+        await_convergence(world);
+        machine_stop(&world->machines[4]);
+        const struct key_state *absent = stored(world, 4);
+        const struct signing_key last_seen = certificate_seat(
+            absent->floor, absent->roster, roster_find(absent->roster, &world->machines[0].identity.public.channel));
+        world_run(world, 60000);
+        assert_int_equal(keeps_seat_key(stored(world, 0), &last_seen), threshold == 2);
+    }
+}
+
 TEST(a_restart_does_not_refresh_a_fresh_sharing)
 {
     AUTO(world_free) struct world *world = cluster(THREE, 2, 3);
@@ -424,6 +470,8 @@ int main(void)
         cmocka_unit_test(a_removed_admin_cannot_use_a_node_that_was_away),
         cmocka_unit_test(nobody_deals_to_a_roster_whose_signer_has_been_removed),
         cmocka_unit_test(a_returning_node_cannot_bring_back_a_deleted_key),
+        cmocka_unit_test(a_certificate_from_before_a_deletion_costs_no_seat),
+        cmocka_unit_test(a_seat_key_is_kept_for_an_absent_member_only_where_a_rival_can_come_about),
         cmocka_unit_test(a_restart_does_not_refresh_a_fresh_sharing),
         cmocka_unit_test(bad_certificates_erase_nothing),
         cmocka_unit_test(a_share_that_does_not_fit_is_not_imported),
