@@ -1,5 +1,5 @@
 hermes_library(modexp
-    SOURCES limbs.c modulus.c montgomery.c path.c portable.c power.c product.c
+    SOURCES comb.c limbs.c modulus.c montgomery.c path.c portable.c power.c product.c
     PUBLIC hermes-base PkgConfig::gmp)
 hermes_install_library(modexp DESCRIPTION "Constant-time modular exponentiation" REQUIRES hermes-base gmp)
 

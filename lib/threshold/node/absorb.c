@@ -213,7 +213,9 @@ static hermes_status take_certificate(struct intake *intake)
 
     TRY(find_roster(&roster, intake, offered, &certificate->header.roster));
     TRY(slot_scheme(&scheme, intake->slot, &roster->params));
-    TRY(certificate_verify(certificate, roster, scheme));
+    const struct digest digest = certificate_digest(certificate);
+    if (!intake->slot || !digest_equal(&digest, &intake->slot->own_certificate))
+        TRY(certificate_verify(certificate, roster, scheme));
     return commit(intake, certificate, roster);
 }
 

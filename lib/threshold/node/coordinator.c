@@ -269,6 +269,7 @@ static hermes_status certify(struct node *node, struct slot *slot)
             acks[count++] = peer->ack;
     TRY(certificate_build(&certificate, &attempt->header, &attempt->seats, hermes_buffer_bytes(&attempt->commitments),
                           acks, count));
+    slot->own_certificate = certificate_digest(certificate);
     report(node, slot, NODE_CERTIFIED, "epoch %" PRIu64 " has %zu acks", certificate->id.epoch, certificate->count);
 
     struct sync announcement = {slot->id, summarize(node, slot), {.certificate = certificate->encoded}};

@@ -61,6 +61,7 @@ struct slot {
     struct attempt *attempt;
     LIST_HEAD(, part) parts;
     struct disputes disputes;
+    struct digest own_certificate; /* of the latest that it made, all of which it has checked */
 };
 
 STAILQ_HEAD(slot_queue, slot);
@@ -125,6 +126,11 @@ static inline uint64_t earlier(uint64_t a, uint64_t b)
 static inline uint64_t later(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
+}
+
+static inline struct digest certificate_digest(const struct certificate *certificate)
+{
+    return digest_of("hermes/2 certificate", certificate->encoded);
 }
 
 /* ---- node.c ---- */

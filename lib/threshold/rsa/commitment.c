@@ -53,7 +53,7 @@ hermes_status share_check(const struct share *share, unsigned index, const struc
     TRY(group_open(&group, scheme));
     TRY(group_secret_power(expected, &group));
     TRY(group_evaluate(expected, scheme, expected, sharing, index));
-    TRY(hermes_modexp(scheme->modulus, actual, group.g, share->value, share->bits));
+    TRY(group_raise(&group, &(struct hermes_comb_job){actual, share->value, limbs_for_bits(share->bits)}, 1));
     TRY(group_compare(&fits, scheme, actual, expected));
     REQUIRE(fits, HERMES_ERR_VERIFY, "the share does not fit the commitments");
     return HERMES_OK;

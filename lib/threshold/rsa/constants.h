@@ -22,6 +22,7 @@ struct scheme {
     mpz_t delta;
     mpz_t factor; /* F and B: a node raises its input to F u + B */
     mpz_t addend;
+    _Atomic(mp_limb_t *) comb_of_g; /* made on first use, since a client never needs it */
 };
 
 /* AUTO_MPZ(name) declares a zero. GMP allocates for it, so it must never hold a secret. */

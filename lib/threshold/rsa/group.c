@@ -35,6 +35,22 @@ void group_close(struct group *group)
     free(group->h);
 }
 
+hermes_status group_raise(const struct group *group, const struct hermes_comb_job *jobs, size_t count)
+{
+    struct scheme *scheme = (struct scheme *)group->scheme;
+    size_t bits = scheme_share_bits(scheme, scheme->params.index_limit) + NONCE_EXTRA_BITS + 1;
+
+    if (!scheme->comb_of_g) {
+        AUTO_FREE mp_limb_t *comb = calloc(HERMES_COMB_TEETH, residue_size(scheme));
+        REQUIRE_MEMORY(comb);
+        TRY(hermes_comb_prepare(scheme->modulus, comb, group->g, bits));
+        mp_limb_t *none = NULL;
+        if (atomic_compare_exchange_strong(&scheme->comb_of_g, &none, comb)) /* unless another thread was quicker */
+            comb = NULL;
+    }
+    return hermes_comb_raise(scheme->modulus, scheme->comb_of_g, bits, jobs, count);
+}
+
 hermes_status group_secret_power(mp_limb_t *out, const struct group *group)
 {
     AUTO_MPZ(a);
@@ -112,15 +128,15 @@ hermes_status group_compare(bool *equal, const struct scheme *scheme, mp_limb_t 
 hermes_status group_commit(struct hermes_buffer *out, const struct scheme *scheme, const struct wide *masks,
                            size_t count)
 {
-    struct hermes_modexp_job jobs[INDEX_MAX];
+    struct hermes_comb_job jobs[INDEX_MAX];
     AUTO_GROUP struct group group = {0};
     AUTO_FREE mp_limb_t *powers = calloc(count, residue_size(scheme));
 
     REQUIRE_MEMORY(powers);
     TRY(group_open(&group, scheme));
     for (size_t c = 0; c < count; c++)
-        jobs[c] = (struct hermes_modexp_job){powers + c * scheme->limbs, group.g, masks[c].limb};
-    TRY(hermes_modexp_batch(scheme->modulus, jobs, count, scheme->mask_bits + 1));
+        jobs[c] = (struct hermes_comb_job){powers + c * scheme->limbs, masks[c].limb, WIDE_LIMBS};
+    TRY(group_raise(&group, jobs, count));
     ct_publish(powers, count * residue_size(scheme));
 
     uint8_t *blocks = hermes_write_space(out, count * scheme->params.size);

@@ -6,6 +6,10 @@
 
 #include "dealing.h"
 
+enum {
+    NONCE_EXTRA_BITS = 256 /* of a proof, over its share: 128 for the challenge, and 128 to hide the product */
+};
+
 struct group {
     const struct scheme *scheme;
     mp_limb_t *h;
@@ -19,6 +23,9 @@ void group_close(struct group *group);
 /* out = base^exponent, for a public exponent of either sign. out may be the base. */
 HERMES_MUST_USE hermes_status group_power_var(mp_limb_t *out, const struct scheme *scheme, const mp_limb_t *base,
                                               const mpz_t exponent);
+
+/* g^exponent in constant time, for masks, shares and the nonces of proofs. */
+HERMES_MUST_USE hermes_status group_raise(const struct group *group, const struct hermes_comb_job *jobs, size_t count);
 
 /* A_0, which is g^s in every sharing of the key. */
 HERMES_MUST_USE hermes_status group_secret_power(mp_limb_t *out, const struct group *group);

@@ -11,7 +11,6 @@
 enum {
     CHALLENGE_LIMBS = 2,
     CHALLENGE_SIZE = CHALLENGE_LIMBS * sizeof(mp_limb_t),
-    NONCE_EXTRA_BITS = 256, /* 128 for the challenge, and 128 to hide the product */
     WEIGHT_SEED_SIZE = 32,
     BLOCKS = 3, /* before z */
 };
@@ -64,7 +63,7 @@ hermes_status share_prove(struct hermes_buffer *proof, const struct share *share
     size_t nonce_bits = share->bits + NONCE_EXTRA_BITS;
     size_t size = response_size(scheme, share->threshold);
     AUTO_GROUP struct group group = {0};
-    AUTO_FREE mp_limb_t *powers = calloc(BLOCKS + 1, residue_size(scheme));
+    AUTO_FREE mp_limb_t *powers = calloc(BLOCKS + HERMES_COMB_TEETH, residue_size(scheme));
     AUTO_SECRET struct {
         struct wide y, u;
     } *work = hermes_secret_alloc(sizeof *work);
@@ -73,15 +72,17 @@ hermes_status share_prove(struct hermes_buffer *proof, const struct share *share
     REQUIRE_MEMORY(powers);
     REQUIRE_MEMORY(work);
     TRY(group_open(&group, scheme));
-    mp_limb_t *x = powers + BLOCKS * scheme->limbs;
-    TRY(derive_own_base(x, scheme, index, context));
+    mp_limb_t *comb_of_x = powers + BLOCKS * scheme->limbs;
+    TRY(derive_own_base(comb_of_x, scheme, index, context));
     wide_random(&work->y, nonce_bits);
     mpn_copyi(work->u.limb, share->value, (mp_size_t)limbs_for_bits(share->bits));
 
-    const struct hermes_modexp_job jobs[BLOCKS] = {{powers, group.g, work->y.limb},
-                                                   {powers + scheme->limbs, x, work->y.limb},
-                                                   {powers + 2 * scheme->limbs, x, work->u.limb}};
-    TRY(hermes_modexp_batch(scheme->modulus, jobs, BLOCKS, nonce_bits + 1));
+    const struct hermes_comb_job jobs[BLOCKS] = {{powers, work->y.limb, WIDE_LIMBS},
+                                                 {powers + scheme->limbs, work->y.limb, WIDE_LIMBS},
+                                                 {powers + 2 * scheme->limbs, work->u.limb, WIDE_LIMBS}};
+    TRY(group_raise(&group, jobs, 1));
+    TRY(hermes_comb_prepare(scheme->modulus, comb_of_x, comb_of_x, nonce_bits + 1));
+    TRY(hermes_comb_raise(scheme->modulus, comb_of_x, nonce_bits + 1, jobs + 1, 2));
     ct_publish(powers, BLOCKS * residue_size(scheme));
 
     uint8_t *bytes = hermes_write_space(proof, BLOCKS * scheme->params.size + size);

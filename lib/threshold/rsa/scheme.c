@@ -112,6 +112,7 @@ void scheme_release(struct scheme *scheme)
         return;
     hermes_modulus_free(scheme->modulus);
     mpz_clears(scheme->delta, scheme->factor, scheme->addend, NULL);
+    free(scheme->comb_of_g);
     free(scheme);
 }
 

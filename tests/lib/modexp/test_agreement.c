@@ -96,6 +96,23 @@ static void check_batch(const struct hermes_modulus *modulus, size_t count, size
     }
 }
 
+static void check_comb(const struct hermes_modulus *modulus, enum operand_kind base_kind, size_t exponent_bits)
+{
+    static mp_limb_t comb[HERMES_COMB_TEETH * MAX_LIMBS];
+    struct hermes_comb_job jobs[OPERAND_KINDS];
+
+    make_base(bases[0], base_kind);
+    for (enum operand_kind kind = 0; kind < OPERAND_KINDS; kind++)
+        jobs[kind] = (struct hermes_comb_job){results[kind], exponents[kind],
+                                              make_exponent(exponents[kind], exponent_bits, kind)};
+    assert_ok(hermes_comb_prepare(modulus, comb, bases[0], exponent_bits));
+    assert_ok(hermes_comb_raise(modulus, comb, exponent_bits, jobs, OPERAND_KINDS));
+    for (size_t i = 0; i < OPERAND_KINDS; i++) {
+        mpz_powm(expected, VIEW(bases[0], limbs), VIEW(exponents[i], jobs[i].exponent_limbs), VIEW(n, limbs));
+        assert_expected(results[i]);
+    }
+}
+
 static void check_modmul(const struct hermes_modulus *modulus, enum operand_kind a, enum operand_kind b)
 {
     make_base(bases[0], a);
@@ -147,6 +164,7 @@ TEST(long_exponents_at_the_usual_sizes)
         AUTO(hermes_modulus_free)
         struct hermes_modulus *modulus = make_modulus(shapes[i].modulus_bits / GMP_LIMB_BITS, MODULUS_RANDOM);
         check_batch(modulus, FULL_BATCH, shapes[i].exponent_bits);
+        check_comb(modulus, OPERAND_RANDOM, shapes[i].exponent_bits);
     }
 }
 
@@ -157,6 +175,7 @@ TEST(every_short_exponent_length)
     for (size_t bits = 0; bits <= most_bits; bits++) {
         AUTO(hermes_modulus_free) struct hermes_modulus *modulus = make_modulus(1 + bits % 3, MODULUS_RANDOM);
         check_batch(modulus, FULL_BATCH, bits);
+        check_comb(modulus, bits % 2 ? OPERAND_RANDOM : bits % OPERAND_KINDS, bits);
     }
 }
 

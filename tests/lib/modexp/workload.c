@@ -36,6 +36,16 @@ void workload_fill(struct workload *workload, mp_limb_t (*next_limb)(void))
     }
 }
 
+static hermes_status run_comb(struct workload *workload, const struct hermes_modulus *modulus)
+{
+    static mp_limb_t comb[HERMES_COMB_TEETH * WORKLOAD_LIMBS];
+    const struct hermes_comb_job job = {workload->outputs[OUTPUT_COMB], workload->exponents[0],
+                                        workload->exponent_bits / GMP_LIMB_BITS + 1};
+
+    TRY(hermes_comb_prepare(modulus, comb, workload->bases[0], workload->exponent_bits));
+    return hermes_comb_raise(modulus, comb, workload->exponent_bits, &job, 1);
+}
+
 static hermes_status run_calls(struct workload *workload, const struct hermes_modulus *modulus)
 {
     static const mp_limb_t public_exponents[] = {3, 0x3ff};
@@ -54,6 +64,7 @@ static hermes_status run_calls(struct workload *workload, const struct hermes_mo
     TRY(hermes_modexp(modulus, workload->outputs[OUTPUT_SINGLE], workload->bases[0], workload->exponents[0],
                       workload->exponent_bits));
     TRY(hermes_modexp_product_var(modulus, workload->outputs[OUTPUT_PRODUCT], powers, COUNT_OF(powers)));
+    TRY(run_comb(workload, modulus));
     return hermes_modmul(modulus, workload->outputs[OUTPUT_MODMUL], workload->bases[0], workload->bases[1]);
 }
 

@@ -11,7 +11,8 @@
 #include <hermes/status.h>
 
 enum {
-    HERMES_MODEXP_MAX_BITS = 16384
+    HERMES_MODEXP_MAX_BITS = 16384,
+    HERMES_COMB_TEETH = 15
 };
 
 struct hermes_modulus;
@@ -45,6 +46,21 @@ HERMES_MUST_USE hermes_status hermes_modexp_batch(const struct hermes_modulus *m
 /* A batch of one. */
 HERMES_MUST_USE hermes_status hermes_modexp(const struct hermes_modulus *modulus, mp_limb_t *result,
                                             const mp_limb_t *base, const mp_limb_t *exponent, size_t exponent_bits);
+
+/* For a base that is raised again and again. Its comb is HERMES_COMB_TEETH numbers of the modulus's length. Making it
+ * costs about two thirds of a power, and each power then about a quarter. */
+HERMES_MUST_USE hermes_status hermes_comb_prepare(const struct hermes_modulus *modulus, mp_limb_t *comb,
+                                                  const mp_limb_t *base, size_t exponent_bits);
+
+struct hermes_comb_job {
+    mp_limb_t *result;
+    const mp_limb_t *exponent; /* below 2^exponent_bits */
+    size_t exponent_limbs;
+};
+
+/* exponent_bits must be that of the comb. Time and memory accesses depend on the sizes and the count alone. */
+HERMES_MUST_USE hermes_status hermes_comb_raise(const struct hermes_modulus *modulus, const mp_limb_t *comb,
+                                                size_t exponent_bits, const struct hermes_comb_job *jobs, size_t count);
 
 struct hermes_power {
     const mp_limb_t *base;
