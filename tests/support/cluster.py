@@ -104,7 +104,7 @@ class Cluster:
 
     def killed_at(self, step, *words):
         """Kills a command when it has waited for the nodes that often. Returns False if it succeeds before."""
-        environment = {**os.environ, "LD_PRELOAD": str(BUILD / "bin" / "die_at_poll.so"), "DIE_AT_POLL": str(step)}
+        environment = {**os.environ, "LD_PRELOAD": str(BUILD / "bin" / "admin_mishaps.so"), "DIE_AT_POLL": str(step)}
         code = self.hermes(*words, env=environment, check=False).returncode
         assert code in (0, -signal.SIGKILL)
         return code != 0
@@ -119,6 +119,14 @@ class Cluster:
         node = self.start_node(name, run_options)
         self.hermes("node", "add", node.name, node.address, node.token)
         return node
+
+    def add_admin(self, name):
+        """Returns the new admin's folder."""
+        home, node = self.folder / name, self.nodes[0]
+        token = self.hermes("init", "--join", self.token, "--no-passphrase", home=home).stdout.strip()
+        self.hermes("admin", "add", name, token)
+        self.hermes("node", "add", node.name, node.address, node.token, home=home)
+        return home
 
     def new_key(self, name="web", bits=2048):
         """Makes an ordinary private key with OpenSSL, and returns its path."""

@@ -40,7 +40,7 @@ static hermes_status absorb_admins(struct node *node, struct hermes_bytes encode
     TRY(admins_parse(&admins, &node->root, encoded));
     if (held && stamp_compare(&admins->envelope.stamp, &held->stamp) <= 0)
         return HERMES_OK;
-    TRY_IN(timed_save(node, NULL, encoded), "cannot store the admin list");
+    TRY_IN(governance_save(node, admins, NULL), "cannot store the admin list");
     alarm_if_rivals(node, NULL, "admin lists", &admins->envelope.stamp, held);
     admins_release(node->admins);
     node->admins = TAKE(admins);

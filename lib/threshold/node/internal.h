@@ -2,6 +2,7 @@
  *
  *   node.c         the entry points, and who may ask for what
  *   slot.c         the table of keys, and the one place where a key's state is saved
+ *   governance.c   storing the admin list, and accepting ballots
  *   absorb.c       taking in signed objects and certificates; the only place where shares are erased
  *   audit.c        describing what that changed
  *   sync.c         telling others what this node has
@@ -75,6 +76,7 @@ struct node {
     uint64_t disk_probe_at; /* HERMES_NEVER unless the latest write was too slow */
 
     struct admins *admins;
+    struct ballot *ballots[BALLOT_SCOPES]; /* the highest that it has accepted; NULL for none */
     size_t slot_count;
     struct slot **slots; /* by rising id */
     struct slot **heap;  /* the same, earliest wake_at first */
@@ -165,6 +167,13 @@ void slot_note_peer(struct slot *slot, const struct channel_key *peer, const str
 HERMES_MUST_USE hermes_status slot_scheme(struct scheme **out, struct slot *slot, const struct key_params *params);
 
 void slots_free(struct node *node);
+
+/* ---- governance.c ---- */
+
+/* Stores the list with the node's ballots, one of which new_ballot replaces unless it is NULL. */
+HERMES_MUST_USE hermes_status governance_save(struct node *node, const struct admins *admins,
+                                              const struct ballot *new_ballot);
+HERMES_MUST_USE hermes_status handle_ballot(struct node *node, struct request *request);
 
 /* ---- absorb.c ---- */
 

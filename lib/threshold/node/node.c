@@ -17,6 +17,7 @@ static const struct {
     [REQUEST_READY] = {ROLE_NONE, handle_ready},          /* one of its receivers */
     [REQUEST_PREPARE] = {ROLE_NONE, handle_prepare},      /* its coordinator */
     [REQUEST_FINDINGS] = {ROLE_MONITOR, handle_findings}, /* an admin too */
+    [REQUEST_BALLOT] = {ROLE_MONITOR, handle_ballot},     /* the ballot is signed */
 };
 
 void report(const struct node *node, const struct slot *slot, enum node_event_kind kind, const char *format, ...)
@@ -53,15 +54,9 @@ void node_free(struct node *node)
     calls_free(node);
     slots_free(node);
     admins_release(node->admins);
+    for (enum ballot_scope scope = 0; scope < BALLOT_SCOPES; scope++)
+        ballot_release(node->ballots[scope]);
     free(node);
-}
-
-hermes_status node_load_admins(struct node *node, struct hermes_bytes saved)
-{
-    REQUIRE(!node->admins, HERMES_ERR_EXISTS, "the admin list is loaded already");
-    TRY(admins_parse(&node->admins, &node->root, saved));
-    node->io.publish_admins(node->io.context, node->admins);
-    return HERMES_OK;
 }
 
 static hermes_status dispatch(struct node *node, const struct channel_key *peer, struct hermes_bytes message,

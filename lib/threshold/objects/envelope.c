@@ -18,6 +18,7 @@ static const struct {
     [OBJECT_ADMINS] = {"the admin list", "hermes/1 admins"},
     [OBJECT_ROSTER] = {"the roster", "hermes/1 roster"},
     [OBJECT_POLICY] = {"the policy", "hermes/1 policy"},
+    [OBJECT_BALLOT] = {"the ballot", "hermes/1 ballot"},
 };
 
 int stamp_compare(const struct stamp *a, const struct stamp *b)

@@ -8,6 +8,7 @@ enum object_kind {
     OBJECT_ADMINS = 1,
     OBJECT_ROSTER = 2,
     OBJECT_POLICY = 3,
+    OBJECT_BALLOT = 4,
 };
 
 /* Write the fields between these two. */

@@ -39,7 +39,7 @@ hermes_status request_open(struct hermes_reader *in, enum request_type *type, st
     unsigned code;
 
     TRY(open_message(in, &code, request));
-    REQUIRE(code >= REQUEST_OPERATE && code <= REQUEST_FINDINGS, HERMES_ERR_VERSION,
+    REQUIRE(code >= REQUEST_OPERATE && code <= REQUEST_BALLOT, HERMES_ERR_VERSION,
             "request type %u needs a later release", code);
     REQUIRE(code <= REQUEST_LIST || code >= REQUEST_MEMBERS, HERMES_ERR_VERSION,
             "release 0.1.0 shares keys unsafely; upgrade the sender");
@@ -310,6 +310,20 @@ hermes_status findings_reply_parse(struct key_findings **entries, size_t *count,
     *entries = TAKE(page);
     *count = length;
     return HERMES_OK;
+}
+
+void ballot_request_write(struct hermes_buffer *out, const struct ballot *ballot)
+{
+    request_begin(out, REQUEST_BALLOT);
+    hermes_write(out, ballot->envelope.encoded.data, ballot->envelope.encoded.size);
+}
+
+hermes_status ballot_reply_parse(struct ballot **out, const struct signing_key *root, struct hermes_bytes message)
+{
+    struct hermes_reader in;
+
+    TRY(reply_open(&in, message));
+    return ballot_parse(out, root, hermes_read_rest(&in));
 }
 
 void import_request_write(struct hermes_buffer *out, const struct header *header, struct hermes_bytes commitments,

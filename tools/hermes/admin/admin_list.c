@@ -3,6 +3,7 @@
 #include <hermes/array.h>
 #include <hermes/clock.h>
 
+#include "admin/ballots.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
 
@@ -70,8 +71,8 @@ bool admins_have_name(const struct admins *admins, const char *name)
     return false;
 }
 
-static hermes_status sign_list(struct records *records, const struct secret_identity *root, uint64_t version,
-                               const char *removed, const struct newcomer *added)
+hermes_status admins_revise(struct records *records, const struct secret_identity *root, uint64_t version,
+                            const char *removed, const struct newcomer *added)
 {
     const struct admins *base = records->admins;
     struct admin entries[ADMINS_MAX];
@@ -99,22 +100,18 @@ static hermes_status sign_list(struct records *records, const struct secret_iden
     return HERMES_OK;
 }
 
-/* Following the clock, a list outranks an earlier one that was abandoned on a node that is now away. */
-hermes_status admins_revise(struct records *records, const struct secret_identity *root, const char *removed,
-                            const struct newcomer *added)
+uint64_t admins_next_version(uint64_t previous)
 {
-    if (!records->admins)
-        return sign_list(records, root, 1, removed, added);
-
-    uint64_t least = records->admins->envelope.stamp.version + TENTATIVE_VERSIONS + 1;
+    uint64_t least = previous + TENTATIVE_VERSIONS + 1;
     uint64_t now = hermes_unix_time();
-    return sign_list(records, root, now > least && now < CLOCK_VERSION_MAX ? now : least, removed, added);
+
+    return now > least && now < CLOCK_VERSION_MAX ? now : least;
 }
 
 hermes_status admins_revise_tentatively(struct records *records, const struct secret_identity *root,
                                         const struct newcomer *added)
 {
-    return sign_list(records, root, records->admins->envelope.stamp.version + 1, NULL, added);
+    return admins_revise(records, root, records->admins->envelope.stamp.version + 1, NULL, added);
 }
 
 hermes_status admins_publish(struct cluster *cluster, const struct key_set *changed)
@@ -126,6 +123,7 @@ hermes_status admins_publish(struct cluster *cluster, const struct key_set *chan
     TRY(cluster_save(cluster));
     TRY(sync_deliver(cluster, changed));
     TRY(cluster_greet(cluster));
+    TRY(ballot_confirm(cluster));
     REQUIRE(stamp_compare(&records->admins->envelope.stamp, &published) == 0, HERMES_ERR_STALE,
             "somebody else has just changed the admin list; run the command again");
 

@@ -43,10 +43,12 @@ HERMES_MUST_USE hermes_status newcomer_of_folder(struct newcomer *out, const str
 
 bool admins_have_name(const struct admins *admins, const char *name);
 
+uint64_t admins_next_version(uint64_t previous);
+
 /* Signs the next list into the records: the present one without the entries named `removed`, and with those added.
  * Either may be NULL. */
 HERMES_MUST_USE hermes_status admins_revise(struct records *records, const struct secret_identity *root,
-                                            const char *removed, const struct newcomer *added);
+                                            uint64_t version, const char *removed, const struct newcomer *added);
 
 /* The same for a present list that may be out of date. The result ranks below any later list that it has missed. */
 HERMES_MUST_USE hermes_status admins_revise_tentatively(struct records *records, const struct secret_identity *root,

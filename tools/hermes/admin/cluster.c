@@ -1,7 +1,16 @@
 #include "admin/cluster.h"
 
+#include <poll.h>
+#include <sodium.h>
+
 #include <hermes/array.h>
-#include <hermes/clock.h>
+
+#include "admin/ballots.h"
+
+enum {
+    TRIES_MAX = 8,
+    FIRST_BACKOFF_MS = 100
+};
 
 hermes_status key_set_add(struct key_set *set, struct key *key)
 {
@@ -35,12 +44,18 @@ hermes_status cluster_open(struct cluster *cluster, const struct options *option
     return peers_start(&cluster->peers, cluster->identity, options->timeout_ms);
 }
 
-void cluster_close(struct cluster *cluster)
+static void forget_survey(struct cluster *cluster)
 {
     for (size_t i = 0; i < cluster->keys.count; i++)
         key_free(cluster->keys.all[i]);
     key_set_clear(&cluster->keys);
     peers_clear(&cluster->peers);
+    ballots_begin(cluster, NULL);
+}
+
+void cluster_close(struct cluster *cluster)
+{
+    forget_survey(cluster);
     hermes_secret_free(cluster->identity);
     passphrase_clear(&cluster->passphrase);
     folder_close(&cluster->folder);
@@ -143,13 +158,15 @@ hermes_status cluster_greet(struct cluster *cluster)
     return greet_round(cluster);
 }
 
-/* A change that no node took must not come back later from the copy. */
+/* A change that no node took must not come back later from the copy, unless it is a forced deletion. */
 static bool needs_copy(const struct cluster *cluster, const struct key *key)
 {
     const struct summary ours = key_summary(key);
 
     if (stamp_compare(&ours.roster, &key->copied_roster) == 0 && stamp_compare(&ours.policy, &key->copied_policy) == 0)
         return false;
+    if (key->written_off)
+        return true;
     for (size_t i = 0; i < cluster->peers.count; i++) {
         const struct summary *theirs = peer_summary(cluster->peers.all[i], &key->id);
         if (theirs && stamp_compare(&theirs->roster, &ours.roster) == 0 &&
@@ -190,12 +207,27 @@ static hermes_status conclude(struct cluster *cluster, hermes_status outcome)
     return FAIL(outcome, "%s", message);
 }
 
+static hermes_status run_until_decided(struct cluster *cluster, enum access access, command_fn *command,
+                                       const void *request)
+{
+    for (unsigned tries = 1;; tries++) {
+        ballots_begin(cluster, access == ACCESS_ADMIN ? cluster->identity : NULL);
+        hermes_status status = conclude(cluster, command(cluster, request));
+        if (status == HERMES_OK || !cluster->ballots.lost || tries == TRIES_MAX)
+            return status;
+        cli_note("Another admin is making a change; starting again.");
+        forget_survey(cluster);
+        poll(NULL, 0, (int)randombytes_uniform(FIRST_BACKOFF_MS << tries));
+        TRY(peers_start(&cluster->peers, cluster->identity, cluster->options->timeout_ms));
+    }
+}
+
 int cluster_run(const struct options *options, enum access access, command_fn *command, const void *request)
 {
     CLUSTER(cluster);
     hermes_status status = cluster_open(&cluster, options, access);
 
-    return cli_finish(status == HERMES_OK ? conclude(&cluster, command(&cluster, request)) : status);
+    return cli_finish(status == HERMES_OK ? run_until_decided(&cluster, access, command, request) : status);
 }
 
 hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft)
@@ -204,8 +236,7 @@ hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, cons
     AUTO(roster_release) struct roster *roster = NULL;
     struct roster numbered = *draft;
 
-    TRY(object_next_version(&numbered.envelope.stamp.version, records->admins, key_summary(key).roster.version,
-                            hermes_unix_time()));
+    TRY(ballot_version(&numbered.envelope.stamp.version, cluster, key_summary(key).roster.version));
     TRY(roster_sign(&roster, &numbered, &records->root, cluster->identity));
     TRY(records_note_departures(records, key->roster, roster));
     TRY(records_note_departures(records, key->floor_roster, roster));
@@ -219,8 +250,7 @@ hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, stru
     AUTO(policy_release) struct policy *policy = NULL;
     struct policy draft = {.key_id = key->id, .count = count, .grants = grants};
 
-    TRY(object_next_version(&draft.envelope.stamp.version, records->admins, key_summary(key).policy.version,
-                            hermes_unix_time()));
+    TRY(ballot_version(&draft.envelope.stamp.version, cluster, key_summary(key).policy.version));
     TRY(policy_sign(&policy, &draft, &records->root, cluster->identity));
     key_set_policy(key, policy);
     return HERMES_OK;

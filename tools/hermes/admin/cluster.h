@@ -22,6 +22,15 @@ enum access {
     ACCESS_ADMIN,
 };
 
+/* See ballots.h. */
+struct ballots {
+    const struct secret_identity *signer; /* NULL if the command takes none */
+    struct ballot *own;
+    uint64_t highest_other;
+    unsigned renewals;
+    bool lost;
+};
+
 struct cluster {
     const struct options *options;
     struct folder folder;
@@ -29,6 +38,7 @@ struct cluster {
     struct secret_identity *identity;
     struct peers peers;
     struct trust trust;
+    struct ballots ballots;
     struct key_set keys; /* owned; by rising id */
 };
 
@@ -50,7 +60,8 @@ HERMES_MUST_USE hermes_status cluster_save(struct cluster *cluster);
 
 typedef hermes_status command_fn(struct cluster *cluster, const void *request);
 
-/* Opens the cluster, runs a command, saves whatever its outcome, and returns the exit code. */
+/* Opens the cluster, runs a command, saves whatever its outcome, and returns the exit code. A command that
+ * loses its ballot is run again, so it must print nothing before ballot_confirm. */
 int cluster_run(const struct options *options, enum access access, command_fn *command, const void *request);
 
 struct peer *cluster_peer(const struct cluster *cluster, const struct member *member);
@@ -61,7 +72,7 @@ struct key *cluster_key(const struct cluster *cluster, const struct key_id *id);
 /* Finds the key or adds it with nothing in it. */
 HERMES_MUST_USE hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const struct key_id *id);
 
-/* Sign a draft under the next version, and make the result the key's. */
+/* Sign a draft under the ballot's version, and make the result the key's. */
 HERMES_MUST_USE hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft);
 HERMES_MUST_USE hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, struct grant *grants,
                                                   size_t count);

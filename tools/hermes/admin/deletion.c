@@ -17,9 +17,10 @@ hermes_status delete_key(struct cluster *cluster, struct key *key)
     const struct records *records = &cluster->folder.records;
     unsigned unconfirmed = 0;
 
+    key->written_off = cluster->options->force;
     if (!key_is_deleted(key))
         TRY(sign_deletion(cluster, key));
-    TRY(sync_deliver(cluster, &(struct key_set){1, &key}));
+    TRY(sync_commit(cluster, &(struct key_set){1, &key}));
     REQUIRE(key_is_deleted(key), HERMES_ERR_STALE, "another admin has just changed key %s; see 'hermes status'",
             key->roster->name);
 
@@ -29,7 +30,7 @@ hermes_status delete_key(struct cluster *cluster, struct key *key)
             leftover->roster_version != key->roster->envelope.stamp.version)
             continue;
         unconfirmed++;
-        REQUIRE(unconfirmed < leftover->threshold, HERMES_ERR_UNREACHABLE,
+        REQUIRE(unconfirmed < leftover->threshold || key->written_off, HERMES_ERR_UNREACHABLE,
                 "the nodes that have not erased key %s are enough to use it%s; run the command again once they answer",
                 key->roster->name, describe_trouble(cluster, NULL).text);
     }

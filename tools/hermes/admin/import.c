@@ -94,13 +94,13 @@ hermes_status import_key(struct cluster *cluster, struct key *key, const struct 
     if (!key->policy || key_is_deleted(key))
         TRY(cluster_sign_policy(cluster, key, NULL, 0));
     TRY(cluster_sign_roster(cluster, key, draft));
-    const struct stamp signed_roster = key->roster->envelope.stamp;
     TRY(cluster_save(cluster));
-    TRY(sync_deliver(cluster, &keys));
-    REQUIRE(stamp_compare(&key->roster->envelope.stamp, &signed_roster) == 0, HERMES_ERR_STALE,
-            "another admin has just changed key %s; see 'hermes status'", draft->name);
+    TRY(sync_commit(cluster, &keys));
     TRY(quorum_require_stored(cluster, key, REACH_ALL));
     TRY(certify(cluster, key, scheme, &shares));
+
+    /* Until the certificate is out, another split under this name would take the key for an abandoned one. */
+    TRY(reshare_commit(cluster, &keys));
     return reshare_await(cluster, &keys);
 }
 

@@ -14,6 +14,7 @@ struct key {
 
     struct stamp copied_roster, copied_policy; /* what the folder's copy holds */
     bool floor_roster_signed_again;            /* so nodes need it although they have its stamp */
+    bool written_off;                          /* deleted by force, though no node may know */
 };
 
 void key_free(struct key *key);

@@ -17,6 +17,7 @@ struct peer {
 
     /* What it has said, as of its latest answer. */
     bool greeted;
+    bool has_ballot; /* the command's ballot is the highest that it has accepted */
     bool listed;
     struct stamp admins;
     size_t key_count;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct trouble describe_trouble(const struct cluster *cluster, const struct roster *roster)
 {
@@ -38,6 +39,16 @@ unsigned count_holders(const struct cluster *cluster, const struct key *key)
     return count;
 }
 
+static size_t readers_needed(const struct roster *roster)
+{
+    return MAX(roster->threshold, roster->count / 2 + 1);
+}
+
+static bool under_ballot(const struct cluster *cluster, const struct peer *peer)
+{
+    return peer && (peer->has_ballot || !cluster->ballots.signer);
+}
+
 /* A holder that has lost its disk may have lost a revocation with it, so it counts only if everybody answers. */
 static hermes_status require_heard_in(const struct cluster *cluster, const struct key *key, const struct roster *roster)
 {
@@ -49,6 +60,8 @@ static hermes_status require_heard_in(const struct cluster *cluster, const struc
     for (size_t i = 0; i < roster->count; i++) {
         const struct peer *peer = cluster_peer(cluster, &roster->members[i]);
         const struct summary *theirs = peer_summary(peer, &key->id);
+        if (!under_ballot(cluster, peer))
+            continue;
         if (theirs)
             heard +=
                 stamp_compare(&theirs->roster, &ours.roster) <= 0 && stamp_compare(&theirs->policy, &ours.policy) <= 0;
@@ -57,18 +70,27 @@ static hermes_status require_heard_in(const struct cluster *cluster, const struc
     }
     if (!holds_shares || heard + empty == roster->count)
         heard += empty;
-    REQUIRE(heard >= roster->threshold, HERMES_ERR_UNREACHABLE,
-            "key %s could be read from only %u of its %zu nodes, and it takes %u to be sure of the latest changes%s",
-            key->roster->name, heard, roster->count, roster->threshold, describe_trouble(cluster, roster).text);
+    REQUIRE(heard >= readers_needed(roster), HERMES_ERR_UNREACHABLE,
+            "key %s could be read from only %u of its %zu nodes, and it takes %zu to be sure of the latest changes%s",
+            key->roster->name, heard, roster->count, readers_needed(roster), describe_trouble(cluster, roster).text);
     return HERMES_OK;
+}
+
+static hermes_status require_heard(const struct cluster *cluster, const struct key *key)
+{
+    TRY(require_heard_in(cluster, key, key->roster));
+    return key->floor && !key_is_settled(key) ? require_heard_in(cluster, key, key->floor_roster) : HERMES_OK;
+}
+
+bool quorum_has_read(const struct cluster *cluster, const struct key *key)
+{
+    return !key_is_orphaned(key, cluster->folder.records.admins) && require_heard(cluster, key) == HERMES_OK;
 }
 
 hermes_status quorum_require_heard(const struct cluster *cluster, const struct key *key)
 {
-    hermes_status status = require_heard_in(cluster, key, key->roster);
+    hermes_status status = key_is_deleted(key) ? HERMES_OK : require_heard(cluster, key);
 
-    if (status == HERMES_OK && key->floor && !key_is_settled(key))
-        status = require_heard_in(cluster, key, key->floor_roster);
     REQUIRE(status == HERMES_OK || cluster->options->force, status,
             "%s; bring nodes back, or if they are gone for good, give --force", hermes_error_message());
     if (status != HERMES_OK)
@@ -95,18 +117,25 @@ static hermes_status require_stored_in(const struct cluster *cluster, const stru
         [REACH_ALL] = roster->count,
     };
     size_t stored = 0;
+    size_t decided = 0;
 
     for (size_t i = 0; i < roster->count; i++) {
         const struct peer *peer = cluster_peer(cluster, &roster->members[i]);
         const struct summary *theirs = peer_summary(peer, &key->id);
-        stored += theirs && stamp_compare(&peer->admins, admins) == 0 &&
-                  stamp_compare(&theirs->roster, &ours.roster) == 0 &&
-                  stamp_compare(&theirs->policy, &ours.policy) == 0;
+        bool has_all = theirs && stamp_compare(&peer->admins, admins) == 0 &&
+                       stamp_compare(&theirs->roster, &ours.roster) == 0 &&
+                       stamp_compare(&theirs->policy, &ours.policy) == 0;
+        stored += has_all;
+        decided += has_all && under_ballot(cluster, peer);
     }
     REQUIRE(stored >= needs[reach], HERMES_ERR_UNREACHABLE,
             "only %zu of the %zu nodes of key %s have stored the change, and it takes %zu%s; run the command again "
             "once they answer",
             stored, roster->count, key->roster->name, needs[reach], describe_trouble(cluster, roster).text);
+    REQUIRE(decided + readers_needed(roster) > roster->count || cluster->options->force, HERMES_ERR_UNREACHABLE,
+            "only %zu of the %zu nodes of key %s have confirmed the change, so a later one could undo it%s; run the "
+            "command again once they answer",
+            decided, roster->count, key->roster->name, describe_trouble(cluster, roster).text);
     return HERMES_OK;
 }
 

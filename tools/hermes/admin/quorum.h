@@ -1,18 +1,24 @@
 /* How many members must be heard before a change, and how many must store it.
  *
- * A change holds once l-k+1 members have it, since the rest are too few to sign. Any k members include one of those, so
- * whoever reads from k sees every change that held. While a reshare is unfinished both of its rosters count. */
+ * A command reads from k members, and from a majority, under its ballot. Its change is decided once so many have stored
+ * it under that ballot that every later reader meets one. What takes something away also needs l-k+1, so that the rest
+ * are too few to sign. While a reshare is unfinished both of its rosters count. */
 #pragma once
 
 #include "admin/cluster.h"
 
-/* Fails unless the key is fit to change and k members have shown all that they have. --force makes it a warning. */
+/* Fails unless the key is fit to change and enough members have shown all that they have. --force makes it a warning.
+ */
 HERMES_MUST_USE hermes_status quorum_require_read(const struct cluster *cluster, const struct key *key);
 
 /* The same without the check that no removed admin's objects are in force. */
 HERMES_MUST_USE hermes_status quorum_require_heard(const struct cluster *cluster, const struct key *key);
 
+/* Whether quorum_require_read would pass without --force. */
+bool quorum_has_read(const struct cluster *cluster, const struct key *key);
+
 enum reach {
+    REACH_DECIDING, /* no more than any change takes */
     REACH_BLOCKING, /* l-k+1, for what takes something away */
     REACH_SERVING,  /* k, for what gives something */
     REACH_ALL,

@@ -132,6 +132,14 @@ static hermes_status explain_delay(const struct cluster *cluster, const struct k
                 key->roster->name, *reason ? ": " : "", reason, describe_trouble(cluster, NULL).text);
 }
 
+hermes_status reshare_commit(struct cluster *cluster, const struct key_set *keys)
+{
+    TRY(sync_commit(cluster, keys));
+    for (size_t i = 0; i < keys->count; i++)
+        TRY(quorum_require_stored(cluster, keys->all[i], REACH_DECIDING));
+    return HERMES_OK;
+}
+
 hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
 {
     AUTO_KEY_SET struct key_set waiting = {0};

@@ -7,6 +7,9 @@
 HERMES_MUST_USE hermes_status reshare_check(const struct cluster *cluster, const struct key *key,
                                             const struct roster *next);
 
+/* Delivers the rosters that the command has signed, and fails unless they are decided. */
+HERMES_MUST_USE hermes_status reshare_commit(struct cluster *cluster, const struct key_set *keys);
+
 /* Delivers the keys, and waits until the new members hold the shares and the old ones that are up have erased theirs.
  */
 HERMES_MUST_USE hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys);

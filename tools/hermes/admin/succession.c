@@ -55,7 +55,6 @@ static hermes_status draft_change(struct draft *draft, const struct cluster *clu
     return draft_finish(draft, cluster, &(struct shape){0}, key->roster);
 }
 
-/* A key that already has its new roster, from an earlier run, is only waited for. */
 static hermes_status choose_keys(struct key_set *chosen, const struct cluster *cluster, struct succession change)
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
@@ -65,8 +64,7 @@ static hermes_status choose_keys(struct key_set *chosen, const struct cluster *c
             continue;
 
         TRY(draft_change(&draft, cluster, key, change));
-        bool is_done = draft_matches(&draft, key->roster) && key_is_settled(key);
-        hermes_status status = is_done ? HERMES_OK : reshare_check(cluster, key, &draft.roster);
+        hermes_status status = reshare_check(cluster, key, &draft.roster);
         REQUIRE(status == HERMES_OK || cluster->options->force, status, "%s%s", hermes_error_message(),
                 change.successor && key_is_below_threshold(cluster, key) ? ", after repeating this with --force" : "");
         if (status != HERMES_OK) {
@@ -99,20 +97,38 @@ static hermes_status record(struct cluster *cluster, struct succession change)
     return HERMES_OK;
 }
 
+/* A change that failed, and lies on a node that is away, may name the departing node in any key. It must be outranked.
+ */
+static hermes_status sign_bystanders(struct key_set *signed_keys, struct cluster *cluster, const char *name)
+{
+    for (size_t i = 0; i < cluster->keys.count; i++) {
+        struct key *key = cluster->keys.all[i];
+        if (key_is_deleted(key) || involves(key, name) || reshare_check(cluster, key, key->roster) != HERMES_OK ||
+            !quorum_has_read(cluster, key))
+            continue;
+        TRY(cluster_sign_roster(cluster, key, key->roster));
+        TRY(key_set_add(signed_keys, key));
+    }
+    return HERMES_OK;
+}
+
 hermes_status succeed_node(struct cluster *cluster, const char *name, const struct member *successor)
 {
     const struct succession change = {name, successor};
     AUTO_KEY_SET struct key_set keys = {0};
+    AUTO_KEY_SET struct key_set signed_keys = {0};
 
     TRY(choose_keys(&keys, cluster, change));
     TRY(record(cluster, change));
+    TRY(sign_bystanders(&signed_keys, cluster, name));
     for (size_t i = 0; i < keys.count; i++) {
         struct draft draft;
         TRY(draft_change(&draft, cluster, keys.all[i], change));
-        if (!draft_matches(&draft, keys.all[i]->roster))
-            TRY(cluster_sign_roster(cluster, keys.all[i], &draft.roster));
+        TRY(cluster_sign_roster(cluster, keys.all[i], &draft.roster));
+        TRY(key_set_add(&signed_keys, keys.all[i]));
     }
     TRY(cluster_save(cluster));
-    TRY(reshare_await(cluster, &keys));
+    TRY(reshare_commit(cluster, &signed_keys));
+    TRY(reshare_await(cluster, &signed_keys));
     return reshare_report(cluster, &keys);
 }

@@ -2,6 +2,7 @@
 
 #include <hermes/array.h>
 
+#include "admin/ballots.h"
 #include "admin/inquiry.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
@@ -120,14 +121,23 @@ static hermes_status select_listed(struct cluster *cluster, struct selection sel
     return selection.id ? select_key(cluster, selection.id) : HERMES_OK;
 }
 
-static hermes_status select_copied(struct cluster *cluster)
+static bool is_listed(const struct peers *peers, const struct key_id *id)
+{
+    for (size_t i = 0; i < peers->count; i++)
+        if (peer_summary(peers->all[i], id))
+            return true;
+    return false;
+}
+
+static hermes_status select_copied(struct cluster *cluster, bool listed_too)
 {
     AUTO_FREE struct key_id *ids = NULL;
     size_t count = 0;
 
     TRY(folder_list_copies(&ids, &count, &cluster->folder));
     for (size_t i = 0; i < count; i++)
-        TRY(select_key(cluster, &ids[i]));
+        if (listed_too || !is_listed(&cluster->peers, &ids[i]))
+            TRY(select_key(cluster, &ids[i]));
     return HERMES_OK;
 }
 
@@ -272,13 +282,16 @@ static hermes_status gather(struct cluster *cluster, struct selection selection)
     do {
         TRY(cluster_greet(cluster));
         TRY(require_standing(cluster));
+        TRY(ballot_take(cluster));
         TRY(list_keys(&cluster->peers));
         TRY(select_listed(cluster, selection));
-        if (selection.everything)
-            TRY(select_copied(cluster));
+        if (selection.everything || selection.lost_too)
+            TRY(select_copied(cluster, selection.everything));
         TRY(fetch(cluster, true));
         TRY(fetch(cluster, false));
         TRY(meet_nodes(cluster));
+        TRY(cluster_greet(cluster));
+        TRY(ballot_take(cluster));
     } while (any_unlisted(&cluster->peers));
     drop_unproven(cluster);
     return HERMES_OK;

@@ -8,6 +8,7 @@ struct selection {
     bool everything;
     const char *names; /* a list of key names and ids in hex */
     const struct key_id *id;
+    bool lost_too; /* the keys that only the folder's copies know, whose names are still taken */
 };
 
 /* Adds the selected keys to the cluster's. Nodes that do not answer are no failure. */

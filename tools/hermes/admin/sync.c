@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include "admin/ballots.h"
+
 enum {
     PAUSE_MS = 100
 };
@@ -78,6 +80,12 @@ hermes_status sync_deliver(struct cluster *cluster, const struct key_set *keys)
     TRY(sync_run(cluster));
     sync_settle_leftovers(cluster);
     return HERMES_OK;
+}
+
+hermes_status sync_commit(struct cluster *cluster, const struct key_set *keys)
+{
+    TRY(sync_deliver(cluster, keys));
+    return ballot_confirm(cluster);
 }
 
 hermes_status sync_meet_members(struct cluster *cluster, const struct roster *roster)

@@ -13,6 +13,9 @@ HERMES_MUST_USE hermes_status sync_run(struct cluster *cluster);
  * summaries. */
 HERMES_MUST_USE hermes_status sync_deliver(struct cluster *cluster, const struct key_set *keys);
 
+/* The same for what the command has signed, and then confirms its ballot. */
+HERMES_MUST_USE hermes_status sync_commit(struct cluster *cluster, const struct key_set *keys);
+
 /* Makes peers of a roster's members, which may be NULL. */
 HERMES_MUST_USE hermes_status sync_meet_members(struct cluster *cluster, const struct roster *roster);
 

@@ -67,6 +67,8 @@ hermes_status terms_parse_expiry(struct grant *grant, const char *text)
     if (strcmp(text, "never") == 0)
         return HERMES_OK;
     if (!parse_date(&grant->expires, text)) {
+        REQUIRE(text[strspn(text, "0123456789. ")] != '\0' || !*text, HERMES_ERR_INVALID,
+                "\"%s\" has no unit; write 90d for days, 90h for hours or 90s for seconds", text);
         REQUIRE(hermes_duration_parse(text, &ms) == HERMES_OK, HERMES_ERR_INVALID,
                 "\"%s\" is not a duration (90d), a date in UTC (2030-01-31, 2030-01-31T12:00:00Z) or \"never\"", text);
         grant->expires = now + ms / 1000;

@@ -26,6 +26,7 @@ enum request_type {
     REQUEST_READY = 15,
     REQUEST_PREPARE = 16,
     REQUEST_FINDINGS = 17, /* admin or monitor */
+    REQUEST_BALLOT = 18,   /* admin, or monitor with the root key */
 };
 
 HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct hermes_bytes request);
@@ -122,6 +123,12 @@ struct key_findings {
 void findings_request_write(struct hermes_buffer *out, const struct key_id *after);
 HERMES_MUST_USE hermes_status findings_reply_parse(struct key_findings **entries, size_t *count,
                                                    struct hermes_bytes message);
+
+/* ---- BALLOT: the node stores the ballot if its version is the highest yet, and replies with the highest ---- */
+
+void ballot_request_write(struct hermes_buffer *out, const struct ballot *ballot);
+HERMES_MUST_USE hermes_status ballot_reply_parse(struct ballot **out, const struct signing_key *root,
+                                                 struct hermes_bytes message);
 
 /* ---- IMPORT: a node's share of a split ---- */
 

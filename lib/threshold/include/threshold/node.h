@@ -50,9 +50,9 @@ struct node_event {
 struct node_io {
     void *context;
 
-    /* Replaces what is stored for a key, or the admin list if key_id is NULL. The bytes are secret. Returns once they
-     * are durable and the old ones erased. After a failure or a crash, either the old or the new must remain.
-     * Sets *took_ms in any case. */
+    /* Replaces what is stored for a key, or the admin list and the ballots if key_id is NULL. The bytes are secret.
+     * Returns once they are durable and the old ones erased. After a failure or a crash, either the old or the new must
+     * remain. Sets *took_ms in any case. */
     hermes_status (*save)(void *context, const struct key_id *key_id, struct hermes_bytes state, uint64_t *took_ms);
 
     /* Dials out to a member. Copy what you need, and answer later with exactly one node_complete, within the timeout.

@@ -99,10 +99,34 @@ bool admins_once_vouched(const struct admins *admins, const struct envelope *obj
 /* The version to give the next roster or policy, after `previous` (0 for none).
  *
  * Its upper half is the version of the admin list, so whatever is signed after an admin's removal outranks all that the
- * removed admin can sign. Its lower half follows the clock when it can, so that a change outranks an earlier one that
- * was abandoned after reaching a node that is now away. */
+ * removed admin can sign. Its lower half follows the clock when it can, which orders even the changes that were
+ * forced without a ballot from enough nodes. */
 HERMES_MUST_USE hermes_status object_next_version(uint64_t *version, const struct admins *admins, uint64_t previous,
                                                   uint64_t unix_time);
+
+/* ---- Ballots ---- */
+
+enum ballot_scope {
+    BALLOT_FOR_KEYS,   /* signed by an admin, for rosters and policies */
+    BALLOT_FOR_ADMINS, /* signed by the root key, for the admin list */
+    BALLOT_SCOPES
+};
+
+/* One command's claim to the version under which it will sign. */
+struct ballot {
+    struct envelope envelope;
+    enum ballot_scope scope;
+};
+
+HERMES_MUST_USE hermes_status ballot_sign(struct ballot **out, uint64_t version, const struct signing_key *root,
+                                          const struct secret_identity *signer);
+HERMES_MUST_USE hermes_status ballot_parse(struct ballot **out, const struct signing_key *root,
+                                           struct hermes_bytes encoded);
+void ballot_release(struct ballot *ballot);
+DEFINE_AUTO(struct ballot, ballot_release)
+
+/* HERMES_ERR_DENIED unless the root key or a current admin signed it. */
+HERMES_MUST_USE hermes_status ballot_vouch(const struct ballot *ballot, const struct admins *admins);
 
 /* ---- Roster ---- */
 

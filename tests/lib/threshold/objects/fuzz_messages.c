@@ -28,6 +28,7 @@ static void parse_objects(struct hermes_bytes input)
     struct admins *admins;
     struct roster *roster;
     struct policy *policy;
+    struct ballot *ballot;
     struct certificate *certificate;
     struct key_state *state;
 
@@ -37,6 +38,8 @@ static void parse_objects(struct hermes_bytes input)
         roster_release(roster);
     if (policy_parse(&policy, &root, input) == HERMES_OK)
         policy_release(policy);
+    if (ballot_parse(&ballot, &root, input) == HERMES_OK)
+        ballot_release(ballot);
     if (certificate_parse(&certificate, input) == HERMES_OK)
         certificate_release(certificate);
     if (key_state_decode(&state, &root, input) == HERMES_OK) {

@@ -15,14 +15,6 @@ def admin_names(cluster, **options):
     return [admin["name"] for admin in cluster.status(**options)["admins"]]
 
 
-def add_admin(cluster, name):
-    home, node = cluster.folder / name, cluster["n1"]
-    token = cluster.hermes("init", "--join", cluster.token, "--no-passphrase", home=home).stdout.strip()
-    cluster.hermes("admin", "add", name, token)
-    cluster.hermes("node", "add", node.name, node.address, node.token, home=home)
-    return home
-
-
 def recover(cluster, home, node, root_key, name="heir"):
     options = ("--root-key", root_key, "--name", name, "--no-passphrase")
     return cluster.hermes("recover", node.name, node.address, node.token, *options, home=home, check=False)
@@ -95,7 +87,7 @@ def test_a_monitor_can_watch_and_do_nothing_else(cluster, key_file, signs, tmp_p
 
 def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
     cluster.split(original)
-    bob = add_admin(cluster, "bob")
+    bob = cluster.add_admin("bob")
     cluster.hermes("reshare", "web", "--refresh", "1s", home=bob)
     cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", home=bob)
     assert "own admin" in cluster.refused("admin", "remove", "admin")
@@ -124,7 +116,7 @@ def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
 
 def test_another_admin_can_finish_a_removal_that_only_reached_the_admin_list(cluster, original, signs, tmp_path):
     cluster.split(original)
-    bob, carol = add_admin(cluster, "bob"), add_admin(cluster, "carol")
+    bob, carol = cluster.add_admin("bob"), cluster.add_admin("carol")
     cluster.hermes("reshare", "web", home=bob)
     cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", home=bob)
     cluster.status(home=carol)  # records the other nodes, whose word she will need
@@ -141,7 +133,7 @@ def test_another_admin_can_finish_a_removal_that_only_reached_the_admin_list(clu
 
 
 def test_a_deletion_outlives_the_admin_who_signed_it(cluster, original, key_file, signs):
-    bob = add_admin(cluster, "bob")
+    bob = cluster.add_admin("bob")
     cluster.hermes("grant", "web", "www", "--rate", 100, home=bob)
     cluster["n3"].stop()
     cluster.hermes("delete", "web", "--yes", home=bob)
@@ -209,7 +201,7 @@ def test_a_lost_folder_is_rebuilt_from_the_nodes(cluster, key_file, signs, tmp_p
 
 
 def test_recovery_through_a_stale_node_does_not_bring_back_a_removed_admin(cluster, key_file, tmp_path):
-    add_admin(cluster, "bob")
+    cluster.add_admin("bob")
     stale = cluster["n3"]
     stale.stop()
     cluster.hermes("admin", "remove", "bob")

@@ -82,6 +82,7 @@ def test_bad_terms_and_names_are_refused(cluster, key_file):
         ("--from", ",".join(f"10.{i}.0.0/16" for i in range(9)), "at most 8"),
         ("--expires", "01/02/2099", "not a duration"),
         ("--expires", "2099-02-30", "not a duration"),
+        ("--expires", "90", "has no unit"),
         ("--expires", "2001-01-01", "not in the future"),
         ("--rate", "-1", "whole number"),
         ("--deadline", "1h", "at most 600"),
@@ -132,7 +133,7 @@ def test_revoke_succeeds_only_when_the_other_nodes_are_too_few_to_sign(cluster, 
     key_file = cluster.grant()
     cluster["n3"].stop()
     cluster["n4"].stop()
-    assert re.search("only 2 of the 4 nodes.*takes 3.*n3: ", cluster.refused("revoke", "web", "www"))
+    assert re.search("only 2 of its 4 nodes.*takes 3.*n3: ", cluster.refused("revoke", "web", "www"))
     cluster["n3"].start()
     cluster.hermes("revoke", "web", "www")
     cluster["n4"].start()

@@ -12,13 +12,18 @@ struct scene {
     struct member members[NODES];
 };
 
+static uint64_t next_version(const struct records *of)
+{
+    return of->admins ? admins_next_version(of->admins->envelope.stamp.version) : 1;
+}
+
 static void add_admin(struct scene *scene, const char *name, struct secret_identity *identity)
 {
     struct newcomer newcomer = {0};
 
     identity_generate(identity);
     assert_ok(newcomer_add(&newcomer, name, ROLE_ADMIN, &identity->public));
-    assert_ok(admins_revise(&scene->records, &scene->root, NULL, &newcomer));
+    assert_ok(admins_revise(&scene->records, &scene->root, next_version(&scene->records), NULL, &newcomer));
 }
 
 /* The admin list has changed once, so there are versions that predate it. */
@@ -102,7 +107,7 @@ TEST(what_a_removed_admin_left_is_believed_on_the_word_of_most_nodes)
     struct secret_identity carol;
     uint64_t his_last_list = list_version(&scene);
 
-    assert_ok(admins_revise(&scene.records, &scene.root, "bob", NULL));
+    assert_ok(admins_revise(&scene.records, &scene.root, next_version(&scene.records), "bob", NULL));
     add_admin(&scene, "carol", &carol);
     assert_ok(offer_roster(&scene, &scene.bob, his_last_list, 2));
     assert_fails(offer_roster(&scene, &scene.bob, his_last_list, 1), HERMES_ERR_DENIED, "no current admin signed");
@@ -113,7 +118,7 @@ TEST(a_removed_admin_cannot_outrank_what_was_signed_since)
     SCENE(scene);
     struct secret_identity carol;
 
-    assert_ok(admins_revise(&scene.records, &scene.root, "bob", NULL));
+    assert_ok(admins_revise(&scene.records, &scene.root, next_version(&scene.records), "bob", NULL));
     uint64_t removal = list_version(&scene);
     add_admin(&scene, "carol", &carol);
     assert_fails(offer_roster(&scene, &scene.bob, removal, NODES), HERMES_ERR_DENIED, "no current admin signed");
@@ -124,11 +129,11 @@ TEST(a_full_list_forgets_the_earliest_removal)
     SCENE(scene);
     struct secret_identity passer_by;
 
-    assert_ok(admins_revise(&scene.records, &scene.root, "bob", NULL));
+    assert_ok(admins_revise(&scene.records, &scene.root, next_version(&scene.records), "bob", NULL));
     for (unsigned i = 0; i < ADMINS_MAX; i++) {
         assert_ok(offer_roster(&scene, &scene.bob, 1, 2));
         add_admin(&scene, "carol", &passer_by);
-        assert_ok(admins_revise(&scene.records, &scene.root, "carol", NULL));
+        assert_ok(admins_revise(&scene.records, &scene.root, next_version(&scene.records), "carol", NULL));
     }
     assert_int_equal(offer_roster(&scene, &scene.bob, 1, 2), HERMES_ERR_DENIED);
     assert_ok(offer_roster(&scene, &passer_by, 1, 2));

@@ -3,6 +3,7 @@
 
 #include "admin/admin_commands.h"
 #include "admin/admin_list.h"
+#include "admin/ballots.h"
 #include "admin/enrol.h"
 #include "admin/quorum.h"
 #include "admin/survey.h"
@@ -27,12 +28,25 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 /* The admin list travels with every key, so the newest is known once every key has been heard. */
-static hermes_status survey_for_change(struct cluster *cluster)
+static hermes_status survey_for_change(struct cluster *cluster, const struct secret_identity *signer)
 {
+    ballots_begin(cluster, signer);
     TRY(survey(cluster, (struct selection){.everything = true}));
     for (size_t i = 0; i < cluster->keys.count; i++)
         TRY(quorum_require_heard(cluster, cluster->keys.all[i]));
     return HERMES_OK;
+}
+
+/* Even if nothing changes: the present list may be that of a run that was never decided. */
+static hermes_status revise_and_publish(struct cluster *cluster, const struct secret_identity *root,
+                                        const char *removed, const struct newcomer *added)
+{
+    struct records *records = &cluster->folder.records;
+    uint64_t version;
+
+    TRY(ballot_version(&version, cluster, records->admins->envelope.stamp.version));
+    TRY(admins_revise(records, root, version, removed, added));
+    return admins_publish(cluster, &(struct key_set){0});
 }
 
 static hermes_status parse_newcomer(struct newcomer *out, const struct signing_key *root, const char *name,
@@ -93,7 +107,7 @@ static hermes_status add(struct cluster *cluster, const void *context)
     if (!request->monitor_folder)
         TRY(parse_newcomer(&newcomer, &records->root, name, cluster->options->words[1]));
     TRY(root_unlock(&root, cluster, &request->root));
-    TRY(survey_for_change(cluster));
+    TRY(survey_for_change(cluster, root));
     if (request->monitor_folder)
         TRY(make_monitor(&newcomer, cluster, name, request->monitor_folder));
 
@@ -102,9 +116,7 @@ static hermes_status add(struct cluster *cluster, const void *context)
             same->name);
     REQUIRE(same || !admins_have_name(records->admins, name), HERMES_ERR_EXISTS,
             "there is already an admin or monitor named %s; choose another name, or remove that one first", name);
-    if (!same)
-        TRY(admins_revise(records, root, NULL, &newcomer));
-    TRY(admins_publish(cluster, &(struct key_set){0}));
+    TRY(revise_and_publish(cluster, root, NULL, same ? NULL : &newcomer));
 
     if (request->monitor_folder)
         printf("%s may run 'hermes status --home %s'.\n", name, request->monitor_folder);
@@ -154,7 +166,7 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
 
     TRY(name_check("admin", name));
     TRY(root_unlock(&root, cluster, &request->root));
-    TRY(survey_for_change(cluster));
+    TRY(survey_for_change(cluster, root));
     REQUIRE(strcmp(admins_find(records->admins, &cluster->identity->public.channel)->name, name) != 0,
             HERMES_ERR_INVALID,
             "%s is this folder's own admin; run the command as another, whom 'hermes admin add' or 'hermes recover' "
@@ -165,8 +177,10 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
     REQUIRE(listed || records_withdrawn(records, WITHDRAWN_ADMIN, name) || any_orphaned(cluster), HERMES_ERR_NOT_FOUND,
             "there is no admin or monitor named %s; 'hermes status' lists them", name);
     TRY(records_withdraw(records, WITHDRAWN_ADMIN, name));
-    if (listed)
-        TRY(admins_revise(records, root, name, NULL));
+    TRY(revise_and_publish(cluster, root, name, NULL));
+
+    /* The keys are read again: until now the admin, like any other, could still change them. */
+    TRY(survey_for_change(cluster, cluster->identity));
     for (size_t i = 0; i < cluster->keys.count; i++)
         TRY(sign_again(cluster, cluster->keys.all[i]));
     TRY(admins_publish(cluster, &cluster->keys));

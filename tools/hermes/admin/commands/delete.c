@@ -63,10 +63,7 @@ static hermes_status delete_named(struct cluster *cluster, const void *confirmed
     AUTO_KEY_SET struct key_set deleted = {0};
     struct key *key;
 
-    /* A key that the nodes have lost is known only from the folder's copy. */
-    TRY(survey(cluster, (struct selection){.names = name}));
-    if (cluster->keys.count == 0)
-        TRY(survey(cluster, (struct selection){.everything = true}));
+    TRY(survey(cluster, (struct selection){.names = name, .lost_too = true}));
     TRY(survey_find(&key, cluster, name));
     if (key)
         TRY(delete_live(cluster, key, *(const bool *)confirmed));

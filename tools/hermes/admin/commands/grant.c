@@ -256,15 +256,15 @@ static hermes_status grant(struct cluster *cluster, const void *context)
         TRY(make_plan(plan, cluster, request, fresh));
     }
 
-    /* Files first: a grant whose credential was never written would stand in the way of a second run. */
+    /* Files first: a grant whose credential was never written would stand in the way of a second run. Terms that are
+     * there already are signed again, since they may be those of a run that was never decided. */
     for (size_t i = 0; i < plans.count; i++) {
         const struct plan *plan = &plans.all[i];
         if (plan->identity)
             TRY(write_file(plan, cluster, request));
-        if (!grants_equal(key_grant_named(plan->key, client), &plan->grant))
-            TRY(policy_revise(cluster, plan->key, client, &plan->grant));
+        TRY(policy_revise(cluster, plan->key, client, &plan->grant));
     }
-    TRY(sync_deliver(cluster, &keys));
+    TRY(sync_commit(cluster, &keys));
     for (size_t i = 0; i < plans.count; i++)
         TRY(confirm(&plans.all[i], cluster));
     return HERMES_OK;

@@ -85,7 +85,7 @@ static hermes_status found(struct folder *folder, const struct request *request,
     TRY(obtain_root(&root, path, passphrase, !request->no_passphrase));
     folder->records.root = root->public.signing;
     TRY(newcomer_of_folder(&first, folder, request->name, request->no_passphrase ? NULL : passphrase));
-    TRY(admins_revise(&folder->records, root, NULL, &first));
+    TRY(admins_revise(&folder->records, root, 1, NULL, &first));
     TRY(folder_save(folder));
     cli_note("Made a cluster in %s. Move %s to a safe place offline.", folder->path, path);
     cli_note("Next, on each node: sharesd init --state DIR --listen HOST:PORT --admin TOKEN");

@@ -42,6 +42,7 @@ static hermes_status reshare(struct cluster *cluster, const void *request)
 
     TRY(cluster_sign_roster(cluster, key, &draft.roster));
     TRY(cluster_save(cluster));
+    TRY(reshare_commit(cluster, &keys));
     TRY(reshare_await(cluster, &keys));
     return reshare_report(cluster, &keys);
 }

@@ -69,15 +69,17 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
         TRY(key_set_add(&heard, keys.all[i]));
         if (!key_grant_named(keys.all[i], client))
             continue;
-        TRY(policy_revise(cluster, keys.all[i], client, NULL));
         TRY(records_withdraw(records, WITHDRAWN_CLIENT, client));
         granted++;
     }
     REQUIRE(failures || records_withdrawn(records, WITHDRAWN_CLIENT, client), HERMES_ERR_NOT_FOUND,
             "there is no client named %s to revoke; 'hermes status' lists each key's clients", client);
 
+    /* Also where the client is not granted: a grant that failed may lie on a node that is away. */
+    for (size_t i = 0; i < heard.count; i++)
+        TRY(policy_revise(cluster, heard.all[i], client, NULL));
     TRY(cluster_save(cluster));
-    TRY(sync_deliver(cluster, &heard));
+    TRY(sync_commit(cluster, &heard));
     for (size_t i = 0; i < heard.count; i++)
         passes(policy_require_stored(cluster, heard.all[i], client, NULL, REACH_BLOCKING), &failures);
     REQUIRE(!failures, HERMES_ERR_UNREACHABLE, "%s may still be able to use %zu of %zu keys, for the reasons above",

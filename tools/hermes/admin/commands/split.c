@@ -31,6 +31,7 @@ struct request {
     uint8_t max_nodes; /* 0 for the default */
     const char *key_passphrase_file;
     unsigned bits;
+    struct private_key **private_key; /* kept for a command that starts again */
 };
 
 static void check_request(const struct request *request, const struct argp_state *state)
@@ -75,16 +76,28 @@ static bool is_stillborn(const struct cluster *cluster, const struct key *key)
            count_up(cluster, key->roster) == key->roster->count;
 }
 
+static bool is_namesake(const struct key *key, const char *name, const struct key_id *id)
+{
+    return !key_is_deleted(key) && key_is_called(key, name) && !key_id_equal(&key->id, id);
+}
+
 static hermes_status claim_name(struct cluster *cluster, const char *name, const struct key_id *id)
 {
-    struct key *holder;
+    struct key *own = cluster_key(cluster, id);
 
-    TRY(survey_find(&holder, cluster, name));
-    if (!holder || key_id_equal(&holder->id, id))
-        return HERMES_OK;
-    REQUIRE(is_stillborn(cluster, holder), HERMES_ERR_EXISTS,
-            "another key already has the name %s; choose another --name, or 'hermes delete' that key first", name);
-    return delete_key(cluster, holder);
+    for (size_t i = 0; i < cluster->keys.count; i++) {
+        if (!is_namesake(cluster->keys.all[i], name, id) || is_stillborn(cluster, cluster->keys.all[i]))
+            continue;
+        if (own && key_is_called(own, name) && is_stillborn(cluster, own)) /* it has lost a race for the name */
+            TRY(delete_key(cluster, own));
+        return FAIL(HERMES_ERR_EXISTS,
+                    "another key already has the name %s; choose another --name, or 'hermes delete' that key first",
+                    name);
+    }
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        if (is_namesake(cluster->keys.all[i], name, id))
+            TRY(delete_key(cluster, cluster->keys.all[i]));
+    return HERMES_OK;
 }
 
 static hermes_status choose_same_names(struct draft *draft, const struct cluster *cluster, const struct roster *roster)
@@ -133,7 +146,8 @@ static hermes_status require_all_ready(const struct cluster *cluster, const stru
     return HERMES_OK;
 }
 
-/* The command has been run before, and may have been cut off near its end. */
+/* The command has been run before, and may have been cut off near its end. A rival split may have signed the key's
+ * deletion meanwhile, and a new roster outranks that. */
 static hermes_status finish_earlier(struct cluster *cluster, struct key *key, const struct draft *draft)
 {
     REQUIRE(strcmp(key->roster->name, draft->roster.name) == 0, HERMES_ERR_EXISTS,
@@ -144,6 +158,9 @@ static hermes_status finish_earlier(struct cluster *cluster, struct key *key, co
     REQUIRE(!key_is_below_threshold(cluster, key), HERMES_ERR_UNREACHABLE,
             "key %s is already split, but too few of its shares are there%s; bring nodes back, or give --replace",
             key->roster->name, describe_trouble(cluster, key->roster).text);
+    TRY(quorum_require_read(cluster, key));
+    TRY(cluster_sign_roster(cluster, key, key->roster));
+    TRY(reshare_commit(cluster, &(struct key_set){1, &key}));
     return reshare_await(cluster, &(struct key_set){1, &key});
 }
 
@@ -153,7 +170,7 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     const struct key_id id = key_id_of(&cluster->folder.records.root, &private_key->params);
     struct draft draft;
 
-    TRY(survey_with_nodes(cluster, (struct selection){.names = request->name, .id = &id}));
+    TRY(survey_with_nodes(cluster, (struct selection){.names = request->name, .id = &id, .lost_too = true}));
     TRY(claim_name(cluster, request->name, &id));
     *key = cluster_key(cluster, &id);
 
@@ -195,11 +212,11 @@ static hermes_status split(struct cluster *cluster, const void *context)
     const char *path = cluster->options->words[0];
     CLEANUP(passphrase_clear)
     struct passphrase passphrase = {request->key_passphrase_file, "--key-passphrase-file", "the key to split"};
-    AUTO_SECRET struct private_key *private_key = NULL;
 
     TRY(name_check("key", request->name));
-    TRY(private_key_load(&private_key, path, &passphrase));
-    TRY(install(cluster, request, private_key));
+    if (!*request->private_key)
+        TRY(private_key_load(request->private_key, path, &passphrase));
+    TRY(install(cluster, request, *request->private_key));
     cli_note("%s still holds the whole key. Destroy it and its backups, or keep one copy offline for a disaster.",
              path);
     return HERMES_OK;
@@ -208,11 +225,13 @@ static hermes_status split(struct cluster *cluster, const void *context)
 static hermes_status keygen(struct cluster *cluster, const void *context)
 {
     const struct request *request = context;
-    AUTO_SECRET struct private_key *private_key = NULL;
 
     TRY(name_check("key", request->name));
-    TRY(private_key_generate(&private_key, request->bits));
-    return install(cluster, request, private_key);
+    if (!*request->private_key)
+        TRY(private_key_generate(request->private_key, request->bits));
+    TRY(install(cluster, request, *request->private_key));
+    cli_note("No copy of this key exists: if too many of its nodes are lost, so is the key.");
+    return HERMES_OK;
 }
 
 // clang-format off
@@ -246,7 +265,8 @@ int command_split(int argc, char **argv)
             },
         .parser = parse_option,
     };
-    struct request request = {0};
+    AUTO_SECRET struct private_key *private_key = NULL;
+    struct request request = {.private_key = &private_key};
     struct options options;
 
     openssl_memory_protect();
@@ -270,7 +290,8 @@ int command_keygen(int argc, char **argv)
             },
         .parser = parse_option,
     };
-    struct request request = {.bits = KEY_MIN_BITS};
+    AUTO_SECRET struct private_key *private_key = NULL;
+    struct request request = {.bits = KEY_MIN_BITS, .private_key = &private_key};
     struct options options;
 
     openssl_memory_protect();

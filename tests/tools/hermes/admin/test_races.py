@@ -1,0 +1,202 @@
+"""What a command has done stays done, whatever other admins, their clocks and returning nodes do."""
+
+import itertools
+import os
+import random
+import shutil
+import signal
+import subprocess
+from collections import defaultdict
+
+import pytest
+from support.cluster import PATIENT
+from support.paths import BUILD
+
+DAY = 86400
+
+
+class Stalled:
+    """A command that stands still once it has waited for the nodes so often, unless it ends before."""
+
+    def __init__(self, cluster, step, *words, home=None, clock_ahead=0):
+        mishaps = {"STOP_AT_POLL": str(step), "CLOCK_AHEAD": str(clock_ahead)}
+        self.process = subprocess.Popen(
+            [str(word) for word in (cluster.program("hermes"), *words, "--timeout", PATIENT)],
+            env={"HERMES_HOME": str(home or cluster.home), "LD_PRELOAD": str(BUILD / "bin/admin_mishaps.so"), **mishaps},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        event = os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+        self.stopped = event.si_code == os.CLD_STOPPED
+
+    def succeeds(self):
+        self.process.send_signal(signal.SIGCONT)
+        self.errors = self.process.communicate()[1]
+        assert self.process.returncode in (0, 1), self.errors
+        return self.process.returncode == 0
+
+
+def at_every_step(race, stride=1):
+    """`race` takes a step and returns its Stalled command."""
+    steps = next(step for step in itertools.count(1, stride) if not race(step).stopped)
+    assert steps > 5
+
+
+def grants(cluster):
+    return {grant["client"]: grant for grant in cluster.key_status()["grants"]}
+
+
+@pytest.fixture
+def bob(cluster, key_file):
+    home = cluster.add_admin("bob")
+    cluster.status(home=home)
+    return home
+
+
+def test_a_grant_and_a_revocation_at_once_both_hold(cluster, bob, signs, tmp_path):
+    def race(step):
+        stolen, fresh = cluster.grant("web", f"thief{step}"), tmp_path / f"{step}.key"
+        grant = Stalled(cluster, step, "grant", "web", f"new{step}", "--out", fresh, home=bob, clock_ahead=DAY)
+        cluster.hermes("revoke", "web", f"thief{step}")
+        assert grant.succeeds(), grant.errors
+        assert signs(fresh) and not signs(stolen)
+        return grant
+
+    at_every_step(race)
+
+
+def test_a_change_that_returns_with_its_node_undoes_no_later_one(cluster, bob):
+    n1, n2, n3 = cluster.nodes
+    half_delivered = []
+
+    def race(step):
+        cluster.hermes("grant", "web", "www", "--rate", 1000)
+        widening = Stalled(cluster, step, "grant", "web", "www", "--rate", 2000, home=bob, clock_ahead=step * DAY)
+        n1.kill()
+        n2.kill()
+        failed = not widening.succeeds()
+        half_delivered.append(failed and grants(cluster)["www"]["rate"] == 2000)
+        n3.kill()
+        n1.start()
+        n2.start()
+        cluster.hermes("grant", "web", "www", "--rate", 1)
+        n3.start()
+        assert grants(cluster)["www"]["rate"] == 1
+        return widening
+
+    at_every_step(race)
+    assert any(half_delivered)
+
+
+def test_a_reshare_does_not_bring_back_a_node_that_was_removed_meanwhile(cluster, bob):
+    spare = cluster.add_node()
+
+    def race(step):
+        cluster.hermes("node", "add", spare.name, spare.address, spare.token)
+        cluster.hermes("reshare", "web", "--nodes", "n1,n2,n3,n4")
+        reshare = Stalled(cluster, step, "reshare", "web", "--refresh", f"{step}h", home=bob, clock_ahead=DAY)
+        cluster.hermes("node", "remove", spare.name)
+        assert reshare.succeeds(), reshare.errors
+        key = cluster.key_status()
+        assert (key["members"], key["refresh_seconds"]) == (["n1", "n2", "n3"], step * 3600)
+        return reshare
+
+    at_every_step(race, stride=3)
+
+
+def test_adding_an_admin_does_not_bring_back_one_who_was_removed_meanwhile(cluster, bob):
+    root = ("--root-key", cluster.home / "root.key")
+
+    def race(step):
+        cluster.add_admin("leaver")
+        monitor = ("--monitor", cluster.folder / f"monitor{step}")
+        adding = Stalled(cluster, step, "admin", "add", f"m{step}", *monitor, *root, home=bob, clock_ahead=DAY)
+        cluster.hermes("admin", "remove", "leaver")
+        assert adding.succeeds(), adding.errors
+        names = [admin["name"] for admin in cluster.status()["admins"]]
+        assert f"m{step}" in names and "leaver" not in names
+        shutil.rmtree(cluster.folder / "leaver")
+        return adding
+
+    at_every_step(race, stride=2)
+
+
+def test_of_two_splits_under_one_name_exactly_one_succeeds_and_keeps_its_key(cluster, bob):
+    keys = [cluster.new_key(name) for name in ("first", "second")]
+
+    def race(step):
+        options = ("--name", "rival", "--threshold", 2)
+        first = Stalled(cluster, step, "split", keys[0], *options, home=bob)
+        second = cluster.hermes("split", keys[1], *options, check=False).returncode == 0
+        assert first.succeeds() != second, first.errors
+        key_file = cluster.grant("rival")
+        assert cluster.signature(key_file) == cluster.signature(keys[second])
+        cluster.hermes("delete", "rival", "--yes")
+        key_file.unlink()
+        return first
+
+    at_every_step(race, stride=2)
+
+
+def test_a_key_that_all_nodes_have_lost_keeps_its_name_until_it_is_deleted(cluster, key_file):
+    for node in cluster.nodes:
+        node.start_afresh()
+    for node in cluster.nodes:
+        cluster.hermes("node", "set", node.name, node.token, "--force")
+    keygen = ("keygen", "--name", "web", "--threshold", 2)
+    assert "already has the name web" in cluster.refused(*keygen)
+    assert "--force" in cluster.refused("delete", "web", "--yes")
+    cluster.hermes("delete", "web", "--yes", "--force")
+    cluster.hermes(*keygen)
+    [key] = cluster.status()["keys"]
+    assert (key["holders"], key["clients"]) == (["n1", "n2", "n3"], [])
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_commands_from_three_folders_against_nodes_that_come_and_go(cluster, bob, seed):
+    """Each client must end as its last successful command left it, or as one did that had not ended before that."""
+    chance = random.Random(seed)
+    stale = shutil.copytree(cluster.home, cluster.folder / "stale")
+    clocks = {cluster.home: 0, bob: 30 * DAY, stale: -30 * DAY}
+    running, down, successes, stalls = {}, set(), 0, 0
+    possible = defaultdict(lambda: {(None, 0)})  # each client's rates, with the tick at which that command ended
+
+    def finish(home, tick):
+        command, client, rate, started = running.pop(home)
+        succeeded = command.succeeds()
+        if succeeded:
+            possible[client] = {(other, ended) for other, ended in possible[client] if ended > started}
+        possible[client].add((rate, tick))
+        return succeeded
+
+    def check():
+        found = grants(cluster)
+        for client in "abc":
+            under_way = {rate for _, name, rate, _ in running.values() if name == client}
+            assert found.get(client, {}).get("rate") in {rate for rate, _ in possible[client]} | under_way
+
+    for tick in range(1, 150):
+        home, client, node = chance.choice(list(clocks)), chance.choice("abc"), chance.choice(cluster.nodes)
+        if chance.random() < (0.5 if node in down else 0.1):
+            (node.start if node in down else node.kill)()
+            down ^= {node}
+        if home in running:
+            successes += finish(home, tick)
+            if len(down) < 2:
+                check()
+            continue
+        rate = tick if chance.random() < 0.7 else None
+        grant = ("grant", "web", client, "--rate", rate, "--replace", "--out", cluster.folder / f"{tick}.key")
+        words = grant if rate else ("revoke", "web", client)
+        command = Stalled(cluster, chance.randrange(1, 25), *words, home=home, clock_ahead=clocks[home])
+        running[home] = (command, client, rate, tick)
+        stalls += command.stopped
+
+    for node in down:
+        node.start()
+    for home in list(running):
+        finish(home, tick + 1)
+    check()
+    assert successes > 20 and stalls > 10
