@@ -55,7 +55,7 @@ hermes_status handle_ballot(struct node *node, struct request *request)
 
     struct ballot **held = &node->ballots[ballot->scope];
     if (!*held || ballot->envelope.stamp.version > (*held)->envelope.stamp.version) {
-        TRY_IN(governance_save(node, node->admins, ballot), "cannot store the ballot");
+        IGNORE(governance_save(node, node->admins, ballot)); /* or one full disk could hold up a revocation */
         ballot_release(*held);
         *held = TAKE(ballot);
     }

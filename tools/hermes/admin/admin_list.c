@@ -136,3 +136,15 @@ hermes_status admins_publish(struct cluster *cluster, const struct key_set *chan
         TRY(quorum_require_stored(cluster, cluster->keys.all[i], REACH_BLOCKING));
     return HERMES_OK;
 }
+
+hermes_status admins_decide(struct cluster *cluster, const struct secret_identity *root, const char *removed,
+                            const struct newcomer *added)
+{
+    struct records *records = &cluster->folder.records;
+    uint64_t version;
+
+    TRY(ballot_version(&version, cluster, records->admins->envelope.stamp.version));
+    TRY(admins_revise(records, root, version, removed, added));
+    TRY(admins_publish(cluster, &(struct key_set){0}));
+    return quorum_require_majority_if_keyless(cluster);
+}

@@ -56,3 +56,8 @@ HERMES_MUST_USE hermes_status admins_revise_tentatively(struct records *records,
 
 /* Sends the list and the changed keys, and fails unless enough members of every fetched key have stored them. */
 HERMES_MUST_USE hermes_status admins_publish(struct cluster *cluster, const struct key_set *changed);
+
+/* Revises the list under the root key's ballot, and publishes it. Call it even if nothing changes: the present list may
+ * be that of a run that was never decided. */
+HERMES_MUST_USE hermes_status admins_decide(struct cluster *cluster, const struct secret_identity *root,
+                                            const char *removed, const struct newcomer *added);

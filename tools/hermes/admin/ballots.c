@@ -21,8 +21,12 @@ static void read_everybody_again(struct peers *peers)
 
 void ballots_begin(struct cluster *cluster, const struct secret_identity *signer)
 {
-    ballot_release(cluster->ballots.own);
-    cluster->ballots = (struct ballots){.signer = signer};
+    struct ballots *ballots = &cluster->ballots;
+
+    ballot_release(TAKE(ballots->own));
+    ballots->signer = signer;
+    ballots->renewals = 0;
+    ballots->lost = false;
 }
 
 static hermes_status lose_ballot(struct cluster *cluster)
@@ -39,7 +43,7 @@ static bool is_for_admins(const struct cluster *cluster)
 /* Of the ballots of others, and of the objects that this ballot may replace. */
 static uint64_t highest_version(const struct cluster *cluster)
 {
-    uint64_t highest = cluster->ballots.highest_other;
+    uint64_t highest = cluster->ballots.highest_other[is_for_admins(cluster) ? BALLOT_FOR_ADMINS : BALLOT_FOR_KEYS];
 
     if (is_for_admins(cluster))
         return MAX(highest, cluster->folder.records.admins->envelope.stamp.version);
@@ -90,7 +94,7 @@ static hermes_status on_ballot(void *context, struct peer *peer, __attribute__((
     REQUIRE(held->scope == ballots->own->scope, HERMES_ERR_VERIFY, "it answers with a ballot of another kind");
     peer->has_ballot = stamp_compare(&held->envelope.stamp, &ballots->own->envelope.stamp) == 0;
     if (!peer->has_ballot)
-        ballots->highest_other = MAX(ballots->highest_other, held->envelope.stamp.version);
+        ballots->highest_other[held->scope] = MAX(ballots->highest_other[held->scope], held->envelope.stamp.version);
     return HERMES_OK;
 }
 
@@ -143,5 +147,6 @@ hermes_status ballot_confirm(struct cluster *cluster)
     for (size_t i = 0; i < cluster->peers.count; i++)
         TRY(ask(cluster, cluster->peers.all[i]));
     TRY(peers_run(&cluster->peers, on_ballot, cluster));
-    return ballots->highest_other < ballots->own->envelope.stamp.version ? HERMES_OK : lose_ballot(cluster);
+    return ballots->highest_other[ballots->own->scope] < ballots->own->envelope.stamp.version ? HERMES_OK
+                                                                                              : lose_ballot(cluster);
 }

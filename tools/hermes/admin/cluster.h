@@ -26,7 +26,7 @@ enum access {
 struct ballots {
     const struct secret_identity *signer; /* NULL if the command takes none */
     struct ballot *own;
-    uint64_t highest_other;
+    uint64_t highest_other[BALLOT_SCOPES]; /* kept across tries, or a node could show the same one late each time */
     unsigned renewals;
     bool lost;
 };

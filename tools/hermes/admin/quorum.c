@@ -149,6 +149,28 @@ hermes_status quorum_require_stored(const struct cluster *cluster, const struct 
     return HERMES_OK;
 }
 
+hermes_status quorum_require_majority_if_keyless(const struct cluster *cluster)
+{
+    const struct records *records = &cluster->folder.records;
+    size_t nodes = 0;
+    size_t current = 0;
+
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        if (!key_is_deleted(cluster->keys.all[i]))
+            return HERMES_OK;
+    for (size_t i = 0; i < records->node_count; i++) {
+        const struct peer *peer = cluster_peer(cluster, &records->nodes[i].member);
+        nodes += !records->nodes[i].former;
+        current += !records->nodes[i].former && under_ballot(cluster, peer) &&
+                   stamp_compare(&peer->admins, &records->admins->envelope.stamp) == 0;
+    }
+    REQUIRE(nodes == 0 || 2 * current > nodes || cluster->options->force, HERMES_ERR_UNREACHABLE,
+            "the admin list takes most of the %zu nodes, and only %zu have it%s; bring nodes back, or if they are gone "
+            "for good, give --force",
+            nodes, current, describe_trouble(cluster, NULL).text);
+    return HERMES_OK;
+}
+
 bool key_is_below_threshold(const struct cluster *cluster, const struct key *key)
 {
     return !key->floor || count_holders(cluster, key) < key->floor_roster->threshold;

@@ -28,6 +28,9 @@ enum reach {
 HERMES_MUST_USE hermes_status quorum_require_stored(const struct cluster *cluster, const struct key *key,
                                                     enum reach reach);
 
+/* With no key to set the numbers, the admin list takes a majority of the recorded nodes under the ballot. */
+HERMES_MUST_USE hermes_status quorum_require_majority_if_keyless(const struct cluster *cluster);
+
 /* How many of a roster's members are up, and how many of the key's hold a share. */
 unsigned count_up(const struct cluster *cluster, const struct roster *roster);
 unsigned count_holders(const struct cluster *cluster, const struct key *key);

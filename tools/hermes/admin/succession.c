@@ -103,9 +103,12 @@ static hermes_status sign_bystanders(struct key_set *signed_keys, struct cluster
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
         struct key *key = cluster->keys.all[i];
-        if (key_is_deleted(key) || involves(key, name) || reshare_check(cluster, key, key->roster) != HERMES_OK ||
-            !quorum_has_read(cluster, key))
+        if (!key->floor || involves(key, name))
             continue;
+        if (!quorum_has_read(cluster, key)) {
+            cli_warn("key %s cannot be read now; look over its members once its nodes are back", key->roster->name);
+            continue;
+        }
         TRY(cluster_sign_roster(cluster, key, key->roster));
         TRY(key_set_add(signed_keys, key));
     }
@@ -129,6 +132,6 @@ hermes_status succeed_node(struct cluster *cluster, const char *name, const stru
     }
     TRY(cluster_save(cluster));
     TRY(reshare_commit(cluster, &signed_keys));
-    TRY(reshare_await(cluster, &signed_keys));
+    TRY(reshare_await(cluster, &keys));
     return reshare_report(cluster, &keys);
 }

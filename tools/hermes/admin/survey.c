@@ -270,8 +270,9 @@ static void retire_dropped(struct cluster *cluster)
             continue;
         node->former = true;
         for (size_t k = 0; k < cluster->keys.count && node->former; k++) {
-            node->former = !roster_find(cluster->keys.all[k]->roster, &node->member.identity.channel);
-            node->seen_in = cluster->keys.all[k]->id;
+            const struct key *key = cluster->keys.all[k];
+            node->former = !key->floor || !roster_find(key->roster, &node->member.identity.channel);
+            node->seen_in = key->id;
         }
     }
 }

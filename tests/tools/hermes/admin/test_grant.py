@@ -49,7 +49,7 @@ def test_narrower_terms_do_not_count_while_the_absent_nodes_could_sign(prefix, o
         cluster["n4"].stop()
         narrow = ("grant", "web", "www", "--from", "192.0.2.10")
         for _ in range(2):
-            assert "only 2 of the 4 nodes" in cluster.refused(*narrow)
+            assert "only 2 of the 4 nodes" in cluster.refused(*narrow, "--force")
         cluster["n3"].start()
         cluster.hermes(*narrow)
 
@@ -134,6 +134,7 @@ def test_revoke_succeeds_only_when_the_other_nodes_are_too_few_to_sign(cluster, 
     cluster["n3"].stop()
     cluster["n4"].stop()
     assert re.search("only 2 of its 4 nodes.*takes 3.*n3: ", cluster.refused("revoke", "web", "www"))
+    assert re.search("only 2 of the 4 nodes.*takes 3.*n3: ", cluster.refused("revoke", "web", "www", "--force"))
     cluster["n3"].start()
     cluster.hermes("revoke", "web", "www")
     cluster["n4"].start()

@@ -10,6 +10,7 @@ from collections import defaultdict
 
 import pytest
 from support.cluster import PATIENT
+from support.nodes import WatchedSite
 from support.paths import BUILD
 
 DAY = 86400
@@ -22,7 +23,11 @@ class Stalled:
         mishaps = {"STOP_AT_POLL": str(step), "CLOCK_AHEAD": str(clock_ahead)}
         self.process = subprocess.Popen(
             [str(word) for word in (cluster.program("hermes"), *words, "--timeout", PATIENT)],
-            env={"HERMES_HOME": str(home or cluster.home), "LD_PRELOAD": str(BUILD / "bin/admin_mishaps.so"), **mishaps},
+            env={
+                "HERMES_HOME": str(home or cluster.home),
+                "LD_PRELOAD": str(BUILD / "bin/admin_mishaps.so"),
+                **mishaps,
+            },
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -138,6 +143,86 @@ def test_of_two_splits_under_one_name_exactly_one_succeeds_and_keeps_its_key(clu
         return first
 
     at_every_step(race, stride=2)
+
+
+def test_a_deletion_that_starts_again_spares_the_next_key_of_that_name(cluster, bob):
+    def race(step):
+        name = f"key{step}"
+        keygen = ("keygen", "--name", name, "--threshold", 2)
+        cluster.hermes(*keygen)
+        deletion = Stalled(cluster, step, "delete", name, "--yes", home=bob)
+        made = cluster.hermes(*keygen, check=False).returncode == 0
+        assert deletion.succeeds(), deletion.errors
+        assert [key["name"] for key in cluster.status()["keys"]].count(name) == made
+        return deletion
+
+    at_every_step(race, stride=2)
+
+
+def test_a_failed_reshare_does_not_bring_in_a_node_that_was_removed_since(prefix, tmp_path):
+    with WatchedSite(prefix, tmp_path) as site:
+        n1, n2, n3 = site.nodes
+        bob, spare = site.add_admin("bob"), site.add_node()
+        site.status(home=bob)
+        site.hermes("node", "add", spare.name, spare.address, spare.token, home=bob)
+        for node in (n1, n2):
+            node.fault("full").touch()
+        assert "confirmed the change" in site.refused("reshare", "web", "--nodes", "n1,n2,n3,n4", home=bob)
+        n3.kill()
+        spare.kill()
+        for node in (n1, n2):
+            node.fault("full").unlink()
+        site.hermes("node", "remove", "n4")
+        n3.start()
+        assert site.key_status()["members"] == ["n1", "n2", "n3"]
+
+
+def test_a_full_disk_does_not_hold_up_a_revocation(prefix, tmp_path):
+    with WatchedSite(prefix, tmp_path, 3, 3) as site:
+        site["n3"].fault("full").touch()
+        site.hermes("revoke", "web", "www")
+        assert site.key_status()["clients"] == []
+
+
+def test_a_split_gives_no_share_to_a_node_that_was_removed_meanwhile(cluster, bob):
+    spare, key = cluster.add_node(), cluster.new_key()
+
+    def race(step):
+        cluster.hermes("node", "add", spare.name, spare.address, spare.token)
+        cluster.hermes("reshare", "web", "--nodes", "n1,n2,n3,n4")
+        cluster.hermes("node", "add", spare.name, spare.address, spare.token, home=bob)
+        cluster.status(home=bob)
+        split = Stalled(cluster, step, "split", key, "--name", "new", "--threshold", 2, home=bob)
+        removed = cluster.hermes("node", "remove", spare.name, check=False).returncode == 0
+        if split.succeeds():
+            assert not (removed and "n4" in cluster.key_status("new")["members"])
+        cluster.hermes("delete", "new", "--yes")
+        return split
+
+    at_every_step(race, stride=5)
+
+
+def test_adding_an_admin_does_not_undo_a_recovery(cluster, key_file):
+    n1, root = cluster["n1"], ("--root-key", cluster.home / "root.key")
+
+    def race(step):
+        adding = Stalled(cluster, step, "admin", "add", f"m{step}", "--monitor", cluster.folder / f"monitor{step}")
+        heir = ("--name", f"heir{step}", "--no-passphrase")
+        cluster.hermes("recover", n1.name, n1.address, n1.token, *root, *heir, home=cluster.folder / f"heir{step}")
+        assert adding.succeeds(), adding.errors
+        assert {f"m{step}", f"heir{step}"} <= {admin["name"] for admin in cluster.status()["admins"]}
+        return adding
+
+    at_every_step(race, stride=4)
+
+
+def test_without_keys_the_admin_list_still_takes_most_nodes(cluster):
+    cluster.add_admin("leaver")
+    cluster["n2"].kill()
+    cluster["n3"].kill()
+    assert "most of the 3 nodes, and only 1" in cluster.refused("admin", "remove", "leaver")
+    cluster["n2"].start()
+    cluster.hermes("admin", "remove", "leaver")
 
 
 def test_a_key_that_all_nodes_have_lost_keeps_its_name_until_it_is_deleted(cluster, key_file):

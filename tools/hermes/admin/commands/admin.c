@@ -34,19 +34,7 @@ static hermes_status survey_for_change(struct cluster *cluster, const struct sec
     TRY(survey(cluster, (struct selection){.everything = true}));
     for (size_t i = 0; i < cluster->keys.count; i++)
         TRY(quorum_require_heard(cluster, cluster->keys.all[i]));
-    return HERMES_OK;
-}
-
-/* Even if nothing changes: the present list may be that of a run that was never decided. */
-static hermes_status revise_and_publish(struct cluster *cluster, const struct secret_identity *root,
-                                        const char *removed, const struct newcomer *added)
-{
-    struct records *records = &cluster->folder.records;
-    uint64_t version;
-
-    TRY(ballot_version(&version, cluster, records->admins->envelope.stamp.version));
-    TRY(admins_revise(records, root, version, removed, added));
-    return admins_publish(cluster, &(struct key_set){0});
+    return quorum_require_majority_if_keyless(cluster);
 }
 
 static hermes_status parse_newcomer(struct newcomer *out, const struct signing_key *root, const char *name,
@@ -116,7 +104,7 @@ static hermes_status add(struct cluster *cluster, const void *context)
             same->name);
     REQUIRE(same || !admins_have_name(records->admins, name), HERMES_ERR_EXISTS,
             "there is already an admin or monitor named %s; choose another name, or remove that one first", name);
-    TRY(revise_and_publish(cluster, root, NULL, same ? NULL : &newcomer));
+    TRY(admins_decide(cluster, root, NULL, same ? NULL : &newcomer));
 
     if (request->monitor_folder)
         printf("%s may run 'hermes status --home %s'.\n", name, request->monitor_folder);
@@ -177,7 +165,7 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
     REQUIRE(listed || records_withdrawn(records, WITHDRAWN_ADMIN, name) || any_orphaned(cluster), HERMES_ERR_NOT_FOUND,
             "there is no admin or monitor named %s; 'hermes status' lists them", name);
     TRY(records_withdraw(records, WITHDRAWN_ADMIN, name));
-    TRY(revise_and_publish(cluster, root, name, NULL));
+    TRY(admins_decide(cluster, root, name, NULL));
 
     /* The keys are read again: until now the admin, like any other, could still change them. */
     TRY(survey_for_change(cluster, cluster->identity));

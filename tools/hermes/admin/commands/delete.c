@@ -11,11 +11,16 @@ enum {
     OPTION_YES = OPTION_OWN
 };
 
+struct request {
+    bool confirmed;
+    char *id; /* of the key that the name first stood for. If the command starts again, another key may have it */
+};
+
 static error_t parse_option(int key, __attribute__((unused)) char *text, struct argp_state *state)
 {
     if (key != OPTION_YES)
         return ARGP_ERR_UNKNOWN;
-    *(bool *)state->input = true;
+    ((struct request *)state->input)->confirmed = true;
     return 0;
 }
 
@@ -57,36 +62,43 @@ static hermes_status delete_live(struct cluster *cluster, struct key *key, bool 
     return delete_key(cluster, key);
 }
 
-static hermes_status delete_named(struct cluster *cluster, const void *confirmed)
+static hermes_status delete_named(struct cluster *cluster, const void *context)
 {
-    const char *name = cluster->options->words[0];
+    const struct request *request = context;
+    const bool again = request->id[0] != '\0';
+    const char *name = again ? request->id : cluster->options->words[0];
     AUTO_KEY_SET struct key_set deleted = {0};
     struct key *key;
 
     TRY(survey(cluster, (struct selection){.names = name, .lost_too = true}));
     TRY(survey_find(&key, cluster, name));
-    if (key)
-        TRY(delete_live(cluster, key, *(const bool *)confirmed));
+    if (key) {
+        key_id_format(&key->id, request->id);
+        TRY(delete_live(cluster, key, request->confirmed || again));
+    }
 
     for (size_t i = 0; i < cluster->keys.count; i++) {
         if (!key_is_called(cluster->keys.all[i], name))
             continue;
+        if (!request->id[0])
+            key_id_format(&cluster->keys.all[i]->id, request->id);
         if (cluster->keys.all[i] != key)
             TRY(delete_key(cluster, cluster->keys.all[i]));
         TRY(key_set_add(&deleted, cluster->keys.all[i]));
     }
     if (deleted.count == 0)
         return survey_require(&key, cluster, name);
-    printf("Key %s is deleted.\n", name);
+    printf("Key %s is deleted.\n", cluster->options->words[0]);
     warn_of_leftovers(cluster, &deleted);
     return HERMES_OK;
 }
 
 int command_delete(int argc, char **argv)
 {
-    bool confirmed = false;
+    char id[KEY_ID_TEXT_SIZE] = "";
+    struct request request = {.id = id};
     struct options options;
 
-    options_parse(&options, &usage, &confirmed, argc, argv);
-    return cluster_run(&options, ACCESS_ADMIN, delete_named, &confirmed);
+    options_parse(&options, &usage, &request, argc, argv);
+    return cluster_run(&options, ACCESS_ADMIN, delete_named, &request);
 }

@@ -2,6 +2,7 @@
 
 #include "admin/admin_commands.h"
 #include "admin/admin_list.h"
+#include "admin/ballots.h"
 #include "admin/enrol.h"
 #include "admin/quorum.h"
 #include "admin/survey.h"
@@ -91,6 +92,19 @@ static hermes_status enter(struct cluster *cluster, const struct request *reques
     return surveyed;
 }
 
+/* A list of full rank could undo a removal that only the absent nodes know. */
+static hermes_status settle_list(struct cluster *cluster, const struct request *request)
+{
+    bool all_heard = quorum_require_majority_if_keyless(cluster) == HERMES_OK;
+
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        all_heard &= quorum_require_heard(cluster, cluster->keys.all[i]) == HERMES_OK;
+    if (all_heard)
+        return admins_decide(cluster, request->root_key, NULL, NULL);
+    cli_warn("too few nodes answer to be sure of the admin list; run the command again once more are back");
+    return admins_publish(cluster, &(struct key_set){0});
+}
+
 static hermes_status recover(struct cluster *cluster, const void *context)
 {
     const struct request *request = context;
@@ -105,8 +119,9 @@ static hermes_status recover(struct cluster *cluster, const void *context)
     if (!records_node_with(records, &node.identity.channel))
         TRY(enrol_node(cluster, &node));
 
+    ballots_begin(cluster, request->root_key);
     TRY(enter(cluster, request));
-    TRY(admins_publish(cluster, &(struct key_set){0}));
+    TRY(settle_list(cluster, request));
 
     printf("Admin %s works from %s.\n", admins_find(records->admins, &cluster->identity->public.channel)->name,
            cluster->folder.path);
