@@ -12,8 +12,8 @@
 enum {
     GUESTS_MAX = 64,
     GUEST_LIFETIME_MS = 30 * 1000,
-    CLUSTER_SEATS_MAX = 256,          /* of one admin or node; each sub-share on its way takes one */
-    OBJECTS_FRAME_LIMIT = 512 * 1024, /* room for the largest key's objects, which make a guest known */
+    CLUSTER_SEATS_MAX = 256,           /* of one admin or node; each sub-share on its way takes one */
+    OBJECTS_FRAME_LIMIT = 1024 * 1024, /* room for the largest key's objects, which make a guest known */
     CLIENT_FRAME_LIMIT = 64 * 1024
 };
 

@@ -64,7 +64,7 @@ def test_a_snapshot_brings_back_no_share_client_or_key(watched, tmp_path):
     shutil.copytree(node.state, tmp_path / "snapshot")
     node.start()
     site.hermes("revoke", "web", "stolen")
-    site.hermes("delete", "retired", "--yes")
+    site.hermes("delete", "retired", "--yes", "--force")
     site.hermes("reshare", "web")
 
     node.kill()

@@ -9,11 +9,11 @@ from support.processes import run, wait_until
 PENDING_LIMIT = 16  # for each coordinator; 0.1.0 then refreshes no more
 
 
-def test_the_provider_of_one_follows_the_nodes_of_the_other(releases, prefix, tmp_path):
+def test_the_provider_of_one_follows_the_nodes_of_the_other(releases, tmp_path):
     provider, daemons = releases
     with MixedSite(tmp_path) as site:
         site.assert_serves(EARLIER)
-        site.prefix, site.daemons = prefix, daemons
+        site.prefix = site.daemons = daemons
         site.use_provider(provider)
         for node in site.nodes:
             site.switch(node, daemons)
@@ -68,6 +68,9 @@ def test_what_the_earlier_release_stored_opens(prefix, tmp_path):
         opened = site.key_status()
         for field in ("id", "threshold", "epoch", "holders", "clients"):
             assert opened[field] == stored[field]
+        assert [grant["granted_by"] for grant in opened["grants"]] == [None] * len(opened["grants"])
+        site.hermes("keygen", "--name", "next", "--threshold", 2)  # the stored records of the nodes bear no signature
+        assert site.signs(site.grant("web", "later"))
         site.hermes("admin", "add", "watcher", "--monitor", tmp_path / "watcher")  # with the stored root key
         site.hermes("reshare", "web")
         site.wait_for_holders(["n1", "n2", "n3"])

@@ -75,8 +75,8 @@ def test_an_upgrade_begun_in_any_step_fails_no_handshake(prefix, tmp_path, thres
         upgrade.take(upgrade.kill_at(step))
 
 
-def test_a_revocation_reaches_the_old_nodes_that_a_refresh_has_left_behind(prefix, tmp_path):
-    """At 2-of-5 they are enough to sign with their old shares."""
+def test_a_revocation_fails_until_it_has_reached_the_old_nodes_too(prefix, tmp_path):
+    """At 2-of-5 those that a refresh has left behind are enough to sign with their old shares."""
     with MixedSite(tmp_path, 5, 2) as site:
         new, old = site.nodes[:3], site.nodes[3:]
         site.prefix = prefix
@@ -88,13 +88,13 @@ def test_a_revocation_reaches_the_old_nodes_that_a_refresh_has_left_behind(prefi
         assert [node.held_epoch() for node in old] == [0, 0]
         site.assert_signs()
 
-        # They cannot read the certificate that comes with it, so the command cannot tell that they have stored it.
-        assert "run the command again" in site.refused("revoke", "web", "www")
-        for node in site.nodes:
+        assert "needs a later release" in site.refused("revoke", "web", "www")
+        for node in new:
             assert "revoked" in refusal(site.ask(node))
         for node in old:
             site.switch(node, prefix)
         site.hermes("revoke", "web", "www")
+        assert not site.signs(site.key)
 
 
 def test_a_new_node_refuses_proposals_of_format_1(prefix, tmp_path):

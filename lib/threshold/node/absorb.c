@@ -117,19 +117,22 @@ static hermes_status take_policy(struct intake *intake)
     struct key_state *next = intake->next;
     const struct envelope *held = next->policy ? &next->policy->envelope : NULL;
     AUTO(policy_release) struct policy *policy = NULL;
+    AUTO(policy_release) struct policy *merged = NULL;
 
     if (already_have(held, intake->bundle->policy))
         return HERMES_OK;
     REQUIRE(next->roster, HERMES_ERR_NOT_FOUND, "this node does not have the key");
     TRY(policy_parse(&policy, &intake->node->root, intake->bundle->policy));
     REQUIRE(key_id_equal(&policy->key_id, intake->id), HERMES_ERR_INVALID, "the policy is that of another key");
-    if (held && stamp_compare(&policy->envelope.stamp, &held->stamp) <= 0 &&
-        !signed_anew(intake->node, held, &policy->envelope))
+    bool anew = held && signed_anew(intake->node, held, &policy->envelope);
+    if (!held || policy->envelope.stamp.version > held->stamp.version)
+        TRY_IN(admins_vouch(intake->node->admins, &policy->envelope), "the policy of %s is refused",
+               next->roster->name);
+    TRY(policy_update(&merged, anew ? NULL : next->policy, policy, intake->node->admins));
+    if (held && !anew && stamp_compare(&merged->envelope.stamp, &held->stamp) == 0)
         return HERMES_OK;
-    TRY_IN(admins_vouch(intake->node->admins, &policy->envelope), "the policy of %s is refused", next->roster->name);
-    alarm_if_rivals(intake->node, intake->slot, "policies", &policy->envelope.stamp, held);
     policy_release(next->policy);
-    next->policy = TAKE(policy);
+    next->policy = TAKE(merged);
     intake->changed = true;
     return HERMES_OK;
 }

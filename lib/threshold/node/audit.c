@@ -40,22 +40,41 @@ static void report_roster(const struct node *node, const struct slot *slot)
                roster->envelope.stamp.version, signer, roster->threshold, text_of(&members));
 }
 
+static const char *name_of(struct author author)
+{
+    return author.name ? author.name : "an unknown admin";
+}
+
+static const char *standing_of(struct author author)
+{
+    return author.removed ? " (removed)" : "";
+}
+
+/* A node that was away sees the changes of several admins at once, so each is credited by its own signature. */
 static void report_policy(const struct node *node, const struct slot *slot, const struct policy *before)
 {
     const struct policy *policy = slot->state->policy;
-    const char *signer = signer_name(node, &policy->envelope);
 
-    report(node, slot, NODE_NEW_POLICY, "policy %" PRIu64 " signed by %s; clients: %zu", policy->envelope.stamp.version,
-           signer, policy->count);
-    for (size_t i = 0; before && i < before->count; i++)
-        if (!policy_find(policy, &before->grants[i].client))
-            report(node, slot, NODE_REVOKED, "%s, signed by %s", before->grants[i].name, signer);
+    report(node, slot, NODE_NEW_POLICY, "policy %" PRIu64 " signed by %s%s; clients: %zu",
+           policy->envelope.stamp.version, signer_name(node, &policy->envelope),
+           policy->part_count ? ", merged with changes that it lacked" : "", policy->count);
+    for (size_t i = 0; before && i < before->count; i++) {
+        if (policy_find(policy, &before->grants[i].client))
+            continue;
+        const struct revocation *revocation = policy_revocation_of(policy, &before->grants[i]);
+        const struct author author =
+            revocation ? revocation_author(revocation, &slot->id, node->admins) : (struct author){0};
+        report(node, slot, NODE_REVOKED, "%s, signed by %s%s", before->grants[i].name, name_of(author),
+               standing_of(author));
+    }
     for (const struct grant *grant = policy->grants; grant < policy->grants + policy->count; grant++) {
         AUTO_BUFFER struct hermes_buffer terms = {0};
         if (grants_equal(policy_find(before, &grant->client), grant))
             continue;
+        const struct author author = grant_terms_author(grant, &slot->id, node->admins);
         grant_describe(&terms, grant);
-        report(node, slot, NODE_GRANTED, "%s, signed by %s: %s", grant->name, signer, text_of(&terms));
+        report(node, slot, NODE_GRANTED, "%s, signed by %s%s: %s", grant->name, name_of(author), standing_of(author),
+               text_of(&terms));
     }
 }
 

@@ -90,7 +90,7 @@ static const char *obstacle(const struct peer *peer, const struct summary *ours)
     if (peer->summary.storage_failing)
         return "cannot write to its disk in time";
     if (stamp_compare(&peer->summary.roster, &ours->roster) != 0 ||
-        stamp_compare(&peer->summary.policy, &ours->policy) != 0 ||
+        peer->summary.policy.version != ours->policy.version ||
         sharing_id_compare(&peer->summary.floor, &ours->floor) != 0)
         return "has another roster, policy or epoch";
     return NULL;

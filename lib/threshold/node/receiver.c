@@ -129,7 +129,7 @@ static hermes_status receive(struct received *received, const struct key_state *
     TRY(subshare_check_signature(subshare, state, &part->header));
 
     /* A share never moves to a node that has missed a revocation. */
-    REQUIRE(stamp_compare(&own_policy, &subshare->dealing.policy) >= 0, HERMES_ERR_STALE,
+    REQUIRE(own_policy.version >= subshare->dealing.policy.version, HERMES_ERR_STALE,
             "this node lacks the dealer's policy");
     return HERMES_OK;
 }

@@ -41,8 +41,8 @@ struct bundle bundle_beyond(const struct node *node, const struct slot *slot, co
 
     const struct key_state *state = slot->state;
     bundle.roster = if_newer(&state->roster->envelope, &theirs->roster);
-    if (state->policy)
-        bundle.policy = if_newer(&state->policy->envelope, &theirs->policy);
+    if (state->policy && stamp_compare(&state->policy->envelope.stamp, &theirs->policy) != 0)
+        bundle.policy = state->policy->envelope.encoded; /* even an older one may have a change that theirs lacks */
     if (state->floor && sharing_id_compare(&state->floor->id, &theirs->floor) > 0)
         bundle.certificate = state->floor->encoded;
 

@@ -95,13 +95,25 @@ const struct admin *admins_find(const struct admins *admins, const struct channe
     return NULL;
 }
 
-const struct admin *admins_signer(const struct admins *admins, const struct envelope *object)
+const struct admin *admins_with_key(const struct admins *admins, const struct signing_key *key)
 {
     for (size_t i = 0; admins && i < admins->count; i++)
-        if (admins->entries[i].role == ROLE_ADMIN &&
-            signing_key_equal(&admins->entries[i].identity.signing, &object->signer))
+        if (admins->entries[i].role == ROLE_ADMIN && signing_key_equal(&admins->entries[i].identity.signing, key))
             return &admins->entries[i];
     return NULL;
+}
+
+const struct former_admin *admins_former(const struct admins *admins, const struct signing_key *key)
+{
+    for (size_t i = 0; admins && i < admins->former_count; i++)
+        if (signing_key_equal(&admins->former[i].signing, key))
+            return &admins->former[i];
+    return NULL;
+}
+
+const struct admin *admins_signer(const struct admins *admins, const struct envelope *object)
+{
+    return admins_with_key(admins, &object->signer);
 }
 
 hermes_status admins_vouch(const struct admins *admins, const struct envelope *object)
@@ -114,10 +126,9 @@ hermes_status admins_vouch(const struct admins *admins, const struct envelope *o
 
 bool admins_once_vouched(const struct admins *admins, const struct envelope *object)
 {
-    for (size_t i = 0; i < admins->former_count; i++)
-        if (signing_key_equal(&admins->former[i].signing, &object->signer))
-            return object->stamp.version >> 32 < admins->former[i].removed_in;
-    return false;
+    const struct former_admin *former = admins_former(admins, &object->signer);
+
+    return former && object->stamp.version >> 32 < former->removed_in;
 }
 
 hermes_status object_next_version(uint64_t *version, const struct admins *admins, uint64_t previous, uint64_t unix_time)

@@ -6,7 +6,6 @@
 #include <hermes/flow.h>
 
 enum {
-    OBJECT_FORMAT = 1,
     TRAILER_SIZE = PUBLIC_KEY_SIZE + SIGNATURE_SIZE,
     OBJECT_MAX_SIZE = 1 << 20
 };
@@ -14,11 +13,12 @@ enum {
 static const struct {
     const char *noun;
     const char *label;
+    uint8_t format; /* the one that is written */
 } kinds[] = {
-    [OBJECT_ADMINS] = {"the admin list", "hermes/1 admins"},
-    [OBJECT_ROSTER] = {"the roster", "hermes/1 roster"},
-    [OBJECT_POLICY] = {"the policy", "hermes/1 policy"},
-    [OBJECT_BALLOT] = {"the ballot", "hermes/1 ballot"},
+    [OBJECT_ADMINS] = {"the admin list", "hermes/1 admins", 1},
+    [OBJECT_ROSTER] = {"the roster", "hermes/1 roster", 1},
+    [OBJECT_POLICY] = {"the policy", "hermes/1 policy", 2},
+    [OBJECT_BALLOT] = {"the ballot", "hermes/1 ballot", 1},
 };
 
 int stamp_compare(const struct stamp *a, const struct stamp *b)
@@ -30,7 +30,7 @@ int stamp_compare(const struct stamp *a, const struct stamp *b)
 
 void envelope_begin(struct hermes_buffer *out, enum object_kind kind, uint64_t version)
 {
-    hermes_write_u8(out, OBJECT_FORMAT);
+    hermes_write_u8(out, kinds[kind].format);
     hermes_write_u8(out, kind);
     hermes_write_u64(out, version);
 }
@@ -69,7 +69,8 @@ hermes_status envelope_open(struct envelope *out, struct hermes_reader *fields, 
 
     *fields = hermes_reader_of(body);
     unsigned format = hermes_read_u8(fields);
-    REQUIRE(format == OBJECT_FORMAT, HERMES_ERR_VERSION, "%s has format %u, which needs a later release", noun, format);
+    REQUIRE(format >= 1 && format <= kinds[kind].format, HERMES_ERR_VERSION,
+            "%s has format %u, which needs a later release", noun, format);
     REQUIRE(hermes_read_u8(fields) == kind, HERMES_ERR_MALFORMED, "%s is an object of another kind", noun);
     out->stamp.version = hermes_read_u64(fields);
     REQUIRE(out->stamp.version != 0, HERMES_ERR_MALFORMED, "%s has no version", noun);

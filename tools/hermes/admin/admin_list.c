@@ -4,6 +4,7 @@
 #include <hermes/clock.h>
 
 #include "admin/ballots.h"
+#include "admin/greeting.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
 
@@ -81,7 +82,7 @@ hermes_status admins_revise(struct records *records, const struct secret_identit
 
     for (size_t i = 0; base && i < base->count; i++) {
         const struct admin *entry = &base->entries[i];
-        if (!removed || strcmp(entry->name, removed) != 0)
+        if (!removed || (strcmp(entry->name, removed) != 0 && strcmp(removed, EVERY_ADMIN) != 0))
             entries[draft.count++] = *entry;
         else if (entry->role == ROLE_ADMIN)
             draft.former[draft.former_count++] = (struct former_admin){entry->identity.signing, (uint32_t)version};
@@ -133,7 +134,8 @@ hermes_status admins_publish(struct cluster *cluster, const struct key_set *chan
             "no node has stored the admin list%s; run the command again once they answer",
             describe_trouble(cluster, NULL).text);
     for (size_t i = 0; i < cluster->keys.count; i++)
-        TRY(quorum_require_stored(cluster, cluster->keys.all[i], REACH_BLOCKING));
+        if (cluster->keys.all[i]->floor || !cluster->options->force) /* a lost key must not stand in the way for ever */
+            TRY(quorum_require_stored(cluster, cluster->keys.all[i], REACH_BLOCKING));
     return HERMES_OK;
 }
 

@@ -45,6 +45,8 @@ bool admins_have_name(const struct admins *admins, const char *name);
 
 uint64_t admins_next_version(uint64_t previous);
 
+#define EVERY_ADMIN "*" /* which is no name */
+
 /* Signs the next list into the records: the present one without the entries named `removed`, and with those added.
  * Either may be NULL. */
 HERMES_MUST_USE hermes_status admins_revise(struct records *records, const struct secret_identity *root,

@@ -5,6 +5,7 @@
 #include <hermes/clock.h>
 
 #include "admin/admin_list.h"
+#include "admin/greeting.h"
 
 enum {
     RENEWALS_MAX = 8

@@ -61,6 +61,11 @@ void cluster_close(struct cluster *cluster)
     folder_close(&cluster->folder);
 }
 
+const struct admin *cluster_self(const struct cluster *cluster)
+{
+    return admins_find(cluster->folder.records.admins, &cluster->identity->public.channel);
+}
+
 struct peer *cluster_peer(const struct cluster *cluster, const struct member *member)
 {
     return peers_find(&cluster->peers, &member->identity.channel);
@@ -98,66 +103,6 @@ hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const s
     return HERMES_OK;
 }
 
-hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes encoded)
-{
-    struct records *records = &cluster->folder.records;
-    AUTO(admins_release) struct admins *admins = NULL;
-
-    if (encoded.size == 0)
-        return HERMES_OK;
-    TRY(admins_parse(&admins, &records->root, encoded));
-    if (!records->admins || stamp_compare(&admins->envelope.stamp, &records->admins->envelope.stamp) > 0) {
-        admins_release(records->admins);
-        records->admins = TAKE(admins);
-    }
-    return HERMES_OK;
-}
-
-static hermes_status on_greeting(void *cluster, struct peer *peer, __attribute__((unused)) void *subject,
-                                 struct hermes_bytes bytes)
-{
-    struct sync reply;
-    hermes_status status = sync_reply_parse(&reply, bytes);
-
-    if (status == HERMES_OK)
-        status = cluster_absorb_admins(cluster, reply.bundle.admins);
-    if (status != HERMES_OK) {
-        peer_fail(peer, status);
-        return status;
-    }
-    peer->greeted = true;
-    peer->admins = reply.summary.admins;
-    return HERMES_OK;
-}
-
-static hermes_status greet_round(struct cluster *cluster)
-{
-    const struct admins *admins = cluster->folder.records.admins;
-
-    for (size_t i = 0; i < cluster->peers.count; i++) {
-        struct peer *peer = cluster->peers.all[i];
-        AUTO_BUFFER struct hermes_buffer request = {0};
-        struct sync sync = {0};
-
-        if (peer->greeted && (!admins || stamp_compare(&peer->admins, &admins->envelope.stamp) >= 0))
-            continue;
-        if (admins)
-            sync.summary.admins = admins->envelope.stamp;
-        if (peer->greeted)
-            sync.bundle.admins = admins->envelope.encoded;
-        sync_request_write(&request, &sync);
-        TRY(peer_queue(peer, NULL, &request));
-    }
-    return peers_run(&cluster->peers, on_greeting, cluster);
-}
-
-/* The first round learns the newest list, and the second passes it on. */
-hermes_status cluster_greet(struct cluster *cluster)
-{
-    TRY(greet_round(cluster));
-    return greet_round(cluster);
-}
-
 /* A change that no node took must not come back later from the copy, unless it is a forced deletion. */
 static bool needs_copy(const struct cluster *cluster, const struct key *key)
 {
@@ -170,7 +115,7 @@ static bool needs_copy(const struct cluster *cluster, const struct key *key)
     for (size_t i = 0; i < cluster->peers.count; i++) {
         const struct summary *theirs = peer_summary(cluster->peers.all[i], &key->id);
         if (theirs && stamp_compare(&theirs->roster, &ours.roster) == 0 &&
-            (key_is_deleted(key) || stamp_compare(&theirs->policy, &ours.policy) == 0))
+            (key_is_deleted(key) || theirs->policy.version == ours.policy.version))
             return true;
     }
     return false;
@@ -241,17 +186,5 @@ hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, cons
     TRY(records_note_departures(records, key->roster, roster));
     TRY(records_note_departures(records, key->floor_roster, roster));
     key_set_roster(key, roster);
-    return HERMES_OK;
-}
-
-hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, struct grant *grants, size_t count)
-{
-    const struct records *records = &cluster->folder.records;
-    AUTO(policy_release) struct policy *policy = NULL;
-    struct policy draft = {.key_id = key->id, .count = count, .grants = grants};
-
-    TRY(ballot_version(&draft.envelope.stamp.version, cluster, key_summary(key).policy.version));
-    TRY(policy_sign(&policy, &draft, &records->root, cluster->identity));
-    key_set_policy(key, policy);
     return HERMES_OK;
 }

@@ -49,12 +49,6 @@ struct cluster {
 HERMES_MUST_USE hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access);
 void cluster_close(struct cluster *cluster);
 
-/* Exchanges admin lists with the peers that are new or behind. */
-HERMES_MUST_USE hermes_status cluster_greet(struct cluster *cluster);
-
-/* Takes a newer admin list; older and empty ones are passed over. */
-HERMES_MUST_USE hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes encoded);
-
 /* Stores what was learned: the records, and a copy of each key whose objects have reached a node. */
 HERMES_MUST_USE hermes_status cluster_save(struct cluster *cluster);
 
@@ -64,6 +58,9 @@ typedef hermes_status command_fn(struct cluster *cluster, const void *request);
  * loses its ballot is run again, so it must print nothing before ballot_confirm. */
 int cluster_run(const struct options *options, enum access access, command_fn *command, const void *request);
 
+/* This folder's entry in the admin list. NULL if it has none, which a survey does not let pass. */
+const struct admin *cluster_self(const struct cluster *cluster);
+
 struct peer *cluster_peer(const struct cluster *cluster, const struct member *member);
 
 /* NULL if it has not been fetched, or nobody has it. */
@@ -72,7 +69,5 @@ struct key *cluster_key(const struct cluster *cluster, const struct key_id *id);
 /* Finds the key or adds it with nothing in it. */
 HERMES_MUST_USE hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const struct key_id *id);
 
-/* Sign a draft under the ballot's version, and make the result the key's. */
+/* Signs a draft under the ballot's version, and makes the result the key's. */
 HERMES_MUST_USE hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft);
-HERMES_MUST_USE hermes_status cluster_sign_policy(struct cluster *cluster, struct key *key, struct grant *grants,
-                                                  size_t count);

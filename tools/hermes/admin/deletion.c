@@ -29,10 +29,16 @@ hermes_status delete_key(struct cluster *cluster, struct key *key)
         if (!key_id_equal(&leftover->key_id, &key->id) ||
             leftover->roster_version != key->roster->envelope.stamp.version)
             continue;
-        unconfirmed++;
-        REQUIRE(unconfirmed < leftover->threshold || key->written_off, HERMES_ERR_UNREACHABLE,
-                "the nodes that have not erased key %s are enough to use it%s; run the command again once they answer",
-                key->roster->name, describe_trouble(cluster, NULL).text);
+        if (++unconfirmed < leftover->threshold)
+            continue;
+        hermes_status status =
+            FAIL(HERMES_ERR_UNREACHABLE,
+                 "the nodes that have not erased key %s are enough to use it%s; run the command again once they answer",
+                 key->roster->name, describe_trouble(cluster, NULL).text);
+        if (!key->written_off)
+            return status;
+        cli_warn("%s", hermes_error_message());
+        break;
     }
     return HERMES_OK;
 }

@@ -2,6 +2,8 @@
 
 #include <hermes/array.h>
 
+#include "admin/endorsement.h"
+
 enum {
     DEFAULT_REFRESH_MS = 60 * 1000
 };
@@ -50,10 +52,12 @@ void draft_remove(struct draft *draft, const struct member *member)
     ARRAY_REMOVE(draft->members, draft->roster.count, position);
 }
 
-static hermes_status add_member(struct draft *draft, const struct member *member)
+static hermes_status add_member(struct draft *draft, const struct cluster *cluster, const struct recorded_node *node)
 {
+    const struct member *member = &node->member;
     unsigned limit = draft->roster.params.index_limit;
 
+    TRY(node_require_endorsed(cluster, node));
     REQUIRE(!draft_member_named(draft, member->name), HERMES_ERR_INVALID, "--nodes names %s twice", member->name);
     REQUIRE(draft->roster.count < limit, HERMES_ERR_LIMIT, "this key can have at most %u nodes; choose with --nodes%s",
             limit, limit < INDEX_MAX ? ", or give --max-nodes 32 when a key is first split" : "");
@@ -69,7 +73,7 @@ hermes_status draft_choose(struct draft *draft, const struct cluster *cluster, c
     if (!names) {
         for (size_t i = 0; i < records->node_count; i++)
             if (!records->nodes[i].former)
-                TRY(add_member(draft, &records->nodes[i].member));
+                TRY(add_member(draft, cluster, &records->nodes[i]));
         return HERMES_OK;
     }
 
@@ -78,7 +82,7 @@ hermes_status draft_choose(struct draft *draft, const struct cluster *cluster, c
     for (char *rest = copy, *name; (name = list_next(&rest));) {
         const struct recorded_node *node = records_node_named(records, name);
         REQUIRE(node, HERMES_ERR_NOT_FOUND, "there is no node named %s; record it with 'hermes node add'", name);
-        TRY(add_member(draft, &node->member));
+        TRY(add_member(draft, cluster, node));
     }
     return HERMES_OK;
 }

@@ -2,6 +2,8 @@
 
 #include <hermes/array.h>
 
+#include "admin/greeting.h"
+
 hermes_status token_parse_for(struct identity *out, const struct signing_key *root, enum token_kind kind,
                               const char *text)
 {
@@ -63,6 +65,7 @@ hermes_status enrol_contact(struct cluster *cluster, const struct member *node)
     const struct peer *peer = cluster_peer(cluster, node);
     if (peer->failure == HERMES_OK)
         return HERMES_OK;
+    REQUIRE(peer->failure != HERMES_ERR_STALE, peer->failure, "node %s: %s", node->name, peer->trouble);
     REQUIRE(peer->failure != HERMES_ERR_VERIFY || cluster->options->force, peer->failure,
             "the node at %s is not the one of that token; 'sharesd token' on that machine prints the right one",
             node->addresses);

@@ -9,16 +9,18 @@
 #include "admin/records.h"
 
 enum {
-    FOLDER_FORMAT = 1
+    KEY_COPY_FORMAT = 1,
+    UNENDORSED_FORMAT = 1,
+    RECORDS_FORMAT = 2
 };
 
 #define RECORDS_MAGIC "hermes cluster\n"
 #define KEY_COPY_MAGIC "hermes key copy\n"
 
-static void begin_file(struct hermes_buffer *out, const char *magic)
+static void begin_file(struct hermes_buffer *out, const char *magic, uint8_t format)
 {
     hermes_write(out, magic, strlen(magic));
-    hermes_write_u8(out, FOLDER_FORMAT);
+    hermes_write_u8(out, format);
 }
 
 static hermes_status end_file(struct hermes_buffer *out)
@@ -30,15 +32,16 @@ static hermes_status end_file(struct hermes_buffer *out)
     return HERMES_OK;
 }
 
-static hermes_status open_file(struct hermes_reader *fields, const char *magic, struct hermes_bytes file)
+static hermes_status open_file(struct hermes_reader *fields, const char *magic, uint8_t latest,
+                               struct hermes_bytes file)
 {
     size_t head = strlen(magic) + 1;
     uint8_t checksum[HASH_SIZE];
 
     REQUIRE(file.size >= head + HASH_SIZE && memcmp(file.data, magic, strlen(magic)) == 0, HERMES_ERR_MALFORMED,
             "it is damaged, or not a file that hermes wrote");
-    REQUIRE(file.data[head - 1] == FOLDER_FORMAT, HERMES_ERR_VERSION, "it has format %u, which needs a later release",
-            file.data[head - 1]);
+    REQUIRE(file.data[head - 1] >= 1 && file.data[head - 1] <= latest, HERMES_ERR_VERSION,
+            "it has format %u, which needs a later release", file.data[head - 1]);
     crypto_generichash(checksum, sizeof checksum, file.data, file.size - HASH_SIZE, NULL, 0);
     REQUIRE(memcmp(checksum, file.data + file.size - HASH_SIZE, HASH_SIZE) == 0, HERMES_ERR_MALFORMED,
             "it is damaged or cut short");
@@ -48,7 +51,7 @@ static hermes_status open_file(struct hermes_reader *fields, const char *magic, 
 
 hermes_status key_copy_encode(struct hermes_buffer *out, const struct bundle *copy)
 {
-    begin_file(out, KEY_COPY_MAGIC);
+    begin_file(out, KEY_COPY_MAGIC, KEY_COPY_FORMAT);
     hermes_write_field32(out, copy->roster);
     hermes_write_field32(out, copy->policy);
     return end_file(out);
@@ -58,7 +61,7 @@ hermes_status key_copy_decode(struct bundle *out, struct hermes_bytes encoded)
 {
     struct hermes_reader in;
 
-    TRY(open_file(&in, KEY_COPY_MAGIC, encoded));
+    TRY(open_file(&in, KEY_COPY_MAGIC, KEY_COPY_FORMAT, encoded));
     *out = (struct bundle){0};
     out->roster = hermes_read_field32(&in);
     out->policy = hermes_read_field32(&in);
@@ -67,7 +70,7 @@ hermes_status key_copy_decode(struct bundle *out, struct hermes_bytes encoded)
 
 hermes_status records_encode(struct hermes_buffer *out, const struct records *records)
 {
-    begin_file(out, RECORDS_MAGIC);
+    begin_file(out, RECORDS_MAGIC, RECORDS_FORMAT);
     hermes_write(out, &records->root, sizeof records->root);
     hermes_write_field32(out, records->admins ? records->admins->envelope.encoded : (struct hermes_bytes){0});
 
@@ -94,6 +97,12 @@ hermes_status records_encode(struct hermes_buffer *out, const struct records *re
         hermes_write_u8(out, records->withdrawals[i].kind);
         hermes_write_text(out, records->withdrawals[i].name);
     }
+
+    /* A former node loses its endorsement, or changing one byte would bring it back. */
+    hermes_write_u8(out, records->admins_published);
+    for (size_t i = 0; i < records->node_count; i++)
+        if (!records->nodes[i].former)
+            hermes_write(out, records->nodes[i].endorsement, SIGNATURE_SIZE);
     return end_file(out);
 }
 
@@ -144,7 +153,7 @@ hermes_status records_decode(struct records *out, struct hermes_bytes encoded)
     struct hermes_reader in;
 
     *out = (struct records){0};
-    TRY(open_file(&in, RECORDS_MAGIC, encoded));
+    TRY(open_file(&in, RECORDS_MAGIC, RECORDS_FORMAT, encoded));
     hermes_read(&in, &out->root, sizeof out->root);
     struct hermes_bytes admins = hermes_read_field32(&in);
     if (admins.size > 0)
@@ -152,5 +161,11 @@ hermes_status records_decode(struct records *out, struct hermes_bytes encoded)
     TRY(read_nodes(out, &in));
     TRY(read_leftovers(out, &in));
     TRY(read_withdrawals(out, &in));
+
+    bool unendorsed = encoded.data[strlen(RECORDS_MAGIC)] == UNENDORSED_FORMAT;
+    out->admins_published = unendorsed ? out->node_count > 0 : hermes_read_bool(&in);
+    for (size_t i = 0; !unendorsed && i < out->node_count; i++)
+        if (!out->nodes[i].former)
+            hermes_read(&in, out->nodes[i].endorsement, SIGNATURE_SIZE);
     return hermes_reader_end(&in, "the file");
 }

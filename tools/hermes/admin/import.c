@@ -5,7 +5,7 @@
 #include <client/client.h>
 #include <hermes/clock.h>
 
-#include "admin/quorum.h"
+#include "admin/clients.h"
 #include "admin/reshare.h"
 #include "admin/sync.h"
 
@@ -92,7 +92,7 @@ hermes_status import_key(struct cluster *cluster, struct key *key, const struct 
            "cannot split this key");
 
     if (!key->policy || key_is_deleted(key))
-        TRY(cluster_sign_policy(cluster, key, NULL, 0));
+        TRY(policy_reset(cluster, key));
     TRY(cluster_sign_roster(cluster, key, draft));
     TRY(cluster_save(cluster));
     TRY(sync_commit(cluster, &keys));

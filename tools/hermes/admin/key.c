@@ -79,6 +79,14 @@ bool key_is_held_by(const struct key *key, const struct peer *peer)
            sharing_id_compare(&summary->floor, &key->floor->id) == 0;
 }
 
+bool peer_lacks_policy(const struct peer *peer, const struct key *key)
+{
+    const struct summary *summary = peer_summary(peer, &key->id);
+
+    return key->policy && key_has_member(key, &peer->member.identity.channel) &&
+           (!summary || stamp_compare(&summary->policy, &key->policy->envelope.stamp) != 0);
+}
+
 const struct grant *key_grant_named(const struct key *key, const char *client)
 {
     for (size_t i = 0; key->policy && i < key->policy->count; i++)

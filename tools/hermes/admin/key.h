@@ -40,5 +40,8 @@ bool key_has_member(const struct key *key, const struct channel_key *node);
 /* Whether the peer is up and has a share of the floor's sharing. Accepts a NULL peer. */
 bool key_is_held_by(const struct key *key, const struct peer *peer);
 
+/* Whether the peer is a member, and has not been seen with all that the policy says. */
+bool peer_lacks_policy(const struct peer *peer, const struct key *key);
+
 /* NULL if there is none. */
 const struct grant *key_grant_named(const struct key *key, const char *client);

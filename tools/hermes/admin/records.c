@@ -36,13 +36,16 @@ hermes_status records_put_node(struct records *records, const struct member *mem
 {
     struct recorded_node *namesake = records_node_named(records, member->name);
     struct recorded_node *node = records_node_with(records, &member->identity.channel);
+    struct recorded_node record = {.member = *member};
 
+    if (node && !node->former)
+        memcpy(record.endorsement, node->endorsement, sizeof record.endorsement);
     if (namesake)
         namesake->former = true;
     if (!node)
         node = ARRAY_APPEND(records->nodes, records->node_count);
     REQUIRE_MEMORY(node);
-    *node = (struct recorded_node){.member = *member};
+    *node = record;
     return HERMES_OK;
 }
 

@@ -8,6 +8,7 @@ struct recorded_node {
     bool former;          /* removed or replaced, and kept while it has leftovers; its name may be in use again */
     uint64_t seen;        /* the version of the newest roster that was seen to name it; 0 for none */
     struct key_id seen_in;
+    uint8_t endorsement[SIGNATURE_SIZE]; /* see endorsement.h */
 };
 
 /* A share that a node should erase, and has not been seen to. */
@@ -34,6 +35,7 @@ struct withdrawal {
 struct records {
     struct signing_key root;
     struct admins *admins; /* NULL in a folder that has joined a cluster and met no node yet */
+    bool admins_published; /* a node has been seen to have a list, so there may be a later one than this */
     size_t node_count;
     struct recorded_node *nodes;
     size_t leftover_count;

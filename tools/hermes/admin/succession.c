@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "admin/draft.h"
+#include "admin/endorsement.h"
 #include "admin/quorum.h"
 #include "admin/reshare.h"
 
@@ -94,7 +95,7 @@ static hermes_status record(struct cluster *cluster, struct succession change)
     struct recorded_node *node = records_node_named(records, change.name);
     node->seen = before.seen;
     node->seen_in = before.seen_in;
-    return HERMES_OK;
+    return node_endorse(node, cluster->identity);
 }
 
 /* A change that failed, and lies on a node that is away, may name the departing node in any key. It must be outranked.

@@ -3,6 +3,8 @@
 #include <hermes/array.h>
 
 #include "admin/ballots.h"
+#include "admin/endorsement.h"
+#include "admin/greeting.h"
 #include "admin/inquiry.h"
 #include "admin/quorum.h"
 #include "admin/sync.h"
@@ -79,7 +81,7 @@ static hermes_status require_standing(const struct cluster *cluster)
             "this folder knows no node yet; record one with 'hermes node add'");
     REQUIRE(records->admins, HERMES_ERR_UNREACHABLE, "no node has given this folder the admin list%s",
             describe_trouble(cluster, NULL).text);
-    REQUIRE(admins_find(records->admins, &cluster->identity->public.channel), HERMES_ERR_DENIED,
+    REQUIRE(cluster_self(cluster), HERMES_ERR_DENIED,
             "this folder's identity is not on the cluster's admin list: it was removed, or has yet to be added with "
             "'hermes admin add'");
     return HERMES_OK;
@@ -141,14 +143,15 @@ static hermes_status select_copied(struct cluster *cluster, bool listed_too)
     return HERMES_OK;
 }
 
-static bool claims_newer(const struct peer *peer, const struct key *key)
+static bool may_have_news(const struct peer *peer, const struct key *key)
 {
     const struct summary *theirs = peer_summary(peer, &key->id);
     const struct summary ours = key_summary(key);
 
     if (!theirs || !peer_is_up(peer))
         return false;
-    return stamp_compare(&theirs->roster, &ours.roster) > 0 || stamp_compare(&theirs->policy, &ours.policy) > 0 ||
+    return stamp_compare(&theirs->roster, &ours.roster) > 0 ||
+           (theirs->policy.version && stamp_compare(&theirs->policy, &ours.policy) != 0) ||
            (key->roster && !key_is_deleted(key) && sharing_id_compare(&theirs->floor, &ours.floor) > 0);
 }
 
@@ -160,7 +163,7 @@ static hermes_status fetch(struct cluster *cluster, bool from_one)
     for (size_t k = 0; k < cluster->keys.count; k++) {
         for (size_t i = 0; i < peers->count; i++) {
             struct peer *peer = peers->all[(k + i) % peers->count];
-            if (!claims_newer(peer, cluster->keys.all[k]))
+            if (!may_have_news(peer, cluster->keys.all[k]))
                 continue;
             TRY(sync_ask(cluster, peer, cluster->keys.all[k]));
             if (from_one)
@@ -295,11 +298,27 @@ static hermes_status gather(struct cluster *cluster, struct selection selection)
         TRY(ballot_take(cluster));
     } while (any_unlisted(&cluster->peers));
     drop_unproven(cluster);
-    return HERMES_OK;
+    return endorse_members(cluster);
+}
+
+/* The folder's copy may be all that is left of a revocation, and it must not show one that the nodes do not enforce. */
+static hermes_status pass_on_policies(struct cluster *cluster)
+{
+    for (size_t k = 0; k < cluster->keys.count; k++) {
+        struct key *key = cluster->keys.all[k];
+        for (size_t i = 0; key->floor && i < cluster->peers.count; i++) {
+            struct peer *peer = cluster->peers.all[i];
+            if (peer_is_up(peer) && peer_summary(peer, &key->id) && peer_lacks_policy(peer, key) &&
+                admins_signer(cluster->folder.records.admins, &key->policy->envelope))
+                TRY(sync_give_policy(cluster, peer, key));
+        }
+    }
+    return sync_run(cluster);
 }
 
 static hermes_status conclude(struct cluster *cluster, bool has_everything)
 {
+    TRY(pass_on_policies(cluster));
     TRY(look_again(cluster));
     TRY(inquire(&cluster->peers));
     if (has_everything)
@@ -323,7 +342,8 @@ hermes_status survey_with_nodes(struct cluster *cluster, struct selection select
         const struct key_id seen_in = records->nodes[i].seen_in;
         if (records->nodes[i].seen && !cluster_key(cluster, &seen_in))
             TRY(gather(cluster, (struct selection){.id = &seen_in}));
-        if (was_dropped(cluster, &records->nodes[i]))
+        if (was_dropped(cluster, &records->nodes[i]) ||
+            (!records->nodes[i].former && node_require_endorsed(cluster, &records->nodes[i]) != HERMES_OK))
             return survey(cluster, (struct selection){.everything = true});
     }
     return conclude(cluster, selection.everything);

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "admin/ballots.h"
+#include "admin/greeting.h"
 
 enum {
     PAUSE_MS = 100
@@ -23,6 +24,11 @@ static hermes_status queue(struct cluster *cluster, struct peer *peer, struct ke
 hermes_status sync_ask(struct cluster *cluster, struct peer *peer, struct key *key)
 {
     return queue(cluster, peer, key, &(struct bundle){0});
+}
+
+hermes_status sync_give_policy(struct cluster *cluster, struct peer *peer, struct key *key)
+{
+    return queue(cluster, peer, key, &(struct bundle){.policy = key->policy->envelope.encoded});
 }
 
 static hermes_status on_sync(void *context, struct peer *peer, void *subject, struct hermes_bytes bytes)
@@ -55,7 +61,7 @@ static struct bundle what_it_lacks(const struct cluster *cluster, const struct p
         gift.admins = admins->envelope.encoded;
     if (stamp_compare(&theirs.roster, &ours.roster) < 0)
         gift.roster = key->roster->envelope.encoded;
-    if (stamp_compare(&theirs.policy, &ours.policy) < 0 && key_has_member(key, &peer->member.identity.channel))
+    if (peer_lacks_policy(peer, key))
         gift.policy = key->policy->envelope.encoded;
     if (key->floor && (sharing_id_compare(&theirs.floor, &ours.floor) < 0 || key->floor_roster_signed_again)) {
         gift.certificate = key->floor->encoded;

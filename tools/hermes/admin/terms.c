@@ -77,26 +77,3 @@ hermes_status terms_parse_expiry(struct grant *grant, const char *text)
     REQUIRE(grant->expires <= HERMES_LAST_TIME, HERMES_ERR_LIMIT, "\"%s\" is past the year 9999; say \"never\"", text);
     return HERMES_OK;
 }
-
-hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client, const struct grant *grant)
-{
-    const size_t before = key->policy ? key->policy->count : 0;
-    AUTO_FREE struct grant *grants = calloc(before + 1, sizeof *grants);
-    size_t count = 0;
-
-    REQUIRE_MEMORY(grants);
-    for (size_t i = 0; i < before; i++)
-        if (strcmp(key->policy->grants[i].name, client) != 0)
-            grants[count++] = key->policy->grants[i];
-    if (grant)
-        grants[count++] = *grant;
-    return cluster_sign_policy(cluster, key, grants, count);
-}
-
-hermes_status policy_require_stored(const struct cluster *cluster, const struct key *key, const char *client,
-                                    const struct grant *grant, enum reach reach)
-{
-    REQUIRE(grants_equal(key_grant_named(key, client), grant), HERMES_ERR_STALE,
-            "another admin has just changed key %s; run the command again", key->roster->name);
-    return quorum_require_stored(cluster, key, reach);
-}

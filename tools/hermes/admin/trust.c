@@ -74,14 +74,19 @@ static hermes_status absorb_roster(struct key *key, struct hermes_bytes encoded,
 static hermes_status absorb_policy(struct key *key, struct hermes_bytes encoded, const struct trust *trust)
 {
     AUTO(policy_release) struct policy *policy = NULL;
-    const struct stamp known = key_summary(key).policy;
+    AUTO(policy_release) struct policy *merged = NULL;
+    const struct admins *admins = trust->records->admins;
 
     TRY(policy_parse(&policy, &trust->records->root, encoded));
     REQUIRE(key_id_equal(&policy->key_id, &key->id), HERMES_ERR_VERIFY, "it has the policy of another key");
-    if (stamp_compare(&policy->envelope.stamp, &known) <= 0)
-        return HERMES_OK;
-    TRY(believe(key, &policy->envelope, PART_POLICY, trust));
-    key_set_policy(key, policy);
+    if (policy->envelope.stamp.version <= key_summary(key).policy.version ||
+        admins_vouch(admins, &policy->envelope) == HERMES_OK) {
+        TRY(policy_update(&merged, key->policy, policy, admins));
+    } else {
+        TRY(believe(key, &policy->envelope, PART_POLICY, trust)); /* the witnesses speak for the whole of it */
+        TRY(policy_merge(&merged, policy, key->policy, admins));
+    }
+    key_set_policy(key, merged);
     return HERMES_OK;
 }
 

@@ -82,9 +82,9 @@ struct bundle {
     struct hermes_bytes certificate;
 };
 
-/* The node stores what is new in the request's bundle, or fails; older objects are passed over. It replies with its
- * summary after that, and with what is newer than the request's summary: a zero summary fetches everything. Only
- * admins, monitors and members get the policy. With a zero key id only the admin list is exchanged. */
+/* The node stores what is new in the request's bundle, or fails; older objects are passed over, but policies merge. It
+ * replies with its summary after that, and with what the request's summary lacks: a zero summary fetches everything.
+ * Only admins, monitors and members get the policy. With a zero key id only the admin list is exchanged. */
 struct sync {
     struct key_id key_id;
     struct summary summary;

@@ -17,6 +17,8 @@ enum {
     KEY_ID_TEXT_SIZE = 2 * HASH_SIZE + 1,
     ADMINS_MAX = 64,
     CLIENTS_MAX = 1000,
+    REVOCATIONS_MAX = 1000,
+    POLICY_PARTS_MAX = 16,
     NETWORKS_MAX = 8,
     ADDRESS_LIST_SIZE = 256,
     REFRESH_MIN_MS = 1000,
@@ -89,6 +91,8 @@ const struct admin *admins_find(const struct admins *admins, const struct channe
 
 /* The admin who signed a roster or policy; NULL if that is no current admin. */
 const struct admin *admins_signer(const struct admins *admins, const struct envelope *object);
+const struct admin *admins_with_key(const struct admins *admins, const struct signing_key *key);
+const struct former_admin *admins_former(const struct admins *admins, const struct signing_key *key);
 
 /* HERMES_ERR_DENIED unless a current admin signed this roster or policy, under this list or an earlier one. */
 HERMES_MUST_USE hermes_status admins_vouch(const struct admins *admins, const struct envelope *object);
@@ -190,6 +194,13 @@ struct network {
 HERMES_MUST_USE hermes_status network_parse(struct network *out, const char *text);
 const char *network_format(const struct network *network, char text[HERMES_ADDRESS_TEXT_SIZE]);
 
+/* An admin's own signature on one entry of a policy, which stays when others sign the policy. */
+struct authorship {
+    char name[NAME_SIZE]; /* empty, and the rest zero, for what release 0.1.0 made */
+    struct signing_key signer;
+    uint8_t signature[SIGNATURE_SIZE];
+};
+
 struct grant {
     char name[NAME_SIZE];
     struct channel_key client;
@@ -198,6 +209,17 @@ struct grant {
     uint32_t rate;        /* operations a second on each node; 0 for no limit */
     size_t network_count; /* 0 for anywhere */
     struct network networks[NETWORKS_MAX];
+    uint64_t made_in;         /* the version of the policy that set these terms */
+    struct authorship issued; /* by the admin who made the credential, and so has seen it */
+    struct authorship terms;  /* by the one who set the terms */
+};
+
+/* Ends the credential for good, and any earlier grant to that name. */
+struct revocation {
+    char name[NAME_SIZE];
+    struct channel_key client; /* zero if the admin knew of no grant */
+    uint64_t made_in;
+    struct authorship author;
 };
 
 /* The same client on the same terms. Either may be NULL. */
@@ -206,11 +228,18 @@ bool grants_equal(const struct grant *a, const struct grant *b);
 /* "sign,decrypt from 10.0.0.0/8 until ..." */
 void grant_describe(struct hermes_buffer *out, const struct grant *grant);
 
+/* Either what one admin signed, or a merger of several such. A merger has the version and the signer of its newest
+ * part, and the hash that a signed policy of that version and content would have. */
 struct policy {
     struct envelope envelope;
     struct key_id key_id;
+    uint64_t void_below; /* entries of other policies that were made in a lower version do not count */
     size_t count;
     struct grant *grants; /* in any order in a draft; by rising client key once parsed */
+    size_t revocation_count;
+    struct revocation *revocations; /* likewise, by name and then by client key */
+    size_t part_count;              /* 0 unless it is a merger */
+    struct policy *parts[POLICY_PARTS_MAX];
 };
 
 HERMES_MUST_USE hermes_status policy_sign(struct policy **out, const struct policy *draft,
@@ -221,8 +250,35 @@ struct policy *policy_keep(struct policy *policy);
 void policy_release(struct policy *policy);
 DEFINE_AUTO(struct policy, policy_release)
 
+/* All of `base`, and those parts of `other` that a current admin signed. `other` may be NULL. A revoked credential
+ * stays so, and otherwise the latest grant or revocation of each name holds. */
+HERMES_MUST_USE hermes_status policy_merge(struct policy **out, struct policy *base, struct policy *other,
+                                           const struct admins *admins);
+
+/* Merges what a peer offers with what is held, which may be NULL. If the offer has the higher version, the caller must
+ * have vouched for it, and what removed admins signed before it falls away. */
+HERMES_MUST_USE hermes_status policy_update(struct policy **out, struct policy *held, struct policy *offered,
+                                            const struct admins *admins);
+
 /* NULL if there is none, or if policy is NULL. */
 const struct grant *policy_find(const struct policy *policy, const struct channel_key *client);
+const struct revocation *policy_revocation_of(const struct policy *policy, const struct grant *grant);
+
+/* Each signs an entry of this key's policy as it stands. Only a new credential gets an issuer. */
+HERMES_MUST_USE hermes_status grant_attest(struct grant *grant, bool is_new, const struct key_id *key_id,
+                                           const char *admin_name, const struct secret_identity *admin);
+HERMES_MUST_USE hermes_status revocation_attest(struct revocation *revocation, const struct key_id *key_id,
+                                                const char *admin_name, const struct secret_identity *admin);
+
+struct author {
+    const char *name; /* NULL unless the signature is good, and by an admin whom the list has or once had */
+    bool removed;     /* the name is then that admin's own word */
+};
+
+struct author grant_issuer(const struct grant *grant, const struct key_id *key_id, const struct admins *admins);
+struct author grant_terms_author(const struct grant *grant, const struct key_id *key_id, const struct admins *admins);
+struct author revocation_author(const struct revocation *revocation, const struct key_id *key_id,
+                                const struct admins *admins);
 
 /* HERMES_ERR_DENIED, with the reason, unless the grant allows this now and from there. The caller enforces the rate. */
 HERMES_MUST_USE hermes_status grant_admit(const struct grant *grant, enum permission needed,

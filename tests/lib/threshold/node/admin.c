@@ -107,7 +107,7 @@ void admin_sign_policy(struct world *world)
     struct policy draft = {.key_id = world->key_id, .count = 1, .grants = &grant};
 
     randombytes_buf(grant.client.bytes, sizeof grant.client.bytes);
-    draft.envelope.stamp.version = next_version(world);
+    grant.made_in = draft.envelope.stamp.version = next_version(world);
     policy_release(world->policy);
     MUST(world, policy_sign(&world->policy, &draft, &world->root.public.signing, &world->admin));
 }

@@ -1,3 +1,4 @@
+hermes_test(admin_clients SOURCES test_clients.c LIBRARIES hermes-admin)
 hermes_test(admin_folder SOURCES test_folder.c LIBRARIES hermes-admin)
 hermes_test(admin_trust SOURCES test_trust.c LIBRARIES hermes-admin)
 hermes_fuzzer(admin_folder SOURCES fuzz_folder.c LIBRARIES hermes-admin)

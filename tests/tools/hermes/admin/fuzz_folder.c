@@ -30,7 +30,9 @@ static void fuzz_records(struct hermes_bytes body)
 
     if (records_decode(&records, with_checksum(&file, body, HASH_SIZE)) != HERMES_OK)
         return;
-    if (records_encode(&again, &records) != HERMES_OK || again.size != file.size)
+    const size_t format_at = strlen("hermes cluster\n");
+    if (records_encode(&again, &records) != HERMES_OK ||
+        (again.data[format_at] == file.data[format_at] && again.size != file.size))
         abort();
     records_prune(&records);
 }

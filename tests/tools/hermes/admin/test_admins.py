@@ -136,7 +136,7 @@ def test_a_deletion_outlives_the_admin_who_signed_it(cluster, original, key_file
     bob = cluster.add_admin("bob")
     cluster.hermes("grant", "web", "www", "--rate", 100, home=bob)
     cluster["n3"].stop()
-    cluster.hermes("delete", "web", "--yes", home=bob)
+    cluster.hermes("delete", "web", "--yes", "--force", home=bob)
     cluster.hermes("admin", "remove", "bob")
     cluster["n3"].start()
     cluster["n3"].wait_for_log("event=delete")
@@ -155,7 +155,7 @@ def at_terminal(cluster, words, *dialogue):
             start = len(shown)
             while prompt not in shown[start:]:
                 shown += tty.read(4096)
-            if b"name" not in prompt:
+            if prompt not in (b"Type its name", b"[y/N]"):
                 # OpenSSL prompts first and switches the echo off after.
                 wait_until(lambda: not termios.tcgetattr(tty)[3] & termios.ECHO, "the echo to be off")
             tty.write(answer + b"\n")
@@ -177,10 +177,54 @@ def test_a_terminal_is_asked_for_the_passphrase_once_and_does_not_show_it(folder
 
 
 def test_delete_asks_for_the_name_on_a_terminal(cluster, key_file, signs):
-    assert at_terminal(cluster, ["delete", "web"], (b"Type its name", b"y"))[0] == 1
+    assert at_terminal(cluster, ["delete", "web", "--force"], (b"Type its name", b"y"))[0] == 1
     assert signs(key_file)
-    assert at_terminal(cluster, ["delete", "web"], (b"Type its name", b"web"))[0] == 0
+    assert at_terminal(cluster, ["delete", "web", "--force"], (b"Type its name", b"web"))[0] == 0
     assert not signs(key_file)
+
+
+def test_delete_lists_live_grants_and_wants_force_for_them(cluster, key_file, signs):
+    cluster.grant("web", "mail", "--from", "192.0.2.0/24")
+    refusal = cluster.refused("delete", "web", "--yes")
+    assert "Client www may use" in refusal and "from 192.0.2.0/24" in refusal and "--force" in refusal
+    assert signs(key_file)
+    for client in ("www", "mail"):
+        cluster.hermes("revoke", "web", client)
+    cluster.hermes("delete", "web", "--yes")
+
+
+def test_a_deletion_that_one_node_shows_is_not_taken_as_done(cluster, original):
+    cluster.split(original)
+    bob = cluster.add_admin("bob")
+    cluster.status(home=bob)
+    for node in cluster.nodes[1:]:
+        node.stop()
+    assert "are enough to use it" in cluster.hermes("delete", "web", "--yes", "--force").stderr
+    assert "too few nodes answer" in cluster.refused("delete", "web", "--yes", home=bob)
+    cluster["n2"].start()
+    cluster.hermes("delete", "web", "--yes", home=bob)
+
+
+@pytest.mark.parametrize("way", ["option", "terminal"])
+def test_removing_an_admin_offers_to_revoke_what_that_admin_granted(cluster, key_file, signs, tmp_path, way):
+    bob, carol = cluster.add_admin("bob"), cluster.add_admin("carol")
+    files = {name: tmp_path / f"{name}.key" for name in ("his", "hers")}
+    cluster.hermes("grant", "web", "his", "--out", files["his"], "--allow", "sign", home=bob)
+    cluster.hermes("grant", "web", "hers", "--out", files["hers"], "--allow", "sign", home=carol)
+    cluster.hermes("grant", "web", "his", "--rate", 100)  # he has still seen the file
+    cluster.hermes("admin", "remove", "carol")
+
+    result = cluster.hermes("admin", "remove", "bob")
+    assert result.stdout == "bob is removed.\nClient his of key web was granted by bob.\n"
+    assert "--revoke-grants" in result.stderr
+    assert at_terminal(cluster, ["admin", "remove", "bob"], (b"[y/N]", b""))[0] == 0
+    assert signs(files["his"])
+
+    if way == "option":
+        cluster.hermes("admin", "remove", "bob", "--revoke-grants")
+    else:
+        assert at_terminal(cluster, ["admin", "remove", "bob"], (b"[y/N]", b"y"))[0] == 0
+    assert [signs(file) for file in (files["his"], files["hers"], key_file)] == [False, True, True]
 
 
 def test_a_lost_folder_is_rebuilt_from_the_nodes(cluster, key_file, signs, tmp_path):

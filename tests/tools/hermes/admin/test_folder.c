@@ -22,10 +22,13 @@ TEST(the_records_open_whole)
     assert_true(records_withdrawn(records, WITHDRAWN_NODE, "n3"));
     assert_int_equal(records->admins->count, 3);
     assert_string_equal(records->admins->entries[2].name, "nagios");
+    assert_true(records->admins_published);
 
+    /* Format 2 only adds to the end. */
+    const size_t head = strlen("hermes cluster\n") + 1;
     assert_ok(records_encode(&again, records));
-    assert_int_equal(again.size, folder.stored.size);
-    assert_memory_equal(again.data, folder.stored.data, again.size);
+    assert_int_equal(again.size, folder.stored.size + 1 + (size_t)3 * SIGNATURE_SIZE);
+    assert_memory_equal(again.data + head, folder.stored.data + head, folder.stored.size - head - HASH_SIZE);
 }
 
 TEST(the_copy_of_its_key_opens)
@@ -73,7 +76,7 @@ TEST(a_later_format_is_named_as_such)
     SAMPLE(folder);
     CLEANUP(records_clear) struct records records = {0};
 
-    folder.stored.data[strlen("hermes cluster\n")] = 2;
+    folder.stored.data[strlen("hermes cluster\n")] = 3;
     assert_fails(records_decode(&records, hermes_buffer_bytes(&folder.stored)), HERMES_ERR_VERSION, "later release");
 }
 

@@ -139,12 +139,12 @@ def test_an_additive_holder_can_leave_only_alive(cluster, original, signs):
 
 
 def test_a_returning_node_cannot_bring_back_a_deleted_key(cluster, key_file, signs):
-    assert "--yes" in cluster.refused("delete", "web")
+    assert "--yes" in cluster.refused("delete", "web", "--force")
     snapshot = cluster["n2"].snapshot()
     cluster["n3"].stop()
     assert "2 nodes must erase" in cluster.refused("delete", "web", "--yes")
     cluster["n2"].start()
-    assert "n3 at" in cluster.hermes("delete", "web", "--yes").stderr
+    assert "n3 at" in cluster.hermes("delete", "web", "--yes", "--force").stderr
 
     # Between them these two have the key, and must learn better from the third.
     cluster["n2"].restore(snapshot)
@@ -161,7 +161,7 @@ def test_a_deleted_key_that_is_split_again_has_no_clients(cluster, original, key
     # Quick changes take the policy's version ahead of the clock.
     for rate in range(100, 130):
         cluster.hermes("grant", "web", "www", "--rate", rate)
-    cluster.hermes("delete", "web", "--yes")
+    cluster.hermes("delete", "web", "--yes", "--force")
     shutil.rmtree(cluster.home / "keys")
     cluster.split(original)
     assert cluster.key_status()["clients"] == []

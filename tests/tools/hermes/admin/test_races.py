@@ -6,7 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 from support.cluster import PATIENT
@@ -138,7 +138,7 @@ def test_of_two_splits_under_one_name_exactly_one_succeeds_and_keeps_its_key(clu
         assert first.succeeds() != second, first.errors
         key_file = cluster.grant("rival")
         assert cluster.signature(key_file) == cluster.signature(keys[second])
-        cluster.hermes("delete", "rival", "--yes")
+        cluster.hermes("delete", "rival", "--yes", "--force")
         key_file.unlink()
         return first
 
@@ -239,49 +239,82 @@ def test_a_key_that_all_nodes_have_lost_keeps_its_name_until_it_is_deleted(clust
     assert (key["holders"], key["clients"]) == (["n1", "n2", "n3"], [])
 
 
+class Registers:
+    """Each subject must end as its last successful command left it, or as one did that had not ended before that."""
+
+    def __init__(self):
+        self.running = {}
+        self.successes = Counter()
+        self._possible = defaultdict(lambda: {(None, 0)})  # values, with the tick at which their command ended
+
+    def finish(self, home, tick):
+        command, kind, subject, outcomes, started = self.running.pop(home)
+        if command.succeeds():
+            self.successes[kind] += 1
+            self._possible[subject] = {(value, ended) for value, ended in self._possible[subject] if ended > started}
+            outcomes = outcomes[:1]
+        self._possible[subject] |= {(value, tick) for value in outcomes}
+
+    def check(self, found):
+        for subject in {*self._possible, *found}:
+            allowed = {value for value, _ in self._possible[subject]}
+            allowed.update(*(outcomes for _, _, other, outcomes, _ in self.running.values() if other == subject))
+            assert found.get(subject) in allowed, subject
+
+
+def observe(cluster):
+    status = cluster.status()
+    keys = {key["name"]: key for key in status["keys"]}
+    return {
+        **{f"client {grant['client']}": grant["rate"] for grant in keys["web"]["grants"]},
+        **{f"monitor {admin['name']}": True for admin in status["admins"] if admin["role"] == "monitor"},
+        **{f"key {name}": True for name in keys if name != "web"},
+        **({"period": keys["web"]["refresh_seconds"] / 3600} if keys["web"]["refresh_seconds"] > 60 else {}),
+    }
+
+
+def random_command(cluster, chance, tick, spare_key):
+    """Its words, what it changes, and the value that it leaves, followed by any others that a failure may leave."""
+    client, root, briefly = chance.choice("ab"), ("--root-key", cluster.home / "root.key"), ("--wait", "1s")
+    grant = ("grant", "web", client, "--rate", tick, "--replace", "--out", cluster.folder / f"{tick}.key")
+    return chance.choice(
+        [
+            *[(grant, f"client {client}", [tick, None])] * 3,
+            *[(("revoke", "web", client), f"client {client}", [None])] * 2,
+            (("reshare", "web", "--refresh", f"{tick}h", *briefly), "period", [tick]),
+            (("split", spare_key, "--name", "spare", "--threshold", 2, *briefly), "key spare", [True]),
+            (("delete", "spare", "--yes"), "key spare", [None]),
+            (("admin", "add", "m", "--monitor", cluster.folder / f"monitor{tick}", *root), "monitor m", [True]),
+            (("admin", "remove", "m", *root), "monitor m", [None]),
+        ]
+    )
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_random_commands_from_three_folders_against_nodes_that_come_and_go(cluster, bob, seed):
-    """Each client must end as its last successful command left it, or as one did that had not ended before that."""
-    chance = random.Random(seed)
+    chance, registers, spare_key = random.Random(seed), Registers(), cluster.new_key("spare")
     stale = shutil.copytree(cluster.home, cluster.folder / "stale")
     clocks = {cluster.home: 0, bob: 30 * DAY, stale: -30 * DAY}
-    running, down, successes, stalls = {}, set(), 0, 0
-    possible = defaultdict(lambda: {(None, 0)})  # each client's rates, with the tick at which that command ended
+    down, stalls = set(), 0
 
-    def finish(home, tick):
-        command, client, rate, started = running.pop(home)
-        succeeded = command.succeeds()
-        if succeeded:
-            possible[client] = {(other, ended) for other, ended in possible[client] if ended > started}
-        possible[client].add((rate, tick))
-        return succeeded
-
-    def check():
-        found = grants(cluster)
-        for client in "abc":
-            under_way = {rate for _, name, rate, _ in running.values() if name == client}
-            assert found.get(client, {}).get("rate") in {rate for rate, _ in possible[client]} | under_way
-
-    for tick in range(1, 150):
-        home, client, node = chance.choice(list(clocks)), chance.choice("abc"), chance.choice(cluster.nodes)
-        if chance.random() < (0.5 if node in down else 0.1):
+    for tick in range(1, 250):
+        home, node = chance.choice(list(clocks)), chance.choice(cluster.nodes)
+        if chance.random() < (0.6 if node in down else 0.07):
             (node.start if node in down else node.kill)()
             down ^= {node}
-        if home in running:
-            successes += finish(home, tick)
+        if home in registers.running:
+            registers.finish(home, tick)
             if len(down) < 2:
-                check()
+                registers.check(observe(cluster))
             continue
-        rate = tick if chance.random() < 0.7 else None
-        grant = ("grant", "web", client, "--rate", rate, "--replace", "--out", cluster.folder / f"{tick}.key")
-        words = grant if rate else ("revoke", "web", client)
-        command = Stalled(cluster, chance.randrange(1, 25), *words, home=home, clock_ahead=clocks[home])
-        running[home] = (command, client, rate, tick)
+        words, subject, outcomes = random_command(cluster, chance, tick, spare_key)
+        command = Stalled(cluster, chance.randrange(1, 30), *words, home=home, clock_ahead=clocks[home])
+        registers.running[home] = (command, words[0], subject, outcomes, tick)
         stalls += command.stopped
 
     for node in down:
         node.start()
-    for home in list(running):
-        finish(home, tick + 1)
-    check()
-    assert successes > 20 and stalls > 10
+    for home in list(registers.running):
+        registers.finish(home, tick + 1)
+    registers.check(observe(cluster))
+    assert stalls > 10 and set(registers.successes) == {"grant", "revoke", "reshare", "split", "delete", "admin"}

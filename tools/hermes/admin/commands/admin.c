@@ -4,26 +4,40 @@
 #include "admin/admin_commands.h"
 #include "admin/admin_list.h"
 #include "admin/ballots.h"
+#include "admin/clients.h"
 #include "admin/enrol.h"
+#include "admin/leaver.h"
 #include "admin/quorum.h"
 #include "admin/survey.h"
 
 enum {
-    OPTION_MONITOR = OPTION_AFTER_ROOT
+    OPTION_MONITOR = OPTION_AFTER_ROOT,
+    OPTION_REVOKE_GRANTS
+};
+
+/* What a removal remembers if it starts again. */
+struct removal {
+    struct leaver leaver;
+    bool agreed;
 };
 
 struct request {
     struct root_source root;
     const char *monitor_folder;
+    bool revoke_grants;
+    struct removal *removal;
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct request *request = state->input;
 
-    if (key != OPTION_MONITOR)
+    if (key == OPTION_MONITOR)
+        request->monitor_folder = text;
+    else if (key == OPTION_REVOKE_GRANTS)
+        request->revoke_grants = true;
+    else
         return root_parse_option(&request->root, key, text);
-    request->monitor_folder = text;
     return 0;
 }
 
@@ -79,6 +93,7 @@ static hermes_status make_monitor(struct newcomer *out, const struct cluster *cl
         TRY(records_put_node(&folder.records, &node->member));
         *records_node_with(&folder.records, &node->member.identity.channel) = *node;
     }
+    folder.records.admins_published = records->admins_published;
     TRY(folder_save(&folder));
     return newcomer_add(out, name, ROLE_MONITOR, &identity);
 }
@@ -131,7 +146,7 @@ static hermes_status sign_again(struct cluster *cluster, struct key *key)
         key->floor_roster_signed_again = true;
     }
     if (key->policy && !key_is_deleted(key) && predates(&key->policy->envelope, records->admins))
-        TRY(cluster_sign_policy(cluster, key, key->policy->grants, key->policy->count));
+        TRY(policy_renew(cluster, key));
     if (predates(&key->roster->envelope, records->admins))
         TRY(cluster_sign_roster(cluster, key, key->roster));
     return HERMES_OK;
@@ -145,6 +160,38 @@ static bool any_orphaned(const struct cluster *cluster)
     return false;
 }
 
+static bool user_agrees(const char *name)
+{
+    char answer[8] = "";
+
+    if (!isatty(STDIN_FILENO))
+        return false;
+    fflush(stdout);
+    fprintf(stderr, "Revoke what %s granted? Those servers stop signing until they have new key files. [y/N] ", name);
+    return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
+}
+
+static hermes_status settle_grants(struct cluster *cluster, const struct request *request)
+{
+    struct removal *removal = request->removal;
+    const char *name = removal->leaver.name;
+    const size_t count = leaver_list_grants(cluster, &removal->leaver);
+
+    if (count == 0)
+        return HERMES_OK;
+    removal->agreed = removal->agreed || request->revoke_grants || user_agrees(name);
+    if (!removal->agreed) {
+        cli_note("%s may have copies of their key files, which still work. Replace each with 'hermes grant KEY CLIENT "
+                 "--replace --out FILE', or run this command again with --revoke-grants.",
+                 name);
+        return HERMES_OK;
+    }
+    TRY(survey_for_change(cluster, cluster->identity));
+    TRY(leaver_revoke_grants(cluster, &removal->leaver));
+    printf("What %s granted is revoked.\n", name);
+    return HERMES_OK;
+}
+
 static hermes_status remove_admin(struct cluster *cluster, const void *context)
 {
     const struct request *request = context;
@@ -155,8 +202,7 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
     TRY(name_check("admin", name));
     TRY(root_unlock(&root, cluster, &request->root));
     TRY(survey_for_change(cluster, root));
-    REQUIRE(strcmp(admins_find(records->admins, &cluster->identity->public.channel)->name, name) != 0,
-            HERMES_ERR_INVALID,
+    REQUIRE(strcmp(cluster_self(cluster)->name, name) != 0, HERMES_ERR_INVALID,
             "%s is this folder's own admin; run the command as another, whom 'hermes admin add' or 'hermes recover' "
             "makes",
             name);
@@ -164,6 +210,9 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
     bool listed = admins_have_name(records->admins, name);
     REQUIRE(listed || records_withdrawn(records, WITHDRAWN_ADMIN, name) || any_orphaned(cluster), HERMES_ERR_NOT_FOUND,
             "there is no admin or monitor named %s; 'hermes status' lists them", name);
+    for (size_t i = 0; i < records->admins->count; i++)
+        if (records->admins->entries[i].role == ROLE_ADMIN && strcmp(records->admins->entries[i].name, name) == 0)
+            request->removal->leaver.key = records->admins->entries[i].identity.signing;
     TRY(records_withdraw(records, WITHDRAWN_ADMIN, name));
     TRY(admins_decide(cluster, root, name, NULL));
 
@@ -174,8 +223,7 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
     TRY(admins_publish(cluster, &cluster->keys));
 
     printf("%s is removed.\n", name);
-    cli_note("Earlier grants and nodes stay as they were; look them over with 'hermes status'.");
-    return HERMES_OK;
+    return settle_grants(cluster, request);
 }
 
 static int command_add(int argc, char **argv)
@@ -209,17 +257,25 @@ static int command_remove(int argc, char **argv)
     const struct usage usage = {
         .arguments = "NAME",
         .about = "Removes an admin or a monitor. Needs the root key.\v"
-                 "Every key's members and clients are signed again, and the nodes then reshare it.",
+                 "Every key's members and clients are signed again, and the nodes then reshare it. The "
+                 "grants that the admin made are listed, and on a terminal you are asked whether to revoke them.",
         .least = 1,
         .most = 1,
         .force = FORCE_UNHEARD,
-        .options = (const struct argp_option[]){ROOT_OPTIONS, {0}},
+        .options =
+            (const struct argp_option[]){
+                ROOT_OPTIONS,
+                {"revoke-grants", OPTION_REVOKE_GRANTS, 0, 0, "revoke the clients that this admin granted"},
+                {0},
+            },
         .parser = parse_option,
     };
-    struct request request = {0};
+    struct removal removal = {0};
+    struct request request = {.removal = &removal};
     struct options options;
 
     options_parse(&options, &usage, &request, argc, argv);
+    removal.leaver.name = options.words[0];
     return cluster_run(&options, ACCESS_ADMIN, remove_admin, &request);
 }
 

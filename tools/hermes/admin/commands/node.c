@@ -3,6 +3,7 @@
 #include <hermes/array.h>
 
 #include "admin/admin_commands.h"
+#include "admin/endorsement.h"
 #include "admin/enrol.h"
 #include "admin/succession.h"
 #include "admin/survey.h"
@@ -23,7 +24,7 @@ static hermes_status find_node(struct member *out, const struct cluster *cluster
     if (!node)
         return no_such_node(name);
     *out = node->member;
-    return HERMES_OK;
+    return node_require_endorsed(cluster, node);
 }
 
 /* Also true of one that an earlier run of the same command took out. */
@@ -42,6 +43,7 @@ static hermes_status add(struct cluster *cluster, UNUSED const void *request)
 
     TRY(member_parse(&node, &cluster->folder.records.root, words[0], words[1], words[2]));
     TRY(enrol_node(cluster, &node));
+    TRY(node_endorse(records_node_named(&cluster->folder.records, node.name), cluster->identity));
     printf("Node %s is at %s.\n", node.name, node.addresses);
     return HERMES_OK;
 }
@@ -147,7 +149,7 @@ static int command_add(int argc, char **argv)
         .force = "record it although it does not answer",
     };
 
-    return run(&usage, ACCESS_RECORD, add, argc, argv);
+    return run(&usage, ACCESS_ADMIN, add, argc, argv);
 }
 
 static int command_set(int argc, char **argv)

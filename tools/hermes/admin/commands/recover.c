@@ -3,7 +3,9 @@
 #include "admin/admin_commands.h"
 #include "admin/admin_list.h"
 #include "admin/ballots.h"
+#include "admin/endorsement.h"
 #include "admin/enrol.h"
+#include "admin/greeting.h"
 #include "admin/quorum.h"
 #include "admin/survey.h"
 
@@ -18,6 +20,7 @@ struct request {
     bool no_passphrase;
     struct newcomer self;
     struct secret_identity *root_key;
+    struct secret_identity *admin_key;
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -39,9 +42,11 @@ static const struct usage usage = {
     .arguments = "NODE HOST:PORT TOKEN",
     .about = "Makes a new admin with the root key, and rebuilds the admin folder from the nodes.\v"
              "Name any one node that holds keys; 'sharesd token' prints its token. The others are found through it. "
-             "Afterwards, run 'hermes admin remove' for the admin whose folder was lost.",
+             "Afterwards, run 'hermes admin remove' for the admin whose folder was lost. If all nodes are lost, "
+             "name a new one and give --force: the new admin is then the only one.",
     .least = 3,
     .most = 3,
+    .force = "go on although too few of the cluster's nodes answer, or none is left",
     .options =
         (const struct argp_option[]){
             ROOT_OPTIONS,
@@ -57,6 +62,7 @@ static hermes_status make_folder(struct request *request, const struct options *
     CLUSTER(cluster);
     struct folder *folder = &cluster.folder;
     AUTO_SECRET struct vault *root = NULL;
+    AUTO_SECRET struct vault *admin = NULL;
     struct member node;
     bool is_new;
 
@@ -69,6 +75,8 @@ static hermes_status make_folder(struct request *request, const struct options *
         folder->records.root = root->root;
     TRY(root_unlock(&request->root_key, &cluster, &request->root));
     TRY(newcomer_of_folder(&request->self, folder, request->name, request->no_passphrase ? NULL : &cluster.passphrase));
+    TRY(folder_read_vault(&admin, folder, VAULT_ADMIN, NULL));
+    TRY(vault_unlock(&request->admin_key, admin, &cluster.passphrase));
     return folder_save(folder);
 }
 
@@ -77,18 +85,17 @@ static hermes_status make_folder(struct request *request, const struct options *
 static hermes_status enter(struct cluster *cluster, const struct request *request)
 {
     struct records *records = &cluster->folder.records;
-    const struct channel_key *self = &cluster->identity->public.channel;
     hermes_status surveyed;
 
     do {
-        if (!admins_find(records->admins, self)) {
+        if (!cluster_self(cluster)) {
             REQUIRE(!admins_have_name(records->admins, request->name), HERMES_ERR_EXISTS,
                     "there is already an admin named %s; choose another --name, and remove that one afterwards",
                     request->name);
             TRY(admins_revise_tentatively(records, request->root_key, &request->self));
         }
         surveyed = survey(cluster, (struct selection){.everything = true});
-    } while (!admins_find(records->admins, self));
+    } while (!cluster_self(cluster));
     return surveyed;
 }
 
@@ -105,26 +112,54 @@ static hermes_status settle_list(struct cluster *cluster, const struct request *
     return admins_publish(cluster, &(struct key_set){0});
 }
 
+/* The clock puts the list above every earlier one, of which a removed admin may have kept a copy. */
+static hermes_status begin_anew(struct cluster *cluster, const struct request *request, const struct member *node)
+{
+    struct records *records = &cluster->folder.records;
+    const struct peer *peer = cluster_peer(cluster, node);
+
+    REQUIRE(cluster->options->force, HERMES_ERR_NOT_FOUND,
+            "node %s is empty; name one that holds keys, or if all of those are lost for good, give --force",
+            node->name);
+    REQUIRE(peer->failure == HERMES_OK, peer->failure, "cannot reach node %s at %s (%s)", node->name, node->addresses,
+            peer->trouble);
+    TRY(admins_revise(records, request->root_key,
+                      admins_next_version(records->admins ? records->admins->envelope.stamp.version : 0), EVERY_ADMIN,
+                      &request->self));
+    TRY(records_put_node(records, node));
+    TRY(node_endorse(records_node_named(records, node->name), request->admin_key));
+    TRY(admins_publish(cluster, &(struct key_set){0}));
+
+    printf("Admin %s works from %s, and is the only one.\n", request->name, cluster->folder.path);
+    cli_note("Next: record the other nodes, and run 'hermes split' on the backup of each key.");
+    return HERMES_OK;
+}
+
 static hermes_status recover(struct cluster *cluster, const void *context)
 {
     const struct request *request = context;
     const struct records *records = &cluster->folder.records;
     const char *const *words = cluster->options->words;
     struct member node;
+    bool survivor;
 
     TRY(member_parse(&node, &records->root, words[0], words[1], words[2]));
+    TRY(peers_redirect(&cluster->peers, &node));
+    TRY(cluster_find_survivor(&survivor, cluster));
+    if (!survivor && (cluster_peer(cluster, &node)->greeted || cluster->options->force))
+        return begin_anew(cluster, request, &node);
     TRY(enrol_contact(cluster, &node));
-    REQUIRE(records->admins, HERMES_ERR_NOT_FOUND, "node %s has never been in use; name one that holds keys",
-            node.name);
-    if (!records_node_with(records, &node.identity.channel))
+    REQUIRE(records->admins, HERMES_ERR_VERIFY, "node %s does not give the admin list; name another", node.name);
+    if (!records_node_with(records, &node.identity.channel)) {
         TRY(enrol_node(cluster, &node));
+        TRY(node_endorse(records_node_named(records, node.name), request->admin_key));
+    }
 
     ballots_begin(cluster, request->root_key);
     TRY(enter(cluster, request));
     TRY(settle_list(cluster, request));
 
-    printf("Admin %s works from %s.\n", admins_find(records->admins, &cluster->identity->public.channel)->name,
-           cluster->folder.path);
+    printf("Admin %s works from %s.\n", cluster_self(cluster)->name, cluster->folder.path);
     cli_note("'hermes status' lists the admins. Remove the lost one with 'hermes admin remove NAME --root-key FILE'.");
     return HERMES_OK;
 }
@@ -138,5 +173,6 @@ int command_recover(int argc, char **argv)
     hermes_status status = make_folder(&request, &options);
     int code = status == HERMES_OK ? cluster_run(&options, ACCESS_RECORD, recover, &request) : cli_finish(status);
     hermes_secret_free(request.root_key);
+    hermes_secret_free(request.admin_key);
     return code;
 }

@@ -1,10 +1,9 @@
 #include <stdio.h>
 
 #include "admin/admin_commands.h"
-#include "admin/quorum.h"
+#include "admin/clients.h"
 #include "admin/survey.h"
 #include "admin/sync.h"
-#include "admin/terms.h"
 
 enum {
     OPTION_ALL = OPTION_OWN

@@ -1,0 +1,22 @@
+/* Changing a key's clients. Each function signs the next policy under the ballot's version, and makes it the key's. */
+#pragma once
+
+#include "admin/quorum.h"
+
+/* The client has this grant, or none if it is NULL. Any other credential of that name is revoked. */
+HERMES_MUST_USE hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client,
+                                            const struct grant *grant);
+
+/* The same for several clients, none of which keeps a grant. */
+HERMES_MUST_USE hermes_status policy_revoke_all(struct cluster *cluster, struct key *key,
+                                                const struct grant *const *grants, size_t count);
+
+/* Nothing changes but the version and the signer. */
+HERMES_MUST_USE hermes_status policy_renew(struct cluster *cluster, struct key *key);
+
+/* It has no clients, and takes none over from any earlier policy. */
+HERMES_MUST_USE hermes_status policy_reset(struct cluster *cluster, struct key *key);
+
+/* After delivery: fails unless the policy still says so, and enough members have stored it. */
+HERMES_MUST_USE hermes_status policy_require_stored(const struct cluster *cluster, const struct key *key,
+                                                    const char *client, const struct grant *grant, enum reach reach);
