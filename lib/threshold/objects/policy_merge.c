@@ -65,10 +65,14 @@ static bool outranks_its_rivals(const struct grant *grant, const struct policy *
     return true;
 }
 
-static void add_grants(struct policy *sum, const struct policy *part)
+static void add_grants(struct policy *sum, const struct policy *newer, const struct policy *older)
 {
-    for (const struct grant *grant = part->grants; grant < part->grants + part->count; grant++) {
-        if (!stands(grant, sum) || !outranks_its_rivals(grant, sum))
+    for (size_t i = 0; i < newer->count; i++)
+        if (stands(&newer->grants[i], sum))
+            sum->grants[sum->count++] = newer->grants[i];
+    for (const struct grant *grant = older->grants; grant < older->grants + older->count; grant++) {
+        const struct grant *same = policy_find(newer, &grant->client); /* nearly always there, and quick to find */
+        if ((same && same->made_in >= grant->made_in) || !stands(grant, sum) || !outranks_its_rivals(grant, sum))
             continue;
         for (size_t i = sum->count; i-- > 0;)
             if (are_rivals(&sum->grants[i], grant))
@@ -104,8 +108,7 @@ static hermes_status combine(struct policy **out, const struct policy *newer, co
                        calloc(newer->revocation_count + older->revocation_count + 1, sizeof *sum->revocations));
     add_revocations(sum, newer);
     add_revocations(sum, older);
-    add_grants(sum, newer);
-    add_grants(sum, older);
+    add_grants(sum, newer, older);
     policy_sort(sum);
     return hash_content(sum->envelope.stamp.hash, sum);
 }
@@ -159,11 +162,8 @@ static hermes_status fold(struct policy **out, struct parts *parts)
     qsort((void *)parts->all, parts->count, sizeof(struct policy *), newest_first);
 
     AUTO(policy_release) struct policy *sum = policy_keep(parts->all[0]);
-    for (size_t i = 1; i < parts->count; i++) {
-        REQUIRE(key_id_equal(&parts->all[i]->key_id, &sum->key_id), HERMES_ERR_INVALID,
-                "the policy has a part that is of another key");
+    for (size_t i = 1; i < parts->count; i++)
         TRY(add_part(&sum, parts->all[i]));
-    }
     *out = TAKE(sum);
     return HERMES_OK;
 }
@@ -207,6 +207,8 @@ hermes_status policy_parse(struct policy **out, const struct signing_key *root, 
         REQUIRE(parts.count < POLICY_PARTS_MAX, HERMES_ERR_LIMIT, "a policy has at most %d parts", POLICY_PARTS_MAX);
         TRY(policy_parse_signed(&parts.all[parts.count], root, hermes_read_field32(&in)));
         parts.count++;
+        REQUIRE(key_id_equal(&parts.all[parts.count - 1]->key_id, &parts.all[0]->key_id), HERMES_ERR_INVALID,
+                "the policy has a part that is of another key");
     } while (in.rest.size > 0);
     return fold(out, &parts);
 }

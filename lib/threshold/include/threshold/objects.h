@@ -250,8 +250,8 @@ struct policy *policy_keep(struct policy *policy);
 void policy_release(struct policy *policy);
 DEFINE_AUTO(struct policy, policy_release)
 
-/* All of `base`, and those parts of `other` that a current admin signed. `other` may be NULL. A revoked credential
- * stays so, and otherwise the latest grant or revocation of each name holds. */
+/* All of `base`, and those parts of `other` that a current admin signed. `other` is of the same key, or NULL. A revoked
+ * credential stays so, and otherwise the latest grant or revocation of each name holds. */
 HERMES_MUST_USE hermes_status policy_merge(struct policy **out, struct policy *base, struct policy *other,
                                            const struct admins *admins);
 

@@ -1,6 +1,5 @@
-/* The stored sample of an admin folder. Its passphrase is "sample", and its key is samples/keys/rsa-2048.pem. */
-#include "admin/folder.h"
-#include "admin/key.h"
+/* The stored samples of an admin folder. Their passphrase is "sample", and their key is samples/keys/rsa-2048.pem. */
+#include "admin/endorsement.h"
 #include "unit.h"
 
 #define SAMPLE(name)                                                        \
@@ -50,6 +49,39 @@ TEST(the_copy_of_its_key_opens)
     assert_string_equal(roster->members[2].name, "n4");
     assert_string_equal(policy->grants[0].name, "www");
     assert_int_equal(policy->grants[0].rate, 9);
+    assert_int_equal(policy->void_below, policy->envelope.stamp.version);
+    assert_null(grant_issuer(&policy->grants[0], ids, folder.records.admins).name);
+}
+
+TEST(format_2_opens_with_its_endorsements_and_a_merged_policy)
+{
+    CLUSTER(cluster);
+    const struct records *records = &cluster.folder.records;
+    AUTO_SECRET struct vault *vault = NULL;
+    AUTO_FREE struct key_id *ids = NULL;
+    AUTO_BUFFER struct hermes_buffer storage = {0};
+    AUTO(policy_release) struct policy *policy = NULL;
+    struct bundle copy;
+    size_t count = 0;
+    char text[] = "sample";
+
+    assert_ok(folder_locate(&cluster.folder, TESTS_DIR "/samples/admin-folder-2"));
+    assert_ok(folder_load(&cluster.folder));
+    assert_ok(folder_read_vault(&vault, &cluster.folder, VAULT_ADMIN, NULL));
+    assert_ok(vault_unlock(&cluster.identity, vault, &(struct passphrase){.text = text}));
+    assert_int_equal(records->node_count, 3);
+    for (size_t i = 0; i < records->node_count; i++)
+        assert_ok(node_require_endorsed(&cluster, &records->nodes[i]));
+
+    assert_ok(folder_list_copies(&ids, &count, &cluster.folder));
+    require(count == 1, "%zu copies", count);
+    assert_ok(folder_read_copy(&copy, &storage, &cluster.folder, ids));
+    assert_ok(policy_parse(&policy, &records->root, copy.policy));
+    require(policy->part_count == 2 && policy->count == 1 && policy->revocation_count == 1,
+            "it is not as it was stored");
+    assert_string_equal(policy->grants[0].name, "mail");
+    assert_string_equal(grant_issuer(&policy->grants[0], ids, records->admins).name, "bob");
+    assert_string_equal(revocation_author(&policy->revocations[0], ids, records->admins).name, "admin");
 }
 
 TEST(its_three_keys_unlock)
@@ -85,6 +117,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_records_open_whole),
         cmocka_unit_test(the_copy_of_its_key_opens),
+        cmocka_unit_test(format_2_opens_with_its_endorsements_and_a_merged_policy),
         cmocka_unit_test(its_three_keys_unlock),
         cmocka_unit_test(a_later_format_is_named_as_such),
     };
