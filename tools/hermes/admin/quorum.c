@@ -123,7 +123,7 @@ static hermes_status require_stored_in(const struct cluster *cluster, const stru
         const struct summary *theirs = peer_summary(peer, &key->id);
         bool has_all = theirs && stamp_compare(&peer->admins, admins) == 0 &&
                        stamp_compare(&theirs->roster, &ours.roster) == 0 &&
-                       theirs->policy.version == ours.policy.version;
+                       stamp_compare(&theirs->policy, &ours.policy) == 0;
         stored += has_all;
         decided += has_all && under_ballot(cluster, peer);
     }

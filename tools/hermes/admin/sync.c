@@ -90,7 +90,13 @@ hermes_status sync_deliver(struct cluster *cluster, const struct key_set *keys)
 
 hermes_status sync_commit(struct cluster *cluster, const struct key_set *keys)
 {
+    bool merged = false;
+
     TRY(sync_deliver(cluster, keys));
+    for (size_t i = 0; i < keys->count; i++)
+        merged |= keys->all[i]->policy && keys->all[i]->policy->part_count > 0;
+    if (merged) /* one node has added to what was signed, and the others lack that */
+        TRY(sync_deliver(cluster, keys));
     return ballot_confirm(cluster);
 }
 
