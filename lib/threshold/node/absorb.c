@@ -122,7 +122,7 @@ static hermes_status take_policy(struct intake *intake)
     if (already_have(held, intake->bundle->policy))
         return HERMES_OK;
     REQUIRE(next->roster, HERMES_ERR_NOT_FOUND, "this node does not have the key");
-    TRY(policy_parse(&policy, &intake->node->root, intake->bundle->policy));
+    TRY(policy_parse_warily(&policy, &intake->node->root, intake->node->admins, intake->bundle->policy));
     REQUIRE(key_id_equal(&policy->key_id, intake->id), HERMES_ERR_INVALID, "the policy is that of another key");
     bool anew = held && signed_anew(intake->node, held, &policy->envelope);
     if (!held || policy->envelope.stamp.version > held->stamp.version)
@@ -131,6 +131,8 @@ static hermes_status take_policy(struct intake *intake)
     TRY(policy_update(&merged, anew ? NULL : next->policy, policy, intake->node->admins));
     if (held && !anew && stamp_compare(&merged->envelope.stamp, &held->stamp) == 0)
         return HERMES_OK;
+    REQUIRE(merged->envelope.encoded.size <= POLICY_MAX_SIZE, HERMES_ERR_LIMIT,
+            "the policies of %s are too large to merge; any 'hermes grant' for the key joins them", next->roster->name);
     policy_release(next->policy);
     next->policy = TAKE(merged);
     intake->changed = true;

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "internal.h"
 
@@ -50,6 +51,18 @@ static const char *standing_of(struct author author)
     return author.removed ? " (removed)" : "";
 }
 
+static struct author who_ended(const struct grant *grant, const struct policy *policy, const struct admins *admins)
+{
+    const struct revocation *revocation = policy_revocation_of(policy, grant);
+
+    if (revocation)
+        return revocation_author(revocation, &policy->key_id, admins);
+    for (size_t i = 0; i < policy->count; i++)
+        if (strcmp(policy->grants[i].name, grant->name) == 0)
+            return grant_issuer(&policy->grants[i], &policy->key_id, admins);
+    return (struct author){0};
+}
+
 /* A node that was away sees the changes of several admins at once, so each is credited by its own signature. */
 static void report_policy(const struct node *node, const struct slot *slot, const struct policy *before)
 {
@@ -61,9 +74,7 @@ static void report_policy(const struct node *node, const struct slot *slot, cons
     for (size_t i = 0; before && i < before->count; i++) {
         if (policy_find(policy, &before->grants[i].client))
             continue;
-        const struct revocation *revocation = policy_revocation_of(policy, &before->grants[i]);
-        const struct author author =
-            revocation ? revocation_author(revocation, &slot->id, node->admins) : (struct author){0};
+        const struct author author = who_ended(&before->grants[i], policy, node->admins);
         report(node, slot, NODE_REVOKED, "%s, signed by %s%s", before->grants[i].name, name_of(author),
                standing_of(author));
     }

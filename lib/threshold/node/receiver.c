@@ -128,7 +128,7 @@ static hermes_status receive(struct received *received, const struct key_state *
     TRY(subshare_open(subshare, &received->opened, hermes_read_rest(in), &part->offer, part->box_secret));
     TRY(subshare_check_signature(subshare, state, &part->header));
 
-    /* A share never moves to a node that has missed a revocation. */
+    /* A share never moves to a node whose policy is older, and may lack a revocation. */
     REQUIRE(own_policy.version >= subshare->dealing.policy.version, HERMES_ERR_STALE,
             "this node lacks the dealer's policy");
     return HERMES_OK;

@@ -22,7 +22,7 @@ static int compare_grants(const void *a, const void *b)
     return compare_to_grant(((const struct grant *)a)->client.bytes, b);
 }
 
-static int compare_revocations(const void *a, const void *b)
+int compare_revocations(const void *a, const void *b)
 {
     const struct revocation *first = a;
     const struct revocation *second = b;
@@ -187,6 +187,7 @@ static hermes_status read_history(struct policy *policy, struct hermes_reader *i
 {
     const uint64_t version = policy->envelope.stamp.version;
 
+    policy->has_history = true;
     policy->void_below = hermes_read_u64(in);
     REQUIRE(policy->void_below <= version, HERMES_ERR_MALFORMED, "the policy voids later ones");
     for (struct grant *grant = policy->grants; grant < policy->grants + policy->count; grant++) {

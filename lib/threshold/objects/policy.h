@@ -8,6 +8,9 @@ void grant_write_client(struct hermes_buffer *out, const struct grant *grant);
 void grant_write_terms(struct hermes_buffer *out, const struct grant *grant);
 void revocation_write(struct hermes_buffer *out, const struct revocation *revocation);
 
+/* The order of a policy's revocations. */
+int compare_revocations(const void *a, const void *b);
+
 /* Puts the entries in their order. */
 void policy_sort(struct policy *policy);
 

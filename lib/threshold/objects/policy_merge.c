@@ -8,8 +8,7 @@
 #include "policy.h"
 
 enum {
-    MERGER_MARK = 0,             /* where a signed policy has its format */
-    MERGER_MAX_SIZE = 864 * 1024 /* as large as a signed policy can be */
+    MERGER_MARK = 0 /* where a signed policy has its format */
 };
 
 /* Signed policies, which it does not own. */
@@ -28,22 +27,21 @@ static void gather(struct parts *parts, struct policy *policy, const struct admi
     }
 }
 
-static void add_revocations(struct policy *sum, const struct policy *part)
+/* A policy of format 1 can void grants, but its signer knew of no revocations. */
+static void add_revocations(struct policy *sum, const struct policy *newer, const struct policy *older)
 {
-    const size_t known = sum->revocation_count;
-
-    for (size_t i = 0; i < part->revocation_count; i++) {
-        const struct revocation *revocation = &part->revocations[i];
-        size_t same = 0;
-        if (revocation->made_in < sum->void_below)
+    for (; sum->revocation_count < newer->revocation_count; sum->revocation_count++)
+        sum->revocations[sum->revocation_count] = newer->revocations[sum->revocation_count];
+    for (size_t i = 0; i < older->revocation_count; i++) {
+        const struct revocation *revocation = &older->revocations[i];
+        if (newer->has_history && revocation->made_in < newer->void_below)
             continue;
-        while (same < known && (memcmp(&sum->revocations[same].client, &revocation->client, PUBLIC_KEY_SIZE) != 0 ||
-                                strcmp(sum->revocations[same].name, revocation->name) != 0))
-            same++;
-        if (same == known)
+        struct revocation *same =
+            bsearch(revocation, sum->revocations, newer->revocation_count, sizeof *same, compare_revocations);
+        if (!same)
             sum->revocations[sum->revocation_count++] = *revocation;
-        else if (revocation->made_in > sum->revocations[same].made_in)
-            sum->revocations[same] = *revocation;
+        else if (revocation->made_in > same->made_in)
+            *same = *revocation;
     }
 }
 
@@ -102,12 +100,12 @@ static hermes_status combine(struct policy **out, const struct policy *newer, co
     sum->envelope.stamp.version = newer->envelope.stamp.version;
     sum->envelope.signer = newer->envelope.signer;
     sum->key_id = newer->key_id;
+    sum->has_history = newer->has_history;
     sum->void_below = MAX(newer->void_below, older->void_below);
     REQUIRE_MEMORY(sum->grants = calloc(newer->count + older->count + 1, sizeof *sum->grants));
     REQUIRE_MEMORY(sum->revocations =
                        calloc(newer->revocation_count + older->revocation_count + 1, sizeof *sum->revocations));
-    add_revocations(sum, newer);
-    add_revocations(sum, older);
+    add_revocations(sum, newer, older);
     add_grants(sum, newer, older);
     policy_sort(sum);
     return hash_content(sum->envelope.stamp.hash, sum);
@@ -139,13 +137,13 @@ static hermes_status add_part(struct policy **sum, struct policy *part)
     AUTO(policy_release) struct policy *merger = NULL;
     uint8_t before[HASH_SIZE];
 
-    if ((*sum)->part_count == POLICY_PARTS_MAX ||
-        (*sum)->envelope.encoded.size + part->envelope.encoded.size > MERGER_MAX_SIZE)
-        return HERMES_OK;
     TRY(hash_content(before, *sum));
     TRY(combine(&merger, *sum, part));
     if (memcmp(before, merger->envelope.stamp.hash, HASH_SIZE) == 0)
         return HERMES_OK;
+    REQUIRE((*sum)->part_count < POLICY_PARTS_MAX, HERMES_ERR_LIMIT,
+            "more than %d policies would have to be merged; any 'hermes grant' for the key joins them",
+            POLICY_PARTS_MAX);
     TRY(list_parts(merger, *sum, part));
     policy_release(*sum);
     *sum = TAKE(merger);
@@ -196,19 +194,39 @@ static void parts_release(struct parts *parts)
         policy_release(parts->all[i]);
 }
 
+static hermes_status read_parts(struct parts *parts, const struct signing_key *root, struct hermes_bytes encoded)
+{
+    struct hermes_reader in = hermes_reader_of(encoded);
+    const bool is_merger = encoded.size > 0 && hermes_read_u8(&in) == MERGER_MARK;
+
+    do {
+        struct policy **part = &parts->all[parts->count];
+        REQUIRE(parts->count < POLICY_PARTS_MAX, HERMES_ERR_LIMIT, "a policy has at most %d parts", POLICY_PARTS_MAX);
+        TRY(policy_parse_signed(part, root, is_merger ? hermes_read_field32(&in) : encoded));
+        parts->count++;
+        REQUIRE(key_id_equal(&(*part)->key_id, &parts->all[0]->key_id), HERMES_ERR_INVALID,
+                "the policy has a part that is of another key");
+    } while (is_merger && in.rest.size > 0);
+    return HERMES_OK;
+}
+
 hermes_status policy_parse(struct policy **out, const struct signing_key *root, struct hermes_bytes encoded)
 {
     CLEANUP(parts_release) struct parts parts = {0};
-    struct hermes_reader in = hermes_reader_of(encoded);
 
-    if (encoded.size == 0 || hermes_read_u8(&in) != MERGER_MARK)
-        return policy_parse_signed(out, root, encoded);
-    do {
-        REQUIRE(parts.count < POLICY_PARTS_MAX, HERMES_ERR_LIMIT, "a policy has at most %d parts", POLICY_PARTS_MAX);
-        TRY(policy_parse_signed(&parts.all[parts.count], root, hermes_read_field32(&in)));
-        parts.count++;
-        REQUIRE(key_id_equal(&parts.all[parts.count - 1]->key_id, &parts.all[0]->key_id), HERMES_ERR_INVALID,
-                "the policy has a part that is of another key");
-    } while (in.rest.size > 0);
+    TRY(read_parts(&parts, root, encoded));
     return fold(out, &parts);
+}
+
+hermes_status policy_parse_warily(struct policy **out, const struct signing_key *root, const struct admins *admins,
+                                  struct hermes_bytes encoded)
+{
+    CLEANUP(parts_release) struct parts parts = {0};
+    struct parts chosen = {0};
+
+    TRY(read_parts(&parts, root, encoded));
+    for (size_t i = 0; i < parts.count; i++)
+        if (i == 0 || admins_vouch(admins, &parts.all[i]->envelope) == HERMES_OK)
+            chosen.all[chosen.count++] = parts.all[i];
+    return fold(out, &chosen);
 }

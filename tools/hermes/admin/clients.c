@@ -47,9 +47,8 @@ static void forget_oldest_revocations(struct policy *draft)
     if (draft->revocation_count <= REVOCATIONS_MAX)
         return;
     qsort(draft->revocations, draft->revocation_count, sizeof *draft->revocations, latest_first);
-    draft->void_below = draft->revocations[REVOCATIONS_MAX].made_in + 1;
-    while (draft->revocation_count > 0 && draft->revocations[draft->revocation_count - 1].made_in < draft->void_below)
-        draft->revocation_count--;
+    draft->void_below = MAX(draft->void_below, draft->revocations[REVOCATIONS_MAX].made_in + 1);
+    draft->revocation_count = REVOCATIONS_MAX;
     for (size_t i = 0; i < draft->count; i++)
         draft->grants[i].made_in = MAX(draft->grants[i].made_in, draft->void_below);
 }

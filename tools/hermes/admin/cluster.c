@@ -40,6 +40,10 @@ hermes_status cluster_open(struct cluster *cluster, const struct options *option
         TRY(folder_lock(&cluster->folder));
     TRY(folder_load(&cluster->folder));
     TRY(folder_read_vault(&vault, &cluster->folder, access == ACCESS_ADMIN ? VAULT_ADMIN : VAULT_MONITOR, NULL));
+    REQUIRE(access != ACCESS_ADMIN || vault->passes || !options->passphrase_file, HERMES_ERR_VERIFY,
+            "the admin key in %s has no passphrase. If it should have one, somebody has replaced the folder; if not, "
+            "leave out --passphrase-file",
+            cluster->folder.path);
     TRY(vault_unlock(&cluster->identity, vault, &cluster->passphrase));
     return peers_start(&cluster->peers, cluster->identity, options->timeout_ms);
 }

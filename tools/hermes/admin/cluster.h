@@ -39,7 +39,9 @@ struct cluster {
     struct peers peers;
     struct trust trust;
     struct ballots ballots;
+    bool starts_anew;    /* its admin list replaces all earlier ones, so no node need confirm it */
     struct key_set keys; /* owned; by rising id */
+    size_t passed_over;  /* keys that nodes list, but whose roster no known admin signed */
 };
 
 /* Declares a variable that is ready for cluster_open. */

@@ -37,12 +37,13 @@ hermes_status node_require_endorsed(const struct cluster *cluster, const struct 
     return HERMES_OK;
 }
 
-static bool is_in_a_roster(const struct cluster *cluster, const struct member *node)
+static bool is_in_a_roster(const struct cluster *cluster, const struct member *node, bool of_any_admin)
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
         const struct roster *roster = cluster->keys.all[i]->roster;
         const struct member *member = roster_find(roster, &node->identity.channel);
-        if (member && admins_signer(cluster->folder.records.admins, &roster->envelope) &&
+        const struct admin *signer = admins_signer(cluster->folder.records.admins, &roster->envelope);
+        if (member && signer && (of_any_admin || signer == cluster_self(cluster)) &&
             signing_key_equal(&member->identity.signing, &node->identity.signing) &&
             strcmp(member->name, node->name) == 0 && strcmp(member->addresses, node->addresses) == 0)
             return true;
@@ -50,13 +51,34 @@ static bool is_in_a_roster(const struct cluster *cluster, const struct member *n
     return false;
 }
 
-hermes_status endorse_members(struct cluster *cluster)
+static hermes_status endorse_from_rosters(struct cluster *cluster, bool of_any_admin)
 {
     const struct records *records = &cluster->folder.records;
-    const struct admin *self = cluster_self(cluster);
 
-    for (size_t i = 0; self && self->role == ROLE_ADMIN && i < records->node_count; i++)
-        if (!records->nodes[i].former && is_in_a_roster(cluster, &records->nodes[i].member))
+    for (size_t i = 0; i < records->node_count; i++)
+        if (!records->nodes[i].former && is_in_a_roster(cluster, &records->nodes[i].member, of_any_admin))
             TRY(node_endorse(&records->nodes[i], cluster->identity));
     return HERMES_OK;
+}
+
+/* A removed admin could put an old admin list into the folder, along with nodes that know no later one. */
+static bool an_endorsed_node_answers(const struct cluster *cluster)
+{
+    const struct records *records = &cluster->folder.records;
+
+    for (size_t i = 0; i < records->node_count; i++)
+        if (peer_is_up(cluster_peer(cluster, &records->nodes[i].member)) &&
+            node_require_endorsed(cluster, &records->nodes[i]) == HERMES_OK)
+            return true;
+    return false;
+}
+
+hermes_status endorse_members(struct cluster *cluster)
+{
+    const struct admin *self = cluster_self(cluster);
+
+    if (!self || self->role != ROLE_ADMIN)
+        return HERMES_OK;
+    TRY(endorse_from_rosters(cluster, false));
+    return an_endorsed_node_answers(cluster) ? endorse_from_rosters(cluster, true) : HERMES_OK;
 }

@@ -6,8 +6,8 @@
 
 HERMES_MUST_USE hermes_status node_endorse(struct recorded_node *node, const struct secret_identity *admin);
 
-/* Endorses the records that say what a current admin has signed in the roster of a fetched key. Does nothing for a
- * monitor. */
+/* Endorses the records that say what this admin has signed in the roster of a fetched key, or what another has if an
+ * endorsed node answers. Does nothing for a monitor. */
 HERMES_MUST_USE hermes_status endorse_members(struct cluster *cluster);
 
 HERMES_MUST_USE hermes_status node_require_endorsed(const struct cluster *cluster, const struct recorded_node *node);

@@ -57,12 +57,10 @@ hermes_status member_parse(struct member *out, const struct signing_key *root, c
     return token_parse_for(&out->identity, root, TOKEN_NODE, token);
 }
 
-hermes_status enrol_contact(struct cluster *cluster, const struct member *node)
+hermes_status enrol_require_answer(const struct cluster *cluster, const struct member *node)
 {
-    TRY(peers_redirect(&cluster->peers, node));
-    TRY(cluster_greet(cluster));
-
     const struct peer *peer = cluster_peer(cluster, node);
+
     if (peer->failure == HERMES_OK)
         return HERMES_OK;
     REQUIRE(peer->failure != HERMES_ERR_STALE, peer->failure, "node %s: %s", node->name, peer->trouble);
@@ -74,6 +72,13 @@ hermes_status enrol_contact(struct cluster *cluster, const struct member *node)
             node->name, node->addresses, peer->trouble);
     cli_warn("node %s does not answer: %s", node->name, peer->trouble);
     return HERMES_OK;
+}
+
+hermes_status enrol_contact(struct cluster *cluster, const struct member *node)
+{
+    TRY(peers_redirect(&cluster->peers, node));
+    TRY(cluster_greet(cluster));
+    return enrol_require_answer(cluster, node);
 }
 
 hermes_status enrol_node(struct cluster *cluster, const struct member *node)

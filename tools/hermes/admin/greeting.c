@@ -1,6 +1,6 @@
 #include "admin/greeting.h"
 
-#include <string.h>
+#include <hermes/bytes.h>
 
 hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes encoded)
 {
@@ -17,6 +17,24 @@ hermes_status cluster_absorb_admins(struct cluster *cluster, struct hermes_bytes
     return HERMES_OK;
 }
 
+/* Such a node would take this folder's list, under which nobody could vouch for its keys any more. */
+static hermes_status refuse_forebear(const struct records *records, struct hermes_bytes encoded)
+{
+    AUTO(admins_release) struct admins *theirs = NULL;
+
+    if (encoded.size == 0 || same_bytes(encoded, records->admins->envelope.encoded))
+        return HERMES_OK;
+    TRY(admins_parse(&theirs, &records->root, encoded));
+    for (size_t i = 0; i < theirs->count; i++) {
+        const struct signing_key *key = &theirs->entries[i].identity.signing;
+        if (admins_with_key(records->admins, key) || admins_former(records->admins, key))
+            return HERMES_OK;
+    }
+    return FAIL(HERMES_ERR_STALE,
+                "it is from before 'hermes recover --anew', and this folder knows none of its admins; "
+                "empty it, or reach its keys with 'hermes recover' in another folder");
+}
+
 static hermes_status on_greeting(void *context, struct peer *peer, __attribute__((unused)) void *subject,
                                  struct hermes_bytes bytes)
 {
@@ -26,6 +44,8 @@ static hermes_status on_greeting(void *context, struct peer *peer, __attribute__
 
     if (status == HERMES_OK)
         status = cluster_absorb_admins(cluster, reply.bundle.admins);
+    if (status == HERMES_OK)
+        status = refuse_forebear(&cluster->folder.records, reply.bundle.admins);
     if (status != HERMES_OK) {
         peer_fail(peer, status);
         return status;
@@ -36,24 +56,25 @@ static hermes_status on_greeting(void *context, struct peer *peer, __attribute__
     return HERMES_OK;
 }
 
-static hermes_status queue_greeting(struct peer *peer, const struct admins *admins, bool give)
+/* Without a gift it asks for the node's list, however old. */
+static hermes_status queue_greeting(struct peer *peer, const struct admins *gift)
 {
     AUTO_BUFFER struct hermes_buffer request = {0};
     struct sync sync = {0};
 
-    if (admins)
-        sync.summary.admins = admins->envelope.stamp;
-    if (admins && give)
-        sync.bundle.admins = admins->envelope.encoded;
+    if (gift) {
+        sync.summary.admins = gift->envelope.stamp;
+        sync.bundle.admins = gift->envelope.encoded;
+    }
     sync_request_write(&request, &sync);
     return peer_queue(peer, NULL, &request);
 }
 
-static hermes_status hear_newcomers(struct cluster *cluster)
+hermes_status cluster_hear(struct cluster *cluster)
 {
     for (size_t i = 0; i < cluster->peers.count; i++)
         if (!cluster->peers.all[i]->greeted)
-            TRY(queue_greeting(cluster->peers.all[i], cluster->folder.records.admins, false));
+            TRY(queue_greeting(cluster->peers.all[i], NULL));
     return peers_run(&cluster->peers, on_greeting, cluster);
 }
 
@@ -62,68 +83,81 @@ static bool is_empty(const struct peer *peer)
     return peer->greeted && peer->failure == HERMES_OK && peer->admins.version == 0;
 }
 
-static bool any_has_list(const struct peers *peers)
-{
-    for (size_t i = 0; i < peers->count; i++)
-        if (peers->all[i]->admins.version != 0)
-            return true;
-    return false;
-}
-
-hermes_status cluster_find_survivor(bool *found, struct cluster *cluster)
+/* Counts the recorded nodes that have a list, and all of them but the empty ones. */
+static hermes_status count_witnesses(size_t *witnesses, size_t *asked, struct cluster *cluster)
 {
     const struct records *records = &cluster->folder.records;
 
-    TRY(hear_newcomers(cluster));
-    for (size_t i = 0; i < records->node_count && !any_has_list(&cluster->peers); i++)
-        if (!cluster_peer(cluster, &records->nodes[i].member))
+    for (size_t i = 0; i < records->node_count; i++)
+        if (!records->nodes[i].former && !cluster_peer(cluster, &records->nodes[i].member))
             TRY(peers_add(&cluster->peers, &records->nodes[i].member));
-    TRY(hear_newcomers(cluster));
-    *found = any_has_list(&cluster->peers);
+    TRY(cluster_hear(cluster));
+    for (size_t i = 0; i < records->node_count; i++) {
+        const struct peer *peer = records->nodes[i].former ? NULL : cluster_peer(cluster, &records->nodes[i].member);
+        *asked += peer && !is_empty(peer);
+        *witnesses += peer && peer->admins.version != 0;
+    }
     return HERMES_OK;
 }
 
-static bool may_name_a_removed_admin(const struct cluster *cluster)
+/* Returns whether there are others than this folder's own. */
+static bool write_admin_names(struct hermes_buffer *names, const struct cluster *cluster)
 {
-    const struct records *records = &cluster->folder.records;
+    const struct admins *admins = cluster->folder.records.admins;
     const struct admin *self = cluster_self(cluster);
+    bool others = false;
 
-    for (size_t i = 0; records->admins_published && records->admins && i < records->admins->count; i++) {
-        const struct admin *entry = &records->admins->entries[i];
-        if (entry->role == ROLE_ADMIN && (!self || strcmp(entry->name, self->name) != 0))
-            return true;
+    for (const struct admin *entry = admins->entries; entry < admins->entries + admins->count; entry++) {
+        if (entry->role != ROLE_ADMIN)
+            continue;
+        hermes_write_format(names, "%s%s", names->size ? ", " : "", entry->name);
+        others |= !self || strcmp(entry->name, self->name) != 0;
     }
-    return false;
+    return others;
 }
 
 /* An empty node believes any list that the root key ever signed, and this folder may be an old backup. */
 static hermes_status protect_empty_nodes(struct cluster *cluster)
 {
-    bool confirmed = !may_name_a_removed_admin(cluster);
+    const struct records *records = &cluster->folder.records;
+    AUTO_BUFFER struct hermes_buffer names = {0};
+    size_t witnesses = 0;
+    size_t asked = 0;
+    bool any_empty = false;
 
-    for (size_t i = 0; i < cluster->peers.count && !confirmed; i++) {
-        if (!is_empty(cluster->peers.all[i]))
-            continue;
-        TRY(cluster_find_survivor(&confirmed, cluster));
-        if (!confirmed)
+    for (size_t i = 0; i < cluster->peers.count; i++)
+        any_empty |= is_empty(cluster->peers.all[i]);
+    if (!any_empty || !records->admins || !records->admins_published || cluster->starts_anew)
+        return HERMES_OK;
+    TRY(count_witnesses(&witnesses, &asked, cluster));
+    if (2 * witnesses > asked)
+        return HERMES_OK;
+
+    bool refuse = write_admin_names(&names, cluster) && witnesses == 0;
+    TRY(hermes_buffer_status(&names));
+    if (!refuse)
+        cli_warn("too few nodes confirm that the admins are still %s; if one of them was removed, remove that admin "
+                 "again before you go on",
+                 (const char *)names.data);
+    for (size_t i = 0; refuse && i < cluster->peers.count; i++)
+        if (is_empty(cluster->peers.all[i]))
             peer_fail(cluster->peers.all[i],
                       FAIL(HERMES_ERR_STALE,
                            "it is empty, and no node confirms this folder's admin list, which may name removed admins; "
-                           "bring back a node that was in use, or if all are lost, run 'hermes recover --force'"));
-    }
+                           "bring back a node that was in use, or if all are lost, run 'hermes recover --anew'"));
     return HERMES_OK;
 }
 
 hermes_status cluster_greet(struct cluster *cluster)
 {
-    TRY(hear_newcomers(cluster));
+    TRY(cluster_hear(cluster));
     TRY(protect_empty_nodes(cluster));
 
     const struct admins *admins = cluster->folder.records.admins;
     for (size_t i = 0; admins && i < cluster->peers.count; i++) {
         struct peer *peer = cluster->peers.all[i];
         if (peer->greeted && stamp_compare(&peer->admins, &admins->envelope.stamp) < 0)
-            TRY(queue_greeting(peer, admins, true));
+            TRY(queue_greeting(peer, admins));
     }
     return peers_run(&cluster->peers, on_greeting, cluster);
 }

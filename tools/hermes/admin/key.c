@@ -83,7 +83,8 @@ bool peer_lacks_policy(const struct peer *peer, const struct key *key)
 {
     const struct summary *summary = peer_summary(peer, &key->id);
 
-    return key->policy && key_has_member(key, &peer->member.identity.channel) &&
+    return key->policy && key->policy->envelope.encoded.size <= POLICY_MAX_SIZE &&
+           key_has_member(key, &peer->member.identity.channel) &&
            (!summary || stamp_compare(&summary->policy, &key->policy->envelope.stamp) != 0);
 }
 

@@ -18,6 +18,7 @@ struct key {
 };
 
 void key_free(struct key *key);
+DEFINE_AUTO(struct key, key_free)
 
 /* These keep their arguments. */
 void key_set_roster(struct key *key, struct roster *roster);
@@ -40,7 +41,8 @@ bool key_has_member(const struct key *key, const struct channel_key *node);
 /* Whether the peer is up and has a share of the floor's sharing. Accepts a NULL peer. */
 bool key_is_held_by(const struct key *key, const struct peer *peer);
 
-/* Whether the peer is a member, and has not been seen with all that the policy says. */
+/* Whether the peer is a member, and has not been seen with all that the policy says. A merger that is too large for
+ * a node has to be signed as one policy first. */
 bool peer_lacks_policy(const struct peer *peer, const struct key *key);
 
 /* NULL if there is none. */

@@ -203,6 +203,7 @@ static void drop_unproven(struct cluster *cluster)
             keys->all[kept++] = key;
             continue;
         }
+        cluster->passed_over += is_listed(&cluster->peers, &key->id);
         for (size_t p = 0; p < cluster->peers.count; p++)
             if (peer_summary(cluster->peers.all[p], &key->id))
                 cli_warn("passing over key %s of node %s: %s", key_id_format(&key->id, id),

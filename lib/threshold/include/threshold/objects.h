@@ -19,6 +19,7 @@ enum {
     CLIENTS_MAX = 1000,
     REVOCATIONS_MAX = 1000,
     POLICY_PARTS_MAX = 16,
+    POLICY_MAX_SIZE = 864 * 1024, /* that a node takes; no signed one is larger */
     NETWORKS_MAX = 8,
     ADDRESS_LIST_SIZE = 256,
     REFRESH_MIN_MS = 1000,
@@ -234,6 +235,7 @@ struct policy {
     struct envelope envelope;
     struct key_id key_id;
     uint64_t void_below; /* entries of other policies that were made in a lower version do not count */
+    bool has_history;    /* false in format 1 */
     size_t count;
     struct grant *grants; /* in any order in a draft; by rising client key once parsed */
     size_t revocation_count;
@@ -246,6 +248,10 @@ HERMES_MUST_USE hermes_status policy_sign(struct policy **out, const struct poli
                                           const struct signing_key *root, const struct secret_identity *admin);
 HERMES_MUST_USE hermes_status policy_parse(struct policy **out, const struct signing_key *root,
                                            struct hermes_bytes encoded);
+
+/* The same, but spends no work on the further parts of a merger unless a current admin signed them. */
+HERMES_MUST_USE hermes_status policy_parse_warily(struct policy **out, const struct signing_key *root,
+                                                  const struct admins *admins, struct hermes_bytes encoded);
 struct policy *policy_keep(struct policy *policy);
 void policy_release(struct policy *policy);
 DEFINE_AUTO(struct policy, policy_release)

@@ -203,6 +203,40 @@ TEST(a_forgotten_revocation_does_not_let_an_old_policy_back)
     assert_null(named(merged, "thief"));
 }
 
+TEST(a_later_policy_of_format_1_undoes_no_revocation)
+{
+    SCENE(scene);
+    struct policy *granted = grant_anew(&scene, ALICE, NULL, "thief");
+    struct policy *revoked = revise(&scene, ALICE, granted, "thief", NULL);
+    struct policy *bare = grant_anew(&scene, BOB, granted, "www");
+    struct policy *merged;
+
+    bare->has_history = false;
+    bare->void_below = bare->grants[0].made_in = bare->grants[1].made_in = bare->envelope.stamp.version;
+    assert_ok(policy_update(&merged, revoked, bare, records_of(&scene)->admins));
+    assert_null(named(keep(&scene, merged), "thief"));
+    assert_null(named(hear(&scene, granted, grant_anew(&scene, ALICE, merged, "mail")), "thief"));
+}
+
+TEST(too_many_forks_are_refused_and_none_is_dropped)
+{
+    SCENE(scene);
+    struct policy *common = grant_anew(&scene, ALICE, NULL, "www");
+    struct policy *held = common;
+    AUTO(policy_release) struct policy *wary = NULL;
+
+    for (unsigned i = 0; i < POLICY_PARTS_MAX; i++)
+        held = hear(&scene, held, grant_anew(&scene, BOB, common, (char[]){(char)('a' + i), '\0'}));
+    assert_int_equal(held->count, POLICY_PARTS_MAX + 1);
+    assert_fails(policy_update(&held, held, grant_anew(&scene, BOB, common, "last"), records_of(&scene)->admins),
+                 HERMES_ERR_LIMIT, "more than 16 policies");
+
+    assert_ok(admins_revise(records_of(&scene), &scene.root, ADMINS + 1, "bob", NULL));
+    assert_ok(
+        policy_parse_warily(&wary, &records_of(&scene)->root, records_of(&scene)->admins, held->envelope.encoded));
+    assert_int_equal(wary->part_count, 0);
+}
+
 TEST(each_entry_keeps_its_author_and_cannot_be_given_another)
 {
     SCENE(scene);
@@ -313,6 +347,8 @@ int main(void)
         cmocka_unit_test(a_removed_admin_cannot_merge_anything_in),
         cmocka_unit_test(a_key_that_is_split_again_after_its_deletion_takes_no_old_grant_over),
         cmocka_unit_test(a_forgotten_revocation_does_not_let_an_old_policy_back),
+        cmocka_unit_test(a_later_policy_of_format_1_undoes_no_revocation),
+        cmocka_unit_test(too_many_forks_are_refused_and_none_is_dropped),
         cmocka_unit_test(each_entry_keeps_its_author_and_cannot_be_given_another),
         cmocka_unit_test(random_forks_agree_in_the_end_on_the_latest_change_to_each_client),
     };

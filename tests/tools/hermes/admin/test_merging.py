@@ -109,3 +109,18 @@ def test_status_names_who_made_each_grant(cluster, bob, tmp_path):
     cluster.hermes("admin", "remove", "bob")
     assert authors()["mail"] == ("bob (removed)", "bob (removed)")
     assert re.search(r"www: .*; granted by admin, terms by bob \(removed\)\n", cluster.hermes("status").stdout)
+
+
+def test_a_grant_that_failed_can_be_undone_from_another_folder(cluster, bob, signs, tmp_path):
+    n1, n2, n3 = cluster.nodes
+    failed = tmp_path / "failed.key"
+    stop(n1, n2)
+    cluster.refused("grant", "web", "failed", "--out", failed, "--allow", "sign", "--force", home=bob)
+    n3.stop()
+    start(n1, n2)
+    cluster.grant("web", "mail")  # a forced version is ordered only by the clock, and these are ahead of it
+    assert "--force" in cluster.refused("revoke", "web", "failed")
+    cluster.hermes("revoke", "web", "failed", "--force")
+    n3.start()
+    assert cluster.key_status()["clients"] == ["mail", "www"]
+    assert not signs(failed)

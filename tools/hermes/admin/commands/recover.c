@@ -1,23 +1,27 @@
 #include <stdio.h>
+#include <string.h>
 
 #include "admin/admin_commands.h"
-#include "admin/admin_list.h"
+#include "admin/anew.h"
 #include "admin/ballots.h"
 #include "admin/endorsement.h"
 #include "admin/enrol.h"
-#include "admin/greeting.h"
 #include "admin/quorum.h"
 #include "admin/survey.h"
 
 enum {
     OPTION_NAME = OPTION_AFTER_ROOT,
     OPTION_NO_PASSPHRASE,
+    OPTION_ANEW,
+    OPTION_OLD_FOLDER,
 };
 
 struct request {
     struct root_source root;
     const char *name;
     bool no_passphrase;
+    bool anew;
+    const char *old_folder;
     struct newcomer self;
     struct secret_identity *root_key;
     struct secret_identity *admin_key;
@@ -31,6 +35,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->name = text;
     else if (key == OPTION_NO_PASSPHRASE)
         request->no_passphrase = true;
+    else if (key == OPTION_ANEW)
+        request->anew = true;
+    else if (key == OPTION_OLD_FOLDER)
+        request->old_folder = text;
+    else if (key == ARGP_KEY_END && request->old_folder && !request->anew)
+        argp_error(state, "--old-folder goes with --anew");
     else if (key == ARGP_KEY_END && (!request->root.path || !request->name))
         argp_error(state, "give the root key with --root-key FILE, and the new admin's name with --name NAME");
     else
@@ -43,15 +53,16 @@ static const struct usage usage = {
     .about = "Makes a new admin with the root key, and rebuilds the admin folder from the nodes.\v"
              "Name any one node that holds keys; 'sharesd token' prints its token. The others are found through it. "
              "Afterwards, run 'hermes admin remove' for the admin whose folder was lost. If all nodes are lost, "
-             "name a new one and give --force: the new admin is then the only one.",
+             "name a new one and give --anew.",
     .least = 3,
     .most = 3,
-    .force = "go on although too few of the cluster's nodes answer, or none is left",
     .options =
         (const struct argp_option[]){
             ROOT_OPTIONS,
             {"name", OPTION_NAME, "NAME", 0, "the new admin's name, which no other may have"},
             {"no-passphrase", OPTION_NO_PASSPHRASE, 0, 0, "store the new admin's key unencrypted"},
+            {"anew", OPTION_ANEW, 0, 0, "remove every other admin and monitor; the node may be empty"},
+            {"old-folder", OPTION_OLD_FOLDER, "DIR", 0, "with --anew: take each key's clients over from this backup"},
             {0},
         },
     .parser = parse_option,
@@ -73,6 +84,11 @@ static hermes_status make_folder(struct request *request, const struct options *
     TRY(folder_prepare(folder, options->home, &is_new));
     if (is_new)
         folder->records.root = root->root;
+
+    /* Its admin key may be one that was stolen, and removed for that. */
+    REQUIRE(!request->anew || !folder->records.admins_published, HERMES_ERR_EXISTS,
+            "%s has been in use; move it away or name a new folder with --home, and give this one as --old-folder",
+            folder->path);
     TRY(root_unlock(&request->root_key, &cluster, &request->root));
     TRY(newcomer_of_folder(&request->self, folder, request->name, request->no_passphrase ? NULL : &cluster.passphrase));
     TRY(folder_read_vault(&admin, folder, VAULT_ADMIN, NULL));
@@ -89,6 +105,8 @@ static hermes_status enter(struct cluster *cluster, const struct request *reques
 
     do {
         if (!cluster_self(cluster)) {
+            REQUIRE(!admins_former(records->admins, &request->admin_key->public.signing), HERMES_ERR_DENIED,
+                    "the admin key in %s was removed; name a new folder with --home", cluster->folder.path);
             REQUIRE(!admins_have_name(records->admins, request->name), HERMES_ERR_EXISTS,
                     "there is already an admin named %s; choose another --name, and remove that one afterwards",
                     request->name);
@@ -112,26 +130,15 @@ static hermes_status settle_list(struct cluster *cluster, const struct request *
     return admins_publish(cluster, &(struct key_set){0});
 }
 
-/* The clock puts the list above every earlier one, of which a removed admin may have kept a copy. */
-static hermes_status begin_anew(struct cluster *cluster, const struct request *request, const struct member *node)
+static hermes_status recover_anew(struct cluster *cluster, const struct request *request, const struct member *node)
 {
-    struct records *records = &cluster->folder.records;
-    const struct peer *peer = cluster_peer(cluster, node);
-
-    REQUIRE(cluster->options->force, HERMES_ERR_NOT_FOUND,
-            "node %s is empty; name one that holds keys, or if all of those are lost for good, give --force",
-            node->name);
-    REQUIRE(peer->failure == HERMES_OK, peer->failure, "cannot reach node %s at %s (%s)", node->name, node->addresses,
-            peer->trouble);
-    TRY(admins_revise(records, request->root_key,
-                      admins_next_version(records->admins ? records->admins->envelope.stamp.version : 0), EVERY_ADMIN,
-                      &request->self));
-    TRY(records_put_node(records, node));
-    TRY(node_endorse(records_node_named(records, node->name), request->admin_key));
-    TRY(admins_publish(cluster, &(struct key_set){0}));
-
+    TRY(start_anew(cluster, (struct heir){request->root_key, request->admin_key, &request->self}, node,
+                   request->old_folder));
     printf("Admin %s works from %s, and is the only one.\n", request->name, cluster->folder.path);
-    cli_note("Next: record the other nodes, and run 'hermes split' on the backup of each key.");
+    cli_note("Next: 'hermes node add' for the other nodes, and 'hermes split' for the backup of each key.");
+    if (request->old_folder)
+        cli_note("Give it --replace --force, and then revoke any client that was revoked after %s was saved.",
+                 request->old_folder);
     return HERMES_OK;
 }
 
@@ -141,15 +148,13 @@ static hermes_status recover(struct cluster *cluster, const void *context)
     const struct records *records = &cluster->folder.records;
     const char *const *words = cluster->options->words;
     struct member node;
-    bool survivor;
 
     TRY(member_parse(&node, &records->root, words[0], words[1], words[2]));
-    TRY(peers_redirect(&cluster->peers, &node));
-    TRY(cluster_find_survivor(&survivor, cluster));
-    if (!survivor && (cluster_peer(cluster, &node)->greeted || cluster->options->force))
-        return begin_anew(cluster, request, &node);
+    if (request->anew)
+        return recover_anew(cluster, request, &node);
     TRY(enrol_contact(cluster, &node));
-    REQUIRE(records->admins, HERMES_ERR_VERIFY, "node %s does not give the admin list; name another", node.name);
+    REQUIRE(records->admins, HERMES_ERR_NOT_FOUND,
+            "node %s is empty; name one that holds keys, or if all of those are lost for good, give --anew", node.name);
     if (!records_node_with(records, &node.identity.channel)) {
         TRY(enrol_node(cluster, &node));
         TRY(node_endorse(records_node_named(records, node.name), request->admin_key));
@@ -160,7 +165,12 @@ static hermes_status recover(struct cluster *cluster, const void *context)
     TRY(settle_list(cluster, request));
 
     printf("Admin %s works from %s.\n", cluster_self(cluster)->name, cluster->folder.path);
-    cli_note("'hermes status' lists the admins. Remove the lost one with 'hermes admin remove NAME --root-key FILE'.");
+    for (size_t i = 0; i < records->admins->count; i++) {
+        const struct admin *other = &records->admins->entries[i];
+        if (other->role == ROLE_ADMIN && strcmp(other->name, cluster_self(cluster)->name) != 0)
+            cli_note("%s is an admin too.", other->name);
+    }
+    cli_note("Remove the lost one with 'hermes admin remove NAME --root-key FILE'.");
     return HERMES_OK;
 }
 

@@ -24,7 +24,7 @@ static const struct usage usage = {
              "others when they return.",
     .least = 1,
     .most = 2,
-    .force = FORCE_UNHEARD,
+    .force = "go on although too few nodes answer, or none knows the client",
     .options = (const struct argp_option[]){{"all", OPTION_ALL, 0, 0, "for every key"}, {0}},
     .parser = parse_option,
 };
@@ -71,8 +71,11 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
         TRY(records_withdraw(records, WITHDRAWN_CLIENT, client));
         granted++;
     }
-    REQUIRE(failures || records_withdrawn(records, WITHDRAWN_CLIENT, client), HERMES_ERR_NOT_FOUND,
-            "there is no client named %s to revoke; 'hermes status' lists each key's clients", client);
+    REQUIRE(failures || records_withdrawn(records, WITHDRAWN_CLIENT, client) || cluster->options->force,
+            HERMES_ERR_NOT_FOUND,
+            "there is no client named %s to revoke; 'hermes status' lists each key's clients. To undo a grant that "
+            "failed, give --force",
+            client);
 
     /* Also where the client is not granted: a grant that failed may lie on a node that is away. */
     for (size_t i = 0; i < heard.count; i++)
