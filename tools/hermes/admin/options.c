@@ -61,6 +61,8 @@ static error_t parse_common(int key, char *text, struct argp_state *state)
         options->force = true;
         return 0;
     case ARGP_KEY_ARG:
+        if (parsing->usage->parses_words)
+            return ARGP_ERR_UNKNOWN;
         if (options->word_count == parsing->usage->most)
             argp_error(state, "\"%s\" is one argument too many", text);
         options->words[options->word_count++] = text;

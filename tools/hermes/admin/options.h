@@ -28,6 +28,7 @@ struct usage {
     size_t least, most; /* how many arguments */
     const char *force;  /* what --force does, if the command has it */
     bool can_wait;
+    bool parses_words;                 /* the command's parser takes the arguments */
     const struct argp_option *options; /* the command's own, if it has any */
     argp_parser_t parser;
 };

@@ -1,4 +1,4 @@
-/* The commands that need only a key file, and so can run on the web server. */
+/* The commands that need only a key file, and so can run on the web server. csr can use the admin folder instead. */
 #pragma once
 
 int command_update(int argc, char **argv);

@@ -49,6 +49,7 @@ static hermes_status print_public_key(const struct pubkey_options *options)
     AUTO(key_file_free) struct key_file *file = NULL;
     AUTO(EVP_PKEY_free) EVP_PKEY *key = NULL;
 
+    TRY(openssl_start_unconfigured());
     TRY(public_key_read(&key, &file, options->path));
     if (options->tlsa)
         return print_tlsa(key);

@@ -10,7 +10,7 @@ DEFINE_AUTO(OSSL_PARAM_BLD, OSSL_PARAM_BLD_free)
 DEFINE_AUTO(OSSL_PARAM, OSSL_PARAM_free)
 DEFINE_AUTO(EVP_PKEY_CTX, EVP_PKEY_CTX_free)
 
-static hermes_status public_key_of(EVP_PKEY **out, const struct key_params *params)
+hermes_status public_key_of(EVP_PKEY **out, const struct key_params *params)
 {
     AUTO(BN_free) BIGNUM *modulus = BN_bin2bn(params->modulus, (int)params->size, NULL);
     AUTO(OSSL_PARAM_BLD_free) OSSL_PARAM_BLD *builder = OSSL_PARAM_BLD_new();
@@ -27,9 +27,14 @@ static hermes_status public_key_of(EVP_PKEY **out, const struct key_params *para
     return HERMES_OK;
 }
 
-hermes_status public_key_read(EVP_PKEY **key, struct key_file **file, const char *path)
+hermes_status openssl_start_unconfigured(void)
 {
     REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL), HERMES_ERR_SYSTEM, "cannot start OpenSSL");
+    return HERMES_OK;
+}
+
+hermes_status public_key_read(EVP_PKEY **key, struct key_file **file, const char *path)
+{
     TRY(key_file_read(file, path));
     cli_warn_if_exposed(path);
     return public_key_of(key, &(*file)->membership.roster->params);
