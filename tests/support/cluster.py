@@ -59,18 +59,18 @@ class Cluster:
     def __init__(self, prefix, folder, nodes=3, passphrase=None):
         self.prefix, self.folder, self.home = prefix, folder, folder / "admin"
         self.nodes, self.token = [], None
+        self.unlock = []  # the options that open the admin key
         self._size, self._passphrase = nodes, passphrase
 
     def __enter__(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        options = ["--no-passphrase"]
         if self._passphrase:
             self.passphrase_file = self.folder / "passphrase"
             self.passphrase_file.touch(0o600)
             self.passphrase_file.write_text(self._passphrase + "\n")
-            options = ["--passphrase-file", self.passphrase_file]
+            self.unlock = ["--passphrase-file", self.passphrase_file]
         try:
-            self.token = self.hermes("init", *options).stdout.strip()
+            self.token = self.hermes("init", *(self.unlock or ["--no-passphrase"])).stdout.strip()
             for _ in range(self._size):
                 self.add_node()
         except BaseException:
@@ -117,15 +117,17 @@ class Cluster:
 
     def add_node(self, name=None, run_options=()):
         node = self.start_node(name, run_options)
-        self.hermes("node", "add", node.name, node.address, node.token)
+        self.hermes("node", "add", node.name, node.address, node.token, *self.unlock)
         return node
 
     def add_admin(self, name):
-        """Returns the new admin's folder."""
+        """Returns the new admin's folder, which has the same passphrase as the first."""
         home, node = self.folder / name, self.nodes[0]
-        token = self.hermes("init", "--join", self.token, "--no-passphrase", home=home).stdout.strip()
-        self.hermes("admin", "add", name, token)
-        self.hermes("node", "add", node.name, node.address, node.token, home=home)
+        token = self.hermes(
+            "init", "--join", self.token, *(self.unlock or ["--no-passphrase"]), home=home
+        ).stdout.strip()
+        self.hermes("admin", "add", name, token, *self.unlock)
+        self.hermes("node", "add", node.name, node.address, node.token, *self.unlock, home=home)
         return home
 
     def new_key(self, name="web", bits=2048):
@@ -140,7 +142,11 @@ class Cluster:
         return self.hermes("split", key, "--name", name, *mode, *options)
 
     def grant(self, key="web", client="www", *options):
-        """Returns the path of the client's key file."""
+        """Returns the path of the client's key file. It may sign anything, unless the options say otherwise."""
+        return self.plain_grant(key, client, *(() if "--allow" in options else ("--allow", "sign")), *options)
+
+    def plain_grant(self, key="web", client="www", *options):
+        """The same, with the defaults of `hermes grant` itself."""
         path = self.folder / f"{key}.{client}.key"
         self.hermes("grant", key, client, "--out", path, *options)
         return path

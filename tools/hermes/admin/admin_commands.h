@@ -3,6 +3,7 @@
 
 int command_init(int argc, char **argv);
 int command_recover(int argc, char **argv);
+int command_passphrase(int argc, char **argv);
 int command_node(int argc, char **argv);
 int command_split(int argc, char **argv);
 int command_keygen(int argc, char **argv);

@@ -12,7 +12,6 @@
 
 enum {
     PASSPHRASE_SIZE = 1024,
-    SECRET_TEXT_LIMIT = 4096,
     PROMPT_SIZE = 128
 };
 
@@ -56,7 +55,7 @@ static hermes_status ask(char *text, const struct passphrase *passphrase, bool i
 
     REQUIRE(terminal_available(), HERMES_ERR_INVALID,
             "%s needs a passphrase, and there is no terminal to ask on; give %s FILE%s", passphrase->purpose,
-            passphrase->option, is_new ? ", or --no-passphrase" : "");
+            passphrase->option, is_new && !passphrase->is_required ? ", or --no-passphrase" : "");
     snprintf(prompt, sizeof prompt, "%s for %s: ", is_new ? "New passphrase" : "Passphrase", passphrase->purpose);
     REQUIRE(EVP_read_pw_string_min(text, 1, PASSPHRASE_SIZE - 1, prompt, is_new) == 0, HERMES_ERR_INVALID,
             is_new ? "the passphrase was empty, or not the same both times" : "no passphrase was given");

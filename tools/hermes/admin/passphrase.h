@@ -3,12 +3,17 @@
 
 #include <hermes/buffer.h>
 
-/* Fill in the first three fields. */
+enum {
+    SECRET_TEXT_LIMIT = 4096
+};
+
+/* Fill in all but the text. */
 struct passphrase {
     const char *file;   /* NULL to ask on the terminal */
     const char *option; /* that names the file, for messages */
     const char *purpose;
-    char *text; /* in secret memory; NULL until it is read */
+    char *text;       /* in secret memory; NULL until it is read */
+    bool is_required; /* the command has no --no-passphrase */
 };
 
 HERMES_MUST_USE hermes_status passphrase_read(struct passphrase *passphrase);

@@ -65,6 +65,11 @@ static hermes_status read_body(struct vault *vault, struct hermes_bytes body)
     return HERMES_OK;
 }
 
+static const void *find_key(struct hermes_bytes text)
+{
+    return text.size ? memmem(text.data, text.size, PREFIX, strlen(PREFIX)) : NULL;
+}
+
 hermes_status vault_parse(struct vault **out, struct hermes_bytes text)
 {
     AUTO_SECRET struct vault *vault = hermes_secret_alloc(sizeof *vault);
@@ -72,7 +77,7 @@ hermes_status vault_parse(struct vault **out, struct hermes_bytes text)
     REQUIRE_MEMORY(vault);
     REQUIRE_MEMORY(body);
 
-    const char *start = text.size ? memmem(text.data, text.size, PREFIX, strlen(PREFIX)) : NULL;
+    const char *start = find_key(text);
     REQUIRE(start, HERMES_ERR_MALFORMED, "it is not a key that 'hermes init' wrote");
     start += strlen(PREFIX);
 
@@ -155,21 +160,42 @@ static hermes_status write_body(struct hermes_buffer *body, const struct vault *
     return HERMES_OK;
 }
 
-hermes_status vault_create(const char *path, enum vault_kind kind, const struct signing_key *root,
-                           const struct secret_identity *identity, const char *passphrase)
+static hermes_status write_line(struct hermes_buffer *text, enum vault_kind kind, const struct signing_key *root,
+                                const struct secret_identity *identity, const char *passphrase)
 {
     struct vault vault = {kind, *root, identity->public, passphrase ? PASSES : 0, passphrase ? MEMORY_MIB : 0};
     AUTO_BUFFER struct hermes_buffer body = {.secret = true};
-    AUTO_BUFFER struct hermes_buffer text = {.secret = true};
 
     randombytes_buf(vault.salt, sizeof vault.salt);
     randombytes_buf(vault.nonce, sizeof vault.nonce);
     TRY(write_body(&body, &vault, identity, passphrase));
 
     size_t size = sodium_base64_encoded_len(body.size, ENCODING);
-    hermes_write(&text, PREFIX, strlen(PREFIX));
-    char *line = (char *)hermes_write_space(&text, size);
+    hermes_write(text, PREFIX, strlen(PREFIX));
+    char *line = (char *)hermes_write_space(text, size);
     REQUIRE_MEMORY(line);
     sodium_bin2base64(line, size, body.data, body.size, ENCODING)[size - 1] = '\n';
+    return HERMES_OK;
+}
+
+hermes_status vault_create(const char *path, enum vault_kind kind, const struct signing_key *root,
+                           const struct secret_identity *identity, const char *passphrase)
+{
+    AUTO_BUFFER struct hermes_buffer text = {.secret = true};
+
+    TRY(write_line(&text, kind, root, identity, passphrase));
     return hermes_file_create(path, hermes_buffer_bytes(&text), S_IRUSR | S_IWUSR);
+}
+
+hermes_status vault_reseal(const char *path, const struct vault *vault, const struct secret_identity *identity,
+                           const char *passphrase)
+{
+    AUTO_BUFFER struct hermes_buffer text = {.secret = true};
+
+    TRY(hermes_file_read(path, SECRET_TEXT_LIMIT, &text));
+    const uint8_t *start = find_key(hermes_buffer_bytes(&text));
+    REQUIRE(start, HERMES_ERR_STALE, "%s changed meanwhile; run this again", path);
+    hermes_buffer_truncate(&text, (size_t)(start - text.data));
+    TRY(write_line(&text, vault->kind, &vault->root, identity, passphrase));
+    return hermes_file_rewrite(path, hermes_buffer_bytes(&text));
 }

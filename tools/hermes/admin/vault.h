@@ -39,3 +39,8 @@ HERMES_MUST_USE hermes_status vault_unlock(struct secret_identity **out, const s
 /* Never replaces a file. The passphrase may be NULL. */
 HERMES_MUST_USE hermes_status vault_create(const char *path, enum vault_kind kind, const struct signing_key *root,
                                            const struct secret_identity *identity, const char *passphrase);
+
+/* Puts the identity of `vault`, which was read from `path`, there under a new passphrase. As hermes_file_rewrite, and
+ * any notes before the key stay. */
+HERMES_MUST_USE hermes_status vault_reseal(const char *path, const struct vault *vault,
+                                           const struct secret_identity *identity, const char *passphrase);
