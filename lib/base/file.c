@@ -56,6 +56,29 @@ hermes_status hermes_file_sync_parent(const char *path)
     return HERMES_OK;
 }
 
+/* NFS cannot rename on a condition, and FAT has no links. */
+static int rename_exclusively(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    return errno == EINVAL && link(from, to) == 0 ? unlink(from) : -1;
+}
+
+static hermes_status place(const char *from, const char *path, bool exclusive)
+{
+    int placed = exclusive ? rename_exclusively(from, path) : rename(from, path);
+
+    REQUIRE(placed == 0 || errno != EEXIST, HERMES_ERR_EXISTS, "%s already exists", path);
+    REQUIRE_ERRNO(placed == 0, "cannot write %s", path);
+    return HERMES_OK;
+}
+
+hermes_status hermes_file_rename(const char *from, const char *to)
+{
+    TRY(place(from, to, true));
+    return hermes_file_sync_parent(to);
+}
+
 struct placement {
     mode_t mode;
     const struct stat *owner; /* NULL: the caller */
@@ -69,11 +92,7 @@ static hermes_status fill_and_place(int fd, const char *temporary, const char *p
     REQUIRE_ERRNO(!how.owner || fchown(fd, how.owner->st_uid, how.owner->st_gid) == 0, "cannot keep the owner of %s",
                   path);
     REQUIRE_ERRNO(fchmod(fd, how.mode) == 0 && fsync(fd) == 0, "cannot write %s", path);
-
-    int placed = how.exclusive ? link(temporary, path) : rename(temporary, path);
-    REQUIRE(placed == 0 || errno != EEXIST, HERMES_ERR_EXISTS, "%s already exists", path);
-    REQUIRE_ERRNO(placed == 0, "cannot write %s", path);
-    return HERMES_OK;
+    return place(temporary, path, how.exclusive);
 }
 
 static hermes_status write_durably(const char *path, struct hermes_bytes contents, struct placement how)
@@ -86,7 +105,7 @@ static hermes_status write_durably(const char *path, struct hermes_bytes content
     REQUIRE_ERRNO(fd >= 0, "cannot write %s", path);
 
     hermes_status status = fill_and_place(fd, temporary, path, contents, how);
-    if (status != HERMES_OK || how.exclusive)
+    if (status != HERMES_OK)
         unlink(temporary);
     TRY(status);
     return hermes_file_sync_parent(path);

@@ -44,6 +44,19 @@ TEST(create_never_replaces)
     assert_holds("newer", 0644);
 }
 
+TEST(rename_never_replaces)
+{
+    char other[PATH_MAX];
+
+    assert_ok(hermes_path_join(other, folder, "other"));
+    assert_ok(hermes_file_create(other, HERMES_BYTES("one", 3), 0600));
+    assert_ok(hermes_file_rename(other, path));
+    assert_ok(hermes_file_create(other, HERMES_BYTES("two", 3), 0600));
+    assert_fails(hermes_file_rename(other, path), HERMES_ERR_EXISTS, "already exists");
+    assert_holds("one", 0600);
+    assert_int_equal(unlink(other), 0);
+}
+
 TEST(rewrite_keeps_the_mode_and_the_link)
 {
     char link[PATH_MAX];
@@ -86,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(create_never_replaces, make_folder, remove_folder),
+        cmocka_unit_test_setup_teardown(rename_never_replaces, make_folder, remove_folder),
         cmocka_unit_test_setup_teardown(rewrite_keeps_the_mode_and_the_link, make_folder, remove_folder),
         cmocka_unit_test_setup_teardown(a_failed_write_leaves_the_old_contents, make_folder, remove_folder),
         cmocka_unit_test_setup_teardown(reading_names_what_is_wrong, make_folder, remove_folder),

@@ -3,6 +3,8 @@
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
 #include <openssl/provider.h>
 #include <openssl/store.h>
 #include <openssl/ui.h>
@@ -20,6 +22,12 @@ enum {
     REREAD_MAX = 16 * KEY_FILE_LIMIT /* each of those errors can cost a pass over the whole file */
 };
 
+/* Not scrypt: OpenSSL reads it with at most 32 MiB, and that is more than a user may lock. */
+enum {
+    PBKDF2_ITERATIONS = 600000,
+    SALT_SIZE = 16
+};
+
 #define WAY_ON "make a new one with 'hermes keygen', and have a certificate issued for it with 'hermes csr'"
 
 DEFINE_AUTO(EVP_PKEY, EVP_PKEY_free)
@@ -29,6 +37,9 @@ DEFINE_AUTO(OSSL_LIB_CTX, OSSL_LIB_CTX_free)
 DEFINE_AUTO(OSSL_PROVIDER, OSSL_PROVIDER_unload)
 DEFINE_AUTO(OSSL_STORE_CTX, OSSL_STORE_close)
 DEFINE_AUTO(OSSL_STORE_INFO, OSSL_STORE_INFO_free)
+DEFINE_AUTO(PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free)
+DEFINE_AUTO(X509_ALGOR, X509_ALGOR_free)
+DEFINE_AUTO(X509_SIG, X509_SIG_free)
 DEFINE_AUTO(UI_METHOD, UI_destroy_method)
 
 static hermes_status take_public(struct key_params *params, const EVP_PKEY *pkey)
@@ -75,11 +86,48 @@ static hermes_status take_key(struct private_key **out, const EVP_PKEY *pkey)
     return HERMES_OK;
 }
 
+static hermes_status generate(EVP_PKEY **out, unsigned bits)
+{
+    *out = EVP_PKEY_Q_keygen(NULL, "provider!=hermes", "RSA", (size_t)bits);
+    REQUIRE(*out, HERMES_ERR_SYSTEM, "OpenSSL cannot make the key");
+    return HERMES_OK;
+}
+
 hermes_status private_key_generate(struct private_key **out, unsigned bits)
 {
-    AUTO(EVP_PKEY_free) EVP_PKEY *pkey = EVP_PKEY_Q_keygen(NULL, "provider!=hermes", "RSA", (size_t)bits);
+    AUTO(EVP_PKEY_free) EVP_PKEY *pkey = NULL;
 
-    REQUIRE(pkey, HERMES_ERR_SYSTEM, "OpenSSL cannot make the key");
+    TRY(generate(&pkey, bits));
+    return take_key(out, pkey);
+}
+
+static hermes_status seal(struct hermes_buffer *pem, const EVP_PKEY *pkey, const char *passphrase)
+{
+    AUTO(PKCS8_PRIV_KEY_INFO_free) PKCS8_PRIV_KEY_INFO *clear = EVP_PKEY2PKCS8(pkey);
+    AUTO(X509_ALGOR_free)
+    X509_ALGOR *scheme =
+        PKCS5_pbe2_set_iv(EVP_aes_256_cbc(), PBKDF2_ITERATIONS, NULL, SALT_SIZE, NULL, NID_hmacWithSHA512);
+    AUTO(X509_SIG_free)
+    X509_SIG *sealed = clear && scheme ? PKCS8_set0_pbe(passphrase, (int)strlen(passphrase), clear, scheme) : NULL;
+    AUTO(BIO_free) BIO *memory = BIO_new(BIO_s_mem());
+    char *text = NULL;
+
+    if (sealed)
+        scheme = NULL; /* it has been taken over */
+    REQUIRE(sealed && memory && PEM_write_bio_PKCS8(memory, sealed), HERMES_ERR_SYSTEM,
+            "OpenSSL cannot encrypt the key");
+    size_t size = (size_t)BIO_get_mem_data(memory, &text);
+    hermes_write(pem, text, size);
+    return hermes_buffer_status(pem);
+}
+
+hermes_status private_key_generate_sealed(struct private_key **out, struct hermes_buffer *pem, unsigned bits,
+                                          const char *passphrase)
+{
+    AUTO(EVP_PKEY_free) EVP_PKEY *pkey = NULL;
+
+    TRY(generate(&pkey, bits));
+    TRY(seal(pem, pkey, passphrase));
     return take_key(out, pkey);
 }
 

@@ -20,3 +20,7 @@ struct private_key {
 HERMES_MUST_USE hermes_status private_key_load(struct private_key **out, const char *path,
                                                struct passphrase *passphrase);
 HERMES_MUST_USE hermes_status private_key_generate(struct private_key **out, unsigned bits);
+
+/* As private_key_generate, and appends the key to `pem` as encrypted PKCS#8. */
+HERMES_MUST_USE hermes_status private_key_generate_sealed(struct private_key **out, struct hermes_buffer *pem,
+                                                          unsigned bits, const char *passphrase);

@@ -17,6 +17,9 @@ HERMES_MUST_USE hermes_status hermes_file_rewrite(const char *path, struct herme
 /* As hermes_file_replace, but HERMES_ERR_EXISTS instead of replacing a file. */
 HERMES_MUST_USE hermes_status hermes_file_create(const char *path, struct hermes_bytes contents, mode_t mode);
 
+/* Renames durably within a folder. HERMES_ERR_EXISTS instead of replacing a file. */
+HERMES_MUST_USE hermes_status hermes_file_rename(const char *from, const char *to);
+
 /* Writes all of contents to a descriptor; path is for the message. */
 HERMES_MUST_USE hermes_status hermes_file_write_all(int fd, const char *path, struct hermes_bytes contents);
 

@@ -4,6 +4,7 @@
 #include <hermes/array.h>
 
 #include "admin/admin_commands.h"
+#include "admin/backup.h"
 #include "admin/deletion.h"
 #include "admin/draft.h"
 #include "admin/import.h"
@@ -20,6 +21,7 @@ enum {
     OPTION_KEY_PASSPHRASE_FILE,
     OPTION_ALLOW_SMALL_EXPONENT,
     OPTION_BITS,
+    OPTION_BACKUP,
 };
 
 struct request {
@@ -31,6 +33,8 @@ struct request {
     uint8_t max_nodes; /* 0 for the default */
     const char *key_passphrase_file;
     unsigned bits;
+    const char *backup_path;
+    struct backup *backup;            /* NULL without --backup */
     struct private_key **private_key; /* kept for a command that starts again */
 };
 
@@ -62,6 +66,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->allow_small_exponent = true;
     else if (key == OPTION_BITS)
         request->bits = (unsigned)cli_number(state, "--bits", text, KEY_MIN_BITS, KEY_MAX_BITS);
+    else if (key == OPTION_BACKUP)
+        request->backup_path = text;
     else if (key == ARGP_KEY_END)
         check_request(request, state);
     else
@@ -171,6 +177,8 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     struct draft draft;
 
     TRY(survey_with_nodes(cluster, (struct selection){.names = request->name, .id = &id, .lost_too = true}));
+    if (request->backup)
+        TRY(backup_check_key(request->backup, cluster_key(cluster, &id), request->name));
     TRY(claim_name(cluster, request->name, &id));
     *key = cluster_key(cluster, &id);
 
@@ -188,6 +196,8 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     TRY(require_all_ready(cluster, &draft.roster));
     if (exists && (previous || ((*key)->policy && (*key)->policy->count > 0)))
         TRY(quorum_require_read(cluster, *key));
+    if (request->backup)
+        TRY(backup_store(request->backup));
     TRY(cluster_add_key(key, cluster, &id));
     return import_key(cluster, *key, &draft.roster, private_key);
 }
@@ -227,10 +237,15 @@ static hermes_status keygen(struct cluster *cluster, const void *context)
     const struct request *request = context;
 
     TRY(name_check("key", request->name));
+    if (!*request->private_key && request->backup)
+        TRY(backup_obtain_key(request->private_key, request->backup, request->bits));
     if (!*request->private_key)
         TRY(private_key_generate(request->private_key, request->bits));
     TRY(install(cluster, request, *request->private_key));
-    cli_note("No copy of this key exists: if too many of its nodes are lost, so is the key.");
+    if (request->backup)
+        return backup_finish(request->backup, request->name);
+    cli_note("No copy of this key exists, so it dies with its nodes: if too many are lost, so is the key. Only "
+             "'hermes keygen --backup FILE' makes a key that has one.");
     return HERMES_OK;
 }
 
@@ -278,14 +293,19 @@ int command_keygen(int argc, char **argv)
 {
     const struct usage usage = {
         .arguments = "--name NAME --threshold K",
-        .about = "Makes an RSA key in memory, splits it, and forgets it.\v"
-                 "No copy exists, so if too many shares are lost, so is the key. 'hermes grant' and 'hermes csr' lead "
-                 "to a certificate for it.",
+        .about =
+            "Makes an RSA key in memory, splits it, and forgets it.\v"
+            "Without --backup no copy exists, and the key dies with its nodes. 'hermes split FILE --replace' "
+            "restores it from a backup. 'hermes csr --name' leads to a certificate for it. If the command fails or "
+            "is interrupted, run it again.",
         .can_wait = true,
         .options =
             (const struct argp_option[]){
                 NEW_KEY_OPTIONS,
                 {"bits", OPTION_BITS, "N", 0, "its size: 2048 (default) to 8192"},
+                {"backup", OPTION_BACKUP, "FILE", 0, "also write the key to this new file, as encrypted PKCS#8"},
+                {"key-passphrase-file", OPTION_KEY_PASSPHRASE_FILE, "FILE", 0,
+                 "read the backup's passphrase from its first line"},
                 {0},
             },
         .parser = parse_option,
@@ -296,5 +316,18 @@ int command_keygen(int argc, char **argv)
 
     openssl_memory_protect();
     options_parse(&options, &usage, &request, argc, argv);
-    return cluster_run(&options, ACCESS_ADMIN, keygen, &request);
+    if (request.key_passphrase_file && !request.backup_path)
+        return usage_error(argv[0], "--key-passphrase-file is for the backup, so also give --backup FILE");
+    if (request.backup_path && !*request.backup_path)
+        return usage_error(argv[0], "the name of the --backup file is empty");
+
+    CLEANUP(backup_close) struct backup backup = backup_at(request.backup_path, request.key_passphrase_file);
+    request.backup = request.backup_path ? &backup : NULL;
+
+    int code = cluster_run(&options, ACCESS_ADMIN, keygen, &request);
+    if (backup.stage == BACKUP_UNFINISHED)
+        cli_note("%s holds the key, which the nodes may have. Run the command again to finish, or remove that file if "
+                 "another key has got the name.",
+                 backup.unfinished);
+    return code;
 }
