@@ -7,6 +7,7 @@
 
 #include "attempt.h"
 #include "partial.h"
+#include "refusal.h"
 
 enum {
     /* Guesses, for a process that has not yet seen the node. */
@@ -150,6 +151,7 @@ static void on_reply(struct attempt *attempt, struct contact *contact)
 
     contact->state = CONTACT_ANSWERED;
     if (status != HERMES_OK) {
+        refusal_name_key(attempt->view->membership.roster->name);
         conclude(answer, OUTCOME_REFUSED, status, hermes_error_message());
         return;
     }

@@ -58,8 +58,3 @@ const struct key_params *client_key_params(const struct client_key *key)
 {
     return &key->file->membership.roster->params;
 }
-
-bool client_key_is_tls_only(const struct client_key *key)
-{
-    return (key->file->permissions & (ALLOW_TLS | ALLOW_SIGN | ALLOW_DECRYPT)) == ALLOW_TLS;
-}

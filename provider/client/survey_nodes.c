@@ -9,6 +9,7 @@
 
 #include "canvass.h"
 #include "partial.h"
+#include "refusal.h"
 
 enum {
     TLS13_PADDING_SIZE = 64,
@@ -106,6 +107,8 @@ static void advance(struct examination *examination, const struct route *route, 
     } else {
         node->latency_us = hermes_now_us() - *asked_us;
         hermes_status status = take_reply(examination, route->node, link);
+        if (status == HERMES_ERR_DENIED)
+            refusal_name_key(examination->canvass.view->membership.roster->name);
         report(node, status, status == HERMES_OK ? "" : hermes_error_message());
         examination->canvass.done |= node_bit(route->node);
     }

@@ -25,12 +25,37 @@ static hermes_status logged(const struct key *key, hermes_status status)
     return status;
 }
 
-hermes_status remote_sign(const struct key *key, const struct operation *operation, uint8_t *signature)
+static hermes_status sign_handshake(struct client_key *key, const struct operation *operation,
+                                    struct hermes_bytes message, uint8_t *signature, const struct client_hooks *hooks)
+{
+    struct operation handshake = *operation;
+
+    handshake.kind = operation->kind == OPERATION_PSS ? OPERATION_TLS_PSS : OPERATION_TLS_PKCS1;
+    handshake.data = message;
+
+    hermes_status status = client_sign(key, &handshake, signature, hooks);
+    /* Nodes of release 0.1.0 sign for DHE only by digest. */
+    if (status == HERMES_ERR_DENIED && is_dhe_key_exchange(message) && (client_key_file(key)->permissions & ALLOW_SIGN))
+        return client_sign(key, operation, signature, hooks);
+    return status;
+}
+
+hermes_status remote_sign(const struct key *key, const struct operation *operation, struct hermes_bytes message,
+                          uint8_t *signature)
 {
     struct client_hooks hooks;
 
     TRY(prepare(&hooks, key));
-    return logged(key, client_sign(key->split, operation, signature, &hooks));
+    if (is_tls_server_message(message, NULL))
+        return logged(key, sign_handshake(key->split, operation, message, signature, &hooks));
+
+    hermes_status status = client_sign(key->split, operation, signature, &hooks);
+    if (status == HERMES_ERR_DENIED && is_dhe_key_exchange(message))
+        hermes_error_set("%s. The server has DH parameters of its own, and \"tls\" covers only the standard groups: "
+                         "remove them, or use those of 'openssl genpkey -genparam -algorithm DH -pkeyopt "
+                         "group:ffdhe2048'",
+                         hermes_error_message());
+    return logged(key, status);
 }
 
 hermes_status remote_decrypt(const struct key *key, struct hermes_bytes ciphertext, uint8_t *block)

@@ -4,6 +4,8 @@
 #include <sodium.h>
 #include <string.h>
 
+#include <hermes/bytes.h>
+
 #include "remote.h"
 #include "signature_scheme.h"
 
@@ -204,14 +206,14 @@ static hermes_status sign_raw(const struct signature *signature, uint8_t *out, s
     return remote_decrypt(&signature->key, HERMES_BYTES(padded, params->size), out);
 }
 
-static hermes_status sign_padded(const struct signature *signature, uint8_t *out, struct hermes_bytes data,
-                                 bool is_handshake)
+static hermes_status sign_padded(const struct signature *signature, uint8_t *out, struct hermes_bytes digest,
+                                 struct hermes_bytes message)
 {
     const struct signature_scheme *scheme = &signature->scheme;
-    struct operation operation = {.kind = is_handshake ? OPERATION_TLS_PKCS1 : OPERATION_PKCS1,
+    struct operation operation = {.kind = OPERATION_PKCS1,
                                   .hash = scheme->hash,
                                   .mask_hash = scheme->mask_hash ? scheme->mask_hash : scheme->hash,
-                                  .data = data};
+                                  .data = digest};
     uint8_t salt[KEY_MAX_SIZE];
 
     if (scheme->padding == RSA_PKCS1_PSS_PADDING) {
@@ -219,10 +221,10 @@ static hermes_status sign_padded(const struct signature *signature, uint8_t *out
         size_t limit = pss_salt_limit(&signature->key.params, scheme->hash);
         REQUIRE(size <= limit, HERMES_ERR_INVALID, "this key and digest take a salt of at most %zu bytes", limit);
         randombytes_buf(salt, size);
-        operation.kind = is_handshake ? OPERATION_TLS_PSS : OPERATION_PSS;
+        operation.kind = OPERATION_PSS;
         operation.salt = HERMES_BYTES(salt, size);
     }
-    return remote_sign(&signature->key, &operation, out);
+    return remote_sign(&signature->key, &operation, message, out);
 }
 
 static hermes_status sign_digest(const struct signature *signature, uint8_t *out, size_t capacity,
@@ -230,7 +232,7 @@ static hermes_status sign_digest(const struct signature *signature, uint8_t *out
 {
     TRY(key_check_room(&signature->key, capacity));
     return signature->scheme.hash == HASH_NONE ? sign_raw(signature, out, digest)
-                                               : sign_padded(signature, out, digest, false);
+                                               : sign_padded(signature, out, digest, NO_BYTES);
 }
 
 static hermes_status finish_hashing(const struct signature *signature, uint8_t digest[DIGEST_MAX_SIZE])
@@ -242,14 +244,13 @@ static hermes_status finish_hashing(const struct signature *signature, uint8_t d
 
 static hermes_status sign_message(const struct signature *signature, uint8_t *out, size_t capacity)
 {
-    struct hermes_bytes message = HERMES_BYTES(signature->message, signature->message_size);
+    size_t kept = signature->message_size <= sizeof signature->message ? signature->message_size : 0;
     uint8_t digest[DIGEST_MAX_SIZE];
 
     TRY(key_check_room(&signature->key, capacity));
     TRY(finish_hashing(signature, digest));
-    if (message.size <= sizeof signature->message && is_tls_server_message(message))
-        return sign_padded(signature, out, message, true);
-    return sign_padded(signature, out, HERMES_BYTES(digest, hash_size(signature->scheme.hash)), false);
+    return sign_padded(signature, out, HERMES_BYTES(digest, hash_size(signature->scheme.hash)),
+                       HERMES_BYTES(signature->message, kept));
 }
 
 /* Here and below, a NULL `out` asks for the size. */

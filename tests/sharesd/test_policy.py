@@ -27,8 +27,29 @@ def test_a_client_gets_only_its_operations(shared, allow, kinds):
             assert_denied(shared, "operation", f'is not granted "{kind}"', "--kind", kind, key=key)
 
 
+@pytest.mark.parametrize(
+    ("allow", "kind", "enough"),
+    [
+        ("tls", "sign", "sign"),
+        ("tls", "decrypt", "decrypt,tls"),
+        ("decrypt", "server", "decrypt,tls"),
+        ("decrypt,tls", "sign", "sign,decrypt"),
+    ],
+)
+def test_a_refusal_names_the_grant_that_adds_the_operation_and_loses_none(shared, allow, kind, enough):
+    command = f"'hermes grant KEY {allow.replace(',', '-')} --allow {enough}'"
+    assert_denied(shared, "operation", command, "--kind", kind, key=shared.key_for(allow))
+
+
 def test_a_tls_client_signs_only_the_servers_side_of_a_handshake(shared):
-    assert_denied(shared, "operation", "handshake", "--kind", "client", key=shared.key_for("tls"))
+    assert_denied(
+        shared,
+        "operation",
+        "handshake; send its digest, which takes --allow sign",
+        "--kind",
+        "client",
+        key=shared.key_for("tls"),
+    )
 
 
 def test_a_digest_of_the_wrong_length_is_refused(shared):

@@ -32,6 +32,11 @@ def self_signed(ordinary_key, path, names=("localhost",)) -> Path:
     return Path(path)
 
 
+def dh_parameters(group, path) -> Path:
+    run("openssl", "genpkey", "-genparam", "-algorithm", "DH", "-pkeyopt", f"group:{group}", "-out", path)
+    return Path(path)
+
+
 def context(trusted, version=None, ciphers=None, identity=None) -> ssl.SSLContext:
     """`identity` is a client's certificate and key."""
     made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -40,14 +40,28 @@ void grant_describe(struct hermes_buffer *out, const struct grant *grant)
         hermes_write_format(out, " at most %" PRIu32 " a second on each node", grant->rate);
 }
 
+/* --allow replaces the list, so the command repeats what the client has. */
+static hermes_status refuse_operation(const struct grant *grant, enum permission needed)
+{
+    AUTO_BUFFER struct hermes_buffer list = {0};
+    struct grant enough = {.permissions = grant->permissions | needed};
+
+    if (enough.permissions & ALLOW_SIGN)
+        enough.permissions &= ~(unsigned)ALLOW_TLS;
+    grant_describe(&list, &enough);
+    return FAIL(HERMES_ERR_DENIED, "client %s is not granted \"%s\"; an admin can run 'hermes grant KEY %s --allow %s'",
+                grant->name, permission_name(needed), grant->name,
+                hermes_buffer_status(&list) == HERMES_OK ? (const char *)list.data : permission_name(needed));
+}
+
 hermes_status grant_admit(const struct grant *grant, enum permission needed, const struct hermes_address *source,
                           uint64_t unix_time)
 {
     unsigned allowed = grant->permissions | (grant->permissions & ALLOW_SIGN ? ALLOW_TLS : 0);
 
     REQUIRE(permission_name(needed), HERMES_ERR_DENIED, "there is no such operation");
-    REQUIRE(allowed & needed, HERMES_ERR_DENIED, "client %s is not granted \"%s\"", grant->name,
-            permission_name(needed));
+    if (!(allowed & needed))
+        return refuse_operation(grant, needed);
     REQUIRE(grant->expires == 0 || unix_time < grant->expires, HERMES_ERR_DENIED, "the grant of client %s has expired",
             grant->name);
 

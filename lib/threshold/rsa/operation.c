@@ -80,7 +80,8 @@ static hermes_status digest_to_sign(uint8_t *digest, const struct operation *ope
 
     TRY(hash_check(operation->hash));
     if (is_tls(operation->kind)) {
-        REQUIRE(is_tls_server_message(data), HERMES_ERR_DENIED, "the message is not from a TLS server's handshake");
+        REQUIRE(is_tls_server_message(data, hashes->library), HERMES_ERR_DENIED,
+                "the message is not from a TLS server's handshake; send its digest, which takes --allow sign");
         return hash_parts(digest, hashes, operation->hash, &data, 1);
     }
     REQUIRE(data.size == hash_size(operation->hash), HERMES_ERR_INVALID, "a %s digest has %zu bytes, not %zu",

@@ -1,10 +1,16 @@
-/* Recognises what a TLS server signs. */
+/* Recognises what a TLS server signs.
+ *
+ * In TLS 1.2 whoever holds a key file chooses both randoms and the public value. That is room enough to wrap the fixed
+ * bytes in a certificate or a request, so what could be read as one is refused. */
 #include <threshold/operation.h>
 
 #include <string.h>
 
 #include <hermes/flow.h>
 #include <hermes/reader.h>
+
+#include "asn1_shape.h"
+#include "dh_groups.h"
 
 enum {
     PREFIX_SIZE = 64, /* spaces in TLS 1.3, and the two randoms in TLS 1.2 */
@@ -42,7 +48,7 @@ static bool is_certificate_verify(struct hermes_bytes message)
 }
 
 /* RFC 8422, 5.4 */
-static bool is_server_key_exchange(struct hermes_bytes message)
+static bool is_ecdhe_key_exchange(struct hermes_bytes message)
 {
     struct hermes_reader in = hermes_reader_of(message);
 
@@ -58,7 +64,35 @@ static bool is_server_key_exchange(struct hermes_bytes message)
     return false;
 }
 
-bool is_tls_server_message(struct hermes_bytes message)
+struct dh_params {
+    struct hermes_bytes prime, generator, public_value;
+};
+
+/* RFC 5246, 7.4.3. OpenSSL pads the public value to the width of the prime. */
+static bool read_dh_params(struct dh_params *out, struct hermes_bytes message)
 {
-    return is_certificate_verify(message) || is_server_key_exchange(message);
+    struct hermes_reader in = hermes_reader_of(message);
+
+    hermes_read_view(&in, PREFIX_SIZE);
+    out->prime = hermes_read_field16(&in);
+    out->generator = hermes_read_field16(&in);
+    out->public_value = hermes_read_field16(&in);
+    return !in.failed && in.rest.size == 0 && out->prime.size > 0 && out->public_value.size == out->prime.size;
+}
+
+bool is_dhe_key_exchange(struct hermes_bytes message)
+{
+    return read_dh_params(&(struct dh_params){0}, message);
+}
+
+bool is_tls_server_message(struct hermes_bytes message, OSSL_LIB_CTX *library)
+{
+    struct dh_params dh;
+
+    if (read_dh_params(&dh, message))
+        return !may_be_asn1(message) && dh_group_is_standard(dh.prime, dh.generator, library);
+    /* These are so short that one client's random in 65536 is a header that spans them, so look further in. */
+    if (is_ecdhe_key_exchange(message))
+        return !may_be_x509(message);
+    return is_certificate_verify(message);
 }

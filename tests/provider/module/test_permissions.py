@@ -50,6 +50,18 @@ def test_a_tls_client_signs_server_handshakes_and_nothing_else(shared_site, tmp_
     assert ":denied:" in refusal(shared_site, "req", "-new", "-subj", "/CN=example.org", "-key", key, data=b"")
 
 
+def test_the_error_and_the_log_give_the_whole_command_that_lifts_a_refusal(site):
+    name, client = "k" * 63, "c" * 63
+    site.hermes("keygen", "--name", name, "--threshold", "2")
+    key = site.plain_grant(name, client)
+    logged, *queued = refusal(site, "dgst", "-sign", key, data=b"").splitlines()
+    command = f"grant {name} {client} --allow sign"
+    assert logged.startswith("hermes: ") and f"'hermes {command}'" in logged
+    assert any(":denied:" in line and f"'hermes {command}'" in line for line in queued)
+    site.hermes(*command.split())
+    assert site.signature(key)
+
+
 def test_ungranted_unknown_and_revoked_clients_get_nothing(site, shared_site, tmp_path):
     site.hermes("keygen", "--name", "mail", "--threshold", "2")
     revoked = site.grant("web", "former")

@@ -101,8 +101,40 @@ def test_csr_replaces_only_a_request(hermes, steady, tmp_path):
 
 
 def test_csr_tells_a_tls_client_what_to_do(hermes, steady):
-    result = hermes("csr", steady.grant("web", "edge", "--allow", "tls"), "--domain", "example.org", check=False)
+    result = hermes("csr", steady.plain_grant("web", "edge"), "--domain", "example.org", check=False)
     assert result.returncode == 1 and "renew from that stored request" in result.stderr
+    assert "'hermes grant web edge --allow sign'" in result.stderr and "'hermes csr --name web " in result.stderr
+
+
+def test_an_admin_makes_a_request_with_no_grant_and_no_ballot(prefix, hermes, tmp_path):
+    def stored():
+        return {path: path.read_bytes() for node in cluster.nodes for path in node.state.rglob("*") if path.is_file()}
+
+    with Cluster(prefix, tmp_path / "cluster", passphrase="correct horse") as cluster:
+        cluster.split(ORIGINAL, "web", 2, "--refresh", "1h", *cluster.unlock)
+        csr = ("csr", "--name", "web", "--home", cluster.home, "--timeout", PATIENT, "--domain", "a.org", "b.org")
+        assert "--passphrase-file" in cluster.refused(*csr)
+
+        cluster["n3"].stop()
+        before = stored()
+        hermes(*csr, *cluster.unlock, "--out", tmp_path / "web.csr")
+        assert verified_names((tmp_path / "web.csr").read_text()) == ["a.org", "b.org"]
+        assert stored() == before
+        assert cluster.key_status()["clients"] == []
+
+        cluster["n2"].stop()
+        assert "key web needs 2 of 3 nodes" in cluster.refused(*csr, *cluster.unlock)
+
+
+def test_csr_by_name_says_what_is_missing(cluster, tmp_path):
+    key = cluster.grant()
+    csr = ("csr", "--domain", "example.org", "--name")
+    assert "key named wbe" in cluster.refused(*csr, "wbe")
+    assert "no admin folder" in cluster.refused(*csr, "web", home=tmp_path)
+    cluster.hermes("admin", "add", "nagios", "--monitor", tmp_path / "monitor")
+    assert "can only run 'hermes status'" in cluster.refused(*csr, "web", home=tmp_path / "monitor")
+    assert "not both" in cluster.refused(*csr, "web", key.name, cwd=key.parent, code=2)
+    assert "--domain" in cluster.refused("csr", "--name", "web", "example.org", code=2)
 
 
 def test_update_leaves_a_current_file_alone_and_goes_on_past_a_bad_one(hermes, steady, tmp_path):

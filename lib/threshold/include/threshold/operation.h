@@ -27,7 +27,7 @@ enum hash_id {
 enum {
     HASH_ID_LIMIT = HASH_SHA3_512 + 1,
     DIGEST_MAX_SIZE = 64,
-    TLS_MESSAGE_MAX_SIZE = 64 + 4 + 133, /* two randoms, the name of a curve, a P-521 point */
+    TLS_MESSAGE_MAX_SIZE = 64 + 1026 + 3 + 1026, /* two randoms; p, g and the public value in a group of 8192 bits */
 };
 
 /* These three fetch nothing. hash_named takes any of OpenSSL's names in any case, and gives HASH_NONE for others. */
@@ -79,8 +79,13 @@ enum permission operation_permission(const struct operation *operation);
 HERMES_MUST_USE hermes_status operation_input(uint8_t *x, const struct operation *operation,
                                               const struct key_params *params, struct hashes *hashes);
 
-/* Whether this is what a server signs in a TLS 1.3 CertificateVerify or a TLS 1.2 ECDHE ServerKeyExchange. */
-bool is_tls_server_message(struct hermes_bytes message);
+/* Whether this is what a server signs in a TLS 1.3 CertificateVerify, or in a TLS 1.2 ServerKeyExchange with a named
+ * curve or a standard DH group, and cannot be read as a certificate request, a certificate or a CRL. That last test
+ * fails under one honest TLS 1.2 handshake in 10^9. The groups come from `library`, where NULL is the default one. */
+bool is_tls_server_message(struct hermes_bytes message, OSSL_LIB_CTX *library);
+
+/* Whether this has the form of a DHE ServerKeyExchange, in whatever group. */
+bool is_dhe_key_exchange(struct hermes_bytes message);
 
 /* The longest salt that PSS can carry with this key and hash. */
 size_t pss_salt_limit(const struct key_params *params, enum hash_id hash);

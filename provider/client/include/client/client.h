@@ -39,9 +39,6 @@ DEFINE_AUTO(struct client_key, client_key_release)
 const struct key_file *client_key_file(const struct client_key *key);
 const struct key_params *client_key_params(const struct client_key *key);
 
-/* True if the client was granted TLS handshakes and no other signatures: it must use the OPERATION_TLS_ kinds. */
-bool client_key_is_tls_only(const struct client_key *key);
-
 /* An operation that is under way. */
 struct client_call;
 

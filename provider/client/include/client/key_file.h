@@ -30,7 +30,7 @@ struct key_file {
     struct membership membership;
     char client[NAME_SIZE];
     struct secret_identity *identity;
-    unsigned permissions; /* as granted; the nodes decide, but a client with ALLOW_TLS alone must know */
+    unsigned permissions; /* as granted when the file was written; the nodes decide */
     uint32_t deadline_ms; /* for a whole operation */
     size_t resolution_count;
     struct resolution *resolutions;

@@ -9,7 +9,7 @@
 HERMES_MUST_USE hermes_status survey_membership(struct key_file *file, bool *changed);
 
 enum {
-    PROBLEM_SIZE = 160
+    PROBLEM_SIZE = 96 + 3 * NAME_SIZE /* a refusal names the client twice, and the key */
 };
 
 struct node_report {

@@ -1,7 +1,7 @@
 add_library(rsa-fixture STATIC fixture_keys.c fixture_sharings.c)
 target_link_libraries(rsa-fixture PUBLIC hermes-threshold test-support PkgConfig::cmocka PkgConfig::gmp OpenSSL::Crypto)
 
-foreach(topic sharing commitments proofs bad_sharings probing_dealer combiner signatures)
+foreach(topic sharing commitments proofs bad_sharings probing_dealer combiner signatures key_exchanges)
     hermes_test(rsa_${topic} SOURCES test_${topic}.c LIBRARIES rsa-fixture)
 endforeach()
 hermes_test(rsa_decryption SOURCES test_decryption.c LIBRARIES rsa-fixture PkgConfig::jansson)

@@ -283,7 +283,6 @@ TEST(a_tls_client_signs_only_server_handshakes)
     assert_tls(key, &message, true);
     write_tls12(&message, 25, 4, 133);
     assert_tls(key, &message, true);
-    assert_int_equal(message.size, TLS_MESSAGE_MAX_SIZE);
     hermes_write_u8(&message, 0);
     assert_tls(key, &message, false);
     write_tls12(&message, 23, 2, 65);
