@@ -80,7 +80,8 @@ class Lab:
         members = ",".join(node.name for node in self.nodes(shape))
         threshold = shape.threshold if shape.threshold < shape.nodes else None
         self.cluster.split(original.file, name, threshold, "--nodes", members, "--refresh", refresh)
-        yield Key(str(shape), self.cluster.grant(name, "www"), original.certificate, self._provider, name)
+        file = self.cluster.grant(name, "www", "--allow", "sign")  # the programs that time a signature send digests
+        yield Key(str(shape), file, original.certificate, self._provider, name)
         if refresh != NO_REFRESH:
             self.cluster.hermes("delete", name, "--yes")
 

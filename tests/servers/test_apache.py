@@ -73,8 +73,9 @@ def test_a_reload_takes_up_a_new_key_file(site, tmp_path):
         tls.fetch_many(server.port, site.certificate, 8)
 
 
-def test_a_client_limited_to_tls_serves_every_curve(shared_site, tmp_path):
-    with apache(shared_site, tmp_path, shared_site.key_for("tls")) as server:
+def test_the_default_grant_serves_every_curve(shared_site, tmp_path):
+    assert shared_site.signature(shared_site.key) is None
+    with apache(shared_site, tmp_path) as server:
         for version in ("-tls1_2", "-tls1_3"):
             for curve in ("X25519", "P-256", "P-384", "P-521"):
                 result = tls.s_client(server.port, shared_site.certificate, version, "-groups", curve)
@@ -95,7 +96,7 @@ def test_key_transport_works_only_where_decryption_is_granted(shared_site, tmp_p
     with Apache(tmp_path / "denied", shared_site.key, certificate, environment) as server:
         with pytest.raises(OSError):
             tls.fetch(server.port, certificate, **KEY_TRANSPORT)
-        server.wait_for_log("hermes: key web")
+        server.wait_for_log("'hermes grant web www --allow decrypt,tls'")
         tls.fetch(server.port, certificate)
 
 
@@ -119,7 +120,8 @@ def test_split_ordinary_and_ec_keys_share_a_server_that_checks_clients(shared_si
                 tls.fetch(server.port, trusted, host)
 
         curl = ["curl", "--disable", "--silent", "--show-error", "--noproxy", "*", "--cacert", certificates["ec"]]
-        curl += ["--cert", certificates["split"], "--key", shared_site.key, "--resolve", f"ec:{server.port}:127.0.0.1"]
+        curl += ["--cert", certificates["split"], "--key", shared_site.key_for("sign")]
+        curl += ["--resolve", f"ec:{server.port}:127.0.0.1"]
         for newest in ("1.2", "1.3"):
             url, environment = f"https://ec:{server.port}/", {**os.environ, **shared_site.environment}
             assert run(*curl, "--tls-max", newest, url, env=environment, text=False).stdout == PAGE

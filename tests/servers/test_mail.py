@@ -82,7 +82,7 @@ def test_both_start_and_offer_tls_while_the_cluster_is_down(site, tmp_path):
 
 
 def test_the_snippets_offer_only_what_a_tls_client_may_sign(shared_site, tmp_path):
-    key, trusted = shared_site.key_for("tls"), shared_site.certificate
+    key, trusted = shared_site.key, shared_site.certificate
     with (
         Postfix(tmp_path / "postfix", tls=shared_site.snippet("postfix", key)) as postfix,
         Dovecot(tmp_path / "dovecot", tls=shared_site.snippet("dovecot", key)) as dovecot,
@@ -93,7 +93,7 @@ def test_the_snippets_offer_only_what_a_tls_client_may_sign(shared_site, tmp_pat
         ):
             shake(version=tls.TLS12, ciphers="kRSA:kDHE:kECDHE").close()
             with pytest.raises(OSError):
-                shake(version=tls.TLS12, ciphers="kRSA:kDHE")
+                shake(version=tls.TLS12, ciphers="kRSA")
         for server in (postfix, dovecot):
             server.wait_for_log("no shared cipher")
 
@@ -136,7 +136,7 @@ def test_postfix_as_a_client_with_a_certificate(shared_site, tmp_path):
     demands += f"smtpd_tls_CAfile = {shared_site.certificate}"
     with Postfix(tmp_path / "receiver", ordinary, trusted, settings=demands) as receiver:
         hands_over = f"virtual_transport = smtp:[127.0.0.1]:{receiver.port}\nsmtp_tls_security_level = encrypt\n"
-        hands_over += f"smtp_tls_chain_files = {shared_site.key}, {shared_site.certificate}"
+        hands_over += f"smtp_tls_chain_files = {shared_site.key_for('sign')}, {shared_site.certificate}"
         with Postfix(tmp_path / "sender", tls=shared_site.snippet("postfix"), settings=hands_over) as sender:
             sender.send(shared_site.certificate, message("handed over"))
             assert b'Client CN "localhost"' in delivered(receiver, "handed over")

@@ -5,7 +5,7 @@ from support import tls
 from support.apache import Apache
 from support.distance import DistantSite
 from support.processes import wait_until
-from support.site import Site
+from support.site import ServerSite
 
 FAULTS = {"killed": ("kill", "start"), "frozen": ("freeze", "thaw")}
 each_fault = pytest.mark.parametrize("fail, recover", FAULTS.values(), ids=FAULTS)
@@ -26,7 +26,7 @@ def go_on(load, count=20):
 @pytest.mark.parametrize("threshold, nodes", [(2, 3), (3, 5)], ids=["2-of-3", "3-of-5"])
 def test_spare_nodes_can_fail_under_load(prefix, tmp_path, threshold, nodes, fail, recover):
     with (
-        Site(prefix, tmp_path / "site", nodes, threshold) as site,
+        ServerSite(prefix, tmp_path / "site", nodes, threshold) as site,
         apache(site, tmp_path) as server,
         tls.page_load(server.port, site.certificate) as load,
     ):

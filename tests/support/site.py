@@ -70,6 +70,12 @@ class Site(Cluster):
         node.restart()
 
 
+class ServerSite(Site):
+    """Its key files are a real server's: `key` has what `hermes grant` allows by default."""
+
+    grant = Site.plain_grant
+
+
 @pytest.fixture
 def site(prefix, tmp_path):
     """A 2-of-3 cluster that the test may damage."""
@@ -81,4 +87,16 @@ def site(prefix, tmp_path):
 def shared_site(prefix, tmp_path_factory):
     """A 2-of-3 cluster that the test must leave running."""
     with Site(prefix, tmp_path_factory.mktemp("site")) as made:
+        yield made
+
+
+@pytest.fixture(name="site")
+def server_site(prefix, tmp_path):
+    with ServerSite(prefix, tmp_path / "site") as made:
+        yield made
+
+
+@pytest.fixture(name="shared_site", scope="session")
+def shared_server_site(prefix, tmp_path_factory):
+    with ServerSite(prefix, tmp_path_factory.mktemp("site")) as made:
         yield made

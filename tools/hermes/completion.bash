@@ -21,7 +21,7 @@ _hermes() {
     else
         case $previous in
         config) words="openssl apache postfix dovecot nginx haproxy" ;;
-        --allow) words="sign tls decrypt sign,decrypt" ;;
+        --allow) words="tls sign decrypt tls,decrypt sign,decrypt" ;;
         --bits) words="2048 3072 4096 8192" ;;
         --log) words="stderr syslog none" ;;
         *) words= ;;

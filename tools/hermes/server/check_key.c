@@ -45,7 +45,7 @@ static void check_expiry(struct checkup *checkup, const X509 *certificate)
         finding(checkup, VERDICT_WARNING, "the certificate expires in under %d days", EXPIRY_WARNING_DAYS);
     else
         return;
-    remedy("renew it; 'hermes csr' makes the request");
+    remedy("renew it; an admin's 'hermes csr --name KEY' makes the request");
 }
 
 void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char *path)
@@ -61,7 +61,7 @@ void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char 
         remedy("name the PEM file that holds the server's certificate");
     } else if (X509_check_private_key(certificate, key) != 1) {
         finding(checkup, VERDICT_FAILURE, "the first certificate in %s is for another key", source);
-        remedy("put this key's certificate first, or request one with 'hermes csr'");
+        remedy("put this key's certificate first, or have an admin request one with 'hermes csr --name KEY'");
     } else {
         finding(checkup, VERDICT_OK, "the certificate in %s matches the key", source);
         check_expiry(checkup, certificate);

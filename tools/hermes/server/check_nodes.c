@@ -1,19 +1,21 @@
 /* What each node does for this client. */
 #include <inttypes.h>
+#include <string.h>
 
 #include <client/survey.h>
 #include <hermes/flow.h>
 
 #include "checkup.h"
 
-static const char *node_remedy(hermes_status status)
+static const char *node_remedy(const struct node_report *node)
 {
-    switch (status) {
+    switch (node->status) {
     case HERMES_ERR_UNREACHABLE:
     case HERMES_ERR_TIMEOUT:
         return "start sharesd there, and let this machine through its firewall";
     case HERMES_ERR_DENIED:
-        return "an administrator must run 'hermes grant' for this client again";
+        return strstr(node->problem, "--allow") ? "an administrator must run that command; the key file can stay"
+                                                : "an administrator must run 'hermes grant' for this client again";
     case HERMES_ERR_NOT_FOUND:
         return "it should get a share at the next refresh; if not, see 'hermes status'";
     case HERMES_ERR_VERIFY:
@@ -36,7 +38,7 @@ static unsigned report_nodes(struct checkup *checkup, const struct survey *surve
             working++;
         } else {
             finding(checkup, VERDICT_WARNING, "node %s at %s: %s", node->name, node->address, node->problem);
-            remedy("%s", node_remedy(node->status));
+            remedy("%s", node_remedy(node));
         }
     }
     return working;

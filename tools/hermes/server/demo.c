@@ -89,6 +89,17 @@ static hermes_status make_key(const struct demo *demo)
     return sandbox_run(OUTPUT, WORDS(demo->hermes, "grant", "web", "apache", "--out", "web.key"));
 }
 
+/* The key file signs only handshakes, so the request is the admin's. A throw-away CA stands in for a real one. */
+static hermes_status make_certificate(const struct demo *demo)
+{
+    puts("     $ hermes csr --name web --domain localhost 127.0.0.1    # for a CA of the demo's own");
+    TRY(sandbox_run("web.csr", WORDS(demo->hermes, "csr", "--name", "web", "--domain", "localhost", "127.0.0.1")));
+    TRY(sandbox_run("ca.crt", WORDS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "group:P-256", "-noenc",
+                                    "-keyout", "ca.key", "-subj", "/CN=Hermes demo CA")));
+    return sandbox_run("web.crt", WORDS("openssl", "x509", "-req", "-in", "web.csr", "-copy_extensions", "copy", "-CA",
+                                        "ca.crt", "-CAkey", "ca.key"));
+}
+
 /* The page is in the configuration, so Apache's unprivileged processes need no way into the folder. */
 static hermes_status configure_apache(const struct demo *demo)
 {
@@ -122,9 +133,6 @@ static hermes_status start_apache(struct demo *demo)
 
     puts("3. Start unmodified Apache. Its key file, web.key, only says whom to ask.");
     TRY(sandbox_run("openssl.cnf", WORDS(demo->hermes, "config", "openssl")));
-    TRY(sandbox_run("web.crt", WORDS("env", "OPENSSL_CONF=openssl.cnf", "openssl", "req", "-x509", "-key", "web.key",
-                                     "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1",
-                                     "-addext", "basicConstraints=CA:false")));
     TRY(sandbox_endpoint(demo->site));
     snprintf(demo->url, sizeof demo->url, "https://%s/", demo->site);
     TRY(configure_apache(demo));
@@ -137,9 +145,9 @@ static hermes_status fetch_page(const struct demo *demo)
 {
     AUTO_BUFFER struct hermes_buffer page = {0};
 
-    printf("     $ curl --cacert web.crt %s\n", demo->url);
+    printf("     $ curl --cacert ca.crt %s\n", demo->url);
     TRY(sandbox_run(OUTPUT, WORDS("curl", "--disable", "--silent", "--show-error", "--fail", "--noproxy", "*",
-                                  "--cacert", "web.crt", demo->url)));
+                                  "--cacert", "ca.crt", demo->url)));
     TRY(sandbox_read(&page, OUTPUT));
     REQUIRE(strcmp((char *)page.data, PAGE) == 0, HERMES_ERR_VERIFY, "Apache sent another page: %s", (char *)page.data);
     printf("     %s\n", (char *)page.data);
@@ -152,6 +160,7 @@ static hermes_status perform(struct demo *demo)
     TRY(sandbox_open(&demo->sandbox));
     TRY(start_cluster(demo));
     TRY(make_key(demo));
+    TRY(make_certificate(demo));
     TRY(start_apache(demo));
     puts("4. Fetch a page. curl verifies the certificate, and the signature that the nodes make.");
     TRY(fetch_page(demo));
@@ -172,7 +181,7 @@ static void print_things_to_try(const struct demo *demo)
 {
     printf("\nIt is all still running, with %s back again. Try:\n", demo->nodes[0].name);
     print_command("cd ", demo->sandbox.folder, "");
-    printf("  curl --cacert web.crt %s\n", demo->url);
+    printf("  curl --cacert ca.crt %s\n", demo->url);
     print_command("", demo->hermes, " status --home admin");
     print_command("", demo->hermes, " doctor web.key --openssl-conf openssl.cnf --certificate web.crt");
     for (const struct demo_node *node = demo->nodes; node < demo->nodes + NODES; node++)

@@ -54,6 +54,22 @@ static void check_mode(struct checkup *checkup)
     }
 }
 
+static void note_permissions(struct checkup *checkup, const struct key_file *file)
+{
+    const char *key = file->membership.roster->name;
+
+    if (file->permissions == ALLOW_DECRYPT)
+        finding(checkup, VERDICT_NOTE,
+                "the key file was granted only decryption; for a TLS server an admin can run "
+                "'hermes grant %s %s --allow decrypt,tls'",
+                key, file->client);
+    else if (file->permissions == ALLOW_TLS)
+        finding(checkup, VERDICT_NOTE,
+                "the key file was granted only a server's handshakes; for other signatures, such as a TLS client's, an "
+                "admin can run 'hermes grant %s %s --allow sign'",
+                key, file->client);
+}
+
 static hermes_status choose_openssl_conf(const char **path, char *storage)
 {
     if (!*path)
@@ -110,8 +126,8 @@ static hermes_status examine(struct checkup *checkup, const struct request *requ
         check_nodes(checkup, file);
     if (key && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
         check_signing(checkup, library, key);
-    else if (key)
-        finding(checkup, VERDICT_NOTE, "this client may only decrypt, which is not enough for a TLS server");
+    if (file)
+        note_permissions(checkup, file);
 
     unsigned failures = checkup->counts[VERDICT_FAILURE];
     REQUIRE(failures == 0, HERMES_ERR_VERIFY, "%u %s failed", failures, failures == 1 ? "check" : "checks");

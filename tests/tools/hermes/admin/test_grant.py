@@ -10,12 +10,22 @@ def grant_of(cluster, client="www"):
     return next(grant for grant in cluster.key_status()["grants"] if grant["client"] == client)
 
 
+def test_a_new_client_may_sign_only_handshakes_and_an_existing_one_keeps_its_terms(cluster, key_file, signs):
+    assert not signs(cluster.plain_grant("web", "new"))
+    assert grant_of(cluster, "new")["allow"] == ["tls"]
+    for options in ((), ("--rate", 100), ("--replace",)):
+        assert signs(cluster.plain_grant("web", "www", *options))
+
+    cluster.hermes("grant", "web", "www", "--allow", "tls")
+    assert not signs(key_file)
+
+
 def test_a_repeated_grant_keeps_the_credential_and_the_file_around_it(cluster, key_file, signs, tmp_path):
     assert key_file.stat().st_mode & 0o777 == 0o600
     deployed = shutil.copy(key_file, tmp_path / "deployed.key")
     key_file.write_text("kept by Ann\n" + key_file.read_text())
     key_file.chmod(0o640)
-    cluster.grant()
+    cluster.plain_grant()
     assert key_file.read_text().startswith("kept by Ann\n")
     assert key_file.stat().st_mode & 0o777 == 0o640
     assert signs(deployed)
@@ -100,7 +110,7 @@ def test_many_keys_are_granted_and_revoked_at_once(cluster, original, tmp_path):
     for name, key in originals.items():
         cluster.split(key, name)
     assert "--out-dir" in cluster.refused("grant", "web,mail", "www", "--out", tmp_path / "one.key")
-    cluster.hermes("grant", "web,mail", "www", "--out-dir", tmp_path / "keys")
+    cluster.hermes("grant", "web,mail", "www", "--out-dir", tmp_path / "keys", "--allow", "sign")
     other = cluster.grant("mail", "other")
     for name, key in originals.items():
         assert cluster.signature(tmp_path / "keys" / f"{name}.key") == cluster.signature(key)
@@ -143,7 +153,7 @@ def test_revoke_succeeds_only_when_the_other_nodes_are_too_few_to_sign(cluster, 
 
 def test_a_stale_folder_cannot_undo_a_revocation(cluster, key_file, signs, tmp_path):
     stale = shutil.copytree(cluster.home, tmp_path / "stale")
-    grant = ("grant", "web", "mail", "--out", tmp_path / "mail.key")
+    grant = ("grant", "web", "mail", "--out", tmp_path / "mail.key", "--allow", "sign")
     cluster["n3"].stop()
     cluster.hermes("revoke", "web", "www")
 

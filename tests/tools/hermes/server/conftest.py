@@ -1,1 +1,1 @@
-from support.site import shared_site, site  # noqa: F401
+from support.site import server_site, shared_server_site  # noqa: F401

@@ -94,6 +94,22 @@ def test_nodes_that_are_down_or_wrong(site):
     assert re.search("node n2 .*wrong partial", problems(doctor(site))[0])
 
 
+def test_the_default_grant_is_enough_and_its_limit_is_named(shared_site):
+    report = doctor(shared_site)
+    assert problems(report) == [] and "signed a TLS handshake" in report
+    assert "'hermes grant web www --allow sign'" in report
+    assert "--allow" not in doctor(shared_site, key=shared_site.key_for("sign"))
+
+
+def test_a_grant_without_handshakes_gets_the_command_that_mends_it(site):
+    assert "'hermes grant web decrypt --allow decrypt,tls'" in doctor(site, key=site.key_for("decrypt"))
+
+    site.hermes("grant", "web", "www", "--allow", "decrypt")
+    command = re.search(r"node n1 .*'hermes (.*)'\n +Fix: an administrator must run that", doctor(site, status=1))[1]
+    site.hermes(*command.split())
+    assert problems(doctor(site)) == []
+
+
 def test_a_stale_member_list_and_a_revoked_client(site):
     site.add_node()
     site.hermes("reshare", "web", "--nodes", "n1,n2,n3,n4")

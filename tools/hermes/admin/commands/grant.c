@@ -87,7 +87,8 @@ static const struct usage usage = {
             {"out", OPTION_OUT, "FILE", 0, "where to write the key file"},
             {"out-dir", OPTION_OUT_DIR, "DIR", 0, "write DIR/KEY.key for each key"},
             {"allow", OPTION_ALLOW, "LIST", 0,
-             "of sign (default), tls (sign TLS handshakes only) and decrypt (raw RSA, which can also sign)"},
+             "of tls (default: a server's handshakes only), sign (anything) and decrypt (raw RSA, which can also "
+             "sign)"},
             {"from", OPTION_FROM, "NET,NET", 0, "the networks that it may connect from (default any)"},
             {"expires", OPTION_EXPIRES, "WHEN", 0, "a duration such as 90d, a date in UTC, or never (default)"},
             {"rate", OPTION_RATE, "N", 0, "operations a second on each node (default 0: no limit)"},
@@ -127,7 +128,7 @@ static bool sets_terms(const struct request *request)
 static struct grant merge_terms(const struct grant *earlier, const struct request *request)
 {
     const struct grant *asked = &request->terms;
-    struct grant grant = earlier ? *earlier : (struct grant){.permissions = ALLOW_SIGN};
+    struct grant grant = earlier ? *earlier : (struct grant){.permissions = ALLOW_TLS};
 
     if (asked->permissions)
         grant.permissions = asked->permissions;
@@ -195,8 +196,6 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
     } else {
         REQUIRE(earlier, HERMES_ERR_NOT_FOUND, "client %s is new to key %s, so it needs a key file; give --out FILE",
                 client, name);
-        REQUIRE((earlier->permissions == ALLOW_TLS) == (plan->grant.permissions == ALLOW_TLS), HERMES_ERR_INVALID,
-                "a client that is limited to TLS handshakes must know so from its key file; name that with --out");
     }
 
     /* Terms that the newest policy has already may be those of a run that reached too few nodes. */
