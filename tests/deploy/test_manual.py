@@ -124,7 +124,7 @@ def test_dehydrated_renews_for_new_names(site):
                  echo WELLKNOWN=/var/www/html/.well-known/acme-challenge >>/etc/dehydrated/conf.d/pebble.sh
                  echo 127.0.0.1 shop.example.org >>/etc/hosts""")
     refused = www.run("hermes", "csr", "/etc/hermes/server.key", "--domain", "example.org", check=False)
-    assert "may only sign TLS handshakes" in refused.stderr
+    assert "'hermes csr --name web " in refused.stderr
 
     site.follow("renewal.md", "dehydrated", "Changing the names")
     assert "+ Requesting certificate" in www.journal("hermes-renew")
@@ -168,7 +168,8 @@ def test_the_mail_servers(site):
 
 def test_the_node_is_confined_and_can_encrypt_its_folder(site):
     n1 = site["n1"]
-    site.follow("setup.md", "The node's service")
+    site.follow("setup.md", "Encryption at rest", "A credential that is bound to PCR 7")
+    n1.shell("systemctl restart sharesd")
     wait_until(lambda: site.query('sharesd_storage_encrypted{instance="n1:9740"} == 1'), "encryption at rest")
     wait_until(lambda: len(site.query("sharesd_memory_locked == 1")) == 3, "locked memory on each node")
 
