@@ -32,12 +32,7 @@ static hermes_status sign_handshake(struct client_key *key, const struct operati
 
     handshake.kind = operation->kind == OPERATION_PSS ? OPERATION_TLS_PSS : OPERATION_TLS_PKCS1;
     handshake.data = message;
-
-    hermes_status status = client_sign(key, &handshake, signature, hooks);
-    /* Nodes of release 0.1.0 sign for DHE only by digest. */
-    if (status == HERMES_ERR_DENIED && is_dhe_key_exchange(message) && (client_key_file(key)->permissions & ALLOW_SIGN))
-        return client_sign(key, operation, signature, hooks);
-    return status;
+    return client_sign(key, &handshake, signature, hooks);
 }
 
 hermes_status remote_sign(const struct key *key, const struct operation *operation, struct hermes_bytes message,

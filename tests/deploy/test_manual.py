@@ -260,6 +260,21 @@ def test_disaster(site):
     site.wait_for_alerts()
 
 
+def test_the_root_key_and_the_backup_are_enough_when_all_else_is_lost(site):
+    certificate = site.visit()
+    for node in site.boot("n1", "n2", "n3"):
+        node.shell("systemctl disable --now sharesd; rm -r /var/lib/sharesd/*")
+    site.admin("rm -r .hermes *.token")
+    assert not site.serves()
+    site.follow("runbooks.md", "All nodes are lost")
+    wait_until(site.serves, "the site")
+    site.visit_all()
+    assert site.visit() == certificate
+    site.wait_until_whole()
+    site.admin("hermes reshare web --refresh 1s")
+    site.wait_for_alerts()
+
+
 def test_a_dead_node_is_replaced(site):
     site.boot("n4")
     key_file = site["www"].read("/etc/hermes/server.key")

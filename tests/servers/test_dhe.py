@@ -1,17 +1,13 @@
 """TLS 1.2 with DHE, under the grant that a server gets by default."""
 
 import pytest
-from servers.test_proxies import haproxy
-from support import debs, tls
+from support import tls
 from support.apache import Apache
-from support.dovecot import Dovecot
 from support.nginx import Nginx
-from support.postfix import Postfix
 from support.processes import run
 from support.server import PAGE
 
 DHE = ("-tls1_2", "-cipher", "kDHE+aRSA")
-GNUTLS_DHE = "NORMAL:-VERS-TLS1.3:-KX-ALL:+DHE-RSA"
 
 pytestmark = pytest.mark.skipif(
     run("openssl", "ciphers", DHE[-1], check=False).returncode != 0, reason="this machine's OpenSSL offers no DHE"
@@ -22,40 +18,22 @@ def assert_serves_dhe(server, site):
     for signature in ("RSA+SHA256", "rsa_pss_rsae_sha384"):
         output = tls.s_client(server.port, site.certificate, *DHE, "-sigalgs", signature).stdout
         assert "Temp Key: DH, 2048 bits" in output and PAGE.decode() in output
-    output = tls.gnutls_cli(server.port, site.certificate, GNUTLS_DHE).stdout
-    assert "(DHE-" in output and PAGE.decode() in output
     assert "hermes:" not in server.output()
 
 
 def nginx(site, folder, parameters):
     settings = f"ssl_dhparam {parameters};"
-    return Nginx(folder / "nginx", environment=site.environment, tls=site.snippet("nginx"), settings=settings)
+    return Nginx(folder / "nginx", site.key, site.certificate, site.environment, settings=settings)
 
 
 def test_apache_with_the_group_that_it_picks(shared_site, tmp_path):
-    with Apache(tmp_path, environment=shared_site.environment, tls=shared_site.snippet("apache")) as server:
+    with Apache(tmp_path, shared_site.key, shared_site.certificate, shared_site.environment) as server:
         assert_serves_dhe(server, shared_site)
 
 
 def test_nginx_with_the_group_that_certbot_installs(shared_site, tmp_path):
     with nginx(shared_site, tmp_path, tls.dh_parameters("ffdhe2048", tmp_path / "dh.pem")) as server:
         assert_serves_dhe(server, shared_site)
-
-
-def test_haproxy_with_a_standard_group(shared_site, tmp_path):
-    setting = f"global\n    ssl-dh-param-file {tls.dh_parameters('ffdhe2048', tmp_path / 'dh.pem')}\n"
-    with haproxy(shared_site, tmp_path, lambda snippet: snippet.replace("global\n", setting)) as server:
-        assert_serves_dhe(server, shared_site)
-
-
-@pytest.mark.root
-def test_postfix_and_dovecot_with_their_stock_groups(shared_site, tmp_path):
-    options, trusted = {"version": tls.TLS12, "ciphers": DHE[-1]}, shared_site.certificate
-    stock = f"ssl_dh = <{debs.unpacked('dovecot-core', 'dovecot-imapd')}/usr/share/dovecot/dh.pem"
-    with Postfix(tmp_path / "postfix", tls=shared_site.snippet("postfix")) as postfix:
-        postfix.starttls(trusted, **options).close()
-    with Dovecot(tmp_path / "dovecot", tls=shared_site.snippet("dovecot"), settings=stock) as dovecot:
-        tls.connect(dovecot.port, tls.context(trusted, **options)).close()
 
 
 def test_parameters_of_ones_own_are_refused_with_both_ways_on(site, tmp_path):

@@ -93,7 +93,7 @@ def test_the_snippets_offer_only_what_a_tls_client_may_sign(shared_site, tmp_pat
         ):
             shake(version=tls.TLS12, ciphers="kRSA:kDHE:kECDHE").close()
             with pytest.raises(OSError):
-                shake(version=tls.TLS12, ciphers="kRSA")
+                shake(version=tls.TLS12, ciphers="kRSA:kDHE")
         for server in (postfix, dovecot):
             server.wait_for_log("no shared cipher")
 

@@ -8,8 +8,8 @@
 
 #include "installation.h"
 
-/* RSA key transport needs a key that may decrypt. */
-#define CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:DHE+CHACHA20"
+/* RSA key transport needs a key that may decrypt, and DHE one that may sign more than handshakes. */
+#define CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 
 static void print_quoted(const char *before, const char *path)
 {
@@ -114,7 +114,6 @@ void print_postfix(const struct snippet_options *options)
            "smtpd_tls_chain_files = %s, %s\n"
            "smtpd_tls_protocols = >=TLSv1.2\n"
            "smtpd_tls_mandatory_protocols = >=TLSv1.2\n"
-           "smtpd_tls_exclude_ciphers = kRSA\n"
-           "smtpd_tls_dh1024_param_file =\n",
+           "smtpd_tls_exclude_ciphers = kRSA, kDHE\n",
            options->openssl_conf, options->key, options->certificate);
 }

@@ -1,14 +1,12 @@
-import contextlib
 import os
-import pty
 import re
 import shutil
 import subprocess
-import termios
 
 import pytest
 from support.cluster import Cluster
 from support.processes import wait_until
+from support.terminal import converse
 
 
 def admin_names(cluster, **options):
@@ -89,7 +87,7 @@ def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
     cluster.split(original)
     bob = cluster.add_admin("bob")
     cluster.hermes("reshare", "web", "--refresh", "1s", home=bob)
-    cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", home=bob)
+    cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", "--allow", "sign", home=bob)
     assert "own admin" in cluster.refused("admin", "remove", "admin")
     assert "no admin or monitor named rob" in cluster.refused("admin", "remove", "rob")
     cluster["n3"].stop()
@@ -101,7 +99,8 @@ def test_a_removed_admin_can_change_nothing(cluster, original, signs, tmp_path):
     cluster["n2"].stop()
     cluster["n3"].start()
     backdoor = tmp_path / "backdoor.key"
-    assert "only 1 of the 3" in cluster.refused("grant", "web", "backdoor", "--out", backdoor, "--force", home=bob)
+    grant = ("grant", "web", "backdoor", "--out", backdoor, "--allow", "sign", "--force")
+    assert "only 1 of the 3" in cluster.refused(*grant, home=bob)
     cluster["n1"].start()
     cluster["n2"].start()
     epoch = cluster.key_status()["epoch"]
@@ -118,7 +117,7 @@ def test_another_admin_can_finish_a_removal_that_only_reached_the_admin_list(clu
     cluster.split(original)
     bob, carol = cluster.add_admin("bob"), cluster.add_admin("carol")
     cluster.hermes("reshare", "web", home=bob)
-    cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", home=bob)
+    cluster.hermes("grant", "web", "www", "--out", tmp_path / "www.key", "--allow", "sign", home=bob)
     cluster.status(home=carol)  # records the other nodes, whose word she will need
     for node in cluster.nodes:
         node.stop()
@@ -145,41 +144,24 @@ def test_a_deletion_outlives_the_admin_who_signed_it(cluster, original, key_file
 
 
 def at_terminal(cluster, words, *dialogue):
-    """Runs a command on a terminal, types an answer at each prompt, and returns its exit code and all that showed."""
-    ours, theirs = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", cluster.program("hermes"), "--home", cluster.home, *words]
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process, open(ours, "r+b", 0) as tty:
-        os.close(theirs)
-        shown = b""
-        for prompt, answer in dialogue:
-            start = len(shown)
-            while prompt not in shown[start:]:
-                shown += tty.read(4096)
-            if prompt not in (b"Type its name", b"[y/N]"):
-                # OpenSSL prompts first and switches the echo off after.
-                wait_until(lambda: not termios.tcgetattr(tty)[3] & termios.ECHO, "the echo to be off")
-            tty.write(answer + b"\n")
-        with contextlib.suppress(OSError):
-            while more := tty.read(4096):
-                shown += more
-    return process.returncode, shown
+    return converse([cluster.program("hermes"), "--home", cluster.home, *words], *dialogue)
 
 
 def test_a_terminal_is_asked_for_the_passphrase_once_and_does_not_show_it(folder_only, tmp_path):
     folder_only.home = tmp_path / "asked"
-    secret = b"correct horse"
-    code, shown = at_terminal(folder_only, ["init"], (b"New passphrase", secret), (b"Verifying", secret))
-    assert (code, b"hermes-cluster1." in shown, secret in shown) == (0, True, False)
+    secret = "correct horse"
+    code, shown = at_terminal(folder_only, ["init"], ("New passphrase", secret), ("Verifying", secret))
+    assert (code, "hermes-cluster1." in shown, secret in shown) == (0, True, False)
 
     # This needs both the admin key and the root key.
-    code, shown = at_terminal(folder_only, ["admin", "remove", "bob"], (b"Passphrase", secret))
-    assert (code, b"no admin or monitor named bob" in shown) == (1, True)
+    code, shown = at_terminal(folder_only, ["admin", "remove", "bob"], ("Passphrase", secret))
+    assert (code, "no admin or monitor named bob" in shown) == (1, True)
 
 
 def test_delete_asks_for_the_name_on_a_terminal(cluster, key_file, signs):
-    assert at_terminal(cluster, ["delete", "web", "--force"], (b"Type its name", b"y"))[0] == 1
+    assert at_terminal(cluster, ["delete", "web", "--force"], ("Type its name", "y"))[0] == 1
     assert signs(key_file)
-    assert at_terminal(cluster, ["delete", "web", "--force"], (b"Type its name", b"web"))[0] == 0
+    assert at_terminal(cluster, ["delete", "web", "--force"], ("Type its name", "web"))[0] == 0
     assert not signs(key_file)
 
 
@@ -217,13 +199,13 @@ def test_removing_an_admin_offers_to_revoke_what_that_admin_granted(cluster, key
     result = cluster.hermes("admin", "remove", "bob")
     assert result.stdout == "bob is removed.\nClient his of key web was granted by bob.\n"
     assert "--revoke-grants" in result.stderr
-    assert at_terminal(cluster, ["admin", "remove", "bob"], (b"[y/N]", b""))[0] == 0
+    assert at_terminal(cluster, ["admin", "remove", "bob"], ("[y/N]", ""))[0] == 0
     assert signs(files["his"])
 
     if way == "option":
         cluster.hermes("admin", "remove", "bob", "--revoke-grants")
     else:
-        assert at_terminal(cluster, ["admin", "remove", "bob"], (b"[y/N]", b"y"))[0] == 0
+        assert at_terminal(cluster, ["admin", "remove", "bob"], ("[y/N]", "y"))[0] == 0
     assert [signs(file) for file in (files["his"], files["hers"], key_file)] == [False, True, True]
 
 

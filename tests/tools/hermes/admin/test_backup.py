@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support.processes import run
-from support.terminal import type_passphrases
+from support.terminal import converse
 
 KEYGEN = ("keygen", "--name", "web", "--threshold", 2)
 SECRET = "sécret word"
@@ -81,9 +81,9 @@ def test_the_backup_is_encrypted_and_restores_the_key_after_every_node_is_lost(c
 
 def test_a_terminal_is_asked_twice(cluster, safe):
     command = (cluster.program("hermes"), "--home", cluster.home, *KEYGEN, "--backup", safe / "web.pem")
-    code, shown = type_passphrases(command, ("New passphrase for the backup", SECRET), ("Verifying", "a slip"))
+    code, shown = converse(command, ("New passphrase for the backup", SECRET), ("Verifying", "a slip"))
     assert (code, "not the same" in shown, contents(safe), cluster.status()["keys"]) == (1, True, {}, [])
-    code, shown = type_passphrases(command, ("New passphrase for the backup", SECRET), ("Verifying", SECRET))
+    code, shown = converse(command, ("New passphrase for the backup", SECRET), ("Verifying", SECRET))
     assert (code, SECRET in shown) == (0, False)
     assert_is_of_the_key(cluster, safe / "web.pem")
 

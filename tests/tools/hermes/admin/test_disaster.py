@@ -34,6 +34,8 @@ def test_the_root_key_and_the_original_are_enough(cluster, original, key_file, s
     for name in ("carol", "dave"):  # quick changes take the list's version ahead of the clock
         cluster.add_admin(name)
     bob, n1 = cluster.add_admin("bob"), cluster["n1"]
+    assert cluster.hermes("init", "--root-key", cluster.home / "root.key", home=tmp_path / "new").stdout.strip() == cluster.token
+    assert not (tmp_path / "new").exists()
     lose_every_node(cluster)
     assert "--anew" in cluster.refused(*recover(n1, cluster.home / "root.key"), home=tmp_path / "new")
     start_anew(cluster, tmp_path / "new")

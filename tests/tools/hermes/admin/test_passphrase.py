@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support.cluster import Cluster
-from support.terminal import type_passphrases
+from support.terminal import converse
 
 OLD, NEW = "correct horse", "battery stäple"
 
@@ -120,9 +120,9 @@ def test_a_terminal_is_asked_for_the_old_one_once_and_the_new_one_twice(locked, 
     locked.add_node()
     command, before = (locked.program("hermes"), "--home", locked.home, "passphrase"), keys(locked)
     start = (("Passphrase for the admin key", OLD), ("New passphrase", NEW))
-    assert type_passphrases(command, *start, ("Verifying", "a slip"))[0] == 1
+    assert converse(command, *start, ("Verifying", "a slip"))[0] == 1
     assert keys(locked) == before
-    code, shown = type_passphrases(command, *start, ("Verifying", NEW))
+    code, shown = converse(command, *start, ("Verifying", NEW))
     assert (code, OLD in shown, NEW in shown) == (0, False, False)
     assert opens(locked, new, new) == "both"
 

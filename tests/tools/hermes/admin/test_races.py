@@ -63,7 +63,8 @@ def bob(cluster, key_file):
 def test_a_grant_and_a_revocation_at_once_both_hold(cluster, bob, signs, tmp_path):
     def race(step):
         stolen, fresh = cluster.grant("web", f"thief{step}"), tmp_path / f"{step}.key"
-        grant = Stalled(cluster, step, "grant", "web", f"new{step}", "--out", fresh, home=bob, clock_ahead=DAY)
+        words = ("grant", "web", f"new{step}", "--out", fresh, "--allow", "sign")
+        grant = Stalled(cluster, step, *words, home=bob, clock_ahead=DAY)
         cluster.hermes("revoke", "web", f"thief{step}")
         assert grant.succeeds(), grant.errors
         assert signs(fresh) and not signs(stolen)

@@ -34,12 +34,6 @@ def test_paths_become_absolute(prefix, tmp_path, server):
     assert all(f"{tmp_path}/{name}" in snippet for name in "kco")
 
 
-@pytest.mark.parametrize("server", SERVERS)
-def test_the_snippets_leave_dhe_on(prefix, server):
-    snippet = config(prefix, server).stdout
-    assert "exclude_ciphers = kRSA\n" in snippet if server == "postfix" else ":DHE+AESGCM" in snippet
-
-
 @pytest.mark.parametrize(
     "words, cause",
     [

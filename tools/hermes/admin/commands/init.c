@@ -4,7 +4,7 @@
 #include "admin/admin_list.h"
 
 enum {
-    OPTION_NO_PASSPHRASE = OPTION_OWN,
+    OPTION_NO_PASSPHRASE = OPTION_AFTER_ROOT,
     OPTION_NAME,
     OPTION_JOIN,
 };
@@ -13,6 +13,7 @@ struct request {
     bool no_passphrase;
     const char *name;
     const char *join;
+    const char *root_key;
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -25,6 +26,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->name = text;
     else if (key == OPTION_JOIN)
         request->join = text;
+    else if (key == OPTION_ROOT_KEY)
+        request->root_key = text;
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -40,6 +43,7 @@ static const struct usage usage = {
             {"name", OPTION_NAME, "NAME", 0, "the first admin's name in logs (default admin)"},
             {"join", OPTION_JOIN, "TOKEN", 0,
              "make a further admin of the cluster with this token, and print the token for 'hermes admin add'"},
+            {"root-key", OPTION_ROOT_KEY, "FILE", 0, "make nothing, and print the token of this root key's cluster"},
             {0},
         },
     .parser = parse_option,
@@ -137,6 +141,17 @@ static hermes_status init(const struct options *options, const struct request *r
     return HERMES_OK;
 }
 
+static hermes_status print_token_of(const char *root_key)
+{
+    AUTO_SECRET struct vault *vault = NULL;
+    char text[TOKEN_SIZE];
+
+    TRY(vault_read(&vault, root_key, VAULT_ROOT));
+    token_format(text, &(struct token){TOKEN_CLUSTER, vault->root});
+    puts(text);
+    return HERMES_OK;
+}
+
 int command_init(int argc, char **argv)
 {
     struct request request = {.name = "admin"};
@@ -145,5 +160,7 @@ int command_init(int argc, char **argv)
     options_parse(&options, &usage, &request, argc, argv);
     if (request.no_passphrase && options.passphrase_file)
         return usage_error(argv[0], "give --no-passphrase or --passphrase-file, not both");
-    return cli_finish(init(&options, &request));
+    if (request.root_key && request.join)
+        return usage_error(argv[0], "give --root-key or --join, not both");
+    return cli_finish(request.root_key ? print_token_of(request.root_key) : init(&options, &request));
 }
