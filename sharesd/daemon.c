@@ -52,8 +52,8 @@ static hermes_status listen_as(struct daemon *daemon, const struct config *confi
     struct monitor *monitor = NULL;
 
     if (moved && *config->metrics)
-        TRY(monitor_start(&monitor, config->metrics, daemon->service.control, &daemon->heartbeat,
-                          store_encrypts(daemon->store)));
+        TRY(monitor_start(&monitor, config->metrics, daemon->service.control, daemon->signer.addresses,
+                          &daemon->heartbeat, store_encrypts(daemon->store)));
     hermes_status status = listeners_update(&daemon->listeners, config, daemon->base, daemon->service.server);
     if (status != HERMES_OK) {
         monitor_stop(monitor);
@@ -118,6 +118,7 @@ static void on_timer(__attribute__((unused)) evutil_socket_t fd, __attribute__((
         event_base_loopexit(daemon->base, NULL);
     daemon->heartbeat = now;
     service_sweep(&daemon->service);
+    address_watch_sweep(daemon->signer.addresses, &daemon->keyring);
     dialer_sweep(daemon->dialer, now);
     process_check_locked_memory();
 }
@@ -175,6 +176,7 @@ static hermes_status daemon_open(struct daemon *daemon)
     TRY(folder_open(&daemon->store, &daemon->self, daemon->options, &daemon->config));
     TRY(audit_open(daemon->config.audit));
     TRY(load_node(daemon));
+    TRY(address_watch_start(&daemon->signer.addresses, daemon->store));
 
     unsigned workers = daemon->config.workers ? daemon->config.workers : MIN(cli_cpu_count(), WORKERS_MAX);
     TRY(workers_start(&daemon->signer.workers, workers, daemon->base, daemon->mailbox));
@@ -201,6 +203,7 @@ static void daemon_close(struct daemon *daemon)
     control_free(daemon->service.control);
     listeners_close(&daemon->listeners);
     service_close(&daemon->service);
+    address_watch_stop(daemon->signer.addresses);
     signer_clear(&daemon->signer);
     keyring_clear(&daemon->keyring);
     graphene_identity_release(daemon->identity);

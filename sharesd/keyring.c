@@ -47,6 +47,7 @@ static void mention(struct keyring *keyring, const struct channel_key *key, enum
     if (peer->mentions[STANDING_CLUSTER] == 0 && peer->mentions[STANDING_CLIENT] == 0) {
         tdelete(key, &keyring->peers, compare_peers);
         free(peer);
+        keyring->departures++;
     }
 }
 

@@ -21,6 +21,7 @@ struct keyring {
     struct admins *admins;
     void *keys; /* search trees */
     void *peers;
+    uint64_t departures; /* how often a peer has become a guest */
 };
 
 void keyring_clear(struct keyring *keyring);

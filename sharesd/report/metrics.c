@@ -1,15 +1,17 @@
 #include "report/metrics.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 #include <string.h>
 
 #include <hermes/flow.h>
 
 #include "report/counters.h"
 
-/* Two keys may have one name, and two series may not. */
+/* Two keys or credentials may have one name, and two series may not. */
 enum {
-    SHORT_ID_DIGITS = 8
+    SHORT_ID_DIGITS = 8,
+    CREDENTIAL_BYTES = 8 /* as in the audit log */
 };
 
 struct family {
@@ -151,6 +153,39 @@ static void write_expiries(struct hermes_buffer *out, const struct survey *surve
     }
 }
 
+static void write_sighting(struct hermes_buffer *out, struct family family, const struct sighting *sighting,
+                           const char *address, uint64_t unix_time)
+{
+    char credential[2 * CREDENTIAL_BYTES + 1];
+
+    sodium_bin2hex(credential, sizeof credential, sighting->credential.bytes, CREDENTIAL_BYTES);
+    hermes_write_format(out, "sharesd_%s{client=\"%s\",credential=\"%s\",address=\"%s\"} %" PRIu64 "\n", family.name,
+                        sighting->client, credential, address, unix_time);
+}
+
+/* Times rather than counts, so that the nodes' reports of one address make one alert, whenever each is asked. */
+static void write_addresses(struct hermes_buffer *out, const struct address_book *book)
+{
+    const struct family first = {"client_first_address_timestamp_seconds", "When a client first came, and from where."};
+    const struct family later = {"client_new_address_timestamp_seconds", "When it first came from another address."};
+    char address[HERMES_ADDRESS_TEXT_SIZE];
+
+    write_heading(out, first, type_of(first));
+    for (size_t i = 0; i < book->count; i++) {
+        const struct sighting *sighting = &book->sightings[i];
+        if (address_book_is_first(book, i))
+            write_sighting(out, first, sighting, network_format(&sighting->source, address), sighting->first_seen);
+    }
+    write_heading(out, later, type_of(later));
+    for (size_t i = 0; i < book->count; i++) {
+        const struct sighting *sighting = &book->sightings[i];
+        if (!address_book_is_first(book, i))
+            write_sighting(out, later, sighting, network_format(&sighting->source, address), sighting->first_seen);
+        else if (sighting->overflowed)
+            write_sighting(out, later, sighting, "others", sighting->overflowed);
+    }
+}
+
 static void write_traffic(struct hermes_buffer *out)
 {
     write_labelled(out, (struct family){"operations_total", "Partial results sent."}, "operation", use_names,
@@ -170,7 +205,8 @@ static void write_traffic(struct hermes_buffer *out)
     write_histogram(out, (struct family){"batch_size", "Operations computed together."}, &counters.batch_sizes, 1);
 }
 
-void metrics_write(struct hermes_buffer *out, const struct survey *survey, bool healthy, bool encrypted)
+void metrics_write(struct hermes_buffer *out, const struct survey *survey, const struct address_book *addresses,
+                   bool healthy, bool encrypted)
 {
     write_heading(out, (struct family){"build_info", "The release that is running."}, "gauge");
     hermes_write_format(out, "sharesd_build_info{version=\"%s\"} 1\n", HERMES_VERSION);
@@ -185,6 +221,7 @@ void metrics_write(struct hermes_buffer *out, const struct survey *survey, bool 
                  counters.dropped_audit_lines);
     write_single(out, "log_dropped_lines_total", "Log lines that could not be written.", counters.dropped_log_lines);
     write_traffic(out);
+    write_addresses(out, addresses);
     if (survey) {
         write_single(out, "storage_slow", "Whether the latest write took longer than a step of a refresh may.",
                      survey->storage_slow);

@@ -23,6 +23,7 @@ enum {
 struct monitor {
     struct letter stop;
     struct control *control;
+    struct address_watch *addresses;
     const atomic_uint_least64_t *heartbeat;
     bool encrypted;
     struct survey *survey; /* the latest */
@@ -104,7 +105,8 @@ static void on_request(struct evhttp_request *request, void *context)
     evhttp_connection_set_closecb(evhttp_request_get_connection(request), on_close, NULL);
     if (path && strcmp(path, "/metrics") == 0) {
         bool healthy = !diagnose(monitor);
-        metrics_write(&text, monitor->survey, healthy, monitor->encrypted);
+        CLEANUP(address_book_clear) struct address_book addresses = address_watch_copy(monitor->addresses);
+        metrics_write(&text, monitor->survey, &addresses, healthy, monitor->encrypted);
         send_text(request, HTTP_OK, "text/plain; version=0.0.4", &text);
     } else if (path && strcmp(path, "/health") == 0) {
         const char *trouble = diagnose(monitor);
@@ -160,12 +162,17 @@ static void on_stop(struct letter *letter)
 }
 
 hermes_status monitor_start(struct monitor **out, const char *endpoint, struct control *control,
-                            const atomic_uint_least64_t *heartbeat, bool encrypted)
+                            struct address_watch *addresses, const atomic_uint_least64_t *heartbeat, bool encrypted)
 {
     AUTO(monitor_stop) struct monitor *monitor = NEW(struct monitor);
 
-    *monitor =
-        (struct monitor){.stop.open = on_stop, .control = control, .heartbeat = heartbeat, .encrypted = encrypted};
+    *monitor = (struct monitor){
+        .stop.open = on_stop,
+        .control = control,
+        .addresses = addresses,
+        .heartbeat = heartbeat,
+        .encrypted = encrypted,
+    };
     monitor->base = event_base_new();
     REQUIRE_ERRNO(monitor->base, "cannot create an event loop");
     TRY(mailbox_new(&monitor->mailbox, monitor->base));

@@ -2,11 +2,13 @@
  * can still say so. */
 #pragma once
 
+#include "addresses/watch.h"
 #include "control/control.h"
 
 struct monitor;
 
-/* The event loop stores hermes_now_ms() in *heartbeat every second. Both must outlive the monitor. */
+/* The event loop stores hermes_now_ms() in *heartbeat every second. All three must outlive the monitor. */
 HERMES_MUST_USE hermes_status monitor_start(struct monitor **out, const char *endpoint, struct control *control,
-                                            const atomic_uint_least64_t *heartbeat, bool encrypted);
+                                            struct address_watch *addresses, const atomic_uint_least64_t *heartbeat,
+                                            bool encrypted);
 void monitor_stop(struct monitor *monitor);

@@ -26,6 +26,7 @@ static hermes_status admit_client(struct decision *out, const struct grant *gran
     uint64_t unix_time = hermes_unix_time();
 
     out->client = grant->name;
+    out->grant = grant;
     if (grant_admit(grant, needed, &caller->address, unix_time) != HERMES_OK) {
         out->denial = objection(grant, needed, &caller->address, unix_time);
         return HERMES_ERR_DENIED;

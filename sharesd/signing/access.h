@@ -10,10 +10,11 @@ struct caller {
 };
 
 struct decision {
-    struct key *key;      /* NULL if the node does not know it */
-    const char *key_name; /* likewise. Names are valid until the keyring changes */
-    const char *client;   /* as in the policy or admin list; NULL if unknown */
-    enum denial denial;   /* after a failure */
+    struct key *key;           /* NULL if the node does not know it */
+    const char *key_name;      /* likewise. Names are valid until the keyring changes */
+    const char *client;        /* as in the policy or admin list; NULL if unknown */
+    const struct grant *grant; /* the client's for this key, or NULL */
+    enum denial denial;        /* after a failure */
 };
 
 /* Also charges the client's rate. The message of a failure is meant for the client. */

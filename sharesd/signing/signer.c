@@ -201,6 +201,8 @@ void signer_handle(struct signer *signer, struct graphene_call *call, const stru
 
     enum permission needed = operation_permission(&order.operation);
     status = access_decide(&decision, signer->keyring, caller, &order.request.key_id, needed);
+    if (decision.grant)
+        address_watch_note(signer->addresses, decision.key_name, decision.grant, &caller->address);
     order.subject.use = use_of(needed);
     name_or_fingerprint(order.subject.key, decision.key_name, order.request.key_id.bytes);
     name_or_fingerprint(order.subject.client, decision.client, caller->key.bytes);

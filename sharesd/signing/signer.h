@@ -4,13 +4,15 @@
 #include <hermes/graphene_server.h>
 #include <threshold/operation.h>
 
+#include "addresses/watch.h"
 #include "signing/access.h"
 #include "signing/workers.h"
 
-/* Fill in the first two and leave the rest zero. */
+/* Fill in the first three and leave the rest zero. */
 struct signer {
     const struct keyring *keyring;
     struct workers *workers;
+    struct address_watch *addresses;
     size_t in_flight;
     struct hashes hashes;
     struct { /* refusals in this second */

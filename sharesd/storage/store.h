@@ -1,6 +1,6 @@
 /* Named secrets in a state folder. Each is kept twice, as NAME.a and NAME.b, and overwritten in place, one copy after
  * the other. So a torn write or one damaged file loses nothing, and an old share is overwritten rather than unlinked.
- * One thread at a time may use a store. */
+ * One thread at a time may use a name. */
 #pragma once
 
 #include <hermes/buffer.h>

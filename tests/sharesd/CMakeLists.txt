@@ -1,10 +1,11 @@
-foreach(topic capacity config keyring lanes queue samples sink)
+foreach(topic addresses capacity config keyring lanes queue samples sink)
     hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
 endforeach()
 target_link_options(test_sharesd_sink PRIVATE LINKER:--wrap=hermes_now_ms)
 hermes_test(sharesd_store SOURCES test_store.c LIBRARIES sharesd-core)
 target_link_options(test_sharesd_store PRIVATE LINKER:--wrap=hermes_file_write_all)
 
+hermes_fuzzer(sharesd_addresses SOURCES fuzz_addresses.c LIBRARIES sharesd-core)
 hermes_fuzzer(sharesd_config SOURCES fuzz_config.c LIBRARIES sharesd-core)
 hermes_fuzzer(sharesd_copy SOURCES fuzz_copy.c LIBRARIES sharesd-core)
 
@@ -13,9 +14,10 @@ add_executable(ask_node ask_node.c)
 target_link_libraries(ask_node PRIVATE hermes-cli hermes-client hermes-graphene PkgConfig::event PkgConfig::jansson)
 
 add_library(sharesd_faults MODULE faults.c)
+add_library(bind_source MODULE bind_source.c)
 add_library(record_secrets MODULE record_secrets.c)
 target_link_libraries(record_secrets PRIVATE PkgConfig::sodium ${CMAKE_DL_LIBS})
-set_target_properties(sharesd_faults record_secrets
+set_target_properties(sharesd_faults bind_source record_secrets
     PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 add_executable(wrong_dealer wrong_dealer.c ${PROJECT_SOURCE_DIR}/sharesd/main.c)

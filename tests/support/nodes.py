@@ -31,6 +31,11 @@ def parse_metrics(text):
     return {re.sub(r'^sharesd_|,id="\w+"', "", series): float(value) for series, value in lines}
 
 
+def coming_from(address):
+    """The variables with which a client connects from another loopback address."""
+    return {"LD_PRELOAD": str(BUILD / "bin/bind_source.so"), "SOURCE_ADDRESS": address}
+
+
 class WatchedNode(Node):
     def __init__(self, cluster, name, run_options=()):
         self.metrics_port, self.faults = free_port(), cluster.faults
@@ -139,9 +144,10 @@ class WatchedSite(Site):
         words = [BUILD / "bin/ask_node", address or node.address, node.token, key or self.key, *options]
         return [str(word) for word in words]
 
-    def ask(self, node, *options, **where):
+    def ask(self, node, *options, source=None, **where):
         """Asks one node alone. Maps each outcome, "partial" or the text of a refusal, to how often it came."""
-        return json.loads(run(*self.ask_command(node, *options, **where)).stdout)["outcomes"]
+        environment = source and {**os.environ, **coming_from(source)}
+        return json.loads(run(*self.ask_command(node, *options, **where), env=environment).stdout)["outcomes"]
 
     def ask_in_background(self, node, *options, **where):
         """Use it in a with statement. It prints its result, and keeps its sessions open until the statement ends."""
