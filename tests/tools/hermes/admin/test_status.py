@@ -34,7 +34,7 @@ def test_status_follows_a_cluster_down_and_up(cluster, key_file):
     assert key["paused"] == "it takes 3 nodes, and these do not answer: n2"
     assert [node["reachable"] for node in cluster.status()["nodes"]] == [True, False, True]
     code, text = check(cluster)
-    assert (code, "no spare node left" in text) == (1, True)
+    assert (code, text.startswith("HERMES CRITICAL - key web has no spare node left")) == (2, True)
     text = cluster.hermes("status").stdout
     for line in (
         "Node n2 at .*: DOWN",
@@ -66,7 +66,7 @@ def test_a_node_without_a_share_is_no_holder_and_then_learns_that_its_seat_is_lo
     cluster["n3"].start()
     assert all(node["reachable"] for node in cluster.status()["nodes"])
     assert cluster.key_status()["holders"] == ["n1", "n2"]
-    assert check(cluster)[0] == 1
+    assert check(cluster)[0] == 2 and "seat" not in cluster.problems()
     cluster["n1"].restart()
     wait_until(lambda: "critical: node n3 has lost its seat" in cluster.problems(), "n3 to hear of the key")
     assert cluster.key_status()["holders"] == ["n1", "n2"]

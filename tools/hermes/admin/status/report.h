@@ -7,7 +7,7 @@
 
 DEFINE_AUTO(json_t, json_decref)
 
-/* Nagios's exit codes. */
+/* Nagios's exit codes. A problem is as severe as its alert in deploy/prometheus/alerts.yml. */
 enum severity {
     SEVERITY_OK = 0,
     SEVERITY_WARNING = 1,

@@ -175,7 +175,8 @@ static void judge_shares(const struct cluster *cluster, const struct key *key, c
                      "run 'hermes split --replace'",
                      name, current->threshold, holders);
     else if (holders == current->threshold && holders < current->count)
-        findings_add(findings, SEVERITY_WARNING, "key %s has no spare node left", name);
+        findings_add(findings, SEVERITY_CRITICAL, "key %s has no spare node left, and stops signing if one more fails",
+                     name);
     else if (holders < current->count)
         findings_add(findings, SEVERITY_WARNING, "key %s is held by only %u of its %zu nodes", name, holders,
                      current->count);
