@@ -1,10 +1,89 @@
 # Alerts for a Hermes cluster. They expect every node to be scraped, in a job called sharesd.
+#
+# One fault raises one alert, however many keys it touches. A `for` on such an alert would add up the brief troubles of
+# different keys, so each key is first judged over time by itself. The `offset` beside that spares a key that is new.
 groups:
+  # Nodes that have lost a key say nothing of it. These two renew themselves, and so outlast any outage of the nodes.
+  # Their range is how long Prometheus itself may be down.
+  - name: hermes-memory
+    interval: 1m
+    rules:
+      - record: key:sharesd_roster_version:last
+        expr: >
+          max by (key, id) (sharesd_key_roster_version)
+          or max by (key, id) (last_over_time(key:sharesd_roster_version:last[14d]))
+
+      - record: id:sharesd_deletion_version:last
+        expr: max by (id) (sharesd_key_deletion_version or last_over_time(id:sharesd_deletion_version:last[14d]))
+
   - name: hermes
     rules:
+      # A key that is split again after its deletion has a later roster.
+      - record: key:sharesd_deleted:version
+        expr: >
+          key:sharesd_roster_version:last
+          <= on (id) group_left max by (id) (sharesd_key_deletion_version or id:sharesd_deletion_version:last)
+
+      # A node that cannot write, or cannot reach its peers, goes on holding a share that is of no use.
+      - record: instance_key:sharesd_left_behind:timestamp
+        expr: >
+          sharesd_key_epoch_timestamp_seconds < on (id) group_left max by (id) (sharesd_key_epoch_timestamp_seconds)
+          and changes(sharesd_key_epoch_timestamp_seconds[5m]) == 0
+
+      - record: instance_key:sharesd_holds_share:bool
+        expr: >
+          (0 * instance_key:sharesd_left_behind:timestamp or sharesd_key_share_held)
+          unless on (key, id) key:sharesd_deleted:version
+
       # Counted from the nodes that answer now. The nodes' own count lags by up to a refresh period.
       - record: key:sharesd_spare_nodes:sum
-        expr: sum by (key, id) (sharesd_key_share_held) - max by (key, id) (sharesd_key_threshold)
+        expr: sum by (key, id) (instance_key:sharesd_holds_share:bool) - max by (key, id) (sharesd_key_threshold)
+
+      - record: key:sharesd_cannot_sign:bool
+        expr: >
+          key:sharesd_spare_nodes:sum < bool 0
+          or key:sharesd_roster_version:last > bool 0
+            unless on (id) sharesd_key_threshold unless key:sharesd_deleted:version
+
+      # Not for a key that needs all of its nodes, nor where HermesSeatLost tells the whole story.
+      - record: key:sharesd_no_spare:bool
+        expr: >
+          (key:sharesd_spare_nodes:sum == bool 0)
+          * (max by (key, id) (sharesd_key_members - sharesd_key_threshold)
+            > bool sum by (key, id) (sharesd_key_seat_lost * ignoring (node) (1 - sharesd_key_share_held)))
+
+      - record: key:sharesd_unseen_members:count
+        expr: max by (key, id) (sharesd_key_members) - count by (key, id) (instance_key:sharesd_holds_share:bool)
+
+      # A member that is silent may have gone down before the last commit reached it.
+      - record: key:sharesd_old_shares_at_large:bool
+        expr: >
+          (max by (key, id) (sharesd_key_members - sharesd_key_threshold)
+            >= bool count by (key, id) (sharesd_key_share_held unless instance_key:sharesd_left_behind:timestamp))
+          * (max by (key, id) (sharesd_key_epoch) > bool 0)
+          * (key:sharesd_spare_nodes:sum >= bool 0)
+
+      - record: key:sharesd_epoch_age_periods:max
+        expr: >
+          max by (key, id) (sharesd_key_epoch_age_seconds / sharesd_key_refresh_period_seconds)
+          unless key:sharesd_deleted:version
+
+      # When a node first reported an address. A client asks only k nodes, so a thief may find others that have never
+      # seen it: the last part finds an address that came late, and is the first for a second node.
+      - record: client_address:sharesd_new:timestamp
+        expr: >
+          min by (client, credential, address) (sharesd_client_new_address_timestamp_seconds{address!="others"})
+          or max by (client, credential, address) (sharesd_client_new_address_timestamp_seconds{address="others"})
+          or max by (client, credential, address) (
+            bottomk by (credential, address) (2, sharesd_client_first_address_timestamp_seconds))
+            and on (credential, address)
+              count by (credential, address) (sharesd_client_first_address_timestamp_seconds) > 1
+            and on (credential, address)
+              min by (credential, address) (sharesd_client_first_address_timestamp_seconds)
+              > on (credential) group_left min by (credential) (sharesd_client_first_address_timestamp_seconds) + 60
+
+      - record: client_address:sharesd_new_in_last_hour:timestamp
+        expr: client_address:sharesd_new:timestamp > scalar(min_over_time(vector(time())[60m:1m]))
 
       - alert: HermesNoNodeAnswers
         expr: absent(up{job="sharesd"} == 1)
@@ -13,22 +92,31 @@ groups:
         annotations:
           summary: No node answers Prometheus.
 
+      # It does not start beside HermesNoNodeAnswers, but once it fires it stays.
       - alert: HermesKeyCannotSign
-        expr: key:sharesd_spare_nodes:sum < 0
-        for: 1m
+        expr: >
+          count(min_over_time(key:sharesd_cannot_sign:bool[1m]) == 1
+            and key:sharesd_cannot_sign:bool offset 1m == 1 and key:sharesd_cannot_sign:bool)
+          unless on () (absent(up{job="sharesd"} == 1) unless on () ALERTS{alertname="HermesKeyCannotSign"})
         labels: {severity: critical}
         annotations:
-          summary: Too few nodes hold key {{ $labels.key }}, so handshakes fail.
+          summary: >-
+            Too few nodes hold {{ $value }} key(s), so handshakes fail:
+            {{- range $i, $each := query "key:sharesd_cannot_sign:bool == 1" | sortByLabel "key" }}
+            {{- if lt $i 10 }} {{ $each.Labels.key }}{{ end }}{{ end }}
 
-      # A key that needs all of its nodes never has a spare one.
+      # The same node may have stopped another key, which is the graver news.
       - alert: HermesNoSpareNode
         expr: >
-          key:sharesd_spare_nodes:sum == 0
-          and max by (key, id) (sharesd_key_members - sharesd_key_threshold) > 0
-        for: 2m
+          count(min_over_time(key:sharesd_no_spare:bool[2m]) == 1
+            and key:sharesd_no_spare:bool offset 2m == 1 and key:sharesd_no_spare:bool)
+          unless on () (ALERTS{alertname="HermesKeyCannotSign"} and on () key:sharesd_spare_nodes:sum < 0)
         labels: {severity: critical}
         annotations:
-          summary: Key {{ $labels.key }} stops signing if one more node fails.
+          summary: >-
+            Signing stops for {{ $value }} key(s) if one more node fails:
+            {{- range $i, $each := query "key:sharesd_no_spare:bool == 1" | sortByLabel "key" }}
+            {{- if lt $i 10 }} {{ $each.Labels.key }}{{ end }}{{ end }}
 
       - alert: HermesNodeDown
         expr: up{job="sharesd"} == 0
@@ -38,37 +126,65 @@ groups:
           summary: Node {{ $labels.instance }} does not answer Prometheus.
 
       - alert: HermesShareMissing
-        expr: sharesd_key_share_held == 0
-        for: 10m
+        expr: >
+          count without (key, id) (max_over_time(instance_key:sharesd_holds_share:bool[10m]) == 0
+            and instance_key:sharesd_holds_share:bool offset 10m and instance_key:sharesd_holds_share:bool)
         labels: {severity: warning}
         annotations:
-          summary: Node {{ $labels.instance }} has no current share of key {{ $labels.key }}.
+          summary: Node {{ $labels.instance }} has no current share of {{ $value }} key(s).
+
+      - alert: HermesMemberUnseen
+        expr: >
+          count(min_over_time(key:sharesd_unseen_members:count[10m]) > 0
+            and key:sharesd_unseen_members:count offset 10m and key:sharesd_unseen_members:count)
+          unless on () up{job="sharesd"} == 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A member of {{ $value }} key(s) has come back empty, or is not scraped:
+            {{- range $i, $each := query "key:sharesd_unseen_members:count > 0" | sortByLabel "key" }}
+            {{- if lt $i 10 }} {{ $each.Labels.key }}{{ end }}{{ end }}
 
       - alert: HermesRefreshStalled
-        expr: max by (key, id) (sharesd_key_epoch_age_seconds / sharesd_key_refresh_period_seconds) > 3
-        for: 5m
+        expr: count(min_over_time(key:sharesd_epoch_age_periods:max[5m]) > 3 and key:sharesd_epoch_age_periods:max)
         labels: {severity: warning}
         annotations:
-          summary: The shares of key {{ $labels.key }} are not being refreshed on every node.
+          summary: >-
+            The shares of {{ $value }} key(s) are not being refreshed on every node:
+            {{- range $i, $each := query "key:sharesd_epoch_age_periods:max > 3" | sortByLabel "key" }}
+            {{- if lt $i 10 }} {{ $each.Labels.key }}{{ end }}{{ end }}
 
       - alert: HermesOldSharesAtLarge
-        expr: max by (key, id) (sharesd_key_unerased_members - sharesd_key_threshold) >= 0
-        for: 10m
+        expr: >
+          count(min_over_time(key:sharesd_old_shares_at_large:bool[10m]) == 1
+            and key:sharesd_old_shares_at_large:bool offset 10m and key:sharesd_old_shares_at_large:bool)
         labels: {severity: critical}
         annotations:
-          summary: Enough nodes have missed a refresh that their old shares may give key {{ $labels.key }}.
+          summary: >-
+            Enough nodes may have missed a refresh that their old shares give {{ $value }} key(s):
+            {{- range $i, $each := query "key:sharesd_old_shares_at_large:bool == 1" | sortByLabel "key" }}
+            {{- if lt $i 10 }} {{ $each.Labels.key }}{{ end }}{{ end }}
 
       - alert: HermesGrantExpiring
-        expr: max by (key, client) (sharesd_grant_expiry_timestamp_seconds) - time() > 0 < 14 * 86400
+        expr: min by (client) (max by (id, client) (sharesd_grant_expiry_timestamp_seconds) - time() > 0) < 14 * 86400
         labels: {severity: warning}
         annotations:
-          summary: Client {{ $labels.client }} loses key {{ $labels.key }} in {{ $value | humanizeDuration }}.
+          summary: A grant of client {{ $labels.client }} expires in {{ $value | humanizeDuration }}.
 
       - alert: HermesGrantExpired
-        expr: max by (key, client) (sharesd_grant_expiry_timestamp_seconds) <= time()
+        expr: count by (client) (max by (id, client) (sharesd_grant_expiry_timestamp_seconds) <= time())
         labels: {severity: critical}
         annotations:
-          summary: The grant of key {{ $labels.key }} to client {{ $labels.client }} has expired.
+          summary: The grants of {{ $value }} key(s) to client {{ $labels.client }} have expired.
+
+      - alert: HermesNewClientAddress
+        expr: count by (client) (client_address:sharesd_new_in_last_hour:timestamp)
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The key file of client {{ $labels.client }} is in use at a new address, and may be stolen:
+            {{- range printf "count by (address) (client_address:sharesd_new_in_last_hour:timestamp{client=%q})"
+            $labels.client | query | sortByLabel "address" }} {{ .Labels.address }}{{ end }}
 
       - alert: HermesDenials
         expr: sum by (reason) (increase(sharesd_denials_total[10m])) > 0
@@ -96,9 +212,10 @@ groups:
         annotations:
           summary: Node {{ $labels.instance }} is unhealthy. Its /health page says why.
 
+      # The causes that need somebody at once have critical alerts of their own.
       - alert: HermesFaultyPeer
         expr: increase(sharesd_alarms_total[10m]) > 0
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: Node {{ $labels.instance }} has seen a faulty or lying peer or admin, or lost its seat. See its log.
 
@@ -108,18 +225,24 @@ groups:
         annotations:
           summary: Node {{ $labels.node }} was restored, emptied or copied, and gets no shares until an admin acts.
 
-      # One node's word is no proof, so these two name the accuser as well.
+      # One node's word is no proof, so these two name the accusers as well.
       - alert: HermesWrongDealer
-        expr: max without (key, id) (sharesd_key_member_faulty) == 1
+        expr: max by (node) (sharesd_key_member_faulty) == 1
         labels: {severity: critical}
         annotations:
-          summary: Node {{ $labels.node }} has dealt a wrong sub-share, according to {{ $labels.instance }}.
+          summary: >-
+            Node {{ $labels.node }} has dealt a wrong sub-share, according to:
+            {{- range printf "max by (instance) (sharesd_key_member_faulty{node=%q})" $labels.node
+            | query | sortByLabel "instance" }} {{ .Labels.instance }}{{ end }}
 
       - alert: HermesSuspectedNode
-        expr: max without (key, id) (sharesd_key_member_suspected) == 1
+        expr: max by (node) (sharesd_key_member_suspected) == 1 unless on (node) sharesd_key_member_faulty
         labels: {severity: warning}
         annotations:
-          summary: Node {{ $labels.node }} may be disturbing refreshes, according to {{ $labels.instance }}.
+          summary: >-
+            Node {{ $labels.node }} may be disturbing refreshes, according to:
+            {{- range printf "max by (instance) (sharesd_key_member_suspected{node=%q})" $labels.node
+            | query | sortByLabel "instance" }} {{ .Labels.instance }}{{ end }}
 
       - alert: HermesOverloaded
         expr: sum without (reason) (rate(sharesd_shed_total{reason=~"overload|deadline"}[5m])) > 0

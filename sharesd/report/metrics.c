@@ -27,6 +27,8 @@ static const struct family key_families[KEY_FIGURES] = {
     [FIGURE_HELD] = {"key_share_held", "Whether this node holds a share of the current sharing."},
     [FIGURE_EPOCH] = {"key_epoch", "Number of the current sharing."},
     [FIGURE_EPOCH_AGE] = {"key_epoch_age_seconds", "Age of the current sharing."},
+    [FIGURE_EPOCH_DATE] = {"key_epoch_timestamp_seconds", "When the current sharing was made; 0 without one."},
+    [FIGURE_ROSTER_VERSION] = {"key_roster_version", "Version of the newest roster."},
     [FIGURE_PERIOD] = {"key_refresh_period_seconds", "How often the shares should be refreshed."},
     [FIGURE_PAUSED] = {"key_refresh_paused", "Whether the latest attempt at a refresh failed."},
     [FIGURE_COMMITS] = {"key_refreshes_total", "Sharings committed on this node."},
@@ -100,6 +102,18 @@ static void write_keys(struct hermes_buffer *out, const struct survey *survey)
             write_key_labels(out, key_families[figure], survey->keys[i].roster);
             hermes_write_format(out, "} %.15g\n", survey->keys[i].figures[figure]);
         }
+    }
+}
+
+/* Without this, a key that was deleted would look like one that every node has lost. */
+static void write_deletions(struct hermes_buffer *out, const struct survey *survey)
+{
+    const struct family family = {"key_deletion_version", "Version of the roster that deleted the key."};
+
+    write_heading(out, family, type_of(family));
+    for (size_t i = 0; i < survey->deletion_count; i++) {
+        write_key_labels(out, family, survey->deletions[i]);
+        hermes_write_format(out, "} %" PRIu64 "\n", survey->deletions[i]->envelope.stamp.version);
     }
 }
 
@@ -226,6 +240,7 @@ void metrics_write(struct hermes_buffer *out, const struct survey *survey, const
         write_single(out, "storage_slow", "Whether the latest write took longer than a step of a refresh may.",
                      survey->storage_slow);
         write_keys(out, survey);
+        write_deletions(out, survey);
         write_seats(out, survey);
         write_accusations(out, survey);
         write_expiries(out, survey);

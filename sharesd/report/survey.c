@@ -24,6 +24,8 @@ static struct key_survey survey_key(const struct key_health *health, uint64_t un
         .figures[FIGURE_HELD] = held,
         .figures[FIGURE_EPOCH] = (double)key_state_floor(state).epoch,
         .figures[FIGURE_EPOCH_AGE] = born < unix_time ? (double)(unix_time - born) : 0,
+        .figures[FIGURE_EPOCH_DATE] = state->floor ? (double)born : 0,
+        .figures[FIGURE_ROSTER_VERSION] = (double)state->roster->envelope.stamp.version,
         .figures[FIGURE_PERIOD] = state->roster->refresh_ms / 1000.0,
         .figures[FIGURE_PAUSED] = health->paused,
         .figures[FIGURE_COMMITS] = (double)health->commits,
@@ -40,11 +42,16 @@ struct survey *survey_take(const struct node *node, const struct channel_key *se
     struct survey *survey = or_exit(calloc(1, sizeof *survey + total * sizeof *survey->keys));
     uint64_t unix_time = hermes_unix_time();
 
+    survey->deletions = (struct roster **)or_exit(calloc(total + 1, sizeof(struct roster *)));
     for (size_t i = 0; i < total; i++) {
         struct key_health health = node_key_health(node, i);
         const struct member *member = key_state_member(health.state, self);
         survey->storage_slow |= health.storage_slow;
-        if (!member || health.state->roster->count == 0)
+        if (health.state->roster->count == 0) {
+            survey->deletions[survey->deletion_count++] = roster_keep(health.state->roster);
+            continue;
+        }
+        if (!member)
             continue;
 
         struct key_survey *key = &survey->keys[survey->count++];
@@ -56,7 +63,12 @@ struct survey *survey_take(const struct node *node, const struct channel_key *se
 
 void survey_free(struct survey *survey)
 {
-    for (size_t i = 0; survey && i < survey->count; i++) {
+    if (!survey)
+        return;
+    for (size_t i = 0; i < survey->deletion_count; i++)
+        roster_release(survey->deletions[i]);
+    free((void *)survey->deletions);
+    for (size_t i = 0; i < survey->count; i++) {
         roster_release(survey->keys[i].roster);
         policy_release(survey->keys[i].policy);
     }

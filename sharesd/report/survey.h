@@ -1,4 +1,5 @@
-/* The health of the keys that a node has a part in, at one moment. It holds no share, so it may be kept. */
+/* The health of the keys that a node has a part in, and the keys that it knows to be deleted, at one moment. It holds
+ * no share, so it may be kept. */
 #pragma once
 
 #include <threshold/node.h>
@@ -11,6 +12,8 @@ enum key_figure {
     FIGURE_HELD,
     FIGURE_EPOCH,
     FIGURE_EPOCH_AGE,
+    FIGURE_EPOCH_DATE,
+    FIGURE_ROSTER_VERSION,
     FIGURE_PERIOD,
     FIGURE_PAUSED,
     FIGURE_COMMITS,
@@ -31,6 +34,8 @@ struct key_survey {
 
 struct survey {
     bool storage_slow;
+    size_t deletion_count;
+    struct roster **deletions;
     size_t count;
     struct key_survey keys[];
 };

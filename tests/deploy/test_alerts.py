@@ -1,16 +1,10 @@
-"""The alert rules as shipped, in promtool. test_manual.py runs them on a real cluster's metrics."""
+"""The alert rules on made-up series. test_real_alerts.py and test_manual.py run them on real clusters' metrics."""
 
-import json
-import os
 import re
 
 import pytest
-from support import debs
-from support.paths import SOURCE
-from support.processes import run
+from deploy.promtool import MANUAL, RULES, SEVERITIES, by_alert, firing, promtool, run_cases
 
-RULES = SOURCE / "deploy/prometheus/alerts.yml"
-ALERTS = re.findall(r"alert: Hermes(\w+)", RULES.read_text())
 DAY = 86400
 DOWN, RISING, ABSENT = "down", "rising", "absent"
 
@@ -24,7 +18,9 @@ WELL = {
     'sharesd_key_members{key="web"}': 3,
     'sharesd_key_epoch_age_seconds{key="web"}': 70,
     'sharesd_key_refresh_period_seconds{key="web"}': 60,
-    'sharesd_key_unerased_members{key="web"}': 1,
+    'sharesd_key_epoch{key="web"}': 1,
+    'sharesd_key_roster_version{key="web"}': 7,
+    'sharesd_client_new_address_timestamp_seconds{client="www",address="192.0.2.1/32"}': ABSENT,
     'sharesd_key_storage_failing{key="web"}': 0,
     'sharesd_key_seat_lost{key="web",node="own"}': 0,
     'sharesd_key_member_faulty{key="web",node="other"}': ABSENT,
@@ -49,7 +45,9 @@ FAULTS = [
     ({"share_held": 0}, 1, {"ShareMissing": 1, "NoSpareNode": 1}),
     ({"key_threshold": 3}, 3, {}),
     ({"epoch_age": 200}, 1, {"RefreshStalled": 1}),
-    ({"unerased": 2}, 1, {"OldSharesAtLarge": 1}),
+    ({"key_members": 4}, 3, {"MemberUnseen": 1}),
+    ({"key_members": 5}, 3, {"MemberUnseen": 1, "OldSharesAtLarge": 1}),
+    ({"new_address": 600}, 2, {"NewClientAddress": 1}),
     ({"grant_expiry": 13 * DAY}, 3, {"GrantExpiring": 1}),
     ({"grant_expiry": 60}, 3, {"GrantExpired": 1}),
     ({"denials": RISING}, 2, {"Denials": 1}),
@@ -57,7 +55,7 @@ FAULTS = [
     ({"storage_failing": 1, "healthy": 0}, 1, {"StorageFailing": 1, "NodeUnhealthy": 1}),
     ({"alarms": RISING}, 1, {"FaultyPeer": 1}),
     ({"seat_lost": 1}, 1, {"SeatLost": 1}),
-    ({"member_faulty": 1}, 2, {"WrongDealer": 2}),
+    ({"member_faulty": 1}, 2, {"WrongDealer": 1}),
     ({"member_suspected": 1}, 1, {"SuspectedNode": 1}),
     ({"storage_slow": 1}, 1, {"StorageSlow": 1}),
     ({"shed": RISING}, 1, {"Overloaded": 1}),
@@ -66,18 +64,6 @@ FAULTS = [
     ({"audit_dropped": RISING}, 1, {"AuditLinesLost": 1}),
     ({"memory_locked": 0}, 1, {"MemoryNotLocked": 1}),
 ]
-
-
-@pytest.fixture(scope="module")
-def promtool():
-    tree = debs.unpacked("prometheus")
-    environment = {**os.environ, "LD_LIBRARY_PATH": debs.library_path(tree)}
-
-    def check(*words):
-        result = run(tree / "usr/bin/promtool", *words, env=environment, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr
-
-    return check
 
 
 def samples(series, well, changes):
@@ -94,18 +80,9 @@ def labelled(series, node):
     return f'{name}{{job="sharesd",instance="n{node}",{labels}}}'
 
 
-def firing(minute, counts):
-    return {
-        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
-        "eval_time": f"{minute}m",
-        "exp_samples": [{"labels": f'{{alertname="Hermes{name}"}}', "value": count} for name, count in counts.items()],
-    }
-
-
 def scenario(changes, faulty_nodes, alerts):
     return {
         "name": f"{changes} on {faulty_nodes}",
-        "interval": "1m",
         "input_series": [
             {"series": labelled(series, node), "values": samples(series, well, changes if node < faulty_nodes else {})}
             for node in range(3)
@@ -115,40 +92,77 @@ def scenario(changes, faulty_nodes, alerts):
     }
 
 
-def test_each_alert_fires_on_its_fault_alone_and_clears(promtool, tmp_path):
-    assert {name for _, _, alerts in FAULTS for name in alerts} == set(ALERTS)
+def test_each_alert_fires_on_its_fault_alone_and_clears(tmp_path):
+    assert {name for _, _, alerts in FAULTS for name in alerts} == set(SEVERITIES)
     promtool("check", "rules", RULES)
-    tests = tmp_path / "tests.json"
-    tests.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [scenario(*fault) for fault in FAULTS]}))
-    promtool("test", "rules", tests)
+    run_cases(tmp_path, [scenario(*fault) for fault in FAULTS])
 
 
-def test_alerts_about_a_node_name_it(promtool, tmp_path):
-    def case(alert, series, severity, summary):
-        node = {"node": "n2"} if "node=" in series else {}
-        labels = {"job": "sharesd", "instance": "n1", "severity": severity, **node}
-        expected = [{"exp_labels": labels, "exp_annotations": {"summary": summary}}]
+def test_alerts_about_a_node_name_it(tmp_path):
+    def case(alert, series, summary, nodes=(1,), **labels):
+        expected = [{"exp_labels": {"severity": SEVERITIES[alert], **labels}, "exp_annotations": {"summary": summary}}]
         return {
-            "interval": "1m",
-            "input_series": [{"series": labelled(f"sharesd_{series}", 1), "values": "1x5"}],
+            "input_series": [{"series": labelled(f"sharesd_{series}", node), "values": "1x5"} for node in nodes],
             "alert_rule_test": [{"alertname": f"Hermes{alert}", "eval_time": "5m", "exp_alerts": expected}],
         }
 
-    about = '{key="web",id="01",node="n2"}'
+    about, target = '{key="web",id="01",node="n2"}', {"job": "sharesd", "instance": "n1"}
     lost = "Node n2 was restored, emptied or copied, and gets no shares until an admin acts."
-    wrong = "Node n2 has dealt a wrong sub-share, according to n1."
-    suspected = "Node n2 may be disturbing refreshes, according to n1."
+    wrong = "Node n2 has dealt a wrong sub-share, according to: n1 n3"
+    suspected = "Node n2 may be disturbing refreshes, according to: n1 n3"
     slow = "The disk of node n1 is too slow for it to take part in refreshes."
     cases = [
-        case("SeatLost", f"key_seat_lost{about}", "critical", lost),
-        case("WrongDealer", f"key_member_faulty{about}", "critical", wrong),
-        case("SuspectedNode", f"key_member_suspected{about}", "warning", suspected),
-        case("StorageSlow", "storage_slow", "warning", slow),
+        case("SeatLost", f"key_seat_lost{about}", lost, node="n2", **target),
+        case("WrongDealer", f"key_member_faulty{about}", wrong, (1, 3), node="n2"),
+        case("SuspectedNode", f"key_member_suspected{about}", suspected, (1, 3), node="n2"),
+        case("StorageSlow", "storage_slow", slow, **target),
     ]
-    tests = tmp_path / "tests.json"
-    tests.write_text(json.dumps({"rule_files": [str(RULES)], "tests": cases}))
-    promtool("test", "rules", tests)
+    run_cases(tmp_path, cases)
 
 
-def test_the_manual_lists_each_alert():
-    assert sorted(re.findall(r"(?m)^\| `Hermes(\w+)`", (SOURCE / "docs/monitoring.md").read_text())) == sorted(ALERTS)
+def key_series(key, node, held, present="1x40", members=3):
+    """`present` is 1 while the node reports the key."""
+    figures = {"threshold": 2, "members": members, "roster_version": 7, "epoch": 1, "seat_lost": 0}
+    values = {name: re.sub(r"\b1(?=x)", str(value), present) for name, value in figures.items()} | {"share_held": held}
+    return [
+        {"series": labelled(f'sharesd_key_{name}{{key="{key}",id="{key}"}}', node), "values": each}
+        for name, each in values.items()
+    ]
+
+
+NODES_UP = [{"series": labelled("up", node), "values": "1x40"} for node in range(3)]
+EVER = 'count_over_time(ALERTS{alertstate="firing"}[1h])'
+
+
+@pytest.mark.parametrize("nodes_without", [1, 2])
+def test_brief_troubles_of_one_key_after_another_do_not_add_up(tmp_path, nodes_without):
+    series = list(NODES_UP)
+    for minute in range(1, 30):
+        for node in range(3):
+            series += key_series(f"old{minute}", node, f"1x{minute} {int(node >= nodes_without)} 1x40")
+            late = minute + (node < nodes_without)  # a new key reaches Prometheus with one node's scrape first
+            series += key_series(f"new{minute}", node, f"_x{late} 1x40", f"_x{late} 1x40")
+    run_cases(tmp_path, [{"input_series": series, "promql_expr_test": [by_alert(EVER, 35, {})]}])
+
+
+def test_a_dead_node_pages_beside_a_lost_seat_or_a_lost_key(tmp_path):
+    def case(series, **alerts):
+        critical = 'ALERTS{alertstate="firing",severity="critical"}'
+        return {"input_series": NODES_UP + series, "promql_expr_test": [by_alert(critical, 9, alerts)]}
+
+    pair = key_series("web", 0, "1x40") + key_series("web", 1, "1x40")
+    gone = key_series("mail", 0, "1x1 stale", "1x1 stale")
+    four = [each for node in range(3) for each in key_series("web", node, f"{int(node > 0)}x40", members=4)]
+    next(each for each in four if "seat_lost" in each["series"])["values"] = "1x40"
+    run_cases(tmp_path, [case(pair + gone, KeyCannotSign=1, NoSpareNode=1), case(four, SeatLost=1, NoSpareNode=1)])
+
+
+def test_a_lost_key_is_remembered_for_a_year_by_a_prometheus_that_is_down_for_13_days_at_a_time(tmp_path):
+    lost = {"labels": 'key:sharesd_cannot_sign:bool{key="web",id="web"}', "value": 1}
+    check = {"expr": "key:sharesd_cannot_sign:bool", "eval_time": f"{29 * 13}d", "exp_samples": [lost]}
+    series = key_series("web", 0, "1x0 stale", "1x0 stale")
+    run_cases(tmp_path, [{"input_series": series, "promql_expr_test": [check]}], interval="13d")
+
+
+def test_the_manual_lists_each_alert_with_its_severity():
+    assert sorted(re.findall(r"(?m)^\| `Hermes(\w+)` \| (\w+)", MANUAL.read_text())) == sorted(SEVERITIES.items())
