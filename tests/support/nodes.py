@@ -56,7 +56,7 @@ class WatchedNode(Node):
         with response:
             return response.status, response.read().decode()
 
-    def metrics(self):
+    def exposition(self):
         """A node that waits too long for its disk answers with old figures for its keys, or with none."""
 
         def fresh():
@@ -64,7 +64,10 @@ class WatchedNode(Node):
             text = self.get("/metrics")[1]
             return time.monotonic() - started < SURVEY_WAIT and text
 
-        return parse_metrics(wait_until(fresh, f"fresh metrics of {self.name}", PATIENCE))
+        return wait_until(fresh, f"fresh metrics of {self.name}", PATIENCE)
+
+    def metrics(self):
+        return parse_metrics(self.exposition())
 
     def metric(self, series):
         return self.metrics()[series]
