@@ -63,8 +63,7 @@ static hermes_status require_heard_in(const struct cluster *cluster, const struc
         if (!under_ballot(cluster, peer))
             continue;
         if (theirs)
-            heard +=
-                stamp_compare(&theirs->roster, &ours.roster) <= 0 && stamp_compare(&theirs->policy, &ours.policy) <= 0;
+            heard += stamp_compare(&theirs->roster, &ours.roster) <= 0 && theirs->policy.version <= ours.policy.version;
         else
             empty += peer_is_up(peer);
     }
