@@ -88,7 +88,7 @@ def test_handshakes_that_strangers_finish_count_against_their_source(shared):
 
 def test_a_request_past_its_size_limit_is_refused_by_name(shared):
     node = shared["n1"]
-    for limit, options in [(64 * 1024, []), (512 * 1024, ["--stranger"])]:
+    for limit, options in [(64 * 1024, []), (1024 * 1024, ["--stranger"])]:
         assert "the request" in refusal(shared.ask(node, "--kind", "junk", "--padding", limit - 1024, *options))
         assert "limit" in refusal(shared.ask(node, "--kind", "junk", "--padding", limit, *options))
 
