@@ -26,7 +26,7 @@ def test_a_new_address_is_reported_once_for_all_keys_of_a_credential(watched, tm
     node = watched["n1"]
     watched.split(watched.new_key("mail"), "mail")
     watched.hermes("grant", "web,mail", "both", "--allow", "sign", "--out-dir", tmp_path / "both")
-    pinned = watched.grant("web", "pinned", "--from", "127.0.0.0/8")
+    pinned = watched.grant("web", "pinned", "--from", "0.0.0.0/0,::/0")
     for source in (HOME, HOME, ELSEWHERE, ELSEWHERE, HOME):
         for key in (tmp_path / "both/mail.key", tmp_path / "both/web.key", pinned):
             assert watched.ask(node, "--count", 3, key=key, source=source) == {"partial": 3}
