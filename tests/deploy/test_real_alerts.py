@@ -148,6 +148,10 @@ def test_a_key_that_was_deleted_and_split_again_is_watched_again(site, recording
     recording.expect(KeyCannotSign=1)
     site.hermes("split", site.original, "--name", "web", "--replace")
     recording.expect(1)
+    empty(site.nodes)
+    recording.expect(KeyCannotSign=1)
+    site.hermes("delete", "web", "--yes", "--force")
+    recording.expect(1)
 
 
 @raises("KeyCannotSign")

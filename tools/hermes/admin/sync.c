@@ -77,7 +77,8 @@ hermes_status sync_deliver(struct cluster *cluster, const struct key_set *keys)
         struct peer *peer = cluster->peers.all[i];
         for (size_t k = 0; peer_is_up(peer) && k < keys->count; k++) {
             struct key *key = keys->all[k];
-            if (!key_has_member(key, &peer->member.identity.channel) && !peer_summary(peer, &key->id))
+            if (!key_is_deleted(key) && !key_has_member(key, &peer->member.identity.channel) &&
+                !peer_summary(peer, &key->id))
                 continue;
             const struct bundle gift = what_it_lacks(cluster, peer, key);
             TRY(queue(cluster, peer, key, &gift));

@@ -12,8 +12,8 @@ HERMES_MUST_USE hermes_status sync_give_policy(struct cluster *cluster, struct p
 /* Sends what is queued, and takes in the answers. */
 HERMES_MUST_USE hermes_status sync_run(struct cluster *cluster);
 
-/* Gives each member, and each other node that knows a key, what it lacks. What came of it shows in the peers'
- * summaries. */
+/* Gives each member, and each other node that knows a key, what it lacks. A deletion goes to every node, so that
+ * monitoring hears of it even if the key's own are lost. What came of it shows in the peers' summaries. */
 HERMES_MUST_USE hermes_status sync_deliver(struct cluster *cluster, const struct key_set *keys);
 
 /* The same for what the command has signed, and then confirms its ballot. */

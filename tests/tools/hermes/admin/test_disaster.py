@@ -21,6 +21,13 @@ def lose_every_node(cluster):
         node.start_afresh()
 
 
+def empty(node):
+    """It keeps its identity."""
+    shutil.rmtree(node.state / "keys")
+    for copy in node.state.glob("admins.*"):
+        copy.unlink()
+
+
 def start_anew(cluster, home, *options):
     n1, *others = cluster.nodes
     root_key, cluster.home = cluster.folder / "admin/root.key", home
@@ -34,7 +41,10 @@ def test_the_root_key_and_the_original_are_enough(cluster, original, key_file, s
     for name in ("carol", "dave"):  # quick changes take the list's version ahead of the clock
         cluster.add_admin(name)
     bob, n1 = cluster.add_admin("bob"), cluster["n1"]
-    assert cluster.hermes("init", "--root-key", cluster.home / "root.key", home=tmp_path / "new").stdout.strip() == cluster.token
+    assert (
+        cluster.hermes("init", "--root-key", cluster.home / "root.key", home=tmp_path / "new").stdout.strip()
+        == cluster.token
+    )
     assert not (tmp_path / "new").exists()
     lose_every_node(cluster)
     assert "--anew" in cluster.refused(*recover(n1, cluster.home / "root.key"), home=tmp_path / "new")
@@ -63,9 +73,7 @@ def test_an_older_folder_does_not_bring_back_a_removed_admin(cluster, original, 
     else:
         for node in cluster.nodes:
             node.stop()
-            shutil.rmtree(node.state / "keys")
-            for copy in node.state.glob("admins.*"):
-                copy.unlink()
+            empty(node)
         for node in cluster.nodes:
             node.start()
         assert cluster.hermes("status", "--check", check=False).returncode == 2
@@ -114,6 +122,20 @@ def test_nodes_that_were_not_lost_after_all_keep_their_admins(cluster, key_file,
     assert "knows none of its admins" in cluster.refused(*add, home=new)
     cluster.hermes("revoke", "web", "www")
     assert not signs(key_file)
+
+
+def test_status_is_not_content_with_a_key_that_no_known_admin_signed(cluster, original, tmp_path):
+    """An emptied member passes the new list on to its peers, who were only away."""
+    cluster.split(original, "web", 2, "--refresh", "1s")
+    n1, *others = cluster.nodes
+    for node in cluster.nodes:
+        node.stop()
+    empty(n1)
+    root_key, cluster.home = cluster.home / "root.key", tmp_path / "new"
+    cluster.hermes(*recover(n1.start(), root_key), "--anew")
+    others[0].start().wait_for_log("admin heir")
+    cluster.hermes("node", "add", others[0].name, others[0].address, others[0].token)
+    assert "1 key that no known admin has signed" in cluster.problems()
 
 
 def test_admins_can_be_changed_while_a_key_is_lost(cluster, key_file, tmp_path):

@@ -81,6 +81,11 @@ static void print_grant(const json_t *grant)
         printf(" until %s", text_of(grant, "expires"));
     if (number_of(grant, "rate"))
         printf(" at most %lld a second on each node", number_of(grant, "rate"));
+    if (text_of(grant, "granted_by"))
+        printf("; granted by %s", text_of(grant, "granted_by"));
+    if (text_of(grant, "terms_by") &&
+        !json_equal(json_object_get(grant, "terms_by"), json_object_get(grant, "granted_by")))
+        printf("%s terms by %s", text_of(grant, "granted_by") ? "," : ";", text_of(grant, "terms_by"));
     putchar('\n');
 }
 

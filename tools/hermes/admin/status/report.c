@@ -182,6 +182,10 @@ json_t *report_cluster(const struct cluster *cluster, struct findings *findings)
     json_t *nodes = report_nodes(cluster, findings);
     json_t *keys = report_keys(cluster, findings);
     note_departed(cluster, findings);
+    if (cluster->passed_over)
+        findings_add(findings, SEVERITY_WARNING,
+                     "nodes list %zu key%s that no known admin has signed, and that this folder cannot manage",
+                     cluster->passed_over, cluster->passed_over == 1 ? "" : "s");
     return json_pack("{ss so so so so}", "state", severity_names[findings->worst], "problems", findings->problems,
                      "nodes", nodes, "keys", keys, "admins", report_admins(cluster->folder.records.admins));
 }

@@ -119,7 +119,13 @@ static void explain_pause(char out[REASON_SIZE], const struct cluster *cluster, 
         snprintf(out, REASON_SIZE, "it is overdue; see the nodes' logs and clocks");
 }
 
-static json_t *report_grant(const struct key *key, const struct grant *grant, struct findings *findings)
+static json_t *report_author(struct author author)
+{
+    return author.name ? json_sprintf("%s%s", author.name, author.removed ? " (removed)" : "") : json_null();
+}
+
+static json_t *report_grant(const struct key *key, const struct grant *grant, const struct admins *admins,
+                            struct findings *findings)
 {
     json_t *allow = json_array();
     json_t *from = json_array();
@@ -140,8 +146,10 @@ static json_t *report_grant(const struct key *key, const struct grant *grant, st
             findings, expired ? SEVERITY_CRITICAL : SEVERITY_WARNING,
             "the grant of client %s for key %s %s at %s; run 'hermes grant %s %s --expires WHEN', or revoke it",
             grant->name, key->roster->name, expired ? "expired" : "expires", time, key->roster->name, grant->name);
-    return json_pack("{ss so so so so}", "client", grant->name, "allow", allow, "from", from, "expires",
-                     text_or_null(time), "rate", grant->rate ? json_integer(grant->rate) : json_null());
+    return json_pack("{ss so so so so so so}", "client", grant->name, "allow", allow, "from", from, "expires",
+                     text_or_null(time), "rate", grant->rate ? json_integer(grant->rate) : json_null(), "granted_by",
+                     report_author(grant_issuer(grant, &key->id, admins)), "terms_by",
+                     report_author(grant_terms_author(grant, &key->id, admins)));
 }
 
 static int compare_grants(const void *a, const void *b)
@@ -149,7 +157,8 @@ static int compare_grants(const void *a, const void *b)
     return strcmp((*(const struct grant *const *)a)->name, (*(const struct grant *const *)b)->name);
 }
 
-static void report_clients(json_t *clients, json_t *grants, const struct key *key, struct findings *findings)
+static void report_clients(json_t *clients, json_t *grants, const struct key *key, const struct admins *admins,
+                           struct findings *findings)
 {
     const struct grant *sorted[CLIENTS_MAX];
     const size_t count = key->policy ? key->policy->count : 0;
@@ -159,7 +168,7 @@ static void report_clients(json_t *clients, json_t *grants, const struct key *ke
     qsort((void *)sorted, count, sizeof(const struct grant *), compare_grants);
     for (size_t i = 0; i < count; i++) {
         json_array_append_new(clients, json_string(sorted[i]->name));
-        json_array_append_new(grants, report_grant(key, sorted[i], findings));
+        json_array_append_new(grants, report_grant(key, sorted[i], admins, findings));
     }
 }
 
@@ -209,7 +218,7 @@ json_t *report_key(const struct cluster *cluster, const struct key *key, struct 
                      "%zu nodes may hold old shares of key %s, which can be enough to use it; bring them back, or "
                      "destroy their disks",
                      json_array_size(unerased), roster->name);
-    report_clients(clients, grants, key, findings);
+    report_clients(clients, grants, key, cluster->folder.records.admins, findings);
     json_t *faulty = report_accused(cluster, key, CHARGE_FAULTY, findings);
     json_t *suspected = report_accused(cluster, key, CHARGE_SUSPECTED, findings);
 
