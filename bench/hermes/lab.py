@@ -83,7 +83,7 @@ class Lab:
         file = self.cluster.grant(name, "www", "--allow", "sign")  # the programs that time a signature send digests
         yield Key(str(shape), file, original.certificate, self._provider, name)
         if refresh != NO_REFRESH:
-            self.cluster.hermes("delete", name, "--yes")
+            self.cluster.hermes("delete", name, "--yes", "--force")
 
     def softhsm_key(self) -> Key | None:
         if not shutil.which("softhsm2-util"):

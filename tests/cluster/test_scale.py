@@ -65,7 +65,7 @@ def test_many_keys_keep_refreshing_in_little_memory(prefix, tmp_path, watched):
             (tmp_path / name).write_bytes(key)
             site.split(tmp_path / name, name)
         for client in (f"client{number}" for number in range(CLIENTS)):
-            site.hermes("grant", ",".join(["web", *names]), client, "--out-dir", tmp_path / client)
+            site.hermes("grant", ",".join(["web", *names]), client, "--out-dir", tmp_path / client, "--allow", "sign")
 
         before, started, cpu, samples = commits(node), time.monotonic(), cpu_seconds(node), []
         assert len(before) == KEY_COUNT

@@ -172,7 +172,7 @@ def test_an_updated_file_outlives_its_first_nodes_and_keeps_what_else_it_held(he
 def test_update_reports_a_deleted_key_and_keeps_the_file(hermes, cluster):
     key = cluster.grant()
     before = key.read_bytes()
-    cluster.hermes("delete", "web", "--yes")
+    cluster.hermes("delete", "web", "--yes", "--force")
     result = hermes("update", key, check=False)
     assert result.returncode == 1 and "has been deleted" in result.stderr
     assert key.read_bytes() == before

@@ -200,6 +200,7 @@ def test_removing_an_admin_offers_to_revoke_what_that_admin_granted(cluster, key
     assert result.stdout == "bob is removed.\nClient his of key web was granted by bob.\n"
     assert "--revoke-grants" in result.stderr
     assert at_terminal(cluster, ["admin", "remove", "bob"], ("[y/N]", ""))[0] == 0
+    assert at_terminal(cluster, ["admin", "remove", "bob", "--keep-grants"])[0] == 0
     assert signs(files["his"])
 
     if way == "option":

@@ -73,6 +73,8 @@ def test_terms_reach_the_nodes_and_change_one_at_a_time(cluster, key_file, signs
         "from": ["192.0.2.0/24", "2001:db8::/32"],
         "expires": "2099-01-31T00:00:00Z",
         "rate": 50,
+        "granted_by": "admin",
+        "terms_by": "admin",
     }
     assert grant_of(cluster) == expected
     assert not signs(key_file)

@@ -12,7 +12,8 @@
 
 enum {
     OPTION_MONITOR = OPTION_AFTER_ROOT,
-    OPTION_REVOKE_GRANTS
+    OPTION_REVOKE_GRANTS,
+    OPTION_KEEP_GRANTS,
 };
 
 /* What a removal remembers if it starts again. */
@@ -24,7 +25,7 @@ struct removal {
 struct request {
     struct root_source root;
     const char *monitor_folder;
-    bool revoke_grants;
+    bool revoke_grants, keep_grants;
     struct removal *removal;
 };
 
@@ -36,6 +37,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->monitor_folder = text;
     else if (key == OPTION_REVOKE_GRANTS)
         request->revoke_grants = true;
+    else if (key == OPTION_KEEP_GRANTS)
+        request->keep_grants = true;
     else
         return root_parse_option(&request->root, key, text);
     return 0;
@@ -168,7 +171,9 @@ static bool user_agrees(const char *name)
         return false;
     fflush(stdout);
     fprintf(stderr, "Revoke what %s granted? Those servers stop signing until they have new key files. [y/N] ", name);
-    return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
+    if (fgets(answer, sizeof answer, stdin))
+        answer[strcspn(answer, "\r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
 
 static hermes_status settle_grants(struct cluster *cluster, const struct request *request)
@@ -179,7 +184,7 @@ static hermes_status settle_grants(struct cluster *cluster, const struct request
 
     if (count == 0)
         return HERMES_OK;
-    removal->agreed = removal->agreed || request->revoke_grants || user_agrees(name);
+    removal->agreed = removal->agreed || request->revoke_grants || (!request->keep_grants && user_agrees(name));
     if (!removal->agreed) {
         cli_note("%s may have copies of their key files, which still work. Replace each with 'hermes grant KEY CLIENT "
                  "--replace --out FILE', or run this command again with --revoke-grants.",
@@ -266,6 +271,7 @@ static int command_remove(int argc, char **argv)
             (const struct argp_option[]){
                 ROOT_OPTIONS,
                 {"revoke-grants", OPTION_REVOKE_GRANTS, 0, 0, "revoke the clients that this admin granted"},
+                {"keep-grants", OPTION_KEEP_GRANTS, 0, 0, "keep them, and do not ask"},
                 {0},
             },
         .parser = parse_option,
@@ -275,6 +281,8 @@ static int command_remove(int argc, char **argv)
     struct options options;
 
     options_parse(&options, &usage, &request, argc, argv);
+    if (request.revoke_grants && request.keep_grants)
+        return usage_error(argv[0], "give --revoke-grants or --keep-grants, not both");
     removal.leaver.name = options.words[0];
     return cluster_run(&options, ACCESS_ADMIN, remove_admin, &request);
 }
