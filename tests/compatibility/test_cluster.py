@@ -1,5 +1,7 @@
 """The admin, the provider and the stored files of release 0.1.0, with the current programs."""
 
+import signal
+
 import pytest
 from compatibility.earlier import EARLIER
 from compatibility.mixed import MixedSite, stored_formats
@@ -93,8 +95,12 @@ def lose_a_certificate(site):
     """Every node stores a share, and the coordinator dies before it tells anybody. Then all are killed."""
     (site.faults / "any.certified").touch()
     for node in site.nodes:
-        if not node.process:
-            node.start()  # with none of the waits that failures bring
+        try:
+            if not node.process:
+                node.start()  # with none of the waits that failures bring
+        except AssertionError:
+            if node.process.poll() != -signal.SIGKILL:  # it can get that far before it is seen to listen
+                raise
     wait_until(lambda: any(n.process.poll() is not None for n in site.nodes) or is_stuck(site), "a death", PATIENCE)
     for node in site.nodes:
         node.kill()
