@@ -1,4 +1,1 @@
-add_subdirectory(client)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/module/CMakeLists.txt)
-    add_subdirectory(module)
-endif()
+add_subdirectory(openssl)
