@@ -4,21 +4,16 @@
 #include <search.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/queue.h>
 
 #include <hermes/bytes.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 #include <hermes/graphene_toolkit.h>
+#include <hermes/list.h>
 
 enum {
     SECOND_MS = 1000
 };
-
-/* As TAILQ_FOREACH, but the body may remove the element that it is given. */
-#define TAILQ_FOREACH_REMOVING(element, head, field)                         \
-    for (__typeof__(TAILQ_FIRST(head)) next_ = TAILQ_FIRST(head), (element); \
-         ((element) = next_) && (next_ = TAILQ_NEXT(element, field), true);)
 
 #define OR_DEFAULT(option, usual) ((option) = (option) ? (option) : (usual))
 

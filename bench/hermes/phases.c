@@ -25,16 +25,15 @@ struct signer {
 };
 
 static hermes_status timed_wait(void *context, __attribute__((unused)) struct client_call *call,
-                                const struct pollfd *fds, size_t count, uint64_t timeout_us)
+                                const struct pollfd *fds, size_t count)
 {
     struct signer *signer = context;
-    struct pollfd watched[2 * INDEX_MAX];
-    struct timespec timeout = {(time_t)(timeout_us / 1000000), (long)(timeout_us % 1000000) * 1000};
+    struct pollfd watched[2];
 
-    REQUIRE(count <= COUNT_OF(watched), HERMES_ERR_LIMIT, "too many links");
+    REQUIRE(count <= COUNT_OF(watched), HERMES_ERR_LIMIT, "too many descriptors");
     for (size_t i = 0; i < count; i++)
         watched[i] = fds[i];
-    REQUIRE_ERRNO(ppoll(watched, count, &timeout, NULL) >= 0, "cannot wait");
+    REQUIRE_ERRNO(poll(watched, count, -1) >= 0, "cannot wait");
     signer->woke_us = hermes_now_us();
     signer->woke_cpu_us = cpu_us();
     return HERMES_OK;

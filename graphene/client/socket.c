@@ -78,6 +78,19 @@ static void notice_fork(struct graphene_client *client)
     graphene_channel_link_down(client->channel, NULL);
 }
 
+/* A program that daemonises closes every descriptor, and may then give the number to a file of its own. */
+static void notice_loss(struct graphene_client *client)
+{
+    notice_fork(client);
+    if (client->fd < 0 || socket_inode(client->fd) == client->inode)
+        return;
+    if (client->watcher)
+        client->watcher->closing(client->watcher);
+    client->fd = -1;
+    client->dialing = false;
+    graphene_channel_link_down(client->channel, "this program closed the connection's descriptor");
+}
+
 static const char *explain(const struct graphene_client *client, const char *what)
 {
     char text[HERMES_ADDRESS_TEXT_SIZE] = "the server";
@@ -221,7 +234,7 @@ void graphene_client_free(struct graphene_client *client)
     if (!client)
         return;
     if (client->channel)
-        notice_fork(client);
+        notice_loss(client);
     close_socket(client);
     if (client->watcher)
         client->watcher->release(client->watcher);
@@ -235,7 +248,7 @@ void graphene_client_free(struct graphene_client *client)
 
 hermes_status graphene_client_watch(struct graphene_client *client, struct graphene_watcher *watcher)
 {
-    notice_fork(client);
+    notice_loss(client);
     REQUIRE(!client->watcher, HERMES_ERR_INVALID, "the client is already attached to a loop");
     client->watcher = watcher;
     settle(client);
@@ -256,7 +269,7 @@ static void catch_up(struct graphene_client *client)
 hermes_status graphene_client_send(struct graphene_client *client, const struct graphene_request *request,
                                    uint64_t *ticket)
 {
-    notice_fork(client);
+    notice_loss(client);
     if (!request->idempotent)
         catch_up(client);
     TRY(graphene_channel_send(client->channel, request, ticket));
@@ -266,21 +279,21 @@ hermes_status graphene_client_send(struct graphene_client *client, const struct 
 
 void graphene_client_cancel(struct graphene_client *client, uint64_t ticket)
 {
-    notice_fork(client);
+    notice_loss(client);
     graphene_channel_cancel(client->channel, ticket);
     settle(client);
 }
 
 void graphene_client_reset(struct graphene_client *client)
 {
-    notice_fork(client);
+    notice_loss(client);
     graphene_channel_reset(client->channel);
     settle(client);
 }
 
 struct pollfd graphene_client_pollfd(struct graphene_client *client)
 {
-    notice_fork(client);
+    notice_loss(client);
     bool writing = client->dialing || graphene_channel_output(client->channel).size > 0;
     return (struct pollfd){.fd = client->fd, .events = writing ? POLLIN | POLLOUT : POLLIN};
 }
@@ -288,6 +301,8 @@ struct pollfd graphene_client_pollfd(struct graphene_client *client)
 uint64_t graphene_client_deadline(struct graphene_client *client)
 {
     notice_fork(client);
+    if (client->fd < 0 && graphene_channel_wants_link(client->channel)) /* its socket was taken away */
+        return 0;
     return MIN(graphene_channel_deadline(client->channel), client->dialing ? client->dial_due_ms : HERMES_NEVER);
 }
 
@@ -310,7 +325,7 @@ static void continue_dialing(struct graphene_client *client)
 
 void graphene_client_step(struct graphene_client *client, short revents)
 {
-    notice_fork(client);
+    notice_loss(client);
     client->stepping = true;
     if (client->dialing)
         continue_dialing(client);

@@ -1,2 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS key_file/*.c engine/*.c driver/*.c survey/*.c)
 hermes_library(client SOURCES ${sources} PUBLIC hermes-threshold PRIVATE hermes-graphene OpenSSL::Crypto)
+target_include_directories(hermes-client PRIVATE .)

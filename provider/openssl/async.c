@@ -1,29 +1,21 @@
-/* The host is given one epoll descriptor for each wait context, that is, for each TLS connection. It holds a timer, and
- * during a pause the sockets of the operation. It stays registered until the host frees the context: HAProxy does not
- * notice a descriptor that is withdrawn at the end of an operation, and aborts when its number comes up again. */
+/* The host is given one epoll descriptor for each wait context, that is, for each TLS connection. During a pause it
+ * holds what the operation waits for. It stays registered until the host frees the context: HAProxy does not notice a
+ * descriptor that is withdrawn at the end of an operation, and aborts when its number comes up again. */
 #include "async.h"
 
 #include <openssl/async.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
 
 #include <hermes/flow.h>
 
-enum {
-    US_PER_SECOND = 1000000,
-    NS_PER_US = 1000
-};
-
 struct waiter {
     int epoll;
-    int timer;
     struct client_call *paused;
 };
 
 static void waiter_free(struct waiter *waiter)
 {
     close_at_exit(&waiter->epoll);
-    close_at_exit(&waiter->timer);
     free(waiter);
 }
 DEFINE_AUTO(struct waiter, waiter_free)
@@ -39,14 +31,6 @@ static void on_context_freed(__attribute__((unused)) ASYNC_WAIT_CTX *context, __
     waiter_free(waiter);
 }
 
-static hermes_status watch(const struct waiter *waiter, int fd, short events)
-{
-    struct epoll_event event = {.events = (events & POLLIN ? EPOLLIN : 0) | (events & POLLOUT ? EPOLLOUT : 0)};
-
-    REQUIRE_ERRNO(epoll_ctl(waiter->epoll, EPOLL_CTL_ADD, fd, &event) == 0, "cannot watch a descriptor");
-    return HERMES_OK;
-}
-
 static hermes_status find_waiter(struct waiter **out, const void *owner)
 {
     ASYNC_WAIT_CTX *context = ASYNC_get_wait_ctx(ASYNC_get_current_job());
@@ -57,36 +41,27 @@ static hermes_status find_waiter(struct waiter **out, const void *owner)
 
     AUTO(waiter_free) struct waiter *waiter = malloc(sizeof *waiter);
     REQUIRE_MEMORY(waiter);
-    *waiter =
-        (struct waiter){.epoll = epoll_create1(EPOLL_CLOEXEC), .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)};
-    REQUIRE_ERRNO(waiter->epoll >= 0 && waiter->timer >= 0, "cannot create the descriptors of an ASYNC job");
-    TRY(watch(waiter, waiter->timer, POLLIN));
+    *waiter = (struct waiter){.epoll = epoll_create1(EPOLL_CLOEXEC)};
+    REQUIRE_ERRNO(waiter->epoll >= 0, "cannot create the descriptor of an ASYNC job");
     REQUIRE(ASYNC_WAIT_CTX_set_wait_fd(context, owner, waiter->epoll, waiter, on_context_freed), HERMES_ERR_MEMORY,
             "out of memory");
     *out = TAKE(waiter);
     return HERMES_OK;
 }
 
-static hermes_status arm(const struct waiter *waiter, const struct pollfd *fds, size_t count, uint64_t timeout_us)
+static hermes_status arm(const struct waiter *waiter, const struct pollfd *fds, size_t count)
 {
-    /* The extra nanosecond is there because a time of zero switches a timer off. */
-    struct itimerspec once = {.it_value = {.tv_sec = (time_t)(timeout_us / US_PER_SECOND),
-                                           .tv_nsec = (long)(timeout_us % US_PER_SECOND) * NS_PER_US + 1}};
-
-    REQUIRE_ERRNO(timerfd_settime(waiter->timer, 0, &once, NULL) == 0, "cannot set a timer");
     for (size_t i = 0; i < count; i++)
-        if (fds[i].fd >= 0)
-            TRY(watch(waiter, fds[i].fd, fds[i].events));
+        REQUIRE_ERRNO(epoll_ctl(waiter->epoll, EPOLL_CTL_ADD, fds[i].fd, &(struct epoll_event){.events = EPOLLIN}) == 0,
+                      "cannot watch a descriptor");
     return HERMES_OK;
 }
 
 /* These calls fail only for what arm did not get to. */
 static void disarm(const struct waiter *waiter, const struct pollfd *fds, size_t count)
 {
-    timerfd_settime(waiter->timer, 0, &(struct itimerspec){0}, NULL);
     for (size_t i = 0; i < count; i++)
-        if (fds[i].fd >= 0)
-            epoll_ctl(waiter->epoll, EPOLL_CTL_DEL, fds[i].fd, NULL);
+        epoll_ctl(waiter->epoll, EPOLL_CTL_DEL, fds[i].fd, NULL);
 }
 
 bool async_can_pause(void)
@@ -96,17 +71,18 @@ bool async_can_pause(void)
     return job && ASYNC_get_wait_ctx(job);
 }
 
-hermes_status async_wait(void *context, struct client_call *call, const struct pollfd *fds, size_t count,
-                         uint64_t timeout_us)
+hermes_status async_wait(void *context, struct client_call *call, const struct pollfd *fds, size_t count)
 {
     struct waiter *waiter;
 
     TRY(find_waiter(&waiter, context));
-    hermes_status status = arm(waiter, fds, count, timeout_us);
+    hermes_status status = arm(waiter, fds, count);
+    pid_t process = getpid();
     waiter->paused = call;
     if (status == HERMES_OK && !ASYNC_pause_job())
         status = FAIL(HERMES_ERR_SYSTEM, "cannot pause the ASYNC job");
     waiter->paused = NULL;
-    disarm(waiter, fds, count);
+    if (getpid() == process) /* a forked child shares the set with its parent */
+        disarm(waiter, fds, count);
     return status;
 }

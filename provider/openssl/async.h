@@ -7,4 +7,4 @@ bool async_can_pause(void);
 
 /* A wait hook for client.h. The context tells this instance of the provider from others. */
 HERMES_MUST_USE hermes_status async_wait(void *context, struct client_call *call, const struct pollfd *fds,
-                                         size_t count, uint64_t timeout_us);
+                                         size_t count);

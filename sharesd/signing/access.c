@@ -3,33 +3,19 @@
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 
-/* Finds the objection by putting the grant's conditions back one by one. Leaves its message. */
-static enum denial objection(const struct grant *grant, enum permission needed, const struct hermes_address *source,
-                             uint64_t unix_time)
-{
-    struct grant relaxed = *grant;
-
-    relaxed.expires = 0;
-    relaxed.network_count = 0;
-    if (grant_admit(&relaxed, needed, source, unix_time) != HERMES_OK)
-        return DENIAL_OPERATION;
-    relaxed.expires = grant->expires;
-    if (grant_admit(&relaxed, needed, source, unix_time) != HERMES_OK)
-        return DENIAL_EXPIRED;
-    IGNORE(grant_admit(grant, needed, source, unix_time)); /* it has failed before */
-    return DENIAL_NETWORK;
-}
-
 static hermes_status admit_client(struct decision *out, const struct grant *grant, const struct caller *caller,
                                   enum permission needed)
 {
-    uint64_t unix_time = hermes_unix_time();
+    static const enum denial DENIAL_OF[] = {[OBJECTION_OPERATION] = DENIAL_OPERATION,
+                                            [OBJECTION_EXPIRED] = DENIAL_EXPIRED,
+                                            [OBJECTION_NETWORK] = DENIAL_NETWORK};
+    enum objection objection = grant_objection(grant, needed, &caller->address, hermes_unix_time());
 
     out->client = grant->name;
     out->grant = grant;
-    if (grant_admit(grant, needed, &caller->address, unix_time) != HERMES_OK) {
-        out->denial = objection(grant, needed, &caller->address, unix_time);
-        return HERMES_ERR_DENIED;
+    if (objection != OBJECTION_NONE) {
+        out->denial = DENIAL_OF[objection];
+        return grant_refuse(grant, out->key_name, objection, needed, &caller->address);
     }
     out->denial = DENIAL_RATE;
     REQUIRE(key_charge(out->key, grant, hermes_now_us()), HERMES_ERR_BUSY,

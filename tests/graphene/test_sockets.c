@@ -235,6 +235,26 @@ TEST(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number)
     stop(&site);
 }
 
+TEST(a_socket_that_the_program_closed_is_replaced_and_its_number_left_alone)
+{
+    struct site site = {0};
+    int pair[2];
+    char byte;
+
+    start(&site, (struct graphene_client_options){0});
+    assert_echo(&site, TEXT_BYTES("hello"));
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+    int fd = dup2(pair[0], graphene_client_pollfd(site.client).fd);
+    assert_int_equal(send(pair[1], "x", 1, 0), 1);
+
+    assert_echo(&site, TEXT_BYTES("again"));
+    int last = dup2(pair[0], graphene_client_pollfd(site.client).fd);
+    stop(&site);
+    assert_int_equal(recv(pair[1], &byte, 1, 0), -1);
+    assert_int_equal(recv(fd, &byte, 1, 0), 1);
+    assert_int_equal(close(fd) | close(last) | close(pair[0]) | close(pair[1]), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +264,7 @@ int main(void)
         cmocka_unit_test(plain_queries_need_no_keys),
         cmocka_unit_test(a_callback_may_free_the_client),
         cmocka_unit_test(a_forked_child_closes_the_inherited_socket_but_not_what_took_its_number),
+        cmocka_unit_test(a_socket_that_the_program_closed_is_replaced_and_its_number_left_alone),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,7 +37,7 @@ def test_a_client_gets_only_its_operations(shared, allow, kinds):
     ],
 )
 def test_a_refusal_names_the_grant_that_adds_the_operation_and_loses_none(shared, allow, kind, enough):
-    command = f"'hermes grant KEY {allow.replace(',', '-')} --allow {enough}'"
+    command = f"'hermes grant web {allow.replace(',', '-')} --allow {enough}'"
     assert_denied(shared, "operation", command, "--kind", kind, key=shared.key_for(allow))
 
 

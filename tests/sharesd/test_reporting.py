@@ -35,7 +35,7 @@ def test_operations_and_changes_are_audited(shared):
     assert find_line(node, event="sign", key="web", client=client, result="ok")["from"].startswith("127.0.0.1:")
     find_line(node, event="tls", client=client, result="ok")
     denied = find_line(node, event="decrypt", client=client, result="denied")
-    remedy = f"an admin can run 'hermes grant KEY {client} --allow sign,decrypt'"
+    remedy = f"an admin can run 'hermes grant web {client} --allow sign,decrypt'"
     assert denied["detail"] == f'client {client} is not granted "decrypt"; {remedy}'
     assert re.fullmatch("#[0-9a-f]{16}", find_line(node, event="sign", result="denied")["client"])
     terms = "sign from 127.0.0.0/8 until 2999-01-31T00:00:00Z at most 500 a second on each node"

@@ -6,7 +6,8 @@
  * graphene_client_attach in graphene_event.h.
  *
  * After fork() the child may go on using or free a client that no other thread was inside. Its first call closes the
- * inherited socket without sending anything and forgets the parent's requests, with no callbacks. */
+ * inherited socket without sending anything and forgets the parent's requests, with no callbacks. If the
+ * program closes the socket between two calls, the client leaves that number alone and connects again. */
 #pragma once
 
 #include <poll.h>

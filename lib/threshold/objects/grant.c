@@ -41,7 +41,7 @@ void grant_describe(struct hermes_buffer *out, const struct grant *grant)
 }
 
 /* --allow replaces the list, so the command repeats what the client has. */
-static hermes_status refuse_operation(const struct grant *grant, enum permission needed)
+static hermes_status refuse_operation(const struct grant *grant, const char *key_name, enum permission needed)
 {
     AUTO_BUFFER struct hermes_buffer list = {0};
     struct grant enough = {.permissions = grant->permissions | needed};
@@ -49,27 +49,34 @@ static hermes_status refuse_operation(const struct grant *grant, enum permission
     if (enough.permissions & ALLOW_SIGN)
         enough.permissions &= ~(unsigned)ALLOW_TLS;
     grant_describe(&list, &enough);
-    return FAIL(HERMES_ERR_DENIED, "client %s is not granted \"%s\"; an admin can run 'hermes grant KEY %s --allow %s'",
-                grant->name, permission_name(needed), grant->name,
+    return FAIL(HERMES_ERR_DENIED, "client %s is not granted \"%s\"; an admin can run 'hermes grant %s %s --allow %s'",
+                grant->name, permission_name(needed), key_name, grant->name,
                 hermes_buffer_status(&list) == HERMES_OK ? (const char *)list.data : permission_name(needed));
 }
 
-hermes_status grant_admit(const struct grant *grant, enum permission needed, const struct hermes_address *source,
-                          uint64_t unix_time)
+enum objection grant_objection(const struct grant *grant, enum permission needed, const struct hermes_address *source,
+                               uint64_t unix_time)
 {
     unsigned allowed = grant->permissions | (grant->permissions & ALLOW_SIGN ? ALLOW_TLS : 0);
-
-    REQUIRE(permission_name(needed), HERMES_ERR_DENIED, "there is no such operation");
-    if (!(allowed & needed))
-        return refuse_operation(grant, needed);
-    REQUIRE(grant->expires == 0 || unix_time < grant->expires, HERMES_ERR_DENIED, "the grant of client %s has expired",
-            grant->name);
-
     bool near = grant->network_count == 0;
+
+    if (!permission_name(needed) || !(allowed & needed))
+        return OBJECTION_OPERATION;
+    if (grant->expires != 0 && unix_time >= grant->expires)
+        return OBJECTION_EXPIRED;
     for (size_t i = 0; i < grant->network_count; i++)
         near |= network_contains(&grant->networks[i], source);
+    return near ? OBJECTION_NONE : OBJECTION_NETWORK;
+}
+
+hermes_status grant_refuse(const struct grant *grant, const char *key_name, enum objection objection,
+                           enum permission needed, const struct hermes_address *source)
+{
     char text[HERMES_ADDRESS_TEXT_SIZE];
-    REQUIRE(near, HERMES_ERR_DENIED, "client %s may not connect from %s", grant->name,
+
+    REQUIRE(objection != OBJECTION_EXPIRED, HERMES_ERR_DENIED, "the grant of client %s has expired", grant->name);
+    REQUIRE(objection != OBJECTION_NETWORK, HERMES_ERR_DENIED, "client %s may not connect from %s", grant->name,
             hermes_address_format(source, text));
-    return HERMES_OK;
+    REQUIRE(permission_name(needed), HERMES_ERR_DENIED, "there is no such operation");
+    return refuse_operation(grant, key_name, needed);
 }

@@ -4,7 +4,7 @@
 #include <hermes/flow.h>
 
 #include "fuzz.h"
-#include "membership.h"
+#include "key_file/membership.h"
 
 static void expect(bool condition)
 {

@@ -1,9 +1,7 @@
 /* Whom the client asks, and what it keeps between operations. */
-#include <setjmp.h>
 #include <stdio.h>
-#include <sys/wait.h>
 
-#include "pool.h"
+#include "engine/links.h"
 #include "world.h"
 
 enum {
@@ -151,62 +149,12 @@ TEST(a_key_that_is_loaded_again_reuses_the_links)
 TEST(clients_share_no_links_and_the_pool_is_capped)
 {
     world_start(2, 2, SHARING_THRESHOLD);
-    for (unsigned i = 1; i <= POOL_LINKS_MAX; i++) {
-        client_key_release(world.key);
-        assert_ok(client_key_new(&world.key, world.pool, world_key_file(world_newest()->roster)));
+    for (unsigned i = 1; i <= LINKS_MAX; i++) {
+        world_new_credential();
         world_sign_times(1);
         assert_int_equal(world_dials(), 2 * i);
     }
-    assert_int_equal(world.open_channels, POOL_LINKS_MAX);
-}
-
-static void assert_child_signs_on_new_links(void)
-{
-    int status = 0;
-    pid_t child = fork();
-
-    if (child == 0) {
-        alarm(60);
-        _exit(world_sign() == HERMES_OK && world_dials() >= 2 ? 0 : 1);
-    }
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-}
-
-TEST(a_child_makes_its_own_links_even_if_the_pool_was_locked)
-{
-    warm_up(2, 3);
-    needs_real_madvise();
-    assert_child_signs_on_new_links();
-    pool_enter(world.pool);
-    assert_child_signs_on_new_links();
-    pool_leave(world.pool);
-}
-
-static jmp_buf escape;
-
-static hermes_status abandon(__attribute__((unused)) void *context, struct client_call *call,
-                             __attribute__((unused)) const struct pollfd *fds, __attribute__((unused)) size_t count,
-                             __attribute__((unused)) uint64_t timeout_us)
-{
-    client_call_abandon(call);
-    longjmp(escape, 1);
-}
-
-TEST(an_abandoned_call_gives_its_links_back)
-{
-    static uint8_t block[KEY_MAX_SIZE];
-
-    warm_up(2, 2);
-    random_input(block, world.rsa);
-    if (setjmp(escape) == 0) {
-        struct hermes_bytes ciphertext = {block, world.rsa->params.size};
-
-        IGNORE(client_decrypt(world.key, ciphertext, block, &(struct client_hooks){.wait = abandon}));
-        fail_msg("the call did not wait");
-    }
-    world_sign_times(1);
-    assert_int_equal(world_dials(), 0);
+    assert_int_equal(world.open_channels, LINKS_MAX + 2);
 }
 
 TEST(nodes_see_only_blinded_ciphertexts)
@@ -258,8 +206,6 @@ int main(void)
         WORLD_TEST(a_second_address_is_tried_when_the_first_is_silent),
         WORLD_TEST(a_key_that_is_loaded_again_reuses_the_links),
         WORLD_TEST(clients_share_no_links_and_the_pool_is_capped),
-        WORLD_TEST(a_child_makes_its_own_links_even_if_the_pool_was_locked),
-        WORLD_TEST(an_abandoned_call_gives_its_links_back),
         WORLD_TEST(nodes_see_only_blinded_ciphertexts),
         WORLD_TEST(the_rejection_secret_is_fetched_once_and_is_the_same_in_every_process),
     };

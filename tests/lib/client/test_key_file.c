@@ -4,7 +4,7 @@
 
 #include <hermes/file.h>
 
-#include "membership.h"
+#include "key_file/membership.h"
 #include "world.h"
 
 #define SAMPLE TESTS_DIR "/samples/key-file-1.pem"

@@ -77,6 +77,12 @@ void world_restart_client(void)
     assert_ok(client_key_new(&world.key, world.pool, file));
 }
 
+void world_new_credential(void)
+{
+    client_key_release(world.key);
+    assert_ok(client_key_new(&world.key, world.pool, world_key_file(world_newest()->roster)));
+}
+
 const struct edition *world_newest(void)
 {
     return &world.editions[world.edition_count - 1];
@@ -143,7 +149,7 @@ static void node_init(struct node *node, unsigned index)
 void world_start(unsigned threshold, unsigned members, enum sharing_mode mode)
 {
     seed_randomness(threshold * NODES + members);
-    world = (struct world){.now_us = 1000000000};
+    world = (struct world){.now_us = 1000000000, .dial_ms = DIAL_MS};
     world.rsa = key_toy(TOY_BITS, 2, 65537, mode, INDEX_DEFAULT_LIMIT);
     identity_generate(&world.root);
     identity_generate(&world.admin);

@@ -12,6 +12,7 @@ enum {
     FIRST_PORT = 7001,
     DIAL_MS = 2,
     LATENCY_MS = 5,
+    RETRY_MS = 50,
     EDITIONS_MAX = 512,
 };
 
@@ -26,6 +27,7 @@ enum manner {
     HASTY,     /* gives no partial, and claims to have committed to the newest sharing */
     RESTLESS,  /* gives no partial, and claims a higher floor each time */
     INVENTIVE, /* labels its partial with a later sharing that needs only two nodes */
+    STUCK,     /* completes handshakes, and answers no request */
 };
 
 /* One sharing of the key. */
@@ -39,7 +41,9 @@ struct node {
     struct member member;
     enum manner manner;
     unsigned latency_ms;
-    unsigned refusal_ms;        /* beyond DIAL_MS, while it is down */
+    unsigned work_us; /* for each request, one after the other */
+    uint64_t busy_until_us;
+    unsigned refusal_ms;        /* beyond the dial, while it is down */
     uint64_t forgets_before_us; /* older connections lead nowhere, as behind a firewall that has dropped them */
 
     struct admins *admins;
@@ -52,6 +56,7 @@ struct node {
 
 struct world {
     uint64_t now_us;
+    unsigned dial_ms;
     struct secret_identity root, admin;
     struct admins *admins;
     struct test_key *rsa;
@@ -63,6 +68,7 @@ struct world {
     struct client_pool *pool;
     struct client_key *key;
     unsigned open_channels, notices;
+    uint64_t most_in_flight; /* on one link */
     char notice[400];
     void (*on_wait)(void); /* may change the nodes in the middle of an operation */
 };
@@ -76,6 +82,9 @@ int world_end(void **state);
 
 /* As a new process would: the same file, and nothing learnt. */
 void world_restart_client(void);
+
+/* Another key file for the same key, in the same process. */
+void world_new_credential(void);
 
 /* These are the caller's to release. */
 struct admins *world_admins(uint64_t version, const struct secret_identity *admin);
@@ -102,7 +111,16 @@ hermes_status world_sign(void);
 /* Each must succeed. Returns how many milliseconds the slowest took. */
 uint64_t world_sign_times(unsigned count);
 
-/* What a node answers, for world_channel.c. */
+struct tally {
+    unsigned by_status[HERMES_ERR_UNKNOWN_OUTCOME + 1];
+    uint64_t per_second; /* results */
+    uint64_t slowest_ms;
+};
+
+/* So many callers sign again and again, and pause for RETRY_MS after a failure. Each result is checked. */
+struct tally world_crowd(unsigned count, uint64_t duration_ms);
+
+/* What a node answers, for world_driver.c. */
 void node_reply(struct hermes_buffer *out, struct node *node, struct hermes_bytes request);
 void node_members(struct hermes_buffer *out, const struct node *node);
 

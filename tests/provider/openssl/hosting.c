@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "host.h"
@@ -14,7 +16,10 @@ enum {
     PROCESSES = 4,
     THREADS = 16,
     SIGNATURES_PER_THREAD = 4,
-    JOBS = 8,
+    JOBS = 200, /* more than may be with the nodes at once */
+    NODES = 3,
+    REUSED = 16,
+    FORKS = 20,
     LOAD_CYCLES = 100,
     NOBODY = 65534,
 };
@@ -47,6 +52,16 @@ static size_t entries_in(const char *path)
     while (readdir(folder))
         count++;
     closedir(folder);
+    return count;
+}
+
+static size_t sockets(void)
+{
+    struct stat status;
+    size_t count = 0;
+
+    for (int fd = STDERR_FILENO + 1; fd < 4 * JOBS; fd++)
+        count += fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode);
     return count;
 }
 
@@ -120,9 +135,74 @@ TEST(processes_of_many_threads_share_a_key)
     assert_true(signs());
     for (int i = 0; i < PROCESSES; i++)
         if ((children[i] = fork()) == 0)
-            _exit(!threads_sign());
+            _exit(!threads_sign() || sockets() > NODES);
     for (int i = 0; i < PROCESSES; i++)
         assert_child_succeeds(children[i]);
+}
+
+static void *sign_until_told(void *stop)
+{
+    while (!*(_Atomic bool *)stop)
+        if (!signs())
+            abort();
+    return NULL;
+}
+
+/* Such a child may find the client's lock held, and its lists half changed. It leaves out the check of its signature,
+ * since OpenSSL's own locks are not safe in it. */
+TEST(a_child_signs_although_other_threads_were_signing_at_the_fork)
+{
+    pthread_t threads[2];
+    _Atomic bool stop = false;
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, split, NULL);
+    struct block signature = {.size = BLOCK_MAX};
+    uint8_t digest[32] = {0};
+
+    assert_true(EVP_PKEY_sign_init(context) == 1 && EVP_PKEY_CTX_set_signature_md(context, EVP_sha256()) == 1);
+    assert_int_equal(EVP_PKEY_sign(context, signature.data, &signature.size, digest, sizeof digest), 1);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, sign_until_told, (void *)&stop), 0);
+    for (int i = 0; i < FORKS; i++) {
+        struct block again = {.size = BLOCK_MAX};
+        pid_t child = fork();
+
+        if (child == 0)
+            _exit(EVP_PKEY_sign(context, again.data, &again.size, digest, sizeof digest) != 1 ||
+                  memcmp(again.data, signature.data, signature.size) != 0);
+        assert_child_succeeds(child);
+    }
+    stop = true;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    EVP_PKEY_CTX_free(context);
+}
+
+/* Each pair holds one byte for the host. Reading, writing or closing would show. */
+static bool reused_descriptors_are_left_alone(void)
+{
+    int pairs[REUSED][2];
+    char bytes[2];
+    bool fine = signs();
+
+    closefrom(STDERR_FILENO + 1);
+    for (int i = 0; i < REUSED; i++)
+        fine &= socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pairs[i]) == 0 && write(pairs[i][0], "x", 1) == 1 &&
+                write(pairs[i][1], "x", 1) == 1;
+    fine &= threads_sign();
+    EVP_PKEY_free(split);
+    OPENSSL_cleanup();
+    for (int i = 0; i < REUSED; i++)
+        fine &= read(pairs[i][0], bytes, sizeof bytes) == 1 && read(pairs[i][1], bytes, sizeof bytes) == 1;
+    return fine;
+}
+
+TEST(closing_every_descriptor_harms_neither_side)
+{
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!reused_descriptors_are_left_alone());
+    assert_child_succeeds(child);
 }
 
 struct task {
@@ -157,33 +237,103 @@ static struct pollfd descriptor_of(const struct task *task)
     return awaited;
 }
 
-/* A job is resumed only when its descriptor says so. */
-TEST(async_jobs_overlap_in_one_thread)
+static void start_jobs(struct task *tasks, int count)
 {
-    struct task tasks[JOBS] = {0};
-    struct pollfd awaited[JOBS];
+    for (int i = 0; i < count; i++) {
+        tasks[i] = (struct task){.waits = ASYNC_WAIT_CTX_new()};
+        resume(&tasks[i]);
+    }
+}
+
+static int count_paused(const struct task *tasks, int count)
+{
     int paused = 0;
 
-    for (int i = 0; i < JOBS; i++) {
-        tasks[i].waits = ASYNC_WAIT_CTX_new();
-        resume(&tasks[i]);
+    for (int i = 0; i < count; i++)
         paused += !tasks[i].finished;
-    }
-    assert_true(paused > 1);
-    while (paused > 0) {
-        for (int i = 0; i < JOBS; i++)
+    return paused;
+}
+
+/* A job is resumed only when its descriptor says so. */
+static void finish_jobs(struct task *tasks, int count)
+{
+    struct pollfd awaited[JOBS];
+
+    while (count_paused(tasks, count) > 0) {
+        for (int i = 0; i < count; i++)
             awaited[i] = descriptor_of(&tasks[i]);
-        assert_true(poll(awaited, JOBS, -1) > 0);
-        for (int i = 0; i < JOBS; i++) {
-            if (awaited[i].revents) {
+        assert_true(poll(awaited, (nfds_t)count, -1) > 0);
+        for (int i = 0; i < count; i++)
+            if (awaited[i].revents)
                 resume(&tasks[i]);
-                paused -= tasks[i].finished;
-            }
-        }
     }
-    for (int i = 0; i < JOBS; i++)
+    for (int i = 0; i < count; i++)
         ASYNC_WAIT_CTX_free(tasks[i].waits);
+}
+
+TEST(async_jobs_overlap_in_one_thread_on_one_link_to_each_node)
+{
+    struct task tasks[JOBS];
+    size_t descriptors = entries_in("/proc/self/fd") - sockets();
+
+    start_jobs(tasks, JOBS);
+    assert_true(count_paused(tasks, JOBS) > 1);
+    assert_in_range(sockets(), 2, NODES);
+    assert_in_range(entries_in("/proc/self/fd"), 0, descriptors + NODES + 1 + 2 * JOBS);
+    finish_jobs(tasks, JOBS);
+    assert_int_equal(entries_in("/proc/self/fd") - sockets(), descriptors);
     ASYNC_cleanup_thread();
+}
+
+/* Nobody resumes the jobs meanwhile, and one of them was reading for the others. */
+TEST(blocking_calls_get_past_paused_jobs)
+{
+    struct task tasks[THREADS];
+
+    start_jobs(tasks, THREADS);
+    assert_true(signs());
+    assert_true(threads_sign());
+    finish_jobs(tasks, THREADS);
+    ASYNC_cleanup_thread();
+}
+
+static void *run_jobs(__attribute__((unused)) void *nothing)
+{
+    struct task tasks[THREADS];
+
+    start_jobs(tasks, THREADS);
+    finish_jobs(tasks, THREADS);
+    ASYNC_cleanup_thread();
+    return NULL;
+}
+
+TEST(jobs_of_several_threads_share_the_links)
+{
+    pthread_t threads[PROCESSES];
+
+    for (int i = 0; i < PROCESSES; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, run_jobs, NULL), 0);
+    for (int i = 0; i < PROCESSES; i++)
+        pthread_join(threads[i], NULL);
+    assert_in_range(sockets(), 2, NODES);
+}
+
+/* As HAProxy does. OpenSSL loses each such job, so this runs in a child, whose leaks are not counted. */
+TEST(dropped_jobs_hold_up_no_other_and_leave_no_descriptor)
+{
+    pid_t child = fork();
+
+    if (child == 0) {
+        struct task tasks[JOBS];
+        size_t descriptors = entries_in("/proc/self/fd") - sockets();
+
+        start_jobs(tasks, JOBS);
+        for (int i = 0; i < JOBS / 2; i++)
+            ASYNC_WAIT_CTX_free(tasks[i].waits);
+        finish_jobs(tasks + JOBS / 2, JOBS / 2);
+        _exit(entries_in("/proc/self/fd") - sockets() != descriptors);
+    }
+    assert_child_succeeds(child);
 }
 
 TEST(loading_signing_and_unloading_leaves_no_descriptor)
@@ -213,7 +363,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(signing_starts_no_thread_and_sets_no_handler),
         cmocka_unit_test(parent_and_child_both_sign_after_a_fork),
         cmocka_unit_test(processes_of_many_threads_share_a_key),
-        cmocka_unit_test(async_jobs_overlap_in_one_thread),
+        cmocka_unit_test(a_child_signs_although_other_threads_were_signing_at_the_fork),
+        cmocka_unit_test(closing_every_descriptor_harms_neither_side),
+        cmocka_unit_test(async_jobs_overlap_in_one_thread_on_one_link_to_each_node),
+        cmocka_unit_test(blocking_calls_get_past_paused_jobs),
+        cmocka_unit_test(jobs_of_several_threads_share_the_links),
+        cmocka_unit_test(dropped_jobs_hold_up_no_other_and_leave_no_descriptor),
         cmocka_unit_test(loading_signing_and_unloading_leaves_no_descriptor),
     };
 

@@ -22,7 +22,19 @@ def test_agreement_at_other_sizes(shared_site, size):
     assert shared_site.host("agreement", key, original, "each_size_*") == 1
 
 
-@pytest.mark.parametrize("case", ["signing_starts_no", "parent_and_child", "async_jobs", "loading_signing"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "signing_starts_no",
+        "parent_and_child",
+        "closing_every",
+        "async_jobs",
+        "blocking_calls",
+        "jobs_of_several",
+        "dropped_jobs",
+        "loading_signing",
+    ],
+)
 def test_hosting(shared_site, case):
     assert shared_site.host("hosting", shared_site.key, shared_site.original, f"{case}*") == 1
 

@@ -1,9 +1,10 @@
 /* Private operations with a split key. Each is one call that blocks until it has a verified result, or at most until
  * the key file's deadline. docs/key-file.md describes how nodes are chosen.
  *
- * Threads may share pools and keys, and a forked child may go on using both, even if other threads were inside a call.
- * Nothing here starts a thread, installs a handler, raises a signal, opens a file or resolves a name. No lock is held
- * during a wait or a hook, and a call needs under 12 KiB of stack.
+ * Threads and coroutines may share pools and keys, and then share their links. A forked child may go on using both,
+ * even if other threads were inside a call. Nothing here starts a thread, installs a handler, raises a signal, opens a
+ * file or resolves a name. No lock is held during a wait or a hook, and a call needs under 12 KiB of stack. While no
+ * call is under way, the host may close any descriptor.
  *
  * After a failure, hermes_error_message() is one line that names the key, and the nodes that failed and why. */
 #pragma once
@@ -43,18 +44,17 @@ const struct key_params *client_key_params(const struct client_key *key);
 struct client_call;
 
 /* For a call that is inside its wait hook and will never return from it, such as one on a coroutine that the host has
- * dropped: gives back its links and memory. Its stack must still be intact. Any thread may do this, once. */
+ * dropped: frees what it holds. Any thread may do this, once. */
 void client_call_abandon(struct client_call *call);
 
 /* Either function may be NULL, and so may the pointer to the whole. */
 struct client_hooks {
     void *context;
 
-    /* Replaces blocking in poll(). Returns once a descriptor may be ready, or after timeout_us; returning early is
-     * harmless, and revents is not used. A descriptor of -1 is to be skipped. Keep none of them after returning: they
-     * go back to the pool. A failure ends the operation with that status. */
-    hermes_status (*wait)(void *context, struct client_call *call, const struct pollfd *fds, size_t count,
-                          uint64_t timeout_us);
+    /* Replaces blocking in poll(). Must return soon after one of the one or two descriptors is readable, since the call
+     * may be reading for the others of its thread. Returning early is harmless. Keep neither descriptor after
+     * returning. A failure ends the operation with that status. */
+    hermes_status (*wait)(void *context, struct client_call *call, const struct pollfd *fds, size_t count);
 
     /* A line for the host's log about a node suspected of a wrong partial, although the operation succeeded.
      * The pool allows one a minute for each node. */

@@ -286,6 +286,17 @@ struct author grant_terms_author(const struct grant *grant, const struct key_id 
 struct author revocation_author(const struct revocation *revocation, const struct key_id *key_id,
                                 const struct admins *admins);
 
-/* HERMES_ERR_DENIED, with the reason, unless the grant allows this now and from there. The caller enforces the rate. */
-HERMES_MUST_USE hermes_status grant_admit(const struct grant *grant, enum permission needed,
-                                          const struct hermes_address *source, uint64_t unix_time);
+enum objection {
+    OBJECTION_NONE,
+    OBJECTION_OPERATION,
+    OBJECTION_EXPIRED,
+    OBJECTION_NETWORK,
+};
+
+/* Why the grant does not allow this now and from there. The caller enforces the rate. */
+HERMES_MUST_USE enum objection grant_objection(const struct grant *grant, enum permission needed,
+                                               const struct hermes_address *source, uint64_t unix_time);
+
+/* HERMES_ERR_DENIED, with the objection in words for the client. */
+HERMES_MUST_USE hermes_status grant_refuse(const struct grant *grant, const char *key_name, enum objection objection,
+                                           enum permission needed, const struct hermes_address *source);

@@ -166,7 +166,8 @@ static hermes_status admit(const struct grant *grant, enum permission needed, co
     struct hermes_address source;
 
     TRY(hermes_address_parse(from, &source));
-    return grant_admit(grant, needed, &source, unix_time);
+    enum objection objection = grant_objection(grant, needed, &source, unix_time);
+    return objection == OBJECTION_NONE ? HERMES_OK : grant_refuse(grant, "site", objection, needed, &source);
 }
 
 TEST(a_grant_limits_operation_time_and_source)
@@ -183,7 +184,8 @@ TEST(a_grant_limits_operation_time_and_source)
     assert_fails(admit(&grant, ALLOW_SIGN, "192.0.2.128:1", 100), HERMES_ERR_DENIED, "expired");
     assert_fails(admit(&grant, ALLOW_DECRYPT, "192.0.2.128:1", 99), HERMES_ERR_DENIED, "\"decrypt\"");
     grant.permissions = ALLOW_TLS;
-    assert_fails(admit(&grant, ALLOW_SIGN, "192.0.2.128:1", 99), HERMES_ERR_DENIED, "\"sign\"");
+    assert_fails(admit(&grant, ALLOW_SIGN, "192.0.2.128:1", 99), HERMES_ERR_DENIED,
+                 "\"sign\"; an admin can run 'hermes grant site web --allow sign'");
 }
 
 TEST(networks_as_people_write_them)

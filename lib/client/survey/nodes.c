@@ -1,0 +1,139 @@
+#include <client/survey.h>
+
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <hermes/clock.h>
+#include <hermes/flow.h>
+
+#include "engine/answers.h"
+#include "survey/fan_out.h"
+
+enum {
+    TLS13_PADDING_SIZE = 64,
+    TRANSCRIPT_SIZE = 32,
+    TRIES = 3, /* an epoch switch can fall into one */
+};
+
+static const char TLS13_CONTEXT[] = "TLS 1.3, server CertificateVerify";
+
+DEFINE_AUTO(struct answers, answers_free)
+
+/* The signature of a TLS handshake that never took place: every grant allows it, and it is good for nothing. */
+static hermes_status write_test_operation(struct hermes_buffer *out, uint8_t *x, const struct key_file *file)
+{
+    const struct key_params *params = &file->membership.roster->params;
+    CLEANUP(hashes_clear) struct hashes hashes = {0};
+    uint8_t message[TLS13_PADDING_SIZE + sizeof TLS13_CONTEXT + TRANSCRIPT_SIZE];
+    struct operation operation = {.kind = OPERATION_TLS_PKCS1, .hash = HASH_SHA256, .data = {message, sizeof message}};
+
+    memset(message, ' ', TLS13_PADDING_SIZE);
+    randombytes_buf(mempcpy(message + TLS13_PADDING_SIZE, TLS13_CONTEXT, sizeof TLS13_CONTEXT), TRANSCRIPT_SIZE);
+    TRY(operation_input(x, &operation, params, &hashes));
+    if (file->permissions == ALLOW_DECRYPT)
+        operation = (struct operation){.kind = OPERATION_RAW, .data = {x, params->size}};
+    operation_write(out, &operation);
+    return hermes_buffer_status(out);
+}
+
+static hermes_status write_request(struct hermes_buffer *out, uint8_t *x, const struct key_file *file)
+{
+    AUTO_BUFFER struct hermes_buffer operation = {0};
+
+    TRY(write_test_operation(&operation, x, file));
+    operate_request_write(out, &(struct operate_request){.key_id = file->membership.roster->key_id,
+                                                         .patience_ms = file->deadline_ms,
+                                                         .operation = hermes_buffer_bytes(&operation)});
+    return hermes_buffer_status(out);
+}
+
+static hermes_status ask_members(struct survey *survey, struct answers *answers, struct hermes_bytes request,
+                                 uint32_t deadline_ms)
+{
+    const struct view *view = answers->view;
+    CLEANUP(fan_out_free) struct fan_out fan_out;
+    struct arrival arrival;
+
+    TRY(fan_out_start(&fan_out, view, view_members(view), request, deadline_ms));
+    for (size_t i = 0; i < view->route_count && view->routes[i].node < survey->count; i++)
+        hermes_address_format(&view->routes[i].id.address, survey->nodes[view->routes[i].node].address);
+    for (;;) {
+        TRY(fan_out_next(&fan_out, &arrival));
+        if (!arrival.route)
+            return HERMES_OK;
+
+        unsigned node = arrival.route->node;
+        if (arrival.answered) {
+            answers_take(answers, node, arrival.status, arrival.reply);
+            fan_out.done |= node_bit(node);
+        } else {
+            answers_unreached(answers, node, arrival.status, hermes_error_message());
+        }
+        hermes_address_format(&arrival.route->id.address, survey->nodes[node].address);
+        survey->nodes[node].latency_us = arrival.latency_us;
+    }
+}
+
+static void fill_in(struct node_report *report, const struct answers *answers, unsigned node, uint32_t deadline_ms)
+{
+    const struct answer *answer = &answers->of[node];
+
+    memcpy(report->name, answers->view->nodes[node].member.name, sizeof report->name);
+    memcpy(report->problem, answer->problem, sizeof report->problem);
+    report->status = answer->status;
+    report->epoch = answer->sharing.epoch;
+    if (answer->outcome == OUTCOME_NONE) {
+        report->status = HERMES_ERR_TIMEOUT;
+        snprintf(report->problem, sizeof report->problem, "no answer in %u ms", deadline_ms);
+    } else if (answers->blamed & node_bit(node)) {
+        report->status = HERMES_ERR_VERIFY;
+        snprintf(report->problem, sizeof report->problem, "suspected of a wrong partial");
+    }
+}
+
+static hermes_status examine(struct survey *survey, const struct view *view, const struct key_file *file)
+{
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    AUTO(answers_free) struct answers *answers = NULL;
+    uint8_t x[KEY_MAX_SIZE];
+    uint8_t y[KEY_MAX_SIZE];
+
+    memset(survey->nodes, 0, sizeof survey->nodes);
+    TRY(write_request(&request, x, file));
+    TRY(answers_new(&answers, view, x, 0));
+    TRY(ask_members(survey, answers, hermes_buffer_bytes(&request), file->deadline_ms));
+    TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
+    survey->can_sign = answers->combined == HERMES_OK;
+    for (unsigned node = 0; node < survey->count; node++)
+        fill_in(&survey->nodes[node], answers, node, file->deadline_ms);
+    return HERMES_OK;
+}
+
+static bool is_worth_repeating(const struct survey *survey)
+{
+    unsigned partials = 0;
+
+    for (size_t i = 0; i < survey->count; i++)
+        partials += survey->nodes[i].status == HERMES_OK;
+    return !survey->can_sign && partials >= survey->threshold;
+}
+
+hermes_status survey_nodes(struct survey *out, const struct key_file *file)
+{
+    AUTO(key_file_free) struct key_file *current = NULL;
+    AUTO(view_release) struct view *view = NULL;
+
+    *out = (struct survey){0};
+    TRY(key_file_new(&current, file));
+    out->key_is_deleted = survey_membership(current, &out->file_is_stale) == HERMES_ERR_NOT_FOUND;
+    if (out->key_is_deleted)
+        return HERMES_OK;
+
+    TRY(view_new(&view, file, &current->membership, NULL));
+    out->threshold = current->membership.roster->threshold;
+    out->count = current->membership.roster->count;
+    for (unsigned tries = 0; tries == 0 || (tries < TRIES && is_worth_repeating(out)); tries++)
+        TRY(examine(out, view, current));
+    return HERMES_OK;
+}
