@@ -1,9 +1,12 @@
-"""Apache goes on while nodes die, freeze, lie, restart or are far away, and is never restarted itself."""
+"""A server goes on while nodes die, freeze, lie, restart or are far away, and is never restarted itself."""
+
+import re
 
 import pytest
 from support import tls
 from support.apache import Apache
 from support.distance import DistantSite
+from support.nginx import Nginx
 from support.processes import wait_until
 from support.site import ServerSite
 
@@ -14,6 +17,14 @@ each_fault = pytest.mark.parametrize("fail, recover", FAULTS.values(), ids=FAULT
 def apache(site, folder, *options):
     conf = site.write_openssl_conf("chosen.cnf", *options) if options else site.openssl_conf
     return Apache(folder / "apache", environment={"OPENSSL_CONF": conf}, tls=site.snippet("apache"))
+
+
+def fetches(server, site):
+    try:
+        tls.fetch(server.port, site.certificate)
+    except OSError:
+        return False
+    return True
 
 
 def go_on(load, count=20):
@@ -92,3 +103,22 @@ def test_distant_nodes_and_silently_dropped_connections(prefix, tmp_path):
             way.delay = 0
             way.forget_connections()
         tls.fetch_many(server.port, site.certificate, 4)
+
+
+def test_a_silent_cluster_is_waited_for_once_and_its_return_is_noticed(site, tmp_path):
+    """One worker, without the module. If each handshake waited for the deadline, these would outlast the test's limit."""
+    conf = site.write_openssl_conf("chosen.cnf", "--deadline", "4s")
+    with Nginx(tmp_path / "nginx", site.key, site.certificate, {"OPENSSL_CONF": conf}, workers=1) as server:
+        tls.fetch_many(server.port, site.certificate, 8)
+        for node in site.nodes[:2]:
+            node.freeze()
+        for _ in range(200):
+            with pytest.raises(OSError, match="INTERNAL_ERROR"):
+                tls.fetch(server.port, site.certificate)
+        first, *later = (line for line in server.output().splitlines() if line.startswith("hermes: "))
+        assert "no answer in 4000 ms" in first
+        assert len(later) == 199 and all(re.search(r"n1, n2: no answer for \d+ s", line) for line in later)
+
+        site["n2"].thaw()
+        wait_until(lambda: fetches(server, site), "a handshake")
+        tls.fetch_many(server.port, site.certificate, 8)
