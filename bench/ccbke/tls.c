@@ -26,12 +26,12 @@ static SSL_CTX *new_context(const char *name)
 {
     EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
     X509 *certificate = X509_new();
+    X509_NAME *subject = X509_NAME_new();
     SSL_CTX *context = SSL_CTX_new(TLS_method());
 
-    INSIST(key && certificate && context);
-    INSIST(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC, (const uint8_t *)name, -1,
-                                      -1, 0) &&
-           X509_set_issuer_name(certificate, X509_get_subject_name(certificate)) &&
+    INSIST(key && certificate && subject && context);
+    INSIST(X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC, (const uint8_t *)name, -1, -1, 0) &&
+           X509_set_subject_name(certificate, subject) && X509_set_issuer_name(certificate, subject) &&
            X509_gmtime_adj(X509_getm_notBefore(certificate), 0) &&
            X509_gmtime_adj(X509_getm_notAfter(certificate), 3600) && X509_set_pubkey(certificate, key) &&
            X509_sign(certificate, key, NULL));
@@ -45,6 +45,7 @@ static SSL_CTX *new_context(const char *name)
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN | SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_read_ahead(context, 1);
+    X509_NAME_free(subject);
     X509_free(certificate);
     EVP_PKEY_free(key);
     return context;

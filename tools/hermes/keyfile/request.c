@@ -11,10 +11,12 @@
 enum {
     HOST_NAME_LIMIT = 253,
     LABEL_LIMIT = 63,
+    BIT_STRING_HEAD_SIZE = 5,
 };
 
 DEFINE_AUTO(X509_REQ, X509_REQ_free)
 DEFINE_AUTO(X509_ALGOR, X509_ALGOR_free)
+DEFINE_AUTO(X509_NAME, X509_NAME_free)
 DEFINE_AUTO(GENERAL_NAMES, GENERAL_NAMES_free)
 DEFINE_AUTO(GENERAL_NAME, GENERAL_NAME_free)
 DEFINE_AUTO(ASN1_BIT_STRING, ASN1_BIT_STRING_free)
@@ -94,8 +96,11 @@ static bool set_names(X509_REQ *request, const struct domains *domains)
     sk_X509_EXTENSION_pop_free(extensions, X509_EXTENSION_free);
     if (!done || !has_subject)
         return done;
-    return X509_NAME_add_entry_by_NID(X509_REQ_get_subject_name(request), NID_commonName, MBSTRING_ASC,
-                                      (const unsigned char *)first, -1, -1, 0);
+
+    AUTO(X509_NAME_free) X509_NAME *subject = X509_NAME_new();
+    return subject &&
+           X509_NAME_add_entry_by_NID(subject, NID_commonName, MBSTRING_ASC, (const unsigned char *)first, -1, -1, 0) &&
+           X509_REQ_set_subject_name(request, subject);
 }
 
 static bool digest_request(uint8_t digest[SHA256_DIGEST_LENGTH], X509_REQ *request)
@@ -108,17 +113,28 @@ static bool digest_request(uint8_t digest[SHA256_DIGEST_LENGTH], X509_REQ *reque
     return done;
 }
 
-static bool set_signature(X509_REQ *request, uint8_t *signature, size_t size)
+/* Only by decoding can every OpenSSL be told that no bits are unused. Version 3 would drop trailing zero bits. */
+static ASN1_BIT_STRING *bit_string(const uint8_t *signature, size_t size)
+{
+    uint8_t der[BIT_STRING_HEAD_SIZE + KEY_MAX_SIZE];
+    uint8_t *end = der;
+    const uint8_t *start = der;
+
+    ASN1_put_object(&end, 0, (int)size + 1, V_ASN1_BIT_STRING, V_ASN1_UNIVERSAL);
+    *end++ = 0;
+    memcpy(end, signature, size);
+    return d2i_ASN1_BIT_STRING(NULL, &start, end + size - der);
+}
+
+static bool set_signature(X509_REQ *request, const uint8_t *signature, size_t size)
 {
     AUTO(X509_ALGOR_free) X509_ALGOR *algorithm = X509_ALGOR_new();
-    AUTO(ASN1_BIT_STRING_free) ASN1_BIT_STRING *bits = ASN1_BIT_STRING_new();
+    AUTO(ASN1_BIT_STRING_free) ASN1_BIT_STRING *bits = bit_string(signature, size);
 
-    if (!algorithm || !bits || !ASN1_BIT_STRING_set(bits, signature, (int)size) ||
+    if (!algorithm || !bits ||
         !X509_ALGOR_set0(algorithm, OBJ_nid2obj(NID_sha256WithRSAEncryption), V_ASN1_NULL, NULL) ||
         !X509_REQ_set1_signature_algo(request, algorithm))
         return false;
-    /* "No bits are unused", or the encoder would drop trailing zero bits. */
-    bits->flags |= ASN1_STRING_FLAG_BITS_LEFT;
     X509_REQ_set0_signature(request, TAKE(bits));
     return true;
 }
