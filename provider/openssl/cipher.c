@@ -1,5 +1,5 @@
-/* Encryption and decryption. Another provider's context for the public key encrypts, and keeps the parameters for both,
- * so that they are spelt and checked as for an ordinary key. */
+/* Encryption, decryption and key encapsulation. Another provider's context for the public key encrypts, and keeps the
+ * parameters for both directions, so that they are spelt and checked as for an ordinary key. */
 #include <openssl/core_names.h>
 #include <openssl/rsa.h>
 #include <string.h>
@@ -103,13 +103,14 @@ static const OSSL_PARAM *gettable_params(__attribute__((unused)) void *context, 
     return gettable;
 }
 
-static hermes_status start(struct cipher *cipher, const struct key *key)
+static hermes_status start(struct cipher *cipher, const struct key *key,
+                           int (*init)(EVP_PKEY_CTX *, const OSSL_PARAM[]))
 {
     REQUIRE(key, HERMES_ERR_INVALID, "there is no key");
     key_copy(&cipher->key, key);
     EVP_PKEY_CTX_free(TAKE(cipher->public));
     TRY(key_public_context(&cipher->public, key));
-    REQUIRE(EVP_PKEY_encrypt_init(cipher->public) > 0, HERMES_ERR_SYSTEM, "no other provider encrypts with RSA");
+    REQUIRE(init(cipher->public, NULL) > 0, HERMES_ERR_SYSTEM, "no other provider encrypts with RSA");
     return HERMES_OK;
 }
 
@@ -117,7 +118,7 @@ static int cipher_init(void *context, void *key, const OSSL_PARAM params[])
 {
     struct cipher *cipher = context;
 
-    return FINISH(cipher->key.provider, start(cipher, key)) && set_params(cipher, params);
+    return FINISH(cipher->key.provider, start(cipher, key, EVP_PKEY_encrypt_init_ex)) && set_params(cipher, params);
 }
 
 static int cipher_encrypt(void *context, unsigned char *out, size_t *size, size_t capacity, const unsigned char *in,
@@ -201,6 +202,7 @@ static hermes_status decrypt_into(const struct cipher *cipher, uint8_t *out, siz
     if (!out)
         return HERMES_OK;
     REQUIRE(capacity >= room, HERMES_ERR_INVALID, "the output buffer needs %zu bytes, and has %zu", room, capacity);
+    REQUIRE(ciphertext.size > 0, HERMES_ERR_INVALID, "the ciphertext is empty");
 
     AUTO_SECRET uint8_t *block = hermes_secret_alloc(cipher->key.params.size);
     REQUIRE_MEMORY(block);
@@ -229,5 +231,63 @@ const OSSL_DISPATCH cipher_functions[] = {
     DISPATCH(ASYM_CIPHER_ENCRYPT, asym_cipher_encrypt, cipher_encrypt),
     DISPATCH(ASYM_CIPHER_DECRYPT_INIT, asym_cipher_decrypt_init, cipher_init),
     DISPATCH(ASYM_CIPHER_DECRYPT, asym_cipher_decrypt, cipher_decrypt),
+    {0, NULL},
+};
+
+/* ---- Key encapsulation. The only kind is RSASVE of SP 800-56B, which is RSA without padding. ---- */
+
+static int kem_init(void *context, void *key, const OSSL_PARAM params[])
+{
+    struct cipher *cipher = context;
+
+    return FINISH(cipher->key.provider, start(cipher, key, EVP_PKEY_encapsulate_init)) && set_params(cipher, params);
+}
+
+static const OSSL_PARAM *kem_settable_params(__attribute__((unused)) void *context,
+                                             __attribute__((unused)) void *provider)
+{
+    static const OSSL_PARAM settable[] = {OSSL_PARAM_utf8_string(OSSL_KEM_PARAM_OPERATION, NULL, 0), OSSL_PARAM_END};
+
+    return settable;
+}
+
+static int kem_encapsulate(void *context, unsigned char *out, size_t *size, unsigned char *secret, size_t *secret_size)
+{
+    const struct cipher *cipher = context;
+
+    return EVP_PKEY_encapsulate(cipher->public, out, size, secret, secret_size);
+}
+
+static hermes_status decapsulate(const struct key *key, uint8_t *secret, size_t capacity, struct hermes_bytes wrapped)
+{
+    TRY(key_check_room(key, capacity));
+    REQUIRE(wrapped.size == key->params.size, HERMES_ERR_INVALID, "the encapsulated key needs %zu bytes, and has %zu",
+            key->params.size, wrapped.size);
+    return remote_decrypt(key, wrapped, secret);
+}
+
+/* A NULL `secret` asks for the size, and a NULL `size` promises enough room. */
+static int kem_decapsulate(void *context, unsigned char *secret, size_t *size, const unsigned char *in, size_t in_size)
+{
+    const struct key *key = &((const struct cipher *)context)->key;
+
+    if (secret &&
+        !FINISH(key->provider, decapsulate(key, secret, size ? *size : key->params.size, HERMES_BYTES(in, in_size))))
+        return 0;
+    if (size)
+        *size = key->params.size;
+    return 1;
+}
+
+const OSSL_DISPATCH kem_functions[] = {
+    DISPATCH(KEM_NEWCTX, kem_newctx, cipher_new),
+    DISPATCH(KEM_FREECTX, kem_freectx, cipher_free),
+    DISPATCH(KEM_DUPCTX, kem_dupctx, cipher_dup),
+    DISPATCH(KEM_SET_CTX_PARAMS, kem_set_ctx_params, set_params),
+    DISPATCH(KEM_SETTABLE_CTX_PARAMS, kem_settable_ctx_params, kem_settable_params),
+    DISPATCH(KEM_ENCAPSULATE_INIT, kem_encapsulate_init, kem_init),
+    DISPATCH(KEM_ENCAPSULATE, kem_encapsulate, kem_encapsulate),
+    DISPATCH(KEM_DECAPSULATE_INIT, kem_decapsulate_init, kem_init),
+    DISPATCH(KEM_DECAPSULATE, kem_decapsulate, kem_decapsulate),
     {0, NULL},
 };

@@ -58,11 +58,12 @@ static int decode(void *provider, OSSL_CORE_BIO *in, __attribute__((unused)) int
     return !key || deliver(object, argument);
 }
 
-static int export_object(__attribute__((unused)) void *provider, const void *reference, size_t size,
-                         OSSL_CALLBACK *callback, void *argument)
+/* OpenSSL asks when it wants the key in another provider, where it would load and then be unable to sign. */
+static int export_object(void *provider, __attribute__((unused)) const void *reference,
+                         __attribute__((unused)) size_t size, __attribute__((unused)) OSSL_CALLBACK *callback,
+                         __attribute__((unused)) void *argument)
 {
-    return size == sizeof(void *) &&
-           keymgmt_export(*(struct key *const *)reference, OSSL_KEYMGMT_SELECT_ALL, callback, argument);
+    return FINISH(provider, FAIL(HERMES_ERR_INVALID, "a split key cannot move to another provider"));
 }
 
 static int does_selection(__attribute__((unused)) void *provider, int selection)

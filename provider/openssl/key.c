@@ -3,6 +3,8 @@
 #include <openssl/core_names.h>
 #include <openssl/param_build.h>
 
+#include "legacy.h"
+
 DEFINE_AUTO(EVP_PKEY, EVP_PKEY_free)
 DEFINE_AUTO(OSSL_PARAM_BLD, OSSL_PARAM_BLD_free)
 
@@ -38,10 +40,12 @@ void key_clear(struct key *key)
 hermes_status key_decode(struct key *key, struct hermes_bytes der)
 {
     const struct runtime *runtime;
-    struct key_file *file;
+    struct key_file *file = NULL;
 
     TRY(provider_runtime(&runtime, key->provider));
-    hermes_status status = key_file_decode(&file, der);
+    hermes_status status = legacy_check_program();
+    if (status == HERMES_OK)
+        status = key_file_decode(&file, der);
     if (status != HERMES_OK) {
         log_line(runtime->log, hermes_error_message()); /* some of OpenSSL's loaders drop a decoder's errors */
         return status;
@@ -51,6 +55,17 @@ hermes_status key_decode(struct key *key, struct hermes_bytes der)
     TRY(client_key_new(&key->split, runtime->pool, file));
     key->params = *client_key_params(key->split);
     return HERMES_OK;
+}
+
+const char *key_name(const struct key *key)
+{
+    return client_key_file(key->split)->membership.roster->name;
+}
+
+void key_log_error(const struct key *key)
+{
+    if (key->split)
+        log_line(key->provider->runtime->log, hermes_error_message());
 }
 
 OSSL_PARAM *key_public_params(const struct key *key)

@@ -29,6 +29,12 @@ void key_clear(struct key *key);
 /* Fills an empty key from the DER of a key file. Needs no network. */
 HERMES_MUST_USE hermes_status key_decode(struct key *key, struct hermes_bytes der);
 
+/* Of a split key. */
+const char *key_name(const struct key *key);
+
+/* Writes the last error to the log, for programs that do not show OpenSSL's errors. Only if the key is split. */
+void key_log_error(const struct key *key);
+
 /* n and e, for OSSL_PARAM_free. NULL if memory runs out. */
 OSSL_PARAM *key_public_params(const struct key *key);
 
@@ -42,6 +48,3 @@ HERMES_MUST_USE hermes_status key_check_room(const struct key *key, size_t capac
 
 /* As hash_named, but an unknown name is a failure. */
 HERMES_MUST_USE hermes_status supported_hash(enum hash_id *out, const char *name);
-
-/* The decoder offers the key manager's export as its own. */
-OSSL_FUNC_keymgmt_export_fn keymgmt_export;

@@ -3,7 +3,7 @@
 #include <openssl/params.h>
 #include <string.h>
 
-#include "key.h"
+#include "legacy.h"
 
 #define PUBLIC_PARAMS OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_N, NULL, 0), OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_E, NULL, 0)
 
@@ -84,13 +84,20 @@ static int keymgmt_import(void *keydata, int selection, const OSSL_PARAM params[
     return 1;
 }
 
-/* Refuses to pass the public half off as a private key: another provider would take it and fail later. */
-int keymgmt_export(void *keydata, int selection, OSSL_CALLBACK *callback, void *argument)
+static void *keymgmt_gen_init(void *provider, __attribute__((unused)) int selection,
+                              __attribute__((unused)) const OSSL_PARAM params[])
+{
+    FINISH(provider, FAIL(HERMES_ERR_INVALID, "this provider makes no keys; use the default one, then 'hermes split'"));
+    return NULL;
+}
+
+/* Gives the public half whatever is asked for. legacy.h says why. */
+static int keymgmt_export(void *keydata, int selection, OSSL_CALLBACK *callback, void *argument)
 {
     const struct key *key = keydata;
 
-    if (key->split && (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY))
-        return 0;
+    if (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY)
+        legacy_explain(key);
 
     AUTO(OSSL_PARAM_free) OSSL_PARAM *params = key_public_params(key);
     return params && callback(params, argument);
@@ -133,6 +140,8 @@ static bool get_param(OSSL_PARAM *param, const struct key *key, const BIGNUM *mo
         AUTO(BN_free) BIGNUM *exponent = BN_new();
         return exponent && BN_set_word(exponent, key->params.exponent) && OSSL_PARAM_set_BN(param, exponent);
     }
+    if (strcmp(param->key, OSSL_PKEY_PARAM_RSA_D) == 0 || strcmp(param->key, OSSL_PKEY_PARAM_RSA_FACTOR1) == 0)
+        legacy_explain(key);
     return true;
 }
 
@@ -149,7 +158,9 @@ static int keymgmt_get_params(void *keydata, OSSL_PARAM params[])
 
 static const char *keymgmt_operation_name(int operation)
 {
-    return operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER ? OPERATION_NAME : NULL;
+    bool ours = operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER || operation == OSSL_OP_KEM;
+
+    return ours ? OPERATION_NAME : NULL;
 }
 
 const OSSL_DISPATCH keymgmt_functions[] = {
@@ -162,6 +173,7 @@ const OSSL_DISPATCH keymgmt_functions[] = {
     DISPATCH(KEYMGMT_VALIDATE, keymgmt_validate, keymgmt_validate),
     DISPATCH(KEYMGMT_IMPORT, keymgmt_import, keymgmt_import),
     DISPATCH(KEYMGMT_IMPORT_TYPES, keymgmt_import_types, keymgmt_public_types),
+    DISPATCH(KEYMGMT_GEN_INIT, keymgmt_gen_init, keymgmt_gen_init),
     DISPATCH(KEYMGMT_EXPORT, keymgmt_export, keymgmt_export),
     DISPATCH(KEYMGMT_EXPORT_TYPES, keymgmt_export_types, keymgmt_public_types),
     DISPATCH(KEYMGMT_GET_PARAMS, keymgmt_get_params, keymgmt_get_params),

@@ -135,25 +135,29 @@ static int get_params(__attribute__((unused)) void *provider, OSSL_PARAM params[
            (!version || OSSL_PARAM_set_utf8_ptr(version, HERMES_VERSION)) && (!status || OSSL_PARAM_set_int(status, 1));
 }
 
-/* libssl takes only a key whose manager is named RSA. */
 static const OSSL_ALGORITHM *query_operation(__attribute__((unused)) void *provider, int operation, int *no_store)
 {
     static const OSSL_ALGORITHM decoders[] = {
-        {"RSA:rsaEncryption", "provider=hermes,input=der,structure=PrivateKeyInfo", decoder_functions}, {NULL}};
-    static const OSSL_ALGORITHM managers[] = {{"RSA:rsaEncryption", "provider=hermes", keymgmt_functions}, {NULL}};
+        {KEY_NAMES, "provider=hermes,input=der,structure=PrivateKeyInfo", decoder_functions}, {NULL}};
+    static const OSSL_ALGORITHM managers[] = {{KEY_NAMES, "provider=hermes", keymgmt_functions}, {NULL}};
     static const OSSL_ALGORITHM signatures[] = {{OPERATION_NAME, "provider=hermes", signature_functions}, {NULL}};
     static const OSSL_ALGORITHM ciphers[] = {{OPERATION_NAME, "provider=hermes", cipher_functions}, {NULL}};
+    static const OSSL_ALGORITHM kems[] = {{OPERATION_NAME, "provider=hermes", kem_functions}, {NULL}};
 
     *no_store = 0;
     switch (operation) {
     case OSSL_OP_DECODER:
         return decoders;
+    case OSSL_OP_ENCODER:
+        return encoders;
     case OSSL_OP_KEYMGMT:
         return managers;
     case OSSL_OP_SIGNATURE:
         return signatures;
     case OSSL_OP_ASYM_CIPHER:
         return ciphers;
+    case OSSL_OP_KEM:
+        return kems;
     default:
         return NULL;
     }
@@ -180,9 +184,11 @@ static bool find_core_functions(struct provider *provider, const OSSL_DISPATCH *
             provider->set_error = OSSL_FUNC_core_vset_error(core);
         else if (core->function_id == OSSL_FUNC_BIO_READ_EX)
             provider->read = OSSL_FUNC_BIO_read_ex(core);
+        else if (core->function_id == OSSL_FUNC_BIO_WRITE_EX)
+            provider->write = OSSL_FUNC_BIO_write_ex(core);
     }
     return provider->get_settings && provider->new_error && provider->set_error_place && provider->set_error &&
-           provider->read;
+           provider->read && provider->write;
 }
 
 __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HANDLE *handle, const OSSL_DISPATCH *in,

@@ -10,6 +10,9 @@
 
 #include "log.h"
 
+/* libssl takes only a key whose manager is named RSA. */
+#define KEY_NAMES "RSA:rsaEncryption"
+
 /* Other providers' RSA operations must never be chosen for a split key, nor ours for their keys. */
 #define OPERATION_NAME "HERMES-RSA"
 #define OTHER_PROVIDERS "provider!=hermes"
@@ -34,7 +37,9 @@ struct provider {
     OSSL_FUNC_core_set_error_debug_fn *set_error_place;
     OSSL_FUNC_core_vset_error_fn *set_error;
     OSSL_FUNC_BIO_read_ex_fn *read;
+    OSSL_FUNC_BIO_write_ex_fn *write;
     _Atomic(struct runtime *) runtime;
+    _Atomic bool explained; /* see legacy_explain */
 };
 
 /* Starts the runtime at the first call. It lives until the provider is unloaded. */
@@ -44,7 +49,9 @@ HERMES_MUST_USE hermes_status provider_runtime(const struct runtime **out, struc
 #define FINISH(provider, status) provider_finish((provider), (status), __func__)
 int provider_finish(const struct provider *provider, hermes_status status, const char *function);
 
+extern const OSSL_ALGORITHM encoders[];
 extern const OSSL_DISPATCH cipher_functions[];
 extern const OSSL_DISPATCH decoder_functions[];
+extern const OSSL_DISPATCH kem_functions[];
 extern const OSSL_DISPATCH keymgmt_functions[];
 extern const OSSL_DISPATCH signature_functions[];

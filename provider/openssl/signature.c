@@ -166,9 +166,11 @@ static int verify_init(void *context, void *key, const OSSL_PARAM params[])
 static int digest_sign_init(void *context, const char *hash, void *key, const OSSL_PARAM params[])
 {
     struct signature *signature = context;
+    hermes_status status = start(signature, key, false, hash, params);
 
-    return FINISH(signature->key.provider, start(signature, key, false, hash, params)) &&
-           FINISH(signature->key.provider, start_hashing(signature));
+    if (status != HERMES_OK)
+        key_log_error(&signature->key); /* such as MD5, which `openssl spkac` asks for and then shows no error */
+    return FINISH(signature->key.provider, status) && FINISH(signature->key.provider, start_hashing(signature));
 }
 
 static int digest_verify_init(void *context, const char *hash, void *key, const OSSL_PARAM params[])

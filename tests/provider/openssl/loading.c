@@ -53,11 +53,13 @@ TEST(only_the_public_half_can_be_exported)
     AUTO(OSSL_PARAM_free) OSSL_PARAM *params = NULL;
     AUTO(BIO_free) BIO *out = BIO_new(BIO_s_mem());
 
-    assert_int_equal(EVP_PKEY_todata(split, EVP_PKEY_KEYPAIR, &params), 0);
+    assert_int_equal(EVP_PKEY_todata(split, EVP_PKEY_KEYPAIR, &params), 1);
+    assert_string_equal(params[0].key, OSSL_PKEY_PARAM_RSA_N);
+    assert_string_equal(params[1].key, OSSL_PKEY_PARAM_RSA_E);
+    assert_null(params[2].key);
     assert_int_equal(PEM_write_bio_PrivateKey(out, split, NULL, NULL, 0, NULL, NULL), 0);
-    assert_int_equal(EVP_PKEY_todata(split, EVP_PKEY_PUBLIC_KEY, &params), 1);
+    assert_error("no private key to write");
     assert_int_equal(PEM_write_bio_PUBKEY(out, split), 1);
-    ERR_clear_error();
 }
 
 static void assert_ordinary(EVP_PKEY *key)
