@@ -9,14 +9,16 @@ static bool program_is(const char *name)
     return strcmp(program_invocation_short_name, name) == 0;
 }
 
-/* OpenSSH copies each private number unchecked, and loads a key with the same call as nginx. Only its name tells. */
+/* OpenSSH copies each private number unchecked, and OpenDKIM frees a key twice when it cannot sign. They load a key
+ * with the same calls as nginx, so only their names tell. */
 hermes_status legacy_check_program(void)
 {
-    static const char *const openssh[] = {"ssh", "ssh-add", "ssh-keygen", "ssh-keysign", "sshd"};
+    static const char *const fragile[] = {"opendkim",   "opendkim-testmsg", "ssh", "ssh-add",
+                                          "ssh-keygen", "ssh-keysign",      "sshd"};
 
-    for (size_t i = 0; i < COUNT_OF(openssh); i++) {
-        REQUIRE(!program_is(openssh[i]), HERMES_ERR_INVALID,
-                "OpenSSH needs the whole private key, so it cannot use a Hermes key file");
+    for (size_t i = 0; i < COUNT_OF(fragile); i++) {
+        REQUIRE(!program_is(fragile[i]), HERMES_ERR_INVALID,
+                "%s needs the whole private key, so it cannot use a Hermes key file", fragile[i]);
     }
     return HERMES_OK;
 }

@@ -115,6 +115,8 @@ ANSWERED = [
     "rsautl -encrypt -inkey KEY -in text | rsautl -decrypt -inkey KEY",
     "rsautl -decrypt -inkey KEY -in pkcs1",
     "rsautl -decrypt -inkey KEY -in oaep -oaep",
+    "cmp -config /dev/null -cmd cr -cert ca.crt -key KEY -trusted ca.crt -use_mock_srv "
+    "-srv_cert ca.crt -srv_key KEY -srv_trusted ca.crt -rsp_cert tsa.crt -verbosity 3 -certout /dev/stdout",
     "spkac -key KEY -challenge word -digest sha256",
 ]
 if VERSION >= (3, 5):
