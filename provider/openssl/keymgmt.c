@@ -124,12 +124,23 @@ static const OSSL_PARAM *keymgmt_gettable_params(__attribute__((unused)) void *p
     return gettable;
 }
 
+/* The default provider's estimate, from SP 800-56B, by which libssl sizes its DH group. It rises by 8 at each step. */
+static int security_bits(int bits)
+{
+    static const int steps[] = {2301, 2671, 3076, 3514, 3991, 4502, 5054, 5642, 6274, 6947, 7681};
+    int strength = BN_security_bits(bits < KEY_MIN_BITS ? bits : KEY_MIN_BITS, -1);
+
+    for (size_t i = 0; i < COUNT_OF(steps) && bits >= steps[i]; i++)
+        strength += 8;
+    return strength;
+}
+
 static bool get_param(OSSL_PARAM *param, const struct key *key, const BIGNUM *modulus)
 {
     if (strcmp(param->key, OSSL_PKEY_PARAM_BITS) == 0)
         return OSSL_PARAM_set_int(param, BN_num_bits(modulus));
     if (strcmp(param->key, OSSL_PKEY_PARAM_SECURITY_BITS) == 0)
-        return OSSL_PARAM_set_int(param, BN_security_bits(BN_num_bits(modulus), -1));
+        return OSSL_PARAM_set_int(param, security_bits(BN_num_bits(modulus)));
     if (strcmp(param->key, OSSL_PKEY_PARAM_MAX_SIZE) == 0)
         return OSSL_PARAM_set_size_t(param, key->params.size);
     if (strcmp(param->key, OSSL_PKEY_PARAM_DEFAULT_DIGEST) == 0)

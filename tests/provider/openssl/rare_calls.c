@@ -133,6 +133,28 @@ TEST(a_signature_gives_back_its_digest)
     assert_same_block(&found, &digest);
 }
 
+static int strength(const char *provider, int bits)
+{
+    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *importer = EVP_PKEY_CTX_new_from_name(NULL, "RSA", provider);
+    AUTO(BN_free) BIGNUM *modulus = BN_new();
+    AUTO(EVP_PKEY_free) EVP_PKEY *key = NULL;
+    uint8_t native[BLOCK_MAX];
+    unsigned exponent = RSA_F4;
+    OSSL_PARAM params[] = {OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_N, native, sizeof native),
+                           OSSL_PARAM_uint(OSSL_PKEY_PARAM_RSA_E, &exponent), OSSL_PARAM_END};
+
+    assert_true(BN_set_bit(modulus, bits - 1) && BN_bn2nativepad(modulus, native, sizeof native) > 0);
+    assert_int_equal(EVP_PKEY_fromdata_init(importer), 1);
+    assert_int_equal(EVP_PKEY_fromdata(importer, &key, EVP_PKEY_PUBLIC_KEY, params), 1);
+    return EVP_PKEY_get_security_bits(key);
+}
+
+TEST(every_size_has_the_strength_of_an_ordinary_key)
+{
+    for (int bits = 2048; bits <= 8192; bits++)
+        assert_int_equal(strength("provider=hermes", bits), strength("provider=default", bits));
+}
+
 TEST(a_key_is_no_pattern_for_new_ones)
 {
     AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, split, NULL);
@@ -238,6 +260,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(every_encoder_writes_the_public_key_and_refuses_the_private_one),
         cmocka_unit_test(key_encapsulation_agrees_both_ways),
         cmocka_unit_test(a_signature_gives_back_its_digest),
+        cmocka_unit_test(every_size_has_the_strength_of_an_ordinary_key),
         cmocka_unit_test(a_key_is_no_pattern_for_new_ones),
         cmocka_unit_test(the_old_structure_is_a_public_key),
         cmocka_unit_test(a_key_still_signs_after_it_was_taken_apart),

@@ -226,7 +226,7 @@ def test_an_empty_ciphertext_is_an_error(desk, mode):
 
 def test_calls_that_no_subcommand_makes(shared_site):
     passed = shared_site.host("rare_calls", shared_site.key_for("sign,decrypt"), shared_site.original)
-    assert passed == (8 if VERSION >= (3, 4) else 7)
+    assert passed == (9 if VERSION >= (3, 4) else 8)
 
 
 def test_hermes_itself_works_with_this_openssl(shared_site):
