@@ -3,7 +3,7 @@
 #include <openssl/params.h>
 #include <string.h>
 
-#include "key.h"
+#include "legacy.h"
 
 #define PUBLIC_PARAMS OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_N, NULL, 0), OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_E, NULL, 0)
 
@@ -84,13 +84,20 @@ static int keymgmt_import(void *keydata, int selection, const OSSL_PARAM params[
     return 1;
 }
 
-/* Refuses to pass the public half off as a private key: another provider would take it and fail later. */
-int keymgmt_export(void *keydata, int selection, OSSL_CALLBACK *callback, void *argument)
+static void *keymgmt_gen_init(void *provider, __attribute__((unused)) int selection,
+                              __attribute__((unused)) const OSSL_PARAM params[])
+{
+    FINISH(provider, FAIL(HERMES_ERR_INVALID, "this provider makes no keys; use the default one, then 'hermes split'"));
+    return NULL;
+}
+
+/* Gives the public half whatever is asked for. legacy.h says why. */
+static int keymgmt_export(void *keydata, int selection, OSSL_CALLBACK *callback, void *argument)
 {
     const struct key *key = keydata;
 
-    if (key->split && (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY))
-        return 0;
+    if (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY)
+        legacy_explain(key);
 
     AUTO(OSSL_PARAM_free) OSSL_PARAM *params = key_public_params(key);
     return params && callback(params, argument);
@@ -117,12 +124,23 @@ static const OSSL_PARAM *keymgmt_gettable_params(__attribute__((unused)) void *p
     return gettable;
 }
 
+/* The default provider's estimate, from SP 800-56B, by which libssl sizes its DH group. It rises by 8 at each step. */
+static int security_bits(int bits)
+{
+    static const int steps[] = {2301, 2671, 3076, 3514, 3991, 4502, 5054, 5642, 6274, 6947, 7681};
+    int strength = BN_security_bits(bits < KEY_MIN_BITS ? bits : KEY_MIN_BITS, -1);
+
+    for (size_t i = 0; i < COUNT_OF(steps) && bits >= steps[i]; i++)
+        strength += 8;
+    return strength;
+}
+
 static bool get_param(OSSL_PARAM *param, const struct key *key, const BIGNUM *modulus)
 {
     if (strcmp(param->key, OSSL_PKEY_PARAM_BITS) == 0)
         return OSSL_PARAM_set_int(param, BN_num_bits(modulus));
     if (strcmp(param->key, OSSL_PKEY_PARAM_SECURITY_BITS) == 0)
-        return OSSL_PARAM_set_int(param, BN_security_bits(BN_num_bits(modulus), -1));
+        return OSSL_PARAM_set_int(param, security_bits(BN_num_bits(modulus)));
     if (strcmp(param->key, OSSL_PKEY_PARAM_MAX_SIZE) == 0)
         return OSSL_PARAM_set_size_t(param, key->params.size);
     if (strcmp(param->key, OSSL_PKEY_PARAM_DEFAULT_DIGEST) == 0)
@@ -133,6 +151,8 @@ static bool get_param(OSSL_PARAM *param, const struct key *key, const BIGNUM *mo
         AUTO(BN_free) BIGNUM *exponent = BN_new();
         return exponent && BN_set_word(exponent, key->params.exponent) && OSSL_PARAM_set_BN(param, exponent);
     }
+    if (strcmp(param->key, OSSL_PKEY_PARAM_RSA_D) == 0 || strcmp(param->key, OSSL_PKEY_PARAM_RSA_FACTOR1) == 0)
+        legacy_explain(key);
     return true;
 }
 
@@ -149,7 +169,9 @@ static int keymgmt_get_params(void *keydata, OSSL_PARAM params[])
 
 static const char *keymgmt_operation_name(int operation)
 {
-    return operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER ? OPERATION_NAME : NULL;
+    bool ours = operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER || operation == OSSL_OP_KEM;
+
+    return ours ? OPERATION_NAME : NULL;
 }
 
 const OSSL_DISPATCH keymgmt_functions[] = {
@@ -162,6 +184,7 @@ const OSSL_DISPATCH keymgmt_functions[] = {
     DISPATCH(KEYMGMT_VALIDATE, keymgmt_validate, keymgmt_validate),
     DISPATCH(KEYMGMT_IMPORT, keymgmt_import, keymgmt_import),
     DISPATCH(KEYMGMT_IMPORT_TYPES, keymgmt_import_types, keymgmt_public_types),
+    DISPATCH(KEYMGMT_GEN_INIT, keymgmt_gen_init, keymgmt_gen_init),
     DISPATCH(KEYMGMT_EXPORT, keymgmt_export, keymgmt_export),
     DISPATCH(KEYMGMT_EXPORT_TYPES, keymgmt_export_types, keymgmt_public_types),
     DISPATCH(KEYMGMT_GET_PARAMS, keymgmt_get_params, keymgmt_get_params),
