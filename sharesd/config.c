@@ -8,7 +8,7 @@
 #include <hermes/clock.h>
 #include <hermes/file.h>
 #include <hermes/flow.h>
-#include <threshold/node.h>
+#include <node/node.h>
 
 enum {
     CONFIG_FILE_LIMIT = 1024 * 1024,

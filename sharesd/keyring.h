@@ -1,7 +1,7 @@
 /* The event loop's view of what the node has published: the state of each key, and who is who. */
 #pragma once
 
-#include <threshold/key_state.h>
+#include <node/key_state.h>
 
 enum standing {
     STANDING_CLUSTER, /* an admin, or a member of some key */

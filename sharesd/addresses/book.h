@@ -5,7 +5,7 @@
  *     version u8 | for each sighting: credential (32) | client text | address (16) | Unix time u64 */
 #pragma once
 
-#include <threshold/objects.h>
+#include <cluster/objects.h>
 
 enum {
     ADDRESSES_PER_CREDENTIAL = 16,

@@ -1,8 +1,8 @@
 /* Calls to other nodes. It runs on the event loop. */
 #pragma once
 
+#include <cluster/objects.h>
 #include <hermes/graphene_identity.h>
-#include <threshold/objects.h>
 
 #include "mailbox.h"
 

@@ -1,7 +1,7 @@
 #include "network/reply.h"
 
+#include <cluster/messages.h>
 #include <hermes/flow.h>
-#include <threshold/messages.h>
 
 void reply_send(struct graphene_call *call, const struct hermes_buffer *reply)
 {

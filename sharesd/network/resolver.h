@@ -1,7 +1,7 @@
 /* Members' addresses, for the event loop. Host names are looked up on another thread, and nobody waits for that. */
 #pragma once
 
-#include <threshold/objects.h>
+#include <cluster/objects.h>
 
 enum {
     ROUTE_LIMIT = 16

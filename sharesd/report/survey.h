@@ -2,7 +2,7 @@
  * no share, so it may be kept. */
 #pragma once
 
-#include <threshold/node.h>
+#include <node/node.h>
 
 enum key_figure {
     FIGURE_THRESHOLD,

@@ -2,8 +2,8 @@
  * requests. It has no lock and no clock. */
 #pragma once
 
-#include <threshold/identity.h>
-#include <threshold/share.h>
+#include <cluster/identity.h>
+#include <keytype/share.h>
 
 #include "mailbox.h"
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <cluster/messages.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
-#include <threshold/messages.h>
 
 #include "network/reply.h"
 #include "process.h"

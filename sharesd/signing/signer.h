@@ -2,7 +2,7 @@
 #pragma once
 
 #include <hermes/graphene_server.h>
-#include <threshold/operation.h>
+#include <keytype/operation.h>
 
 #include "addresses/watch.h"
 #include "signing/access.h"

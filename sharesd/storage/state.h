@@ -1,7 +1,7 @@
 /* What a node keeps in its store: its identity, the admin list and its keys. */
 #pragma once
 
-#include <threshold/node.h>
+#include <node/node.h>
 
 #include "storage/store.h"
 

@@ -6,13 +6,13 @@
 #include <string.h>
 
 #include <client/key_file.h>
+#include <cluster/messages.h>
 #include <hermes/cli.h>
 #include <hermes/clock.h>
 #include <hermes/file.h>
 #include <hermes/flow.h>
 #include <hermes/graphene.h>
-#include <threshold/messages.h>
-#include <threshold/operation.h>
+#include <keytype/operation.h>
 
 enum {
     COUNT_LIMIT = 100000,

@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include <threshold/node.h>
+#include <node/node.h>
 
 enum {
     MODULUS_SIZE = 256

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include <threshold/node.h>
+#include <node/node.h>
 
 #include "config.h"
 

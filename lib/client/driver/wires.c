@@ -4,9 +4,9 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
+#include <cluster/messages.h>
 #include <hermes/clock.h>
 #include <hermes/graphene_client.h>
-#include <threshold/messages.h>
 
 enum {
     FRAME_LIMIT = 8 * KEY_MAX_SIZE, /* ample for an operation or a partial, and all that a node can make us hold */

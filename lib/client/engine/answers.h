@@ -2,7 +2,7 @@
  * misbehaved, and what to tell the user. Nodes are positions in the view. */
 #pragma once
 
-#include <threshold/messages.h>
+#include <cluster/messages.h>
 
 #include <client/survey.h>
 

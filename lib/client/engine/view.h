@@ -3,7 +3,7 @@
 
 #include <hermes/flow.h>
 #include <hermes/graphene_identity.h>
-#include <threshold/combine.h>
+#include <keytype/combine.h>
 
 #include "key_file/membership.h"
 

@@ -1,7 +1,7 @@
 #include "key_file/membership.h"
 
+#include <cluster/messages.h>
 #include <hermes/flow.h>
-#include <threshold/messages.h>
 
 struct membership membership_keep(const struct membership *membership)
 {

@@ -1,6 +1,6 @@
 # The engine runs on a simulated network and clock, so that its choices can be tested exactly.
 add_library(client-world OBJECT world.c world_driver.c)
-target_include_directories(client-world PUBLIC ${PROJECT_SOURCE_DIR}/tests/lib/threshold/rsa
+target_include_directories(client-world PUBLIC ${PROJECT_SOURCE_DIR}/tests/lib/keytype/rsa
                                                ${PROJECT_SOURCE_DIR}/lib/client)
 target_link_libraries(client-world PUBLIC hermes-client hermes-graphene rsa-fixture)
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <client/survey.h>
-#include <threshold/messages.h>
+#include <cluster/messages.h>
 
 #include "fixture.h"
 

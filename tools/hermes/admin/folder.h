@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include <threshold/messages.h>
+#include <cluster/messages.h>
 
 #include "admin/records.h"
 #include "admin/vault.h"

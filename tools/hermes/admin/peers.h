@@ -1,7 +1,7 @@
 /* Links to the nodes, and rounds of requests that go to all of them at once. */
 #pragma once
 
-#include <threshold/messages.h>
+#include <cluster/messages.h>
 
 enum {
     TROUBLE_SIZE = 256,

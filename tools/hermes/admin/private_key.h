@@ -1,7 +1,7 @@
 /* A whole RSA key, for the moment that it takes to split it. */
 #pragma once
 
-#include <threshold/scheme.h>
+#include <keytype/scheme.h>
 
 #include "admin/passphrase.h"
 

@@ -1,7 +1,7 @@
 /* What an admin folder knows of its cluster, apart from keys. None of it is secret. */
 #pragma once
 
-#include <threshold/objects.h>
+#include <cluster/objects.h>
 
 struct recorded_node {
     struct member member; /* its name, identity and addresses */

@@ -3,7 +3,7 @@
 
 #include <sodium.h>
 
-#include <threshold/identity.h>
+#include <cluster/identity.h>
 
 #include "admin/passphrase.h"
 

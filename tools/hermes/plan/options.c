@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include <cluster/objects.h>
 #include <hermes/cli.h>
-#include <threshold/objects.h>
 
 enum {
     DEFAULT_REFRESH_SECONDS = 60

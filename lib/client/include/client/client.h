@@ -13,7 +13,7 @@
 
 #include <client/key_file.h>
 #include <hermes/flow.h>
-#include <threshold/unpad.h>
+#include <keytype/unpad.h>
 
 /* Links, the health of nodes and the newest member lists. Keep one for as long as the process lives. */
 struct client_pool;

@@ -2,8 +2,8 @@
  * docs/key-file.md has the format. Only key_file_read touches a file, and only key_file_resolve the resolver. */
 #pragma once
 
+#include <cluster/objects.h>
 #include <hermes/flow.h>
-#include <threshold/objects.h>
 
 enum {
     KEY_FILE_MAX_SIZE = 1024 * 1024,

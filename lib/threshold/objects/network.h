@@ -1,8 +1,0 @@
-#pragma once
-
-#include <threshold/objects.h>
-
-/* The prefix fits, and no bit beyond it is set. */
-bool network_valid(const struct network *network);
-
-bool network_contains(const struct network *network, const struct hermes_address *source);
