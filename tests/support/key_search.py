@@ -1,4 +1,4 @@
-"""Searching files and memory for the secret numbers of an RSA key."""
+"""Searching files and memory for the secret numbers of a private key."""
 
 import base64
 import contextlib
@@ -13,10 +13,14 @@ WINDOW = 16
 def secrets_of(ordinary_key):
     """Pieces of each secret number, as DER, big-number libraries and text hold it."""
     numbers = serialization.load_pem_private_key(Path(ordinary_key).read_bytes(), None).private_numbers()
+    names = ("private_value",) if hasattr(numbers, "private_value") else ("d", "p", "q", "dmp1", "dmq1", "iqmp")
+    return pieces_of({name: getattr(numbers, name) for name in names})
+
+
+def pieces_of(numbers):
     secrets = {}
-    for name in ("d", "p", "q", "dmp1", "dmq1", "iqmp"):
-        value = getattr(numbers, name)
-        piece = value.to_bytes((value.bit_length() + 7) // 8, "big")[-2 * WINDOW : -WINDOW]
+    for name, value in numbers.items():
+        piece = value.to_bytes(max(2 * WINDOW, (value.bit_length() + 7) // 8), "big")[-2 * WINDOW : -WINDOW]
         texts = (piece.hex(), piece.hex().upper(), str(value)[: 2 * WINDOW])
         secrets[name] = (piece, piece[::-1], *(text.encode() for text in texts))
     return secrets

@@ -19,9 +19,9 @@ OTHER_BUILD = os.environ.get("HERMES_PROVIDER_BUILD")
 class Site(Cluster):
     """`original` is split as "web"; `key` is the key file of a client that may sign."""
 
-    def __init__(self, prefix, folder, nodes=3, threshold=2):
+    def __init__(self, prefix, folder, nodes=3, threshold=2, original=KEYS / "rsa-2048.pem"):
         super().__init__(prefix, folder, nodes)
-        self.original, self.threshold = KEYS / "rsa-2048.pem", threshold
+        self.original, self.threshold = original, threshold
 
     def __enter__(self):
         super().__enter__()
