@@ -285,7 +285,8 @@ static hermes_status check_test_values(const struct certificate *certificate, co
 
     for (size_t i = 0; i < certificate->count; i++) {
         const struct ack *ack = &certificate->acks[i];
-        REQUIRE(ack->proof.size == roster->params.size, HERMES_ERR_VERIFY, "a test value has the wrong length");
+        REQUIRE(ack->proof.size == test_value_size(&roster->params), HERMES_ERR_VERIFY,
+                "a test value has the wrong length");
         values[i] = (struct partial){ack->index, ack->proof.data};
     }
     return sharing_check(scheme, proof_context(&certificate->id), roster->threshold, values, certificate->count);

@@ -11,15 +11,16 @@
 struct key_id key_id_of(const struct signing_key *root, const struct key_params *params)
 {
     static const char label[] = "hermes/1 key id";
-    uint64_t exponent = htobe64(params->exponent);
+    struct public_half half = key_public_half(params);
+    uint64_t number = htobe64(half.number);
     crypto_generichash_state hash;
     struct key_id id;
 
     crypto_generichash_init(&hash, NULL, 0, sizeof id.bytes);
     crypto_generichash_update(&hash, (const uint8_t *)label, sizeof label);
     crypto_generichash_update(&hash, root->bytes, sizeof root->bytes);
-    crypto_generichash_update(&hash, (const uint8_t *)&exponent, sizeof exponent);
-    crypto_generichash_update(&hash, params->modulus, params->size);
+    crypto_generichash_update(&hash, (const uint8_t *)&number, sizeof number);
+    crypto_generichash_update(&hash, half.bytes.data, half.bytes.size);
     crypto_generichash_final(&hash, id.bytes, sizeof id.bytes);
     return id;
 }
@@ -84,15 +85,13 @@ static hermes_status check_roster(const struct roster *roster)
 
     REQUIRE(roster->threshold >= 2 && roster->threshold <= roster->count, HERMES_ERR_INVALID,
             "the threshold must be from 2 to the number of nodes (%zu), not %u", roster->count, roster->threshold);
-    REQUIRE(roster->params.mode != SHARING_ADDITIVE || roster->threshold == roster->count, HERMES_ERR_INVALID,
-            "the threshold of an additive key is its number of nodes");
     REQUIRE(roster->quorum >= roster->threshold && roster->quorum <= roster->count, HERMES_ERR_INVALID,
             "the quorum must be from the threshold (%u) to the number of nodes (%zu), not %u", roster->threshold,
             roster->count, roster->quorum);
     REQUIRE(roster->refresh_ms >= REFRESH_MIN_MS, HERMES_ERR_INVALID, "the refresh period must be at least 1s");
     for (size_t i = 0; i < roster->count; i++)
         TRY(check_member(roster, &roster->members[i]));
-    return HERMES_OK;
+    return sharing_shape_check(&roster->params, roster_shape(roster));
 }
 
 hermes_status roster_sign(struct roster **out, const struct roster *draft, const struct signing_key *root,
@@ -103,10 +102,7 @@ hermes_status roster_sign(struct roster **out, const struct roster *draft, const
     TRY(check_roster(draft));
     envelope_begin(&encoded, OBJECT_ROSTER, draft->envelope.stamp.version);
     hermes_write_text(&encoded, draft->name);
-    hermes_write_u8(&encoded, draft->params.mode);
-    hermes_write_u8(&encoded, draft->params.index_limit);
-    hermes_write_u64(&encoded, draft->params.exponent);
-    hermes_write_field16(&encoded, HERMES_BYTES(draft->params.modulus, draft->params.size));
+    key_params_write(&encoded, &draft->params);
     hermes_write_u8(&encoded, (uint8_t)draft->threshold);
     hermes_write_u8(&encoded, (uint8_t)draft->quorum);
     hermes_write_u32(&encoded, draft->refresh_ms);
@@ -121,17 +117,6 @@ hermes_status roster_sign(struct roster **out, const struct roster *draft, const
     }
     TRY(envelope_seal(&encoded, OBJECT_ROSTER, root, admin));
     return roster_parse(out, root, hermes_buffer_bytes(&encoded));
-}
-
-static hermes_status read_params(struct key_params *params, struct hermes_reader *in)
-{
-    params->mode = hermes_read_u8(in);
-    params->index_limit = hermes_read_u8(in);
-    params->exponent = hermes_read_u64(in);
-    params->size = hermes_read_u16(in);
-    REQUIRE(params->size <= KEY_MAX_SIZE, HERMES_ERR_LIMIT, "the key has more than %d bits", KEY_MAX_BITS);
-    hermes_read(in, params->modulus, params->size);
-    return HERMES_OK;
 }
 
 static hermes_status read_members(struct roster *roster, struct hermes_reader *in)
@@ -162,7 +147,7 @@ hermes_status roster_parse(struct roster **out, const struct signing_key *root, 
     REQUIRE_MEMORY(roster);
     TRY(envelope_open(&roster->envelope, &in, OBJECT_ROSTER, root, encoded));
     hermes_read_text(&in, roster->name, sizeof roster->name);
-    TRY(read_params(&roster->params, &in));
+    TRY(key_params_read(&roster->params, &in));
     roster->threshold = hermes_read_u8(&in);
     roster->quorum = hermes_read_u8(&in);
     roster->refresh_ms = hermes_read_u32(&in);

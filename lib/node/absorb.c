@@ -142,7 +142,7 @@ static hermes_status take_policy(struct intake *intake)
 /* The name of a sharing of format 1 does not fix its shares, so a pending one has to be tested. */
 static bool fits_test_values(const struct record *record, const struct certificate *certificate)
 {
-    uint8_t own[KEY_MAX_SIZE];
+    uint8_t own[TEST_VALUE_MAX_SIZE];
     struct partial values[INDEX_MAX] = {{record->index, own}};
     size_t count = 1;
 

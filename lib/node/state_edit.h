@@ -5,7 +5,6 @@
 #include <node/key_state.h>
 
 DEFINE_AUTO(struct key_state, key_state_release)
-DEFINE_AUTO(struct share, share_release)
 
 void record_release(const struct record *record);
 #define AUTO_RECORD CLEANUP(record_release)

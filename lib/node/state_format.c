@@ -39,7 +39,7 @@ static hermes_status read_record(struct key_state *state, struct hermes_reader *
     params.mode = hermes_read_u8(in);
     params.index_limit = hermes_read_u8(in);
     if (format == TEST_VALUE_FORMAT)
-        hermes_read_view(in, params.size);
+        hermes_read_view(in, test_value_size(&params));
     struct hermes_bytes encoded = hermes_read_field16(in);
     TRY(hermes_reader_status(in, "a stored share"));
     REQUIRE(record.index >= 1 && record.index <= params.index_limit, HERMES_ERR_MALFORMED,

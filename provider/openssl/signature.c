@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <hermes/bytes.h>
+#include <keytype/rsa.h>
 
 #include "remote.h"
 #include "signature_scheme.h"

@@ -4,6 +4,8 @@
 #include <openssl/rsa.h>
 #include <string.h>
 
+#include <keytype/rsa.h>
+
 /* As long as the digest, if that fits. OpenSSL 3.1 brought it in as the default. */
 #define SALT_DIGEST_OR_LESS (-4)
 #define OPENSSL_3_1 0x30100000UL

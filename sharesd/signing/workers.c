@@ -4,6 +4,7 @@
 
 #include <hermes/clock.h>
 #include <hermes/flow.h>
+#include <keytype/rsa.h>
 
 #include "config.h"
 #include "process.h"

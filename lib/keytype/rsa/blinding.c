@@ -17,10 +17,10 @@ static hermes_status invert_secret(mp_limb_t *inverse, const struct scheme *sche
 
     REQUIRE_MEMORY(t);
     residue_random(t, scheme);
-    TRY(hermes_modmul(scheme->modulus, inverse, r, t));
+    TRY(hermes_modmul(scheme->rsa->modulus, inverse, r, t));
     ct_publish(inverse, residue_size(scheme));
     TRY(residue_invert_var(inverse, scheme));
-    return hermes_modmul(scheme->modulus, inverse, inverse, t);
+    return hermes_modmul(scheme->rsa->modulus, inverse, inverse, t);
 }
 
 hermes_status blinding_new(struct blinding **out, uint8_t *x, struct scheme *scheme, struct hermes_bytes ciphertext)
@@ -31,17 +31,17 @@ hermes_status blinding_new(struct blinding **out, uint8_t *x, struct scheme *sch
 
     REQUIRE(blinding && r && c, HERMES_ERR_MEMORY, "out of memory");
     blinding->scheme = scheme_keep(scheme);
-    hermes_limbs_from_bytes(c, scheme->limbs, ciphertext.data, ciphertext.size);
+    hermes_limbs_from_bytes(c, scheme->rsa->limbs, ciphertext.data, ciphertext.size);
     REQUIRE(ciphertext.size <= scheme->params.size && residue_is_reduced(scheme, c), HERMES_ERR_INVALID,
             "the ciphertext is too large for this key");
 
     residue_random(r, scheme);
-    if (mpn_zero_p(c, (mp_size_t)scheme->limbs))
+    if (mpn_zero_p(c, (mp_size_t)scheme->rsa->limbs))
         c[0] = 1; /* nodes refuse 0, whose root comes out anyway with an unblinder of 0 */
     else
         TRY(invert_secret(blinding->unblinder, scheme, r));
     TRY(residue_raise_to_e(r, scheme, r));
-    TRY(hermes_modmul(scheme->modulus, c, c, r));
+    TRY(hermes_modmul(scheme->rsa->modulus, c, c, r));
     ct_publish(c, residue_size(scheme));
     residue_write(x, scheme, c);
     *out = TAKE(blinding);
@@ -62,7 +62,7 @@ hermes_status blinding_remove(const struct blinding *blinding, uint8_t *block, c
 
     REQUIRE_MEMORY(value);
     residue_read(value, scheme, y);
-    TRY(hermes_modmul(scheme->modulus, value, value, blinding->unblinder));
+    TRY(hermes_modmul(scheme->rsa->modulus, value, value, blinding->unblinder));
     residue_write(block, scheme, value);
     return HERMES_OK;
 }

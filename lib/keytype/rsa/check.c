@@ -14,7 +14,7 @@ static hermes_status derive_challenge(mp_limb_t *g, mp_limb_t *h, const struct s
     return residue_raise_to_e(g, scheme, h);
 }
 
-hermes_status share_test(const struct share *share, struct hermes_bytes context, uint8_t *value)
+hermes_status rsa_share_test(const struct share *share, struct hermes_bytes context, uint8_t *value)
 {
     AUTO_FREE mp_limb_t *g = malloc(residue_size(share->scheme));
 
@@ -29,11 +29,11 @@ static hermes_status check_form(const struct scheme *scheme, unsigned threshold,
 {
     index_set seen = 0;
 
-    TRY(scheme_check_threshold(scheme, threshold));
+    TRY(check_threshold(&scheme->params, threshold));
     REQUIRE(count >= threshold, HERMES_ERR_INVALID, "testing the sharing takes %u values, not %zu", threshold, count);
     for (size_t i = 0; i < count; i++) {
         unsigned index = values[i].index;
-        TRY(scheme_check_index(scheme, index));
+        TRY(check_index(&scheme->params, index));
         REQUIRE(!(seen & index_bit(index)), HERMES_ERR_INVALID, "member %u has two test values", index);
         REQUIRE(block_in_range_var(&scheme->params, values[i].value), HERMES_ERR_VERIFY,
                 "the test value of member %u is out of range", index);
@@ -42,10 +42,10 @@ static hermes_status check_form(const struct scheme *scheme, unsigned threshold,
     return HERMES_OK;
 }
 
-hermes_status sharing_check(const struct scheme *scheme, struct hermes_bytes context, unsigned threshold,
-                            const struct partial *values, size_t count)
+hermes_status rsa_sharing_check(const struct scheme *scheme, struct hermes_bytes context, unsigned threshold,
+                                const struct partial *values, size_t count)
 {
-    size_t limbs = scheme->limbs;
+    size_t limbs = scheme->rsa->limbs;
     struct subset subset = {0};
     index_set fixed = 0;
 

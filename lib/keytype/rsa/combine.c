@@ -56,15 +56,16 @@ static node_set node_bit(unsigned node)
 
 hermes_status combiner_new(struct combiner **out, struct scheme *scheme, const uint8_t *x)
 {
+    REQUIRE(scheme->params.type == KEY_RSA, HERMES_ERR_INVALID, "the nodes of this key can only sign jointly");
     REQUIRE(block_in_range_var(&scheme->params, x), HERMES_ERR_INVALID,
             "the input must be above 0 and below the modulus");
     struct combiner *combiner = calloc(1, sizeof *combiner + 4 * residue_size(scheme));
     REQUIRE_MEMORY(combiner);
     combiner->scheme = scheme_keep(scheme);
     combiner->x = combiner->residues;
-    combiner->y = combiner->x + scheme->limbs;
-    combiner->candidate = combiner->y + scheme->limbs;
-    combiner->power = combiner->candidate + scheme->limbs;
+    combiner->y = combiner->x + scheme->rsa->limbs;
+    combiner->candidate = combiner->y + scheme->rsa->limbs;
+    combiner->power = combiner->candidate + scheme->rsa->limbs;
     residue_read(combiner->x, scheme, x);
     *out = combiner;
     return HERMES_OK;
@@ -114,8 +115,8 @@ hermes_status combiner_add(struct combiner *combiner, const struct combiner_repl
     const struct scheme *scheme = combiner->scheme;
 
     REQUIRE(reply->node < COMBINER_NODES, HERMES_ERR_INVALID, "node tag %u is too high", reply->node);
-    if (scheme_check_threshold(scheme, reply->threshold) != HERMES_OK ||
-        scheme_check_index(scheme, reply->index) != HERMES_OK)
+    if (check_threshold(&scheme->params, reply->threshold) != HERMES_OK ||
+        check_index(&scheme->params, reply->index) != HERMES_OK)
         return HERMES_ERR_MALFORMED;
     REQUIRE(reply->value.size == scheme->params.size && block_in_range_var(&scheme->params, reply->value.data),
             HERMES_ERR_MALFORMED, "the partial is not a number modulo this key");
@@ -210,7 +211,7 @@ static node_set take_subset(struct subset *subset, struct bucket *bucket)
 static hermes_status try_subset(struct combiner *combiner, const struct subset *subset)
 {
     const struct scheme *scheme = combiner->scheme;
-    mp_size_t limbs = (mp_size_t)scheme->limbs;
+    mp_size_t limbs = (mp_size_t)scheme->rsa->limbs;
 
     TRY(root_from_subset_var(combiner->candidate, scheme, combiner->x, subset));
 
@@ -219,7 +220,7 @@ static hermes_status try_subset(struct combiner *combiner, const struct subset *
         TRY(residue_raise_to_e(combiner->power, scheme, combiner->candidate));
         if (mpn_cmp(combiner->power, combiner->x, limbs) == 0)
             return HERMES_OK;
-        mpn_sub_n(combiner->candidate, hermes_modulus_value(scheme->modulus), combiner->candidate, limbs);
+        mpn_sub_n(combiner->candidate, hermes_modulus_value(scheme->rsa->modulus), combiner->candidate, limbs);
     }
     return FAIL(HERMES_ERR_VERIFY, "the partials give a wrong result");
 }
@@ -234,7 +235,7 @@ static hermes_status search_step(struct combiner *combiner, struct bucket *bucke
     hermes_status status = try_subset(combiner, &subset);
     if (status != HERMES_OK)
         return status == HERMES_ERR_VERIFY ? HERMES_OK : status;
-    mpn_copyi(combiner->y, combiner->candidate, (mp_size_t)combiner->scheme->limbs);
+    mpn_copyi(combiner->y, combiner->candidate, (mp_size_t)combiner->scheme->rsa->limbs);
     combiner->winner = bucket;
     combiner->solution = subset;
     combiner->used = nodes;

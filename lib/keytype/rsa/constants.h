@@ -5,17 +5,12 @@
 
 #include <hermes/flow.h>
 #include <hermes/modexp.h>
-#include <keytype/scheme.h>
+
+#include "type.h"
 
 _Static_assert(GMP_NUMB_BITS == 64 && sizeof(unsigned long) == 8, "e must fit in a limb and in an unsigned long");
 
-enum {
-    THRESHOLD_MIN = 2 /* with 1, a share would be the key */
-};
-
-struct scheme {
-    atomic_uint references;
-    struct key_params params;
+struct rsa_constants {
     struct hermes_modulus *modulus;
     size_t limbs;     /* of a residue */
     size_t mask_bits; /* rho */
@@ -44,20 +39,11 @@ static inline size_t bytes_for_bits(size_t bits)
     return (bits + 7) / 8;
 }
 
-/* The set must not be empty. */
-static inline unsigned highest_index(index_set set)
-{
-    return INDEX_MAX - (unsigned)__builtin_clz(set);
-}
-
 size_t modulus_bits(const struct key_params *params);
 
 /* W(k), and the bytes of a signed sub-share. */
 size_t scheme_share_bits(const struct scheme *scheme, unsigned threshold);
 size_t scheme_subshare_size(const struct scheme *scheme);
-
-HERMES_MUST_USE hermes_status scheme_check_threshold(const struct scheme *scheme, unsigned threshold);
-HERMES_MUST_USE hermes_status scheme_check_index(const struct scheme *scheme, unsigned index);
 
 /* c_j, for a member of the set. */
 void scheme_weight(mpz_t weight, const struct scheme *scheme, unsigned index, index_set set);

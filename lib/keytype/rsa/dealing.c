@@ -3,18 +3,6 @@
 
 #include "group.h"
 
-hermes_status sharing_shape_check(const struct scheme *scheme, struct sharing_shape shape)
-{
-    unsigned members = index_count(shape.members);
-
-    TRY(scheme_check_threshold(scheme, shape.threshold));
-    REQUIRE(shape.threshold <= members, HERMES_ERR_INVALID, "a threshold of %u needs more members than %u",
-            shape.threshold, members);
-    REQUIRE(scheme->params.mode != SHARING_ADDITIVE || shape.threshold == members, HERMES_ERR_INVALID,
-            "an additive sharing needs all of its %u members, not %u", members, shape.threshold);
-    return scheme_check_index(scheme, highest_index(shape.members));
-}
-
 /* v_i = w + Delta (r_1 i + ... + r_(k-1) i^(k-1)) */
 static void deal_polynomial(struct hermes_buffer *subshares, const struct scheme *scheme, const struct wide *w,
                             struct sharing_shape target, const struct wide *masks, struct wide *subshare)
@@ -23,7 +11,7 @@ static void deal_polynomial(struct hermes_buffer *subshares, const struct scheme
 
     FOR_EACH_INDEX (index, target.members) {
         *subshare = *w;
-        mpz_set(factor, scheme->delta);
+        mpz_set(factor, scheme->rsa->delta);
         for (unsigned c = 0; c + 1 < target.threshold; c++) {
             mpz_mul_ui(factor, factor, index);
             wide_add_multiple(subshare, &masks[c], factor);
@@ -46,44 +34,33 @@ static void deal_additive(struct hermes_buffer *subshares, const struct scheme *
     wide_write(&subshares[highest], balance, scheme_subshare_size(scheme));
 }
 
-hermes_status deal_subshares(struct hermes_buffer subshares[INDEX_MAX + 1], struct hermes_buffer *commitments,
+hermes_status deal_subshares(struct hermes_buffer *subshares, struct hermes_buffer *commitments,
                              const struct scheme *scheme, const struct wide *w, struct sharing_shape target)
 {
-    TRY(sharing_shape_check(scheme, target));
-    FOR_EACH_INDEX (index, target.members)
-        REQUIRE(subshares[index].secret, HERMES_ERR_INVALID, "a sub-share needs a secret buffer");
-
     unsigned mask_count = target.threshold - 1;
     AUTO_SECRET struct wide *masks = hermes_secret_alloc(mask_count * sizeof *masks);
     AUTO_SECRET struct wide *sum = hermes_secret_alloc(sizeof *sum);
     REQUIRE_MEMORY(masks);
     REQUIRE_MEMORY(sum);
     for (unsigned c = 0; c < mask_count; c++)
-        wide_random(&masks[c], scheme->mask_bits);
+        wide_random(&masks[c], scheme->rsa->mask_bits);
 
     if (scheme->params.mode == SHARING_ADDITIVE)
         deal_additive(subshares, scheme, w, target, masks, sum);
     else
         deal_polynomial(subshares, scheme, w, target, masks, sum);
-    FOR_EACH_INDEX (index, target.members)
-        TRY(hermes_buffer_status(&subshares[index]));
     return commitments ? group_commit(commitments, scheme, masks, mask_count) : HERMES_OK;
 }
 
-hermes_status share_deal(struct hermes_buffer subshares[INDEX_MAX + 1], struct hermes_buffer *commitments,
-                         const struct share *share, unsigned index, index_set dealers, struct sharing_shape target)
+hermes_status rsa_share_deal(struct hermes_buffer *subshares, struct hermes_buffer *commitments,
+                             const struct share *share, unsigned index, index_set dealers, struct sharing_shape target)
 {
-    REQUIRE(index_count(dealers) == share->threshold, HERMES_ERR_INVALID, "this sharing needs %u dealers, not %u",
-            share->threshold, index_count(dealers));
-    REQUIRE(dealers & index_bit(index), HERMES_ERR_INVALID, "member %u is not one of the dealers", index);
-    TRY(scheme_check_index(share->scheme, highest_index(dealers)));
-
     AUTO_SECRET struct {
         struct wide u, w;
     } *work = hermes_secret_alloc(sizeof *work);
     AUTO_MPZ(weight);
     REQUIRE_MEMORY(work);
-    mpn_copyi(work->u.limb, share->value, (mp_size_t)limbs_for_bits(share->bits));
+    mpn_copyi(work->u.limb, share->rsa->value, (mp_size_t)limbs_for_bits(share->rsa->bits));
     scheme_weight(weight, share->scheme, index, dealers);
     wide_add_multiple(&work->w, &work->u, weight);
     return deal_subshares(subshares, commitments, share->scheme, &work->w, target);
@@ -96,21 +73,17 @@ static ct_mask is_well_in_range(const struct wide *value, const struct scheme *s
 {
     size_t bits = scheme_share_bits(scheme, threshold);
 
-    wide_random(margin, scheme->mask_bits - 2);
+    wide_random(margin, scheme->rsa->mask_bits - 2);
     *moved = *value;
     wide_subtract(moved, margin);
     wide_add(margin, value);
     return wide_fits(moved, bits) & wide_fits(margin, bits);
 }
 
-hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned threshold,
-                             const struct hermes_bytes *subshares, size_t count)
+hermes_status rsa_share_assemble(struct share **out, struct scheme *scheme, unsigned threshold,
+                                 const struct hermes_bytes *subshares, size_t count)
 {
     size_t size = scheme_subshare_size(scheme);
-
-    TRY(scheme_check_threshold(scheme, threshold));
-    REQUIRE(count >= 1 && count <= scheme->params.index_limit, HERMES_ERR_INVALID, "there cannot be %zu dealers",
-            count);
 
     AUTO_SECRET struct {
         struct wide term, sum, quotient, margin;
@@ -123,7 +96,7 @@ hermes_status share_assemble(struct share **out, struct scheme *scheme, unsigned
         wide_add(&work->sum, &work->term);
     }
     /* A negative sum reads as a huge one, which is out of range. One verdict for all faults keeps its sign secret. */
-    TRY(wide_divide(&work->quotient, &work->sum, scheme->delta));
+    TRY(wide_divide(&work->quotient, &work->sum, scheme->rsa->delta));
     ct_mask good = wide_is_zero(&work->sum);
     good &= is_well_in_range(&work->quotient, scheme, threshold, &work->margin, &work->term);
     REQUIRE(ct_verdict(good), HERMES_ERR_VERIFY, "the sub-shares do not add up to a share");

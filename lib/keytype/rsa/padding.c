@@ -3,8 +3,9 @@
 #include <openssl/asn1.h>
 #include <string.h>
 
-#include "constants.h"
+#include "entries.h"
 #include "hashes.h"
+#include "residue.h"
 
 enum {
     DIGEST_INFO_OVERHEAD = 10, /* a tag and a length for each of its five elements */
@@ -37,7 +38,8 @@ static uint8_t *put_der_header(uint8_t *out, uint8_t tag, size_t length)
     return out + 2;
 }
 
-hermes_status pad_pkcs1_digest(uint8_t *x, const struct key_params *params, enum hash_id hash, const uint8_t *digest)
+static hermes_status pad_pkcs1_digest(uint8_t *x, const struct key_params *params, enum hash_id hash,
+                                      const uint8_t *digest)
 {
     uint8_t info[DIGEST_INFO_OVERHEAD + OID_MAX_SIZE + DIGEST_MAX_SIZE];
     struct hermes_bytes oid = hash_oid(hash);
@@ -65,8 +67,8 @@ size_t pss_salt_limit(const struct key_params *params, enum hash_id hash)
 }
 
 /* RFC 8017, 9.1.1 */
-hermes_status pad_pss(uint8_t *x, const struct key_params *params, const struct operation *operation,
-                      const uint8_t *digest, struct hashes *hashes)
+static hermes_status pad_pss(uint8_t *x, const struct key_params *params, const struct operation *operation,
+                             const uint8_t *digest, struct hashes *hashes)
 {
     static const uint8_t zeros[8];
     struct hermes_bytes salt = operation->salt;
@@ -90,4 +92,24 @@ hermes_status pad_pss(uint8_t *x, const struct key_params *params, const struct 
     db[0] &= 0xff >> (8 * size - (modulus_bits(params) - 1));
     h[digest_size] = PSS_TRAILER;
     return HERMES_OK;
+}
+
+static hermes_status raw_input(uint8_t *x, struct hermes_bytes data, const struct key_params *params)
+{
+    REQUIRE(data.size == params->size, HERMES_ERR_INVALID, "the input has %zu bytes, and the key takes %zu", data.size,
+            params->size);
+    REQUIRE(block_in_range_var(params, data.data), HERMES_ERR_INVALID,
+            "the input must be above 0 and below the modulus");
+    memmove(x, data.data, data.size);
+    return HERMES_OK;
+}
+
+hermes_status rsa_operation_input(uint8_t *x, const struct operation *operation, struct hermes_bytes digest,
+                                  const struct key_params *params, struct hashes *hashes)
+{
+    if (operation->kind == OPERATION_RAW)
+        return raw_input(x, digest, params);
+    if (operation->kind == OPERATION_PSS || operation->kind == OPERATION_TLS_PSS)
+        return pad_pss(x, params, operation, digest.data, hashes);
+    return pad_pkcs1_digest(x, params, operation->hash, digest.data);
 }

@@ -56,11 +56,11 @@ static hermes_status derive_own_base(mp_limb_t *out, const struct scheme *scheme
     return HERMES_OK;
 }
 
-hermes_status share_prove(struct hermes_buffer *proof, const struct share *share, unsigned index,
-                          struct hermes_bytes context)
+hermes_status rsa_share_prove(struct hermes_buffer *proof, const struct share *share, unsigned index,
+                              struct hermes_bytes context)
 {
     const struct scheme *scheme = share->scheme;
-    size_t nonce_bits = share->bits + NONCE_EXTRA_BITS;
+    size_t nonce_bits = share->rsa->bits + NONCE_EXTRA_BITS;
     size_t size = response_size(scheme, share->threshold);
     AUTO_GROUP struct group group = {0};
     AUTO_FREE mp_limb_t *powers = calloc(BLOCKS + HERMES_COMB_TEETH, residue_size(scheme));
@@ -72,17 +72,17 @@ hermes_status share_prove(struct hermes_buffer *proof, const struct share *share
     REQUIRE_MEMORY(powers);
     REQUIRE_MEMORY(work);
     TRY(group_open(&group, scheme));
-    mp_limb_t *comb_of_x = powers + BLOCKS * scheme->limbs;
+    mp_limb_t *comb_of_x = powers + BLOCKS * scheme->rsa->limbs;
     TRY(derive_own_base(comb_of_x, scheme, index, context));
     wide_random(&work->y, nonce_bits);
-    mpn_copyi(work->u.limb, share->value, (mp_size_t)limbs_for_bits(share->bits));
+    mpn_copyi(work->u.limb, share->rsa->value, (mp_size_t)limbs_for_bits(share->rsa->bits));
 
     const struct hermes_comb_job jobs[BLOCKS] = {{powers, work->y.limb, WIDE_LIMBS},
-                                                 {powers + scheme->limbs, work->y.limb, WIDE_LIMBS},
-                                                 {powers + 2 * scheme->limbs, work->u.limb, WIDE_LIMBS}};
+                                                 {powers + scheme->rsa->limbs, work->y.limb, WIDE_LIMBS},
+                                                 {powers + 2 * scheme->rsa->limbs, work->u.limb, WIDE_LIMBS}};
     TRY(group_raise(&group, jobs, 1));
-    TRY(hermes_comb_prepare(scheme->modulus, comb_of_x, comb_of_x, nonce_bits + 1));
-    TRY(hermes_comb_raise(scheme->modulus, comb_of_x, nonce_bits + 1, jobs + 1, 2));
+    TRY(hermes_comb_prepare(scheme->rsa->modulus, comb_of_x, comb_of_x, nonce_bits + 1));
+    TRY(hermes_comb_raise(scheme->rsa->modulus, comb_of_x, nonce_bits + 1, jobs + 1, 2));
     ct_publish(powers, BLOCKS * residue_size(scheme));
 
     uint8_t *bytes = hermes_write_space(proof, BLOCKS * scheme->params.size + size);
@@ -134,7 +134,7 @@ static void derive_seed(struct batch *batch, const struct proof *proofs, size_t 
 /* Returns the place for its base. */
 static mp_limb_t *add_power(struct product *product, const struct scheme *scheme, const mpz_t exponent)
 {
-    mp_limb_t *base = product->free_limbs, *limbs = base + scheme->limbs;
+    mp_limb_t *base = product->free_limbs, *limbs = base + scheme->rsa->limbs;
 
     memcpy(limbs, mpz_limbs_read(exponent), mpz_size(exponent) * sizeof *limbs);
     product->powers[product->count++] = (struct hermes_power){base, limbs, mpz_size(exponent)};
@@ -175,25 +175,20 @@ static hermes_status add_proof(struct batch *batch, mpz_t response_sum, const st
     return derive_own_base(add_power(&batch->left, scheme, exponent), scheme, proof->index, batch->context);
 }
 
-hermes_status proofs_check(const struct scheme *scheme, const struct committed *sharing, struct hermes_bytes context,
-                           const struct proof *proofs, size_t count)
+hermes_status rsa_proofs_check(const struct scheme *scheme, const struct committed *sharing,
+                               struct hermes_bytes context, const struct proof *proofs, size_t count)
 {
     AUTO_GROUP struct group group = {0};
     AUTO_MPZ(response_sum);
-    index_set seen = 0;
     bool holds;
 
-    TRY(commitments_check_form(scheme, sharing));
-    for (size_t i = 0; i < count; i++)
-        seen |= index_bit(proofs[i].index);
-    REQUIRE(count > 0 && index_count(seen) == count, HERMES_ERR_INVALID, "proofs must come from distinct members");
     TRY(group_open(&group, scheme));
 
-    size_t left_limbs = (count + 1) * (scheme->limbs + LONG_LIMBS);
-    size_t all_limbs = 2 * scheme->limbs + left_limbs + 4 * count * (scheme->limbs + SHORT_LIMBS);
+    size_t left_limbs = (count + 1) * (scheme->rsa->limbs + LONG_LIMBS);
+    size_t all_limbs = 2 * scheme->rsa->limbs + left_limbs + 4 * count * (scheme->rsa->limbs + SHORT_LIMBS);
     AUTO_FREE struct batch *batch = calloc(1, sizeof *batch + all_limbs * sizeof(mp_limb_t));
     REQUIRE_MEMORY(batch);
-    batch->left.free_limbs = batch->limbs + 2 * scheme->limbs;
+    batch->left.free_limbs = batch->limbs + 2 * scheme->rsa->limbs;
     batch->right.free_limbs = batch->left.free_limbs + left_limbs;
     batch->group = &group;
     batch->sharing = sharing;
@@ -203,10 +198,10 @@ hermes_status proofs_check(const struct scheme *scheme, const struct committed *
     for (size_t i = 0; i < count; i++)
         TRY(add_proof(batch, response_sum, &proofs[i]));
 
-    mp_limb_t *right = batch->limbs, *left = right + scheme->limbs;
-    mpn_copyi(add_power(&batch->left, scheme, response_sum), group.g, (mp_size_t)scheme->limbs);
-    TRY(hermes_modexp_product_var(scheme->modulus, right, batch->right.powers, batch->right.count));
-    TRY(hermes_modexp_product_var(scheme->modulus, left, batch->left.powers, batch->left.count));
+    mp_limb_t *right = batch->limbs, *left = right + scheme->rsa->limbs;
+    mpn_copyi(add_power(&batch->left, scheme, response_sum), group.g, (mp_size_t)scheme->rsa->limbs);
+    TRY(hermes_modexp_product_var(scheme->rsa->modulus, right, batch->right.powers, batch->right.count));
+    TRY(hermes_modexp_product_var(scheme->rsa->modulus, left, batch->left.powers, batch->left.count));
     TRY(group_compare(&holds, scheme, left, right));
     REQUIRE(holds, HERMES_ERR_VERIFY, "a proof of a share does not hold");
     return HERMES_OK;

@@ -8,15 +8,15 @@ hermes_status residue_raise_to_e(mp_limb_t *out, const struct scheme *scheme, co
 {
     mp_limb_t exponent = scheme->params.exponent;
 
-    return hermes_modexp_product_var(scheme->modulus, out, &(struct hermes_power){value, &exponent, 1}, 1);
+    return hermes_modexp_product_var(scheme->rsa->modulus, out, &(struct hermes_power){value, &exponent, 1}, 1);
 }
 
 ct_mask residue_is_reduced(const struct scheme *scheme, const mp_limb_t *value)
 {
-    const mp_limb_t *modulus = hermes_modulus_value(scheme->modulus);
+    const mp_limb_t *modulus = hermes_modulus_value(scheme->rsa->modulus);
     ct_mask borrow = 0;
 
-    for (size_t i = 0; i < scheme->limbs; i++) {
+    for (size_t i = 0; i < scheme->rsa->limbs; i++) {
         mp_limb_t difference = value[i] - modulus[i] + borrow;
         borrow = ct_top_bit((~value[i] & modulus[i]) | (~(value[i] ^ modulus[i]) & difference));
     }
@@ -25,19 +25,19 @@ ct_mask residue_is_reduced(const struct scheme *scheme, const mp_limb_t *value)
 
 void residue_random(mp_limb_t *out, const struct scheme *scheme)
 {
-    size_t spare_bits = scheme->limbs * GMP_NUMB_BITS - modulus_bits(&scheme->params);
+    size_t spare_bits = scheme->rsa->limbs * GMP_NUMB_BITS - modulus_bits(&scheme->params);
 
     do {
         randombytes_buf(out, residue_size(scheme));
-        out[scheme->limbs - 1] >>= spare_bits;
+        out[scheme->rsa->limbs - 1] >>= spare_bits;
     } while (!ct_verdict(residue_is_reduced(scheme, out))); /* tells only of draws that are thrown away */
 }
 
 /* mpz_invert would put all of these on the stack. */
 hermes_status residue_invert_var(mp_limb_t *value, const struct scheme *scheme)
 {
-    const mp_limb_t *modulus = hermes_modulus_value(scheme->modulus);
-    mp_size_t limbs = (mp_size_t)scheme->limbs;
+    const mp_limb_t *modulus = hermes_modulus_value(scheme->rsa->modulus);
+    mp_size_t limbs = (mp_size_t)scheme->rsa->limbs;
     mp_size_t room = limbs + 1;
     AUTO_FREE mp_limb_t *work = calloc(4 * room, sizeof *work);
 

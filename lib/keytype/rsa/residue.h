@@ -8,17 +8,17 @@
 
 static inline size_t residue_size(const struct scheme *scheme)
 {
-    return scheme->limbs * sizeof(mp_limb_t);
+    return scheme->rsa->limbs * sizeof(mp_limb_t);
 }
 
 static inline void residue_read(mp_limb_t *out, const struct scheme *scheme, const uint8_t *block)
 {
-    hermes_limbs_from_bytes(out, scheme->limbs, block, scheme->params.size);
+    hermes_limbs_from_bytes(out, scheme->rsa->limbs, block, scheme->params.size);
 }
 
 static inline void residue_write(uint8_t *block, const struct scheme *scheme, const mp_limb_t *value)
 {
-    hermes_limbs_to_bytes(block, scheme->params.size, value, scheme->limbs);
+    hermes_limbs_to_bytes(block, scheme->params.size, value, scheme->rsa->limbs);
 }
 
 /* out = value^e, in time that does not depend on the value. */

@@ -36,12 +36,12 @@ static struct exponents *exponents_new(const struct scheme *scheme, index_set me
         mpz_init(out->weight[i]);
     mpz_inits(out->alpha, out->beta, NULL);
 
-    mpz_set(common, scheme->factor);
+    mpz_set(common, scheme->rsa->factor);
     FOR_EACH_INDEX (index, members) {
         scheme_weight(out->weight[index], scheme, index, members);
         mpz_gcd(common, common, out->weight[index]);
     }
-    mpz_divexact(degree, scheme->factor, common);
+    mpz_divexact(degree, scheme->rsa->factor, common);
 
     mpz_set_ui(out->alpha, 1);
     if (mpz_cmp_ui(degree, 1) > 0) { /* beta is taken positive, which spares inverting x */
@@ -83,7 +83,7 @@ hermes_status root_from_subset_var(mp_limb_t *y, const struct scheme *scheme, co
     REQUIRE_MEMORY(exponents);
     struct hermes_power *powers = exponents->powers;
     size_t count = list_powers(powers, subset, exponents, -1);
-    TRY(hermes_modexp_product_var(scheme->modulus, y, powers, count));
+    TRY(hermes_modexp_product_var(scheme->rsa->modulus, y, powers, count));
     TRY(residue_invert_var(y, scheme));
 
     for (unsigned i = 1; i <= INDEX_MAX; i++)
@@ -93,5 +93,5 @@ hermes_status root_from_subset_var(mp_limb_t *y, const struct scheme *scheme, co
     powers[count++] = power_of(y, exponents->alpha);
     if (mpz_sgn(exponents->beta) != 0)
         powers[count++] = power_of(x, exponents->beta);
-    return hermes_modexp_product_var(scheme->modulus, y, powers, count);
+    return hermes_modexp_product_var(scheme->rsa->modulus, y, powers, count);
 }

@@ -50,7 +50,8 @@ static hermes_status check_phi(struct split *split, const struct scheme *scheme)
     for (int round = 0; round < FERMAT_ROUNDS; round++) {
         mpn_zero(power->limb, WIDE_LIMBS);
         residue_random(power->limb, scheme);
-        TRY(hermes_modexp(scheme->modulus, power->limb, power->limb, split->phi.limb, modulus_bits(&scheme->params)));
+        TRY(hermes_modexp(scheme->rsa->modulus, power->limb, power->limb, split->phi.limb,
+                          modulus_bits(&scheme->params)));
         wide_subtract(power, &split->one);
         passed &= wide_is_zero(power);
     }
@@ -84,49 +85,18 @@ static hermes_status compute_secret(struct split *split, const struct scheme *sc
     return wide_divide(&split->secret, value, divisor);
 }
 
-static hermes_status assemble_all(struct share **shares, struct scheme *scheme, const struct hermes_buffer *subshares,
-                                  struct sharing_shape shape)
-{
-    FOR_EACH_INDEX (index, shape.members) {
-        struct hermes_bytes subshare = hermes_buffer_bytes(&subshares[index]);
-        TRY(share_assemble(&shares[index], scheme, shape.threshold, &subshare, 1));
-    }
-    return HERMES_OK;
-}
-
-/* A split is a reshare with one dealer. */
-static hermes_status deal_alone(struct share **shares, struct hermes_buffer *commitments, struct scheme *scheme,
-                                const struct wide *w, struct sharing_shape shape)
-{
-    struct hermes_buffer subshares[INDEX_MAX + 1];
-
-    for (unsigned i = 0; i <= INDEX_MAX; i++)
-        subshares[i] = (struct hermes_buffer){.secret = true};
-    hermes_status status = deal_subshares(subshares, commitments, scheme, w, shape);
-    if (status == HERMES_OK)
-        status = assemble_all(shares, scheme, subshares, shape);
-
-    for (unsigned i = 0; i <= INDEX_MAX; i++) {
-        hermes_buffer_free(&subshares[i]);
-        if (status != HERMES_OK)
-            share_release(TAKE(shares[i]));
-    }
-    return status;
-}
-
-hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments, struct scheme *scheme,
-                          const struct hermes_bytes *primes, size_t prime_count, struct sharing_shape shape)
+hermes_status rsa_deal_key(struct hermes_buffer *subshares, struct hermes_buffer *commitments,
+                           const struct scheme *scheme, const struct hermes_bytes *primes, size_t prime_count,
+                           struct sharing_shape shape)
 {
     AUTO_SECRET struct split *split = hermes_secret_alloc(sizeof *split);
     AUTO_MPZ(scale);
 
-    for (unsigned i = 0; i <= INDEX_MAX; i++)
-        shares[i] = NULL;
     REQUIRE_MEMORY(split);
     TRY(compute_phi(split, &scheme->params, primes, prime_count));
     TRY(check_phi(split, scheme));
     TRY(compute_secret(split, scheme));
-    mpz_pow_ui(scale, scheme->delta, 4);
+    mpz_pow_ui(scale, scheme->rsa->delta, 4);
     wide_add_multiple(&split->w, &split->secret, scale);
-    return deal_alone(shares, commitments, scheme, &split->w, shape);
+    return deal_subshares(subshares, commitments, scheme, &split->w, shape);
 }

@@ -101,13 +101,13 @@ static void spoil(struct dealt *dealt, struct world *world, const struct roster 
         mpz_setbit(amount, scheme_share_bits(world->scheme, roster->threshold));
         mpz_powm(g, g, amount, modulus);
         mpz_mul(commitment, commitment, g);
-        mpz_mul(amount, amount, world->scheme->delta);
+        mpz_mul(amount, amount, world->scheme->rsa->delta);
     } else if (trick == NEGATED_COMMITMENTS) {
         mpz_neg(commitment, commitment);
     } else if (trick == INEXACT_VALUE) {
         mpz_set_ui(amount, 1);
     } else if (trick == WRONG_VALUE || trick == WRONG_SHARE) {
-        mpz_set(amount, world->scheme->delta);
+        mpz_set(amount, world->scheme->rsa->delta);
     }
     mpz_mod(commitment, commitment, modulus);
     number_write(dealt->first_commitment, world->params.size, commitment);

@@ -5,6 +5,7 @@
 
 #include <hermes/clock.h>
 #include <keytype/combine.h>
+#include <keytype/rsa.h>
 
 #include "node/internal.h"
 #include "world.h"

@@ -27,7 +27,7 @@ static inline void public_numbers(mpz_t modulus, mpz_t g, mpz_t secret_power, st
 
     number_read(modulus, world->params.modulus, world->params.size);
     MUST(world, group_open(&group, world->scheme));
-    mpz_import(g, world->scheme->limbs, -1, sizeof(mp_limb_t), 0, 0, group.g);
+    mpz_import(g, world->scheme->rsa->limbs, -1, sizeof(mp_limb_t), 0, 0, group.g);
     MUST(world, group_secret_power(group.g, &group));
-    mpz_import(secret_power, world->scheme->limbs, -1, sizeof(mp_limb_t), 0, 0, group.g);
+    mpz_import(secret_power, world->scheme->rsa->limbs, -1, sizeof(mp_limb_t), 0, 0, group.g);
 }

@@ -21,7 +21,7 @@ static void cancel_mask(struct hermes_buffer *value, struct world *world, struct
 
     number_read(number, seen.data, seen.size);
     mpz_mul_si(number, number, -VICTIM);
-    mpz_addmul(number, y, world->scheme->delta);
+    mpz_addmul(number, y, world->scheme->rsa->delta);
     write_bytes(value, seen);
     number_write(value->data, value->size, number);
 }
@@ -59,7 +59,7 @@ static hermes_status deal_as_ghost(struct attacker *attacker, struct play *play)
     AUTO_MPZ(y);
 
     write_bytes(dealing, hermes_buffer_bytes(&play->dealings[VICTIM]));
-    mpz_setbit(y, world->scheme->mask_bits);
+    mpz_setbit(y, world->scheme->rsa->mask_bits);
     fit_commitment(dealing->data + dealing->size - world->params.size, world, play->state->floor->commitments.data, y);
     mpz_mul_ui(y, y, VICTIM);
     cancel_mask(&value, world, attacker->kept[play->leader->number].subshare.value, y);

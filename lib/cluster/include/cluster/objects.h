@@ -26,7 +26,7 @@ enum {
     REFRESH_MIN_MS = 1000,
 };
 
-/* The hash of the root key, N and e. A key's name is only a label. */
+/* The hash of the root key and the public key. A key's name is only a label. */
 struct key_id {
     uint8_t bytes[HASH_SIZE];
 };

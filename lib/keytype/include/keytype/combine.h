@@ -1,4 +1,4 @@
-/* Turns the nodes' partials for one input x into its root y, whatever some of the nodes send.
+/* For RSA only. Turns the nodes' partials for one input x into its root y, whatever some of the nodes send.
  *
  * One thread uses a combiner at a time. Its work is not constant-time, so x and y must be public or blinded. */
 #pragma once

@@ -1,5 +1,5 @@
 /* Public values that fix every share of a sharing and reveal none, and proofs that a member knows its share.
- * To callers they are plain bytes. docs/threshold-rsa.md has the arithmetic. */
+ * To callers they are plain bytes. docs/threshold-rsa.md and docs/threshold-ecdsa.md have the arithmetic. */
 #pragma once
 
 #include <keytype/share.h>

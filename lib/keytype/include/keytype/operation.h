@@ -82,11 +82,25 @@ HERMES_MUST_USE hermes_status operation_parse(struct operation *out, struct herm
 
 enum permission operation_permission(const struct operation *operation);
 
-/* Writes x, of params->size bytes, which is above 0 and below the modulus. HERMES_ERR_INVALID for an unknown hash, a
- * digest of the wrong length, a salt that does not fit or a raw x out of range; HERMES_ERR_DENIED for a TLS kind whose
- * data is not from a server's handshake. */
+/* The usual way to sign with a key of this type: a digest, or what a TLS server signs in its handshake. */
+struct operation operation_for_digest(const struct key_params *params, enum hash_id hash, struct hermes_bytes digest);
+struct operation operation_for_handshake(const struct key_params *params, enum hash_id hash,
+                                         struct hermes_bytes message);
+
+/* The work of one node for one operation, where an RSA-2048 partial is 1. */
+double operation_price(const struct key_params *params, unsigned threshold);
+
+/* Writes x, of params->size bytes. For RSA it is above 0 and below the modulus; for ECDSA it is the scalar h, below the
+ * order. HERMES_ERR_INVALID for a kind of another key type, an unknown hash, a digest of the wrong length, a salt that
+ * does not fit or a raw x out of range; HERMES_ERR_DENIED for a TLS kind whose data is not from a server's handshake.
+ */
 HERMES_MUST_USE hermes_status operation_input(uint8_t *x, const struct operation *operation,
                                               const struct key_params *params, struct hashes *hashes);
+
+/* The client's last step of a joint run: writes key_result_size bytes, given x and the partial of every signer.
+ * HERMES_ERR_VERIFY unless they make a valid signature. */
+HERMES_MUST_USE hermes_status joint_combine(uint8_t *result, const struct scheme *scheme, const uint8_t *input,
+                                            const struct hermes_bytes *partials, size_t count);
 
 /* Whether this is what a server signs in a TLS 1.3 CertificateVerify, or in a TLS 1.2 ServerKeyExchange with a named
  * curve or a standard DH group, and cannot be read as a certificate request, a certificate or a CRL. That last test
@@ -95,10 +109,3 @@ bool is_tls_server_message(struct hermes_bytes message, OSSL_LIB_CTX *library);
 
 /* Whether this has the form of a DHE ServerKeyExchange, in whatever group. */
 bool is_dhe_key_exchange(struct hermes_bytes message);
-
-/* The longest salt that PSS can carry with this key and hash. */
-size_t pss_salt_limit(const struct key_params *params, enum hash_id hash);
-
-/* Writes 00 01 FF..FF 00 payload, of params->size bytes. A signature without a named hash sends this as a raw x. */
-HERMES_MUST_USE hermes_status pad_pkcs1_signature(uint8_t *x, const struct key_params *params,
-                                                  struct hermes_bytes payload);

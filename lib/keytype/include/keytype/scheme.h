@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include <hermes/flow.h>
+#include <hermes/reader.h>
 #include <hermes/status.h>
 
 enum {
@@ -44,6 +45,7 @@ static inline unsigned index_after(index_set set, unsigned index)
 #define FOR_EACH_INDEX(name, set) for (unsigned name = index_after(set, 0); name != 0; name = index_after(set, name))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* The numbers are in rosters. */
 enum key_type {
     KEY_RSA,
     KEY_P256,
@@ -86,6 +88,32 @@ const struct key_params *scheme_params(const struct scheme *scheme);
 HERMES_MUST_USE hermes_status key_params_check(const struct key_params *params);
 bool key_params_equal(const struct key_params *a, const struct key_params *b);
 
-/* Whether e has a factor in common with L!, as 3 does, in threshold mode. Such a key works, but the secrecy argument in
- * docs/threshold-rsa.md does not cover it. */
-bool key_params_exponent_is_risky(const struct key_params *params);
+/* As a roster has them. Reading leaves key_params_check to the caller. */
+void key_params_write(struct hermes_buffer *out, const struct key_params *params);
+HERMES_MUST_USE hermes_status key_params_read(struct key_params *params, struct hermes_reader *in);
+
+/* The public key as rosters and key ids have it. No two keys have the same, even if their types differ. */
+struct public_half {
+    uint64_t number;
+    struct hermes_bytes bytes; /* points into the parameters */
+};
+
+struct public_half key_public_half(const struct key_params *params);
+
+/* Appends the SubjectPublicKeyInfo, in DER. */
+HERMES_MUST_USE hermes_status key_public_der(struct hermes_buffer *out, const struct key_params *params);
+
+enum {
+    KEY_DESCRIPTION_SIZE = 16
+};
+
+const char *key_type_name(enum key_type type); /* for programs: "rsa" or "p256" */
+const char *key_describe(const struct key_params *params, char text[KEY_DESCRIPTION_SIZE]); /* "RSA-2048", "P-256" */
+unsigned key_bits(const struct key_params *params);
+
+/* Whether a fixed set of nodes makes each signature together. If not, each answers alone, and any threshold of answers
+ * combine. */
+bool key_signs_jointly(const struct key_params *params);
+
+/* The bytes of a signature or another result; at most KEY_MAX_SIZE. */
+size_t key_result_size(const struct key_params *params);

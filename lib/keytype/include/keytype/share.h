@@ -1,4 +1,4 @@
-/* Shares of the private exponent: making them, using them, and dealing a new sharing from an old one.
+/* Shares of a private key: making them, storing them, and dealing a new sharing from an old one.
  * Whatever touches a share runs in constant time and in secret memory. Randomness comes from libsodium. */
 #pragma once
 
@@ -6,7 +6,8 @@
 #include <keytype/scheme.h>
 
 enum {
-    SUBSHARE_MAX_SIZE = KEY_MAX_SIZE + 128
+    SUBSHARE_MAX_SIZE = KEY_MAX_SIZE + 128,
+    TEST_VALUE_MAX_SIZE = KEY_MAX_SIZE,
 };
 
 /* Immutable and counted; any thread may use, keep or release it. The last release wipes it. */
@@ -14,6 +15,7 @@ struct share;
 
 struct share *share_keep(struct share *share);
 void share_release(struct share *share);
+DEFINE_AUTO(struct share, share_release)
 
 /* Who holds a sharing. In additive mode the threshold is the number of members. */
 struct sharing_shape {
@@ -21,10 +23,14 @@ struct sharing_shape {
     unsigned threshold;
 };
 
-/* Splits a key, given its primes as big-endian bytes. Sets shares[i] for each member i, and the rest to NULL.
+/* HERMES_ERR_INVALID unless a key with these parameters can be shared so. */
+HERMES_MUST_USE hermes_status sharing_shape_check(const struct key_params *params, struct sharing_shape shape);
+
+/* Splits a key, given its secrets as big-endian bytes: the primes for RSA, and one scalar of at most P256_SCALAR_SIZE
+ * bytes for P-256. Sets shares[i] for each member i, and the rest to NULL.
  * This and share_deal also append their commitments (see commitment.h), unless given NULL for them. */
 HERMES_MUST_USE hermes_status share_split(struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments,
-                                          struct scheme *scheme, const struct hermes_bytes *primes, size_t prime_count,
+                                          struct scheme *scheme, const struct hermes_bytes *secrets, size_t count,
                                           struct sharing_shape shape);
 
 /* The part of dealer `index`, one of exactly a threshold of `dealers`, in making a new sharing. Appends the sub-share
@@ -42,15 +48,14 @@ void share_encode(struct hermes_buffer *out, const struct share *share);
 HERMES_MUST_USE hermes_status share_decode(struct share **out, struct scheme *scheme, unsigned threshold,
                                            struct hermes_bytes encoded);
 
-/* partials[i] = inputs[i] ^ share. Each input must be above 0 and below the modulus. */
-HERMES_MUST_USE hermes_status share_apply(const struct share *share, uint8_t *const *partials,
-                                          const uint8_t *const *inputs, size_t count);
-
 /* What one member made of an input with its share. */
 struct partial {
     unsigned index;
     const uint8_t *value;
 };
+
+/* 0 for a key type that never had sharings of format 1. The next two then fail with HERMES_ERR_VERIFY. */
+size_t test_value_size(const struct key_params *params);
 
 /* A sharing of format 1 has no commitments. It is tested on an input that everybody derives from `context` and whose
  * root is known, so the test is no signing oracle. share_test makes a member's value. */

@@ -1,4 +1,4 @@
-/* The client's side of decryption: blinding the ciphertext, and taking the padding off the result.
+/* For RSA only. The client's side of decryption: blinding the ciphertext, and taking the padding off the result.
  *
  * A block is a residue at the width of the modulus. Keep decrypted blocks and messages in secret memory. Time and
  * memory accesses depend on neither. A ciphertext may lack its leading zeros. */

@@ -6,6 +6,7 @@
 
 #include <keytype/combine.h>
 #include <keytype/commitment.h>
+#include <keytype/rsa.h>
 
 #include "unit.h"
 

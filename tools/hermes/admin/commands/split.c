@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include <hermes/array.h>
+#include <keytype/rsa.h>
 
 #include "admin/admin_commands.h"
 #include "admin/backup.h"
