@@ -2,7 +2,7 @@
 
 from .bench import SOURCE, Bench, BenchError
 from .figure import Figure
-from .machine import cpu_has
+from .machine import cores, cpu_has
 from .plots import Plot
 
-__all__ = ["SOURCE", "Bench", "BenchError", "Figure", "Plot", "cpu_has"]
+__all__ = ["SOURCE", "Bench", "BenchError", "Figure", "Plot", "cores", "cpu_has"]

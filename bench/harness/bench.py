@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,11 @@ class Bench:
     def note(self, text: str) -> None:
         """Something that a reader of the figures must know, such as why one is missing."""
         self.notes.append(text)
+
+    def table(self, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """Adds a note in Markdown, for the documentation. All columns but the first hold numbers."""
+        first, *others = (f"| {' | '.join(row)} |" for row in (heading, *rows))
+        self.note("\n".join([first, "|---|" + "--:|" * (len(heading) - 1), *others, ""]))
 
     def run(self, *command: object, env: Mapping[str, str] | None = None, timeout: float = 1800) -> str:
         """Returns the command's output. env adds to the environment."""

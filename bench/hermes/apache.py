@@ -34,7 +34,7 @@ def compare(lab: Lab, bits: int, sites: dict[str, Site]) -> Iterator[Figure]:
         if prefix != "ordinary_":
             slower = latency[prefix] / latency["ordinary_"]
             share = median(map(truediv, rates[prefix], rates["ordinary_"]))
-            most, least = (1.6, 0.5) if (prefix, bits) == ("", 2048) else (None, None)
+            most, least = (1.6, 0.6) if (prefix, bits) == ("", 2048) else (None, None)
             yield Figure(f"{prefix}handshake_{bits}", slower, f"median, {label} over ordinary", "x", at_most=most)
             yield Figure(f"{prefix}throughput_{bits}", share, f"rate, {label} over ordinary", "x", at_least=least)
         yield Figure(f"{prefix}handshake_ms_{bits}", latency[prefix], f"median handshake, {label} key", "ms")

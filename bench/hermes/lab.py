@@ -49,6 +49,7 @@ class Lab:
     def __init__(self, bench: Bench, cluster: Any) -> None:
         self.bench, self.cluster = bench, cluster
         self.sign_program, self.phases_program = bench.program("bench_sign"), bench.program("bench_phases")
+        self.delay_program, self.load_program = bench.program("bench_delay"), bench.program("bench_load")
         self._serial = count(1)
         self._metrics: dict[str, int] = {}
         for number in range(1, NODES + 1):

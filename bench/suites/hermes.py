@@ -4,13 +4,17 @@ import os
 from collections.abc import Iterator
 
 from harness import Bench, BenchError, Figure
-from hermes import apache, cpu, dovecot, refresh, sweeps
+from hermes import apache, cpu, distance, dovecot, refresh, silence, surge, sweeps
 from hermes.lab import open_lab
 
 PARTS = {
     "cpu": cpu.measure,
     "apache": apache.measure,
     "dovecot": dovecot.measure,
+    "distance": distance.measure,
+    "nginx": distance.measure_nginx,
+    "surge": surge.measure,
+    "silence": silence.measure,
     "shapes": sweeps.measure_shapes,
     "clients": sweeps.measure_clients,
     "periods": sweeps.measure_periods,
