@@ -37,16 +37,20 @@ def apache(folder: Path, key: Key) -> Any:
     return Apache(folder, key.file, key.certificate, key.environment, settings=web.SETTINGS, sizing=web.SIZING)
 
 
-def nginx(folder: Path, key: Key, module: bool, settings: str = "") -> Any:
-    """With one worker."""
-    settings = f"ssl_session_tickets off;\n{settings}"
-    server = Nginx(
-        folder, key.file, key.certificate, key.environment, settings=settings, **({"module": True} if module else {})
+def nginx(folder: Path, key: Key, module: bool, http: str = "") -> Any:
+    """An ordinary key never gets the module, so that the baseline pays for nothing of ours."""
+    return Nginx(
+        folder,
+        key.file,
+        key.certificate,
+        key.environment,
+        module=module and bool(key.name),
+        workers=1,
+        main="worker_rlimit_nofile 16384;",
+        events="worker_connections 8192;",
+        http=f"ssl_session_tickets off;\n{http}",
+        listen="backlog=2048",
     )
-    amend(folder / "nginx.conf", r"worker_processes \d+;", "worker_processes 1;\nworker_rlimit_nofile 16384;")
-    amend(folder / "nginx.conf", r"events \{.*\}", "events { worker_connections 8192; }")
-    amend(folder / "nginx.conf", rf"listen 127.0.0.1:{server.port} ssl", r"\g<0> backlog=2048")
-    return server
 
 
 def haproxy(folder: Path, key: Key, threads: int, settings: str = "") -> Any:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from harness import BenchError, Figure
+from support.nginx import key_lines
 from support.processes import free_port
 
 from .lab import USUAL, Key, Lab
@@ -24,13 +25,7 @@ NOTICE_SECONDS, COUNTED_SECONDS = 6, 8
 def neighbours(lab: Lab, split: Key, module: bool) -> Iterator[tuple[Site, Site]]:
     """The split key's site and the ordinary one."""
     ordinary, port = lab.ordinary_key(), free_port()
-    second_server = f"""}}
-        server {{
-            listen 127.0.0.1:{port} ssl;
-            ssl_protocols TLSv1.3;
-            ssl_certificate {ordinary.certificate};
-            ssl_certificate_key {ordinary.file};
-            root .;"""
+    second_server = f"server {{ listen 127.0.0.1:{port} ssl; {key_lines(ordinary.file, ordinary.certificate)} }}"
     with nginx(lab.scratch("nginx"), split, module, second_server) as server:
         sites = Site(split, server.port, client_context(split)), Site(ordinary, port, client_context(ordinary))
         for site in sites:
