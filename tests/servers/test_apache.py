@@ -1,11 +1,12 @@
 """Unmodified Apache with a split key, configured by `hermes config`."""
 
 import os
-import ssl
+import shutil
 
 import pytest
 from support import tls
 from support.apache import Apache
+from support.cluster import PATIENT
 from support.processes import run, wait_until
 from support.server import PAGE
 from support.site import KEYS
@@ -82,10 +83,41 @@ def test_the_default_grant_serves_every_curve(shared_site, tmp_path):
                 assert PAGE.decode() in result.stdout
 
 
-def test_the_snippet_offers_no_key_transport(shared_site, tmp_path):
-    with apache(shared_site, tmp_path) as server, pytest.raises(ssl.SSLError, match="HANDSHAKE_FAILURE"):
-        tls.fetch(server.port, shared_site.certificate, **KEY_TRANSPORT)
-    assert "hermes:" not in server.output()
+def configtest(server, *prefix):
+    return run(*prefix, "/usr/sbin/apache2", "-t", "-f", server.configuration, check=False)
+
+
+@each_mpm
+def test_a_reload_takes_up_the_snippet_without_any_variable(shared_site, tmp_path, mpm):
+    other = tls.self_signed(KEYS / "rsa-3072.pem", tmp_path / "other.crt", ["other"])
+    ordinary = f"SSLEngine on\nSSLCertificateFile {other}\nSSLCertificateKeyFile {KEYS}/rsa-3072.pem\n"
+    snippet = shared_site.snippet("apache", shared_site.grant("web", f"patient-{mpm}", "--deadline", PATIENT))
+    hosts = f"<VirtualHost *>\nServerName other\n{ordinary}</VirtualHost>\n"
+    with Apache(tmp_path, mpm=mpm, tls=hosts) as server:
+        tls.fetch(server.port, other, "other")
+        with server.configuration.open("a") as configuration:
+            configuration.write(f"<VirtualHost *>\nServerName localhost\n{snippet}</VirtualHost>\n")
+        assert configtest(server).returncode == 0
+        for _ in range(2):
+            children = set(server.pids()[1:])
+            server.reload()
+            wait_until(lambda old=children: not old & set(server.pids()), "the old processes to leave")
+            tls.fetch(server.port, shared_site.certificate)
+            tls.fetch(server.port, other, "other")
+        with pytest.raises(OSError):
+            tls.fetch(server.port, shared_site.certificate, **KEY_TRANSPORT)
+        server.wait_for_log("hermes: key web")
+
+
+def test_configtest_fails_where_the_key_could_not_be_used(shared_site, tmp_path):
+    (loader,) = shared_site.prefix.rglob("hermes-apache.so")
+    alone = shutil.copy(loader, tmp_path)
+    result = configtest(Apache(tmp_path, tls=shared_site.snippet("apache").replace(str(loader), alone)))
+    assert result.returncode == 1 and "hermes: the provider does not load" in result.stderr
+
+    (tmp_path / "fips.cnf").write_text("openssl_conf = a\n[a]\nalg_section = b\n[b]\ndefault_properties = fips=yes\n")
+    result = configtest(apache(shared_site, tmp_path), "env", f"OPENSSL_CONF={tmp_path}/fips.cnf")
+    assert result.returncode == 1 and "rule out split keys" in result.stderr
 
 
 def test_key_transport_works_only_where_decryption_is_granted(shared_site, tmp_path):

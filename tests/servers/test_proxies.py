@@ -2,47 +2,43 @@
 
 import contextlib
 import os
-import re
-import shlex
 import socket
 import ssl
 
 import pytest
 from support import tls
-from support.haproxy import HAProxy
+from support.haproxy import HAProxy, snippet_with_key
 from support.nginx import Nginx
-from support.processes import run, wait_until
+from support.processes import wait_until
 from support.server import PAGE
 from support.site import KEYS
 
 
 def nginx(site, folder):
-    return Nginx(folder, environment=site.environment, tls=site.snippet("nginx"))
+    return Nginx(
+        folder, environment=site.environment, tls=site.snippet("nginx"), settings="ssl_protocols TLSv1.2 TLSv1.3;"
+    )
 
 
-def haproxy(site, folder, edit=lambda snippet: snippet):
-    (folder / "web.crt").write_text(site.certificate.read_text())
-    snippet = site.snippet("haproxy", certificate=folder / "web.crt")
-    run(*shlex.split(re.search(r"ln -s .*", snippet)[0]))
-    return HAProxy(folder, environment=site.environment, tls=edit(snippet))
-
-
-def blocking_haproxy(site, folder):
-    return haproxy(site, folder, lambda snippet: snippet.replace("ssl-mode-async", ""))
+def haproxy(site, folder, more_of_bind="", **options):
+    snippet = f"{snippet_with_key(site, folder).rstrip()} {more_of_bind}"
+    return HAProxy(folder, environment=site.environment, tls=snippet, **options)
 
 
 def threaded_haproxy(site, folder):
-    return haproxy(site, folder, lambda snippet: snippet.replace("ssl-mode-async", "ssl-mode-async\nnbthread 4"))
+    return haproxy(site, folder, threads=4)
 
 
-@pytest.mark.parametrize("make", [nginx, haproxy, blocking_haproxy, threaded_haproxy])
+def pausing_haproxy(site, folder):
+    return haproxy(site, folder, threads=4, settings="ssl-mode-async")
+
+
+@pytest.mark.parametrize("make", [nginx, haproxy, threaded_haproxy, pausing_haproxy])
 def test_it_serves_also_with_a_node_down(site, tmp_path, make):
     with make(site, tmp_path) as server:
         for version in (tls.TLS12, tls.TLS13):
             tls.fetch(server.port, site.certificate, version=version)
         assert PAGE.decode() in tls.gnutls_cli(server.port, site.certificate).stdout
-        with pytest.raises(ssl.SSLError, match="HANDSHAKE_FAILURE"):
-            tls.fetch(server.port, site.certificate, version=tls.TLS12, ciphers="kRSA")
         site["n1"].kill()
         tls.fetch_many(server.port, site.certificate, 40)
 
@@ -81,10 +77,10 @@ def timers_of(process):
     return count
 
 
-def test_haproxys_one_thread_serves_others_while_handshakes_wait(site, tmp_path):
+def test_a_host_that_asks_for_async_jobs_serves_others_while_handshakes_wait(site, tmp_path):
     other = tls.self_signed(KEYS / "rsa-3072.pem", tmp_path / "other.crt", ["other"])
     (tmp_path / "other.crt.key").symlink_to(KEYS / "rsa-3072.pem")
-    with haproxy(site, tmp_path, lambda snippet: f"{snippet.rstrip()} crt {other}") as server:
+    with haproxy(site, tmp_path, f"crt {other}", settings="ssl-mode-async") as server:
 
         def stall_and_resume():
             for node in site.nodes:

@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 #include <openssl/crypto.h>
+#include <string.h>
 
 #include <hermes/file.h>
 #include <hermes/flow.h>
@@ -23,10 +24,21 @@ static hermes_status find_beside_self(char *out, const char *relative)
     return HERMES_OK;
 }
 
+static hermes_status find_part_of_provider(char *out, const char *relative)
+{
+    TRY_IN(find_beside_self(out, relative), "install Hermes's OpenSSL provider, which is missing");
+    REQUIRE(!strpbrk(out, "\r\n"), HERMES_ERR_INVALID, "no configuration can name %s, which holds a line break", out);
+    return HERMES_OK;
+}
+
 hermes_status find_module(char *out)
 {
-    TRY_IN(find_beside_self(out, MODULE_FROM_PROGRAMS), "install Hermes's OpenSSL provider, which is missing");
-    return HERMES_OK;
+    return find_part_of_provider(out, MODULE_FROM_PROGRAMS);
+}
+
+hermes_status find_apache_loader(char *out)
+{
+    return find_part_of_provider(out, APACHE_LOADER_FROM_PROGRAMS);
 }
 
 hermes_status find_sharesd(char *out)

@@ -10,6 +10,7 @@
 
 HERMES_MUST_USE hermes_status find_self(char *out);
 HERMES_MUST_USE hermes_status find_module(char *out);
+HERMES_MUST_USE hermes_status find_apache_loader(char *out);
 HERMES_MUST_USE hermes_status find_sharesd(char *out);
 
 /* The file that OpenSSL reads when OPENSSL_CONF is not set. It may not exist. */

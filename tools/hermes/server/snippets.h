@@ -14,9 +14,13 @@ struct snippet_options {
     uint64_t deadline_ms; /* 0 leaves it to each key file */
 };
 
-HERMES_MUST_USE hermes_status print_openssl_conf(const struct snippet_options *options);
+/* Ends a line with a path, quoted as OpenSSL and Apache read it. */
+void print_quoted(const char *before, const char *path);
 
-void print_apache(const struct snippet_options *options);
+/* These name files of this installation, which may be missing. */
+HERMES_MUST_USE hermes_status print_openssl_conf(const struct snippet_options *options);
+HERMES_MUST_USE hermes_status print_apache(const struct snippet_options *options);
+
 void print_dovecot(const struct snippet_options *options);
 void print_haproxy(const struct snippet_options *options);
 void print_nginx(const struct snippet_options *options);

@@ -1,6 +1,7 @@
 """hermes config. The tests of each server run on its snippet."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -20,6 +21,8 @@ def test_the_module_is_named_where_the_installation_now_is(prefix, tmp_path):
     listing = ["openssl", "list", "-providers"]
     environment = {**os.environ, "OPENSSL_CONF": str(tmp_path / "openssl.cnf")}
     assert "Hermes" in run(*listing, env=environment).stdout
+
+    assert r"/a \"moved\" $prefix #1/" in re.search("(?m)^LoadFile .*", config(moved, "apache").stdout)[0]
 
     next(moved.rglob("hermes.so")).unlink()
     assert "Hermes" not in run(*listing, env=environment, check=False).stdout
