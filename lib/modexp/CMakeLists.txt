@@ -11,7 +11,8 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
         list(APPEND kernel_flags -fno-sanitize-address-use-after-scope
                                  -fno-sanitize=pointer-overflow,object-size,null,alignment)
     endif()
-    target_sources(hermes-modexp PRIVATE x86/avx2_batch.c x86/ifma_batch.c x86/ifma_single.c)
+    target_sources(hermes-modexp PRIVATE x86/adx_single.c x86/avx2_batch.c x86/ifma_batch.c x86/ifma_single.c)
+    set_source_files_properties(x86/adx_single.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mbmi2;-madx")
     set_source_files_properties(x86/avx2_batch.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2")
     set_source_files_properties(x86/ifma_batch.c x86/ifma_single.c
                                 PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx512f;-mavx512ifma")

@@ -50,6 +50,7 @@ struct kernel {
 extern const struct kernel hermes_kernel_portable;
 extern const struct kernel hermes_kernel_ifma_single;
 extern const struct kernel hermes_kernel_ifma_batch;
+extern const struct kernel hermes_kernel_adx_single;
 extern const struct kernel hermes_kernel_avx2_batch;
 
 static inline size_t divide_up(size_t value, size_t divisor)

@@ -17,6 +17,11 @@ static bool has_avx2(void)
 {
     return CPU_FEATURE_ACTIVE(AVX2);
 }
+
+static bool has_adx(void)
+{
+    return has_avx2() && CPU_FEATURE_ACTIVE(BMI2) && CPU_FEATURE_ACTIVE(ADX);
+}
 #endif
 
 static bool always(void)
@@ -30,6 +35,8 @@ static const struct path paths[] = {
     {"ifma", has_ifma, &hermes_kernel_ifma_single, &hermes_kernel_ifma_batch, 6},
     {"ifma-single", has_ifma, &hermes_kernel_ifma_single, &hermes_kernel_ifma_single, 1},
     {"ifma-batch", has_ifma, &hermes_kernel_ifma_single, &hermes_kernel_ifma_batch, 1},
+    {"adx", has_adx, &hermes_kernel_adx_single, &hermes_kernel_avx2_batch, 3},
+    {"adx-single", has_adx, &hermes_kernel_adx_single, &hermes_kernel_adx_single, 1},
     {"avx2", has_avx2, &hermes_kernel_portable, &hermes_kernel_avx2_batch, 2},
 #endif
     {"gmp", always, &hermes_kernel_portable, &hermes_kernel_portable, 1},

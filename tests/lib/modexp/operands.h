@@ -41,12 +41,27 @@ static inline void store(mp_limb_t *out, size_t limbs, mpz_srcptr value)
         out[i] = mpz_getlimbn(value, (mp_size_t)i);
 }
 
+#ifdef __x86_64__
+#include <cpuid.h>
+
+/* Clang's __builtin_cpu_supports does not know this one. */
+static inline bool cpu_has_adx(void)
+{
+    const unsigned extended_features = 7;
+    unsigned eax, ebx, ecx, edx;
+
+    return __get_cpuid_count(extended_features, 0, &eax, &ebx, &ecx, &edx) && ebx & bit_ADX;
+}
+#endif
+
 /* Asks the compiler's own CPU detection, so that a fault in the library's cannot skip a test. */
 static inline bool cpu_has_path(const char *path)
 {
 #ifdef __x86_64__
     if (strncmp(path, "ifma", strlen("ifma")) == 0)
         return __builtin_cpu_supports("avx512ifma");
+    if (strncmp(path, "adx", strlen("adx")) == 0)
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && cpu_has_adx();
     if (strcmp(path, "avx2") == 0)
         return __builtin_cpu_supports("avx2");
 #endif
@@ -56,7 +71,7 @@ static inline bool cpu_has_path(const char *path)
 /* Returns the number of failures. */
 static inline int run_on_every_path(const struct CMUnitTest *tests, size_t count)
 {
-    static const char *const paths[] = {"gmp", "avx2", "ifma-single", "ifma-batch", "ifma"};
+    static const char *const paths[] = {"gmp", "avx2", "adx-single", "adx", "ifma-single", "ifma-batch", "ifma"};
     int failures = 0;
 
     for (size_t i = 0; i < COUNT_OF(paths); i++) {

@@ -18,15 +18,24 @@ TEST(bad_moduli_are_refused)
     assert_null(modulus);
 }
 
+static const struct expected_path {
+    const char *name;
+    size_t batch_size;
+} fastest_first[] = {{"ifma", 8}, {"adx", 4}, {"avx2", 4}, {"gmp", 1}};
+
+/* CTest has the C library hide some of the CPU's instructions, and names the fastest path that does without them. */
+static const struct expected_path *first_allowed = fastest_first;
+
 static void assert_default_path(void)
 {
     AUTO(hermes_modulus_free) struct hermes_modulus *modulus = NULL;
-    bool ifma = cpu_has_path("ifma");
-    bool avx2 = cpu_has_path("avx2");
+    const struct expected_path *expected = first_allowed;
 
+    while (!cpu_has_path(expected->name))
+        expected++;
     assert_ok(hermes_modulus_new(&modulus, &small_prime, 1));
-    assert_string_equal(hermes_modulus_path(modulus), ifma ? "ifma" : avx2 ? "avx2" : "gmp");
-    assert_int_equal(hermes_modulus_batch_size(modulus), ifma ? 8 : avx2 ? 4 : 1);
+    assert_string_equal(hermes_modulus_path(modulus), expected->name);
+    assert_int_equal(hermes_modulus_batch_size(modulus), expected->batch_size);
     assert_int_equal(hermes_modulus_limbs(modulus), 1);
     assert_int_equal(hermes_modulus_value(modulus)[0], small_prime);
 }
@@ -49,18 +58,17 @@ TEST(an_unknown_path_is_refused_with_the_choices)
     unsetenv("HERMES_MODEXP");
 }
 
-/* CTest runs this one alone, with the C library told to hide the CPU's vector instructions. */
 TEST(a_path_that_the_cpu_lacks_is_refused)
 {
-    AUTO(hermes_modulus_free) struct hermes_modulus *modulus = NULL;
+    struct hermes_modulus *modulus = NULL;
 
-    setenv("HERMES_MODEXP", "ifma", 1);
-    assert_fails(hermes_modulus_new(&modulus, &small_prime, 1), HERMES_ERR_INVALID, "it has gmp");
-    setenv("HERMES_MODEXP", "avx2", 1);
-    assert_fails(hermes_modulus_new(&modulus, &small_prime, 1), HERMES_ERR_INVALID, "it has gmp");
+    assert_ptr_not_equal(first_allowed, fastest_first);
+    for (const struct expected_path *hidden = fastest_first; hidden < first_allowed; hidden++) {
+        setenv("HERMES_MODEXP", hidden->name, 1);
+        assert_fails(hermes_modulus_new(&modulus, &small_prime, 1), HERMES_ERR_INVALID, "no path that this CPU has");
+        assert_null(strstr(strstr(hermes_error_message(), "it has"), hidden->name));
+    }
     unsetenv("HERMES_MODEXP");
-    assert_ok(hermes_modulus_new(&modulus, &small_prime, 1));
-    assert_string_equal(hermes_modulus_path(modulus), "gmp");
 }
 
 TEST(bytes_are_padded_or_lose_their_top)
@@ -111,7 +119,8 @@ TEST(threads_may_share_a_modulus)
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest plain_cpu_tests[] = {cmocka_unit_test(a_path_that_the_cpu_lacks_is_refused)};
+    const struct CMUnitTest older_cpu_tests[] = {cmocka_unit_test(the_fastest_path_is_the_default),
+                                                 cmocka_unit_test(a_path_that_the_cpu_lacks_is_refused)};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_moduli_are_refused),
         cmocka_unit_test(the_fastest_path_is_the_default),
@@ -120,7 +129,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(threads_may_share_a_modulus),
     };
 
-    if (argc > 1 && strcmp(argv[1], "plain-cpu") == 0)
-        return cmocka_run_group_tests(plain_cpu_tests, NULL, NULL);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    if (argc == 1)
+        return cmocka_run_group_tests(tests, NULL, NULL);
+    for (size_t i = 0; i < COUNT_OF(fastest_first); i++) {
+        if (strcmp(argv[1], fastest_first[i].name) == 0)
+            first_allowed = &fastest_first[i];
+    }
+    return cmocka_run_group_tests(older_cpu_tests, NULL, NULL);
 }

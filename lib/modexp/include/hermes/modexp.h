@@ -26,7 +26,8 @@ void hermes_modulus_free(struct hermes_modulus *modulus);
 size_t hermes_modulus_limbs(const struct hermes_modulus *modulus);
 const mp_limb_t *hermes_modulus_value(const struct hermes_modulus *modulus);
 
-/* The path that serves this modulus: "ifma", "ifma-single", "ifma-batch", "avx2" or "gmp". More may follow. */
+/* The path that serves this modulus: "ifma", "ifma-single", "ifma-batch", "adx", "adx-single", "avx2" or "gmp". More
+ * may follow. */
 const char *hermes_modulus_path(const struct hermes_modulus *modulus);
 
 /* A batch costs least per job when its count is a multiple of this. */
