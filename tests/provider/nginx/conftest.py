@@ -1,0 +1,17 @@
+import functools
+
+import pytest
+from support.site import ServerSite
+
+from provider.nginx.front import Front
+
+
+@pytest.fixture(scope="module")
+def site(prefix, tmp_path_factory):
+    with ServerSite(prefix, tmp_path_factory.mktemp("site")) as made:
+        yield made
+
+
+@pytest.fixture
+def front(site, tmp_path):
+    return functools.partial(Front, site, tmp_path)
