@@ -3,7 +3,8 @@
 #include "jobs.h"
 #include "loader.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+/* nginx has symbols of the same names, which must not take the place of these. */
+#define EXPORTED __attribute__((visibility("protected")))
 
 enum {
     DEADLINE_MAX_MS = 600 * 1000 /* the provider's own limit */

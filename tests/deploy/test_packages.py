@@ -1,11 +1,16 @@
 """The packages' life on a machine, and the playbook."""
 
+import contextlib
 import re
 
 import pytest
-from deploy.deployment import Deployment
+from cryptography import x509
+from deploy.deployment import NAMES, Deployment
+from support import debs
 from support.machines import USER
-from support.processes import run
+from support.processes import run, wait_until
+
+from deploy import manual
 
 pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -32,7 +37,7 @@ def test_the_packages_hold_all_that_cmake_installs(packages, prefix):
 def test_install_remove_and_purge(machines):
     machine = machines["admin"]
     machines.admin("sudo dpkg --install *.deb")
-    assert machine.shell("dpkg --verify $(dpkg-query -Wf '${Package} ' 'hermes-*')").stdout == ""
+    assert machine.shell("dpkg --verify $(dpkg-query -Wf '${Package} ' '*hermes*')").stdout == ""
     assert machine.shell(f"systemd-analyze verify {UNITS}").stdout == ""
     machine.shell("systemd-analyze security --no-pager --threshold=12 sharesd.service")
     machine.shell("graphene --version; ccbke --version; peerbench --version")
@@ -50,12 +55,67 @@ def test_install_remove_and_purge(machines):
     machines.admin("""sudo -u sharesd sharesd init --state /var/lib/sharesd --listen 127.0.0.1:7400 \
                           --admin "$(hermes init --no-passphrase)"
                       sudo systemctl enable --now sharesd hermes-renew.timer""")
-    machine.shell("dpkg --purge $(dpkg-query -Wf '${Package} ' 'hermes-*')")
+    machine.shell("dpkg --purge $(dpkg-query -Wf '${Package} ' '*hermes*')")
     assert machine.run("pgrep", "-x", "sharesd", check=False).stdout == ""
     places = "/etc /usr/lib/systemd /usr/libexec /var/lib/[hs]*"
     left = machine.shell(rf"find {places} -regex '.*\(hermes\|sharesd\).*' -prune")
     assert left.stdout.split() == ["/var/lib/sharesd"]
     machine.run("test", "-s", "/var/lib/sharesd/identity.a")
+
+
+def test_the_nginx_module_needs_no_variable(machines):
+    """One site has a split key, and certbot looks after another, whose key is ordinary."""
+    machines.prepare_site()
+    www, link = machines["www"], "/etc/nginx/modules-enabled/50-mod-hermes.conf"
+    www.upload(machines.packages.values(), "/root")
+    plugin = debs.unpacked("python3-certbot-nginx", "python3-pyparsing")
+    www.run("tar", "-xC", "/usr/lib", input=run("tar", "-cC", plugin / "usr/lib", ".", text=False).stdout, text=False)
+    www.write("/etc/nginx/sites-enabled/other", f"server {{ listen 80; server_name {NAMES[1]}; }}\n")
+    www.shell("""systemctl disable --now apache2; systemctl start nginx
+                 dpkg --install hermes-cli_*.deb hermes-node_*.deb hermes-provider_*.deb""")
+    master = www.read("/run/nginx.pid")
+    install, reload = manual.section("nginx.md", "Set it up")
+    machines.run_block(install)
+
+    www.write("/etc/nginx/sites-enabled/split", "server { listen 443 ssl; include snippets/hermes.conf; }\n")
+    www.shell(f"""hermes init --no-passphrase >cluster.token
+        for n in 1 2; do
+            sharesd init --state /root/n$n --listen 127.0.0.1:740$n --admin "$(cat cluster.token)" >token
+            systemd-run sharesd run --state /root/n$n
+            until ss -Hlt sport 740$n | grep -q .; do sleep 0.05; done
+            hermes node add n$n 127.0.0.1:740$n "$(cat token)"
+        done
+        hermes split /etc/letsencrypt/live/{NAMES[0]}/privkey.pem --name web --threshold 2
+        hermes grant web www --out /etc/hermes/server.key
+        cp /etc/letsencrypt/live/{NAMES[0]}/fullchain.pem /etc/hermes/server.crt""")
+    machines.run_block(reload)
+    assert www.read("/run/nginx.pid") == master
+
+    def served(name):
+        with contextlib.suppress(OSError), machines.connect(name) as connection:
+            return x509.load_der_x509_certificate(connection.getpeercert(binary_form=True))
+
+    split = machines.certificate()
+    wait_until(lambda: served(NAMES[0]) == split, "the split key to serve")
+    seen = [None, split]
+    for order in (f"--nginx --cert-name other -d {NAMES[1]}", "renew --cert-name other --no-random-sleep-on-renew"):
+        www.shell(f"certbot {order} --force-renewal --non-interactive")
+        seen.append(wait_until(lambda: (new := served(NAMES[1])) not in seen and new, "certbot's new certificate"))
+    www.shell("service nginx upgrade")
+    assert www.read("/run/nginx.pid") != master
+    assert served(NAMES[0]) == split
+
+    # It comes back as the administrator left it.
+    www.shell(f"""dpkg --remove libnginx-mod-hermes; test ! -L {link}
+                  dpkg --install libnginx-mod-hermes_*.deb; test -f {link}
+                  rm {link}; dpkg --install libnginx-mod-hermes_*.deb; test ! -L {link}""")
+
+    assert "unsupported" in www.shell("nginx -t", check=False).stdout
+    machines.follow("nginx.md", "Without the module")
+    master = www.read("/run/nginx.pid")
+    www.shell("service nginx upgrade")
+    assert www.read("/run/nginx.pid") != master
+    assert served(NAMES[0]) == split
 
 
 def test_the_playbook_sets_up_the_guides_nodes(machines):

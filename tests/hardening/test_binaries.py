@@ -1,4 +1,4 @@
-"""The installed programs and the module carry the hardening that cmake/Flags.cmake asks for."""
+"""The installed programs and the modules carry the hardening that cmake/Flags.cmake asks for."""
 
 import platform
 import re
@@ -6,7 +6,9 @@ import re
 import pytest
 from support.processes import run
 
-BINARIES = [*(f"bin/{name}" for name in ["hermes", "sharesd", "graphene", "ccbke", "peerbench"]), "**/hermes.so"]
+PROGRAMS = [f"bin/{name}" for name in ["hermes", "sharesd", "graphene", "ccbke", "peerbench"]]
+MODULE_ENTRIES = {"hermes.so": "OSSL_provider_init", "ngx_hermes_module.so": "on_load"}
+BINARIES = [*PROGRAMS, *(f"**/{name}" for name in MODULE_ENTRIES)]
 LANDING_PAD = {"x86_64": "endbr64", "aarch64": "bti|paciasp"}[platform.machine()]
 
 IN_HEADERS = {
@@ -29,7 +31,7 @@ def protections(binary):
     assert not re.search(r"TEXTREL|RPATH|RUNPATH|LOAD.* RWE ", headers)
     found = {name for name, pattern in IN_HEADERS.items() if re.search(pattern, headers)}
 
-    entry = "OSSL_provider_init" if binary.suffix == ".so" else "main"
+    entry = MODULE_ENTRIES.get(binary.name, "main")
     if re.search(rf"<{entry}>:\n.*\t({LANDING_PAD})", run("objdump", f"--disassemble={entry}", binary).stdout):
         found.add("landing pads")
     return found

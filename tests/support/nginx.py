@@ -6,7 +6,6 @@ from pathlib import Path
 
 from support import debs
 from support.paths import BUILD
-from support.processes import run
 from support.server import PAGE, Server
 
 # It loads the provider of the same build, unless the environment has an OPENSSL_CONF that loads one.
@@ -62,7 +61,3 @@ listen 127.0.0.1:{self.port} ssl {listen};
 
     def reload(self):
         self.signal_and_wait(signal.SIGHUP, "start worker processes")
-
-    def control(self, *options, check=True):
-        """Runs another nginx on the same configuration, as with -t or -s reload."""
-        return run(*self.command, *options, check=check, **self.options)

@@ -14,20 +14,19 @@ import pytest
 from support import tls
 from support.cluster import PATIENT
 from support.nginx import Nginx, key_lines
-from support.processes import free_port, wait_until
+from support.processes import free_port, run, wait_until
 from support.server import PAGE
 from support.site import KEYS
 
 ORDINARY_KEY = KEYS / "rsa-2049.pem"
 TROUBLE = r"\[alert\]|Sanitizer|runtime error|exited on signal|exited with code [^0]"
 
+# scripts/test-sanitized names the runtime that its module and provider need.
+SANITIZER = os.environ.get("HERMES_SANITIZER_RUNTIME", "")
+SANITIZED = {"LD_PRELOAD": SANITIZER, "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('leaks.txt')}"}
 
-def sanitizer_environment():
-    """scripts/test-sanitized names the runtime that its module and provider need."""
-    runtime = os.environ.get("HERMES_SANITIZER_RUNTIME")
-    if not runtime:
-        return {}
-    return {"LD_PRELOAD": runtime, "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('leaks.txt')}"}
+# A worker that drops its privileges cannot be given new limits, nor read the symbols for a sanitizer's report.
+SAME_USER = "user root;" if os.geteuid() == 0 else ""
 
 
 class Visitor:
@@ -78,11 +77,13 @@ class Front(Nginx):
         self.ordinary_certificate = tls.self_signed(ORDINARY_KEY, folder / "ordinary.crt", ["ordinary"])
         self.ordinary = key_lines(ORDINARY_KEY, self.ordinary_certificate)
         self.split = key_lines(site.key, site.certificate)
-        super().__init__(folder, environment={**sanitizer_environment(), **(environment or {})})
+        super().__init__(folder, environment={**SANITIZED, **(environment or {})})
         self.arrange(**layout)
 
     def arrange(self, server=None, settings="", main="", http="", listen="", deadline=PATIENT, module=True, **layout):
         first = f"hermes_deadline {deadline};" if module and deadline else ""
+        if SANITIZER and SAME_USER not in main:
+            first += SAME_USER
         servers = f"""
             ssl_protocols TLSv1.2 TLSv1.3;
             server {{ listen 127.0.0.1:{self.port}; server_name ordinary; {self.ordinary} }}
@@ -112,6 +113,11 @@ class Front(Nginx):
 
     def assert_no_trouble(self):
         assert not re.search(TROUBLE, self.output()), self.output()
+
+    def control(self, *options, check=True):
+        """nginx frees nothing when it only tests or signals."""
+        environment = {**self.options["env"], "ASAN_OPTIONS": "detect_leaks=0"}
+        return run(*self.command, *options, check=check, env=environment)
 
     def worker(self):
         return wait_until(lambda: len(pids := self.pids()) == 2 and pids[1], "a single worker")

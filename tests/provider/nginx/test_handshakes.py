@@ -221,7 +221,7 @@ def test_what_cannot_pause_blocks_and_works(front, site):
     """An upstream client certificate, and RSA key transport."""
     key, port, server = site.key_for("sign,decrypt"), free_port(), front()
     proxy = f"""ssl_ciphers kRSA:ECDHE; proxy_ssl_certificate {site.certificate}; proxy_ssl_certificate_key {key};
-                location / {{ proxy_pass https://127.0.0.1:{port}; }}"""
+                proxy_ssl_session_reuse off; location / {{ proxy_pass https://127.0.0.1:{port}; }}"""
     upstream = f"""server {{ listen 127.0.0.1:{port} ssl; {server.ordinary}
                    ssl_verify_client on; ssl_client_certificate {site.certificate}; }}"""
     server.arrange(server=key_lines(key, site.certificate), settings=proxy, http=upstream)

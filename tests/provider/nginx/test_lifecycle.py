@@ -13,7 +13,7 @@ import pytest
 from support import tls
 from support.processes import wait_until
 
-from provider.nginx.front import Visitor
+from provider.nginx.front import SAME_USER, Visitor
 
 # With so many descriptors a worker runs five jobs at once.
 FEW_JOBS, JOBS = "worker_rlimit_nofile 64;", 5
@@ -51,7 +51,8 @@ def test_a_reload_lets_the_old_worker_finish(front):
 
 
 def test_the_binary_upgrade(front):
-    server = front(daemon=True)  # nginx refuses the upgrade while its parent lives
+    # nginx refuses the upgrade while its parent lives, and passes on no variable unasked.
+    server = front(daemon=True, main="env LD_LIBRARY_PATH; env LD_PRELOAD; env LSAN_OPTIONS;")
 
     def master(name="nginx.pid"):
         with contextlib.suppress(FileNotFoundError, ValueError):
@@ -169,7 +170,7 @@ def test_a_surge_fits_in_few_descriptors(front):
 
 
 def test_the_descriptors_run_out(front):
-    with front(main="user root;") as server:  # only its own user can change a worker's limits
+    with front(main=SAME_USER) as server:
         server.fetch()
         worker = server.worker()
         limits = resource.prlimit(worker, resource.RLIMIT_NOFILE)

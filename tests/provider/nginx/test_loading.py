@@ -9,7 +9,7 @@ from support import tls
 from support.nginx import MODULE, key_lines
 from support.processes import run
 
-from provider.nginx.front import sanitizer_environment
+from provider.nginx.front import SANITIZER
 
 # Says who holds each key that nginx uses, and who would make a new RSA key.
 PROBE = r"""
@@ -86,8 +86,7 @@ def test_openssl_conf_has_loaded_the_provider_already(front, site):
 def test_ordinary_keys_stay_with_their_provider(front, tmp_path, system):
     probe = tmp_path / "probe.so"
     run("cc", "-shared", "-fPIC", "-x", "c", "-", "-o", probe, "-lcrypto", input=PROBE)
-    preload = f"{sanitizer_environment().get('LD_PRELOAD', '')} {probe}"
-    server = front(environment={"LD_PRELOAD": preload, **system_configuration(tmp_path, system)})
+    server = front(environment={"LD_PRELOAD": f"{SANITIZER} {probe}", **system_configuration(tmp_path, system)})
     assert set(server.control("-t").stdout.splitlines()) == {
         "2048 bits with hermes, new keys with default",
         "2049 bits with default, new keys with default",
