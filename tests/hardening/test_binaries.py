@@ -7,6 +7,7 @@ import pytest
 from support.processes import run
 
 BINARIES = [*(f"bin/{name}" for name in ["hermes", "sharesd", "graphene", "ccbke", "peerbench"]), "**/hermes.so"]
+BINARIES += ["**/postfix-guard"]
 LANDING_PAD = {"x86_64": "endbr64", "aarch64": "bti|paciasp"}[platform.machine()]
 
 IN_HEADERS = {

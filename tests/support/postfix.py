@@ -10,6 +10,8 @@ from support.server import Server
 
 DOMAIN = "hermes.test"
 MAILBOX = f"{USER}@{DOMAIN}"
+SENDER = f"bob@{DOMAIN}"
+STRANGER = "127.0.0.2"  # a client address that passes for another machine's
 QUEUES = "active bounce corrupt defer deferred flush hold incoming maildrop private public saved trace"
 
 # service type private unprivileged chroot wakeup limit command
@@ -26,6 +28,7 @@ proxymap  unix       - - n -     - proxymap
 smtp      unix       - - y -     - smtp
 error     unix       - - y -     - error
 retry     unix       - - y -     - error
+flush     unix       n - y 1000? 0 flush
 virtual   unix       - n n -     - virtual
 anvil     unix       - - y -     1 anvil
 scache    unix       - - y -     1 scache
@@ -35,7 +38,8 @@ postlog   unix-dgram n - n -     1 postlogd
 
 
 class Postfix(Server):
-    """With `postscreen`, that daemon answers the port, and tlsproxy does its TLS."""
+    """With `postscreen`, that daemon answers the port, and tlsproxy does its TLS. `services` adds to master.cf.
+    Without a key or `tls` it offers no TLS, until `adopt` gives it a key."""
 
     def __init__(
         self,
@@ -47,19 +51,23 @@ class Postfix(Server):
         maildir=None,
         tls=None,
         settings="",
+        services="",
     ):
         super().__init__(folder, environment)
         self.maildir = make_maildir(maildir or self.folder / "maildir")
         self.queue, self.etc = self.folder / "queue", self.folder / "etc"
         self.make_folders()
-        tls = tls or f"smtpd_tls_security_level = may\nsmtpd_tls_chain_files = {key}, {certificate}"
+        tls = tls or (f"smtpd_tls_security_level = may\nsmtpd_tls_chain_files = {key}, {certificate}" if key else "")
         self.write("etc/main.cf", f"{self.base_settings(environment or ())}\n{tls}\n{settings}\n")
         entry = "1 postscreen\nsmtpd pass - - y - - smtpd" if postscreen else "- smtpd"
-        self.write("etc/master.cf", f"127.0.0.1:{self.port} inet n - y - {entry}{SERVICES}")
-        for name in ("main.cf", "master.cf"):
-            os.utime(self.etc / name, (0, 0))  # Postfix waits for a file that has just been written
+        self.write("etc/master.cf", f"127.0.0.1:{self.port} inet n - y - {entry}{SERVICES}{services}\n")
+        self.age_files()
         self.inside = debs.as_if_installed(debs.unpacked("postfix"), self.folder)
         self.runs(*self.inside, "/usr/lib/postfix/sbin/master", "-c", self.etc, "-s")
+
+    def age_files(self):
+        for name in ("main.cf", "master.cf"):
+            os.utime(self.etc / name, (0, 0))  # Postfix waits for a file that has just been written
 
     def make_folders(self):
         for folder in (self.etc, self.queue, self.queue / "pid"):
@@ -99,12 +107,34 @@ virtual_gid_maps = static:{VMAIL}
 
     def tool(self, name, *arguments, **options):
         """Runs one of Postfix's commands, such as postmap, on this instance."""
-        variables = {**self.options["env"], "MAIL_CONFIG": str(self.etc)}
-        return run(*self.inside, f"/usr/sbin/{name}", *arguments, env=variables, **options)
+        variables = {**self.options["env"], "MAIL_CONFIG": str(self.etc), "PATH": "/usr/sbin:/usr/bin"}
+        return run(*self.inside, name, *arguments, env=variables, **options)
 
-    def starttls(self, trusted, server_name="localhost", **options) -> smtplib.SMTP:
+    def snippet(self, site, *arguments, **options):
+        """Runs `hermes config postfix` beside this instance. The arguments override the site's files."""
+        files = ["--key", site.key, "--certificate", site.certificate, "--openssl-conf", site.openssl_conf]
+        return self.tool(site.program("hermes"), "config", "postfix", *files, *arguments, **options)
+
+    def adopt(self, site, *arguments):
+        """Does what `hermes config postfix` says."""
+        commands = self.snippet(site, *arguments).stdout
+        unhurried = 'postconf() { command postconf "$@" && touch -d @0 "$MAIL_CONFIG"/*.cf; }\n'
+        assert self.tool("sh", "-e", input=unhurried + commands).stderr == ""
+        return self
+
+    def connect(self, port=None, source=STRANGER) -> smtplib.SMTP:
+        return smtplib.SMTP("127.0.0.1", port or self.port, f"client.{DOMAIN}", tls.TIMEOUT, (source, 0))
+
+    def answer_in_clear(self, sender=SENDER, recipient=MAILBOX, **options) -> int:
+        """The code with which it takes or refuses a recipient, without TLS."""
+        with self.connect(**options) as smtp:
+            smtp.ehlo()
+            code = smtp.mail(sender)[0]
+            return smtp.rcpt(recipient)[0] if code == 250 else code
+
+    def starttls(self, trusted, server_name="localhost", port=None, **options) -> smtplib.SMTP:
         """An SMTP session after STARTTLS, with the certificate verified."""
-        smtp = smtplib.SMTP("127.0.0.1", self.port, local_hostname=f"client.{DOMAIN}", timeout=tls.TIMEOUT)
+        smtp = self.connect(port)
         try:
             smtp.ehlo()
             assert smtp.has_extn("starttls"), f"Postfix offers no TLS:\n{self.output()}"
@@ -119,7 +149,7 @@ virtual_gid_maps = static:{VMAIL}
 
     def send(self, trusted, message, **options):
         with self.starttls(trusted, **options) as smtp:
-            smtp.sendmail(f"bob@{DOMAIN}", MAILBOX, message)
+            smtp.sendmail(SENDER, MAILBOX, message)
 
     def delivered(self) -> list[bytes]:
         return [path.read_bytes() for part in ("new", "cur") for path in (self.maildir / part).iterdir()]

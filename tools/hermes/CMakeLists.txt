@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS keyfile/*.c plan/*.c server/*.c)
 add_executable(hermes main.c ${sources})
 target_link_libraries(hermes PRIVATE hermes-admin OpenSSL::SSL m)
 include(server/settings.cmake)
+add_subdirectory(guard)
 install(TARGETS hermes COMPONENT admin)
 install(FILES completion.bash RENAME hermes DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         COMPONENT admin)

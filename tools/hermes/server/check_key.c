@@ -1,25 +1,19 @@
 /* What a server does with a key file: load it, match it with the certificate, and sign a handshake. */
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <openssl/rsa.h>
-#include <sodium.h>
 #include <string.h>
 
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 
 #include "checkup.h"
-
-#define HANDSHAKE_LABEL "TLS 1.3, server CertificateVerify"
+#include "handshake.h"
 
 enum {
-    HANDSHAKE_SPACES = 64,
-    TRANSCRIPT_SIZE = 32,
     EXPIRY_WARNING_DAYS = 14,
 };
 
 DEFINE_AUTO(BIO, BIO_free)
-DEFINE_AUTO(EVP_MD_CTX, EVP_MD_CTX_free)
 DEFINE_AUTO(X509, X509_free)
 
 EVP_PKEY *check_loading(struct checkup *checkup, OSSL_LIB_CTX *library)
@@ -67,25 +61,6 @@ void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char 
         check_expiry(checkup, certificate);
     }
     ERR_clear_error();
-}
-
-/* A handshake is the one thing that both kinds of signing grant allow. The provider releases only what it has verified.
- */
-static bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
-{
-    uint8_t message[HANDSHAKE_SPACES + sizeof HANDSHAKE_LABEL + TRANSCRIPT_SIZE];
-    uint8_t signature[KEY_MAX_SIZE];
-    size_t size = sizeof signature;
-    AUTO(EVP_MD_CTX_free) EVP_MD_CTX *hashing = EVP_MD_CTX_new();
-    EVP_PKEY_CTX *signing;
-
-    memset(message, ' ', HANDSHAKE_SPACES);
-    memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
-    randombytes_buf(message + sizeof message - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
-    return hashing && EVP_DigestSignInit_ex(hashing, &signing, SN_sha256, library, NULL, key, NULL) > 0 &&
-           EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
-           EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0 &&
-           EVP_DigestSign(hashing, signature, &size, message, sizeof message) > 0;
 }
 
 void check_signing(struct checkup *checkup, OSSL_LIB_CTX *library, EVP_PKEY *key)

@@ -10,7 +10,7 @@
 #include "server_commands.h"
 #include "snippets.h"
 
-#define TARGETS "openssl|apache|postfix|dovecot|nginx|haproxy"
+#define TARGETS "openssl|apache|postfix|dovecot[-2.3|-2.4]|nginx|haproxy"
 #define USUAL_KEY "/etc/hermes/server.key"
 #define USUAL_CERTIFICATE "/etc/hermes/server.crt"
 
@@ -25,9 +25,16 @@ enum {
 static const struct target {
     const char *name;
     void (*print_server)(const struct snippet_options *options);
+    hermes_status (*print_or_fail)(const struct snippet_options *options);
 } targets[] = {
-    {"openssl", NULL},          {"apache", print_apache}, {"postfix", print_postfix},
-    {"dovecot", print_dovecot}, {"nginx", print_nginx},   {"haproxy", print_haproxy},
+    {"openssl", NULL, print_openssl_conf},
+    {"apache", print_apache},
+    {"postfix", NULL, print_postfix},
+    {"dovecot", NULL, print_dovecot},
+    {"dovecot-2.3", NULL, print_dovecot_2_3},
+    {"dovecot-2.4", NULL, print_dovecot_2_4},
+    {"nginx", print_nginx},
+    {"haproxy", print_haproxy},
 };
 
 struct request {
@@ -102,7 +109,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_END:
         if (!request->target)
             argp_error(state, "name one of " TARGETS);
-        else if (request->target->print_server && request->has_openssl_options)
+        else if (request->target->print_or_fail != print_openssl_conf && request->has_openssl_options)
             argp_error(state, "--log and --deadline belong to 'hermes config openssl'");
         return 0;
     default:
@@ -134,8 +141,8 @@ int command_config(int argc, char **argv)
 
     if (argp_parse(&parser, argc, argv, 0, NULL, &request) != 0 || !request.target)
         return CLI_USAGE;
-    if (!request.target->print_server)
-        return cli_finish(print_openssl_conf(&request.options));
+    if (request.target->print_or_fail)
+        return cli_finish(request.target->print_or_fail(&request.options));
     request.target->print_server(&request.options);
     return CLI_SUCCESS;
 }

@@ -35,6 +35,12 @@ hermes_status find_sharesd(char *out)
     return HERMES_OK;
 }
 
+hermes_status find_postfix_guard(char *out)
+{
+    TRY_IN(find_beside_self(out, GUARD_FROM_PROGRAMS), "install Hermes's provider, whose postfix-guard is missing");
+    return HERMES_OK;
+}
+
 hermes_status find_system_openssl_conf(char *out)
 {
     return hermes_path_join(out, OPENSSL_info(OPENSSL_INFO_CONFIG_DIR), "openssl.cnf");

@@ -11,6 +11,7 @@
 HERMES_MUST_USE hermes_status find_self(char *out);
 HERMES_MUST_USE hermes_status find_module(char *out);
 HERMES_MUST_USE hermes_status find_sharesd(char *out);
+HERMES_MUST_USE hermes_status find_postfix_guard(char *out);
 
 /* The file that OpenSSL reads when OPENSSL_CONF is not set. It may not exist. */
 HERMES_MUST_USE hermes_status find_system_openssl_conf(char *out);

@@ -17,7 +17,11 @@ struct snippet_options {
 HERMES_MUST_USE hermes_status print_openssl_conf(const struct snippet_options *options);
 
 void print_apache(const struct snippet_options *options);
-void print_dovecot(const struct snippet_options *options);
 void print_haproxy(const struct snippet_options *options);
 void print_nginx(const struct snippet_options *options);
-void print_postfix(const struct snippet_options *options);
+
+/* The first two ask the server that is installed here. */
+HERMES_MUST_USE hermes_status print_postfix(const struct snippet_options *options);
+HERMES_MUST_USE hermes_status print_dovecot(const struct snippet_options *options);
+HERMES_MUST_USE hermes_status print_dovecot_2_3(const struct snippet_options *options);
+HERMES_MUST_USE hermes_status print_dovecot_2_4(const struct snippet_options *options);

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.processes import run
 
-SERVERS = ["apache", "postfix", "dovecot", "nginx", "haproxy"]
+SERVERS = ["apache", "dovecot-2.3", "dovecot-2.4", "nginx", "haproxy"]
 
 
 def config(prefix, *words, **options):
