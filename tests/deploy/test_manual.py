@@ -161,6 +161,11 @@ def test_the_mail_servers(site):
         with smtplib.SMTP("127.0.0.1", local_hostname="localhost", timeout=tls.TIMEOUT) as smtp:
             smtp.docmd("STARTTLS")
             context.wrap_socket(smtp.sock, server_hostname=NAMES[0]).close()
+        with smtplib.SMTP("127.0.0.1", 25, "localhost", tls.TIMEOUT, ("127.0.0.2", 0)) as smtp:
+            smtp.ehlo()
+            smtp.mail("")
+            wait_until(lambda: smtp.rcpt("root@localhost")[0] == 250, "the guard to let mail in clear pass")
+    assert www.run("ps", "-o", "user=", "-C", "postfix-guard").stdout == "postfix\n"
     with site.connect(port=993) as imap:
         assert imap.recv(100).startswith(b"* OK")
     www.shell("systemctl stop postfix dovecot")

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -168,7 +169,7 @@ BLOCKLIST = f"check_sender_access inline:{{ {{ {BLOCKED} = REJECT don't }} }}"
 def ec(tmp_path):
     """An ordinary EC key and its certificate."""
     key = tmp_path / "ec.key"
-    run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256", "-out", key)
+    run("openssl", "ecparam", "-genkey", "-name", "prime256v1", "-out", key)  # its parameters come first
     return key, tls.self_signed(key, tmp_path / "ec.crt")
 
 
@@ -304,6 +305,17 @@ def test_dovecot_keeps_its_ciphers_variables_and_second_certificate(shared_site,
         assert "KEPT" in dovecot.tool("doveconf", "-c", dovecot.configuration, "import_environment").stdout
 
 
+def test_dovecot_replaces_the_main_certificate_and_keeps_those_of_other_names(shared_site, tmp_path, former):
+    dovecot = Dovecot(tmp_path / "dovecot", *former)
+    if dovecot.release == "2.4":
+        dovecot.append("ssl_server {{\n  key_file = {}\n  cert_file = {}\n}}".format(*former))
+    other = tls.self_signed(ORDINARY, tmp_path / "other.crt", ["other.test"])
+    dovecot.append(f"local_name other.test {{\n{dovecot.dialect['pair'].format(key=ORDINARY, certificate=other)}\n}}")
+    with dovecot.adopt(shared_site):
+        tls.connect(dovecot.port, tls.context(shared_site.certificate)).close()
+        tls.connect(dovecot.port, tls.context(other), "other.test").close()
+
+
 def test_dovecot_takes_the_lines_as_a_drop_in_among_debians_files(shared_site, tmp_path, former):
     dovecot = Dovecot(tmp_path / "dovecot", *former)
     stock = (dovecot.tree / "usr/share/dovecot/conf.d/10-ssl.conf").read_text()
@@ -322,14 +334,12 @@ DEFERRED = "TLS is unavailable for the moment"
 
 
 def sending_postfix(folder, receiver):
-    """It hands all its mail to the receiver, with opportunistic TLS, and falls back to clear text at once."""
+    """It hands all its mail to the receiver, with opportunistic TLS, and falls back to clear text after a second."""
     settings = f"""
 virtual_transport = smtp:[127.0.0.1]:{receiver.port}
 smtp_bind_address = {STRANGER}
 smtp_tls_security_level = may
 minimal_backoff_time = 1s
-queue_run_delay = 1s
-maximal_backoff_time = 1s
 """
     return Postfix(folder, settings=settings)
 
@@ -337,6 +347,14 @@ maximal_backoff_time = 1s
 def submit(postfix, subject, source=STRANGER):
     with postfix.connect(source=source) as smtp:
         smtp.sendmail(SENDER, MAILBOX, message(subject))
+
+
+def retry_until(sender, text):
+    def logged():
+        sender.tool("postqueue", "-f")
+        return text in sender.output()
+
+    wait_until(logged, f"{text!r} in {sender.log}", 60)
 
 
 def stop_nodes(site):
@@ -350,6 +368,7 @@ def test_an_unguarded_postfix_would_get_mail_in_clear(site, tmp_path):
     stop_nodes(site)
     with receiver, sending_postfix(tmp_path / "sender", receiver) as sender:
         submit(sender, "exposed")
+        retry_until(sender, "status=sent")
         assert b"using TLS" not in delivered(receiver, "exposed")
 
 
@@ -362,14 +381,14 @@ def test_a_sending_postfix_waits_for_the_nodes(site, tmp_path, fault):
         for node in site.nodes[1:]:
             node.freeze() if fault == "silent" else node.stop()
         submit(sender, "confidential")
-        sender.wait_for_log(DEFERRED)
+        retry_until(sender, DEFERRED)
         assert "status=bounced" not in sender.output()
         assert receiver.delivered() == []
 
         for node in site.nodes[1:]:
             node.thaw() if fault == "silent" else node.start()
+        retry_until(sender, "status=sent")
         assert b"using TLS" in delivered(receiver, "confidential")
-        wait_until(lambda: receiver.answer_in_clear() == 250, "mail in clear to be taken again")
 
 
 def test_only_mail_that_may_have_fallen_back_is_deferred(site, tmp_path, ec, former):
@@ -392,22 +411,14 @@ def test_only_mail_that_may_have_fallen_back_is_deferred(site, tmp_path, ec, for
             delivered(postfix, subject)
 
 
-def test_a_sender_whose_handshake_failed_just_before_the_nodes_returned_is_deferred(site, tmp_path):
+def test_mail_in_clear_is_taken_again_once_late_handshakes_have_had_time_to_fail(site, tmp_path):
     with Postfix(tmp_path).adopt(site) as postfix:
         stop_nodes(site)
         assert postfix.answer_in_clear() == 450
-        assert not succeeds(postfix.starttls, site.certificate)
-
-        # Held still, the guard cannot begin to count the seconds before this sender is waiting for its answer.
-        (guard,) = postfix.pids_of("postfix-guard")
-        with postfix.connect() as smtp:
-            smtp.ehlo()
-            smtp.mail(SENDER)
-            os.kill(guard, signal.SIGSTOP)
-            site["n2"].start()
-            smtp.putcmd("RCPT", f"TO:<{MAILBOX}>")
-            os.kill(guard, signal.SIGCONT)
-            assert smtp.getreply()[0] == 450
+        before_the_return = time.monotonic()
+        site["n2"].start()
+        wait_until(lambda: postfix.answer_in_clear() == 250, "mail in clear to be taken again")
+        assert time.monotonic() - before_the_return >= 5  # a slow machine only adds to it
 
 
 def test_a_revoked_key_file_defers_mail_until_postfix_reloads_a_new_one(site, tmp_path):

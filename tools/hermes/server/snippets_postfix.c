@@ -111,11 +111,14 @@ static hermes_status examine_chain_file(struct chain_file *out, bool *after_key,
 
     *out = (struct chain_file){0};
     REQUIRE_ERRNO(file, "cannot open %s", path);
-    for (bool first = true; PEM_read_bio(file, &name, &header, &der, &size); first = false) {
+    for (bool seen_certificate = false; PEM_read_bio(file, &name, &header, &der, &size);) {
+        bool is_certificate = strstr(name, "CERTIFICATE");
+
+        seen_certificate |= is_certificate;
         if (strstr(name, "PRIVATE KEY")) {
-            out->starts_with_key |= first;
+            out->starts_with_key |= !seen_certificate;
             *after_key = true;
-        } else if (*after_key) {
+        } else if (is_certificate && *after_key) {
             AUTO(X509_free) X509 *certificate = d2i_X509(NULL, &(const uint8_t *){der}, size);
             const EVP_PKEY *key = certificate ? X509_get0_pubkey(certificate) : NULL;
 
