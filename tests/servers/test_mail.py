@@ -1,5 +1,6 @@
 """Unmodified Postfix and Dovecot in their chroots, configured by `hermes config`."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -419,6 +420,18 @@ def test_mail_in_clear_is_taken_again_once_late_handshakes_have_had_time_to_fail
         site["n2"].start()
         wait_until(lambda: postfix.answer_in_clear() == 250, "mail in clear to be taken again")
         assert time.monotonic() - before_the_return >= 5  # a slow machine only adds to it
+
+
+def test_local_mail_does_not_wait_behind_a_trial_of_the_key(site, tmp_path):
+    with Postfix(tmp_path).adopt(site) as postfix, contextlib.closing(postfix.connect()) as waiting:
+        for node in site.nodes:
+            node.freeze()
+        waiting.ehlo()
+        waiting.mail(SENDER)
+        waiting.putcmd("RCPT", f"TO:<{MAILBOX}>")
+        wait_until(lambda: postfix.pids_of("postfix-guard"), "the guard to be asked")
+        submit(postfix, "local", source="127.0.0.1")
+        delivered(postfix, "local")
 
 
 def test_a_revoked_key_file_defers_mail_until_postfix_reloads_a_new_one(site, tmp_path):
