@@ -10,7 +10,7 @@
 #include "server_commands.h"
 #include "snippets.h"
 
-#define TARGETS "openssl|apache|postfix|dovecot|nginx|haproxy"
+#define TARGETS "openssl|apache|postfix|dovecot[-2.3|-2.4]|nginx|haproxy"
 #define USUAL_KEY "/etc/hermes/server.key"
 #define USUAL_CERTIFICATE "/etc/hermes/server.crt"
 
@@ -29,8 +29,10 @@ static const struct target {
 } targets[] = {
     {"openssl", NULL, print_openssl_conf},
     {"apache", NULL, print_apache},
-    {"postfix", print_postfix},
-    {"dovecot", print_dovecot},
+    {"postfix", NULL, print_postfix},
+    {"dovecot", NULL, print_dovecot},
+    {"dovecot-2.3", NULL, print_dovecot_2_3},
+    {"dovecot-2.4", NULL, print_dovecot_2_4},
     {"nginx", print_nginx},
     {"haproxy", print_haproxy},
 };
