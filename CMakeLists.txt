@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(hermes VERSION 0.2.0 LANGUAGES C)
+project(hermes VERSION 0.3.0 LANGUAGES C)
 
 option(HERMES_TESTS "Build the tests and benchmarks" ON)
 option(HERMES_WERROR "Treat compiler warnings as errors" OFF)
