@@ -1,6 +1,6 @@
 add_executable(postfix-guard main.c policy.c watch.c ../server/handshake.c)
 target_include_directories(postfix-guard PRIVATE ..)
-target_link_libraries(postfix-guard PRIVATE hermes-cli hermes-threshold OpenSSL::Crypto Threads::Threads)
+target_link_libraries(postfix-guard PRIVATE hermes-cli hermes-cluster OpenSSL::Crypto Threads::Threads)
 install(TARGETS postfix-guard DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/hermes COMPONENT provider)
 
 # It lies at the same place relative to `hermes` in the build folder as in an installation.
