@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include <hermes/flow.h>
-#include <threshold/objects.h>
+#include <cluster/objects.h>
 
 #define HANDSHAKE_LABEL "TLS 1.3, server CertificateVerify"
 
