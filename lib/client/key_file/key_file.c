@@ -13,17 +13,23 @@
 enum {
     FORMAT_VERSION = 1,
     CHECKSUM_SIZE = 32,
-    WRAPPER_MAX_SIZE = 32,
+    WRAPPER_MAX_SIZE = 34,
 };
 
-/* An RSAPrivateKey starts with a SEQUENCE tag, so no other decoder will claim a body that starts with this. */
+/* RSA and EC private keys start with a SEQUENCE tag, so no other decoder will claim a body that starts with this. */
 static const char MAGIC[] = "hermes key file";
 
 _Static_assert(WRAPPER_MAX_SIZE + sizeof MAGIC == KEY_FILE_HEAD_SIZE, "the head ends with the magic");
 
-/* What PrivateKeyInfo holds before the key: version 0, and rsaEncryption with NULL parameters. */
-static const uint8_t VERSION_AND_ALGORITHM[] = {0x02, 0x01, 0x00, 0x30, 0x0d, 0x06, 0x09, 0x2a, 0x86,
-                                                0x48, 0x86, 0xf7, 0x0d, 0x01, 0x01, 0x01, 0x05, 0x00};
+/* What PrivateKeyInfo holds before the key: version 0, and the algorithm of an ordinary key of the type. */
+static const uint8_t RSA_ENCRYPTION[] = {0x02, 0x01, 0x00, 0x30, 0x0d, 0x06, 0x09, 0x2a, 0x86,
+                                         0x48, 0x86, 0xf7, 0x0d, 0x01, 0x01, 0x01, 0x05, 0x00};
+static const uint8_t EC_PRIME256V1[] = {0x02, 0x01, 0x00, 0x30, 0x13, 0x06, 0x07, 0x2a, 0x86, 0x48, 0xce, 0x3d,
+                                        0x02, 0x01, 0x06, 0x08, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x03, 0x01, 0x07};
+static const struct hermes_bytes PREAMBLES[] = {
+    [KEY_RSA] = {RSA_ENCRYPTION, sizeof RSA_ENCRYPTION},
+    [KEY_P256] = {EC_PRIME256V1, sizeof EC_PRIME256V1},
+};
 
 void key_file_free(struct key_file *file)
 {
@@ -82,14 +88,20 @@ hermes_status key_file_new(struct key_file **out, const struct key_file *draft)
     return HERMES_OK;
 }
 
-/* Writes the DER that precedes a body of this size, and returns its length. */
-static size_t write_wrapper(uint8_t out[WRAPPER_MAX_SIZE], size_t body_size)
+static enum key_type type_of(const struct key_file *file)
 {
+    return file->membership.roster->params.type;
+}
+
+/* Writes the DER that precedes a body of this size, and returns its length. */
+static size_t write_wrapper(uint8_t out[WRAPPER_MAX_SIZE], enum key_type type, size_t body_size)
+{
+    struct hermes_bytes preamble = PREAMBLES[type];
     int key_size = ASN1_object_size(0, (int)body_size, V_ASN1_OCTET_STRING);
     uint8_t *at = out;
 
-    ASN1_put_object(&at, 1, (int)sizeof VERSION_AND_ALGORITHM + key_size, V_ASN1_SEQUENCE, V_ASN1_UNIVERSAL);
-    at = mempcpy(at, VERSION_AND_ALGORITHM, sizeof VERSION_AND_ALGORITHM);
+    ASN1_put_object(&at, 1, (int)preamble.size + key_size, V_ASN1_SEQUENCE, V_ASN1_UNIVERSAL);
+    at = mempcpy(at, preamble.data, preamble.size);
     ASN1_put_object(&at, 0, (int)body_size, V_ASN1_OCTET_STRING, V_ASN1_UNIVERSAL);
     return (size_t)(at - out);
 }
@@ -157,23 +169,37 @@ hermes_status key_file_encode(struct hermes_buffer *out, const struct key_file *
     TRY(hermes_buffer_status(&body));
     crypto_generichash(checksum, sizeof checksum, body.data, body.size, NULL, 0);
 
-    hermes_write(out, wrapper, write_wrapper(wrapper, body.size + sizeof checksum));
+    hermes_write(out, wrapper, write_wrapper(wrapper, type_of(file), body.size + sizeof checksum));
     hermes_write(out, body.data, body.size);
     hermes_write(out, checksum, sizeof checksum);
     return hermes_buffer_status(out);
 }
 
+static const uint8_t *find_in_head(struct hermes_bytes der, struct hermes_bytes wanted)
+{
+    if (der.size < wanted.size)
+        return NULL;
+    return memmem(der.data, der.size < KEY_FILE_HEAD_SIZE ? der.size : KEY_FILE_HEAD_SIZE, wanted.data, wanted.size);
+}
+
 /* NULL if this is no key file. */
 static const uint8_t *find_body(struct hermes_bytes der)
 {
-    if (der.size < sizeof MAGIC)
-        return NULL;
-    return memmem(der.data, der.size < KEY_FILE_HEAD_SIZE ? der.size : KEY_FILE_HEAD_SIZE, MAGIC, sizeof MAGIC);
+    return find_in_head(der, HERMES_BYTES(MAGIC, sizeof MAGIC));
 }
 
 bool key_file_recognize(struct hermes_bytes der)
 {
     return find_body(der) != NULL;
+}
+
+enum key_type key_file_type(struct hermes_bytes der)
+{
+    for (size_t type = 0; type < COUNT_OF(PREAMBLES); type++) {
+        if (find_in_head(der, PREAMBLES[type]))
+            return (enum key_type)type;
+    }
+    return KEY_RSA;
 }
 
 /* Every version starts with the magic and ends with the checksum, so damage is never taken for a later version. */
@@ -184,7 +210,8 @@ static hermes_status unwrap(struct hermes_reader *out, struct hermes_bytes der, 
     uint8_t wrapper[WRAPPER_MAX_SIZE];
     uint8_t checksum[CHECKSUM_SIZE];
 
-    REQUIRE(body_size >= sizeof MAGIC + CHECKSUM_SIZE && write_wrapper(wrapper, body_size) == wrapper_size &&
+    REQUIRE(body_size >= sizeof MAGIC + CHECKSUM_SIZE &&
+                write_wrapper(wrapper, key_file_type(der), body_size) == wrapper_size &&
                 memcmp(wrapper, der.data, wrapper_size) == 0,
             HERMES_ERR_MALFORMED, "its length or PKCS#8 header is wrong");
 
@@ -197,6 +224,7 @@ static hermes_status unwrap(struct hermes_reader *out, struct hermes_bytes der, 
 
 hermes_status key_file_decode(struct key_file **out, struct hermes_bytes der)
 {
+    AUTO(key_file_free) struct key_file *file = NULL;
     const uint8_t *body = find_body(der);
     struct hermes_reader in;
 
@@ -208,6 +236,9 @@ hermes_status key_file_decode(struct key_file **out, struct hermes_bytes der)
     REQUIRE(version == FORMAT_VERSION, HERMES_ERR_VERSION,
             "the key file has format %u, and this release reads format %d; upgrade Hermes on this machine", version,
             FORMAT_VERSION);
-    TRY_IN(read_fields(out, in), "cannot load the key file");
+    TRY_IN(read_fields(&file, in), "cannot load the key file");
+    REQUIRE(type_of(file) == key_file_type(der), HERMES_ERR_MALFORMED,
+            "the key file is damaged: its PKCS#8 header names another type of key");
+    *out = TAKE(file);
     return HERMES_OK;
 }

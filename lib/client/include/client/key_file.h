@@ -7,7 +7,7 @@
 
 enum {
     KEY_FILE_MAX_SIZE = 1024 * 1024,
-    KEY_FILE_HEAD_SIZE = 48,
+    KEY_FILE_HEAD_SIZE = 50,
     DEADLINE_DEFAULT_MS = 2000,
     DEADLINE_MAX_MS = 600 * 1000,
 };
@@ -52,6 +52,9 @@ HERMES_MUST_USE hermes_status key_file_encode_pem(struct hermes_buffer *out, con
 /* Whether this DER is meant as a key file, even a damaged one. Sets no message.
  * It looks at the first KEY_FILE_HEAD_SIZE bytes only, and needs no more. */
 bool key_file_recognize(struct hermes_bytes der);
+
+/* The type that the head of a key file names. A head too damaged to name one counts as RSA's. */
+enum key_type key_file_type(struct hermes_bytes der);
 
 /* Says what is wrong with a damaged file. HERMES_ERR_VERSION if a later release wrote it. */
 HERMES_MUST_USE hermes_status key_file_decode(struct key_file **out, struct hermes_bytes der);
