@@ -73,7 +73,7 @@ static OSSL_provider_init_fn *open_provider(ngx_log_t *log)
 }
 
 /* Among equals OpenSSL prefers the implementation that it met first. So ordinary keys stay with their provider, and
- * the default properties need no change. Where those allow no RSA at all, the fetch fails and nothing is lost. */
+ * the default properties need no change. One fetch meets the managers of all key types, even if it fails. */
 static void put_other_providers_first(void)
 {
     ERR_set_mark();

@@ -1,5 +1,5 @@
-/* Encryption, decryption and key encapsulation. Another provider's context for the public key encrypts, and keeps the
- * parameters for both directions, so that they are spelt and checked as for an ordinary key. */
+/* RSA's encryption, decryption and key encapsulation. Another provider's context for the public key encrypts, and keeps
+ * the parameters for both directions, so that they are spelt and checked as for an ordinary key. */
 #include <openssl/core_names.h>
 #include <openssl/rsa.h>
 #include <string.h>
@@ -18,7 +18,7 @@ enum {
 };
 
 struct cipher {
-    struct key key;
+    struct provider_key key;
     EVP_PKEY_CTX *public;
 };
 
@@ -47,7 +47,7 @@ static void cipher_free(void *context)
 
     if (!cipher)
         return;
-    key_clear(&cipher->key);
+    provider_key_clear(&cipher->key);
     EVP_PKEY_CTX_free(cipher->public);
     free(cipher);
 }
@@ -59,7 +59,7 @@ static void *cipher_dup(void *context)
 
     if (!copy)
         return NULL;
-    key_copy(&copy->key, &from->key);
+    provider_key_copy(&copy->key, &from->key);
     copy->public = EVP_PKEY_CTX_dup(from->public);
     if (!copy->public)
         cipher_free(TAKE(copy));
@@ -103,13 +103,13 @@ static const OSSL_PARAM *gettable_params(__attribute__((unused)) void *context, 
     return gettable;
 }
 
-static hermes_status start(struct cipher *cipher, const struct key *key,
+static hermes_status start(struct cipher *cipher, const struct provider_key *key,
                            int (*init)(EVP_PKEY_CTX *, const OSSL_PARAM[]))
 {
     REQUIRE(key, HERMES_ERR_INVALID, "there is no key");
-    key_copy(&cipher->key, key);
+    provider_key_copy(&cipher->key, key);
     EVP_PKEY_CTX_free(TAKE(cipher->public));
-    TRY(key_public_context(&cipher->public, key));
+    TRY(provider_key_public_context(&cipher->public, key));
     REQUIRE(init(cipher->public, NULL) > 0, HERMES_ERR_SYSTEM, "no other provider encrypts with RSA");
     return HERMES_OK;
 }
@@ -127,7 +127,7 @@ static int cipher_encrypt(void *context, unsigned char *out, size_t *size, size_
     const struct cipher *cipher = context;
 
     *size = capacity;
-    return (!out || FINISH(cipher->key.provider, key_check_room(&cipher->key, capacity))) &&
+    return (!out || FINISH(cipher->key.provider, provider_key_check_room(&cipher->key, capacity))) &&
            EVP_PKEY_encrypt(cipher->public, out, size, in, in_size) > 0;
 }
 
@@ -149,31 +149,32 @@ static hermes_status read_padding(struct padding *out, const struct cipher *ciph
     return HERMES_OK;
 }
 
-static hermes_status decrypt_oaep(const struct key *key, const struct padding *padding, struct hermes_bytes ciphertext,
-                                  uint8_t *block, size_t *size)
+static hermes_status decrypt_oaep(const struct provider_key *key, const struct padding *padding,
+                                  struct hermes_bytes ciphertext, uint8_t *block, size_t *size)
 {
     struct oaep_params oaep = {.label = HERMES_BYTES(padding->label, padding->label_size)};
     struct hashes *hashes;
 
     TRY(supported_hash(&oaep.hash, padding->hash));
     TRY(supported_hash(&oaep.mask_hash, padding->mask_hash));
-    TRY(key_hashes(&hashes, key));
+    TRY(provider_key_hashes(&hashes, key));
     TRY(remote_decrypt(key, ciphertext, block));
-    return unpad_oaep(block, size, &key->params, &oaep, hashes);
+    return unpad_oaep(block, size, client_key_params(key->split), &oaep, hashes);
 }
 
-static hermes_status decrypt_pkcs1(const struct key *key, struct hermes_bytes ciphertext, uint8_t *block, size_t *size)
+static hermes_status decrypt_pkcs1(const struct provider_key *key, struct hermes_bytes ciphertext, uint8_t *block,
+                                   size_t *size)
 {
     AUTO_SECRET uint8_t *secret = hermes_secret_alloc(REJECTION_SECRET_SIZE);
 
     REQUIRE_MEMORY(secret);
     TRY(remote_rejection_secret(key, secret));
     TRY(remote_decrypt(key, ciphertext, block));
-    return unpad_pkcs1(block, size, &key->params, ciphertext, secret);
+    return unpad_pkcs1(block, size, client_key_params(key->split), ciphertext, secret);
 }
 
-static hermes_status decrypt_block(const struct key *key, const struct padding *padding, struct hermes_bytes ciphertext,
-                                   uint8_t *block, size_t *size)
+static hermes_status decrypt_block(const struct provider_key *key, const struct padding *padding,
+                                   struct hermes_bytes ciphertext, uint8_t *block, size_t *size)
 {
     switch (padding->mode) {
     case RSA_PKCS1_OAEP_PADDING:
@@ -183,7 +184,8 @@ static hermes_status decrypt_block(const struct key *key, const struct padding *
     case RSA_PKCS1_WITH_TLS_PADDING:
         REQUIRE(padding->client_version != 0, HERMES_ERR_INVALID, "key transport needs the client's TLS version");
         TRY(remote_decrypt(key, ciphertext, block));
-        return unpad_premaster(block, &key->params, padding->client_version, padding->negotiated_version);
+        return unpad_premaster(block, client_key_params(key->split), padding->client_version,
+                               padding->negotiated_version);
     case RSA_NO_PADDING:
         return remote_decrypt(key, ciphertext, block);
     default:
@@ -197,14 +199,14 @@ static hermes_status decrypt_into(const struct cipher *cipher, uint8_t *out, siz
     struct padding padding;
 
     TRY(read_padding(&padding, cipher));
-    size_t room = padding.mode == RSA_PKCS1_WITH_TLS_PADDING ? PREMASTER_SIZE : cipher->key.params.size;
+    size_t room = padding.mode == RSA_PKCS1_WITH_TLS_PADDING ? PREMASTER_SIZE : provider_key_size(&cipher->key);
     *size = room;
     if (!out)
         return HERMES_OK;
     REQUIRE(capacity >= room, HERMES_ERR_INVALID, "the output buffer needs %zu bytes, and has %zu", room, capacity);
     REQUIRE(ciphertext.size > 0, HERMES_ERR_INVALID, "the ciphertext is empty");
 
-    AUTO_SECRET uint8_t *block = hermes_secret_alloc(cipher->key.params.size);
+    AUTO_SECRET uint8_t *block = hermes_secret_alloc(provider_key_size(&cipher->key));
     REQUIRE_MEMORY(block);
     TRY(decrypt_block(&cipher->key, &padding, ciphertext, block, size));
     memcpy(out, block, room); /* with the zeros after the message, whose size must not show in the time taken */
@@ -219,7 +221,7 @@ static int cipher_decrypt(void *context, unsigned char *out, size_t *size, size_
     return FINISH(cipher->key.provider, decrypt_into(cipher, out, size, capacity, HERMES_BYTES(in, in_size)));
 }
 
-const OSSL_DISPATCH cipher_functions[] = {
+const OSSL_DISPATCH rsa_cipher_functions[] = {
     DISPATCH(ASYM_CIPHER_NEWCTX, asym_cipher_newctx, cipher_new),
     DISPATCH(ASYM_CIPHER_FREECTX, asym_cipher_freectx, cipher_free),
     DISPATCH(ASYM_CIPHER_DUPCTX, asym_cipher_dupctx, cipher_dup),
@@ -258,28 +260,29 @@ static int kem_encapsulate(void *context, unsigned char *out, size_t *size, unsi
     return EVP_PKEY_encapsulate(cipher->public, out, size, secret, secret_size);
 }
 
-static hermes_status decapsulate(const struct key *key, uint8_t *secret, size_t capacity, struct hermes_bytes wrapped)
+static hermes_status decapsulate(const struct provider_key *key, uint8_t *secret, size_t capacity,
+                                 struct hermes_bytes wrapped)
 {
-    TRY(key_check_room(key, capacity));
-    REQUIRE(wrapped.size == key->params.size, HERMES_ERR_INVALID, "the encapsulated key needs %zu bytes, and has %zu",
-            key->params.size, wrapped.size);
+    TRY(provider_key_check_room(key, capacity));
+    REQUIRE(wrapped.size == provider_key_size(key), HERMES_ERR_INVALID,
+            "the encapsulated key needs %zu bytes, and has %zu", provider_key_size(key), wrapped.size);
     return remote_decrypt(key, wrapped, secret);
 }
 
 /* A NULL `secret` asks for the size, and a NULL `size` promises enough room. */
 static int kem_decapsulate(void *context, unsigned char *secret, size_t *size, const unsigned char *in, size_t in_size)
 {
-    const struct key *key = &((const struct cipher *)context)->key;
+    const struct provider_key *key = &((const struct cipher *)context)->key;
 
-    if (secret &&
-        !FINISH(key->provider, decapsulate(key, secret, size ? *size : key->params.size, HERMES_BYTES(in, in_size))))
+    if (secret && !FINISH(key->provider,
+                          decapsulate(key, secret, size ? *size : provider_key_size(key), HERMES_BYTES(in, in_size))))
         return 0;
     if (size)
-        *size = key->params.size;
+        *size = provider_key_size(key);
     return 1;
 }
 
-const OSSL_DISPATCH kem_functions[] = {
+const OSSL_DISPATCH rsa_kem_functions[] = {
     DISPATCH(KEM_NEWCTX, kem_newctx, cipher_new),
     DISPATCH(KEM_FREECTX, kem_freectx, cipher_free),
     DISPATCH(KEM_DUPCTX, kem_dupctx, cipher_dup),

@@ -3,7 +3,7 @@
 #include <openssl/core_object.h>
 #include <openssl/params.h>
 
-#include "key.h"
+#include "provider_key.h"
 
 enum {
     READ_SIZE = 1024
@@ -24,38 +24,54 @@ static void read_up_to(struct hermes_buffer *out, size_t limit, const struct pro
     } while (count > 0 && out->size < limit);
 }
 
-/* Leaves *out NULL for what is not a key file. Of that it reads only the head, which holds nothing secret. */
-static hermes_status read_key(struct key **out, struct provider *provider, OSSL_CORE_BIO *in)
+/* Leaves *out NULL for what is not a key file of this type, of which it reads only the head. */
+static hermes_status read_key(struct provider_key **out, struct provider *provider, enum key_type type,
+                              OSSL_CORE_BIO *in)
 {
     AUTO_BUFFER struct hermes_buffer der = {.secret = true};
 
     read_up_to(&der, KEY_FILE_HEAD_SIZE, provider, in);
-    if (!key_file_recognize(hermes_buffer_bytes(&der)))
+    if (!key_file_recognize(hermes_buffer_bytes(&der)) || key_file_type(hermes_buffer_bytes(&der)) != type)
         return HERMES_OK;
     read_up_to(&der, KEY_FILE_MAX_SIZE + 1, provider, in);
     TRY(hermes_buffer_status(&der));
-    *out = key_new(provider);
+    *out = provider_key_new(provider, type);
     REQUIRE_MEMORY(*out);
-    return key_decode(*out, hermes_buffer_bytes(&der));
+    return provider_key_decode(*out, hermes_buffer_bytes(&der));
 }
 
 /* Returning 1 without a call to `deliver` passes the input on to the next decoder. */
-static int decode(void *provider, OSSL_CORE_BIO *in, __attribute__((unused)) int selection, OSSL_CALLBACK *deliver,
-                  void *argument, __attribute__((unused)) OSSL_PASSPHRASE_CALLBACK *ask_passphrase,
-                  __attribute__((unused)) void *passphrase_argument)
+static int decode(struct provider *provider, enum key_type type, OSSL_CORE_BIO *in, OSSL_CALLBACK *deliver,
+                  void *argument)
 {
-    AUTO(key_free) struct key *key = NULL;
-    int type = OSSL_OBJECT_PKEY;
+    AUTO(provider_key_free) struct provider_key *key = NULL;
+
+    if (!FINISH(provider, read_key(&key, provider, type, in)))
+        return 0;
+    if (!key)
+        return 1;
+
     const OSSL_PARAM object[] = {
-        OSSL_PARAM_construct_int(OSSL_OBJECT_PARAM_TYPE, &type),
-        OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE, (char *)"RSA", 0),
+        OSSL_PARAM_construct_int(OSSL_OBJECT_PARAM_TYPE, &(int){OSSL_OBJECT_PKEY}),
+        OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE, (char *)provider_key_algorithm(key), 0),
         OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &key, sizeof(void *)),
         OSSL_PARAM_END,
     };
+    return deliver(object, argument);
+}
 
-    if (!FINISH(provider, read_key(&key, provider, in)))
-        return 0;
-    return !key || deliver(object, argument);
+static int rsa_decode(void *provider, OSSL_CORE_BIO *in, __attribute__((unused)) int selection, OSSL_CALLBACK *deliver,
+                      void *argument, __attribute__((unused)) OSSL_PASSPHRASE_CALLBACK *ask_passphrase,
+                      __attribute__((unused)) void *passphrase_argument)
+{
+    return decode(provider, KEY_RSA, in, deliver, argument);
+}
+
+static int ec_decode(void *provider, OSSL_CORE_BIO *in, __attribute__((unused)) int selection, OSSL_CALLBACK *deliver,
+                     void *argument, __attribute__((unused)) OSSL_PASSPHRASE_CALLBACK *ask_passphrase,
+                     __attribute__((unused)) void *passphrase_argument)
+{
+    return decode(provider, KEY_P256, in, deliver, argument);
 }
 
 /* OpenSSL asks when it wants the key in another provider, where it would load and then be unable to sign. */
@@ -81,11 +97,12 @@ static void decoder_free(__attribute__((unused)) void *provider)
 {
 }
 
-const OSSL_DISPATCH decoder_functions[] = {
-    DISPATCH(DECODER_NEWCTX, decoder_newctx, decoder_new),
-    DISPATCH(DECODER_FREECTX, decoder_freectx, decoder_free),
-    DISPATCH(DECODER_DOES_SELECTION, decoder_does_selection, does_selection),
-    DISPATCH(DECODER_DECODE, decoder_decode, decode),
-    DISPATCH(DECODER_EXPORT_OBJECT, decoder_export_object, export_object),
-    {0, NULL},
-};
+#define COMMON_FUNCTIONS                                                                                             \
+    DISPATCH(DECODER_NEWCTX, decoder_newctx, decoder_new), DISPATCH(DECODER_FREECTX, decoder_freectx, decoder_free), \
+        DISPATCH(DECODER_DOES_SELECTION, decoder_does_selection, does_selection),                                    \
+        DISPATCH(DECODER_EXPORT_OBJECT, decoder_export_object, export_object)
+
+const OSSL_DISPATCH rsa_decoder_functions[] = {
+    COMMON_FUNCTIONS, DISPATCH(DECODER_DECODE, decoder_decode, rsa_decode), {0, NULL}};
+const OSSL_DISPATCH ec_decoder_functions[] = {
+    COMMON_FUNCTIONS, DISPATCH(DECODER_DECODE, decoder_decode, ec_decode), {0, NULL}};

@@ -1,33 +1,31 @@
 /* Answers requests to write the private key. Left to other providers, they would fail obscurely or crash, since those
  * would be handed the public half. They do write the public key. */
-#include "key.h"
+#include "provider_key.h"
 
 DEFINE_AUTO(BIO, BIO_free)
 
-static hermes_status refuse(const struct key *key)
+static hermes_status refuse(const struct provider_key *key)
 {
     REQUIRE(key->split, HERMES_ERR_INVALID, "this is only a public key");
-    hermes_error_set("key %s is split among nodes, so there is no private key to write", key_name(key));
-    key_log_error(key);
+    hermes_error_set("key %s is split among nodes, so there is no private key to write", provider_key_name(key));
+    provider_key_log_error(key);
     return HERMES_ERR_INVALID;
 }
 
-static hermes_status describe(const struct key *key, OSSL_CORE_BIO *out)
+static hermes_status describe(const struct provider_key *key, OSSL_CORE_BIO *out)
 {
-    AUTO(EVP_PKEY_CTX_free) EVP_PKEY_CTX *public = NULL;
     AUTO(BIO_free) BIO *text = BIO_new(BIO_s_mem());
     char *data;
     size_t written;
 
     REQUIRE_MEMORY(text);
-    TRY(key_public_context(&public, key));
     if (key->split) {
         REQUIRE(BIO_printf(text, "Hermes key file: key %s is split among nodes, and this is its public half\n",
-                           key_name(key)) > 0,
+                           provider_key_name(key)) > 0,
                 HERMES_ERR_MEMORY, "out of memory");
     }
-    REQUIRE(EVP_PKEY_print_public(text, EVP_PKEY_CTX_get0_pkey(public), 0, NULL) > 0, HERMES_ERR_SYSTEM,
-            "no other provider prints RSA keys");
+    REQUIRE(key->public && EVP_PKEY_print_public(text, key->public, 0, NULL) > 0, HERMES_ERR_SYSTEM,
+            "no other provider prints the public key");
 
     size_t size = (size_t)BIO_get_mem_data(text, &data);
     REQUIRE(key->provider->write(out, data, size, &written) && written == size, HERMES_ERR_SYSTEM,
@@ -82,20 +80,19 @@ static const OSSL_DISPATCH text_functions[] = {
     {0, NULL},
 };
 
-/* Every form in which the default provider writes a private RSA key. */
+#define FORM(names, properties)                                 \
+    {                                                           \
+        names, "provider=hermes," properties, private_functions \
+    }
+#define STRUCTURE(names, structure) \
+    FORM(names, "output=der,structure=" structure), FORM(names, "output=pem,structure=" structure)
+#define COMMON_FORMS(names)                                                                     \
+    {names, "provider=hermes,output=text", text_functions}, STRUCTURE(names, "PrivateKeyInfo"), \
+        STRUCTURE(names, "EncryptedPrivateKeyInfo"), STRUCTURE(names, "type-specific")
+
+/* Every form in which the default provider writes a private key of these types. */
 const OSSL_ALGORITHM encoders[] = {
-    {KEY_NAMES, "provider=hermes,output=text", text_functions},
-    {KEY_NAMES, "provider=hermes,output=der,structure=PrivateKeyInfo", private_functions},
-    {KEY_NAMES, "provider=hermes,output=pem,structure=PrivateKeyInfo", private_functions},
-    {KEY_NAMES, "provider=hermes,output=der,structure=EncryptedPrivateKeyInfo", private_functions},
-    {KEY_NAMES, "provider=hermes,output=pem,structure=EncryptedPrivateKeyInfo", private_functions},
-    {KEY_NAMES, "provider=hermes,output=der,structure=type-specific", private_functions},
-    {KEY_NAMES, "provider=hermes,output=pem,structure=type-specific", private_functions},
-    {KEY_NAMES, "provider=hermes,output=der,structure=pkcs1", private_functions},
-    {KEY_NAMES, "provider=hermes,output=pem,structure=pkcs1", private_functions},
-    {KEY_NAMES, "provider=hermes,output=der,structure=rsa", private_functions},
-    {KEY_NAMES, "provider=hermes,output=pem,structure=rsa", private_functions},
-    {KEY_NAMES, "provider=hermes,output=msblob", private_functions},
-    {KEY_NAMES, "provider=hermes,output=pvk", private_functions},
-    {NULL},
+    COMMON_FORMS(RSA_NAMES),          STRUCTURE(RSA_NAMES, "pkcs1"), STRUCTURE(RSA_NAMES, "rsa"),
+    FORM(RSA_NAMES, "output=msblob"), FORM(RSA_NAMES, "output=pvk"), COMMON_FORMS(EC_NAMES),
+    STRUCTURE(EC_NAMES, "ec"),        STRUCTURE(EC_NAMES, "X9.62"),  {NULL},
 };

@@ -1,61 +1,70 @@
-/* Key management: what OpenSSL may learn of a split key, which is its public half. */
+/* Key management: what OpenSSL may learn of a split key, which is its public half. Another provider keeps that, so that
+ * each answer is the one that an ordinary key would give. */
 #include <openssl/core_names.h>
 #include <openssl/params.h>
-#include <string.h>
 
 #include "legacy.h"
 
-#define PUBLIC_PARAMS OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_N, NULL, 0), OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_E, NULL, 0)
-
-static void *keymgmt_new(void *provider)
-{
-    return key_new(provider);
-}
+#define COMMON_PARAMS                                                                                \
+    OSSL_PARAM_int(OSSL_PKEY_PARAM_BITS, NULL), OSSL_PARAM_int(OSSL_PKEY_PARAM_SECURITY_BITS, NULL), \
+        OSSL_PARAM_int(OSSL_PKEY_PARAM_MAX_SIZE, NULL),                                              \
+        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_DEFAULT_DIGEST, NULL, 0)
+#define RSA_PUBLIC_PARAMS OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_N, NULL, 0), OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_E, NULL, 0)
+#define EC_FORM_PARAMS                                            \
+    OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_EC_ENCODING, NULL, 0), \
+        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_EC_POINT_CONVERSION_FORMAT, NULL, 0)
+#define EC_PUBLIC_PARAMS                                                         \
+    EC_FORM_PARAMS, OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, NULL, 0), \
+        OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PUB_KEY, NULL, 0)
 
 static void keymgmt_free(void *key)
 {
-    key_free(key);
+    provider_key_free(key);
 }
 
 /* The reference is the address of the decoder's pointer, which this takes over. */
 static void *keymgmt_load(const void *reference, size_t size)
 {
-    struct key **decoded = (struct key **)reference;
+    struct provider_key **decoded = (struct provider_key **)reference;
 
     return size == sizeof(void *) ? TAKE(*decoded) : NULL;
 }
 
 static void *keymgmt_dup(const void *keydata, int selection)
 {
-    const struct key *from = keydata;
-    struct key *key = key_new(from->provider);
+    const struct provider_key *from = keydata;
+    AUTO(provider_key_free) struct provider_key *key = provider_key_new(from->provider, from->type);
+    AUTO(OSSL_PARAM_free) OSSL_PARAM *params = NULL;
 
-    if (key && (selection & OSSL_KEYMGMT_SELECT_KEYPAIR))
-        key_copy(key, from);
-    if (key && !(selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY))
-        key_clear(key);
-    return key;
+    if (!key || !from->public)
+        return TAKE(key);
+    if (from->is_only_a_curve)
+        selection = EVP_PKEY_KEY_PARAMETERS;
+    if (EVP_PKEY_todata(from->public, public_parts(selection), &params) <= 0 ||
+        !provider_key_import(key, selection, params))
+        return NULL;
+    if (from->split && (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY))
+        key->split = client_key_keep(from->split);
+    return TAKE(key);
 }
 
 static int keymgmt_has(const void *keydata, int selection)
 {
-    const struct key *key = keydata;
+    const struct provider_key *key = keydata;
 
-    if (!key)
+    if (!key || !key->public)
         return 0;
     if (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY)
         return key->split != NULL;
-    return !(selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) || key->params.size > 0;
+    return !(selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) || !key->is_only_a_curve;
 }
 
 static int keymgmt_match(const void *keydata1, const void *keydata2, int selection)
 {
-    const struct key_params *a = &((const struct key *)keydata1)->params;
-    const struct key_params *b = &((const struct key *)keydata2)->params;
+    const EVP_PKEY *a = ((const struct provider_key *)keydata1)->public;
+    const EVP_PKEY *b = ((const struct provider_key *)keydata2)->public;
 
-    if (!(selection & OSSL_KEYMGMT_SELECT_KEYPAIR))
-        return 1;
-    return a->exponent == b->exponent && a->size == b->size && memcmp(a->modulus, b->modulus, a->size) == 0;
+    return a && b && (selection & OSSL_KEYMGMT_SELECT_KEYPAIR ? EVP_PKEY_eq(a, b) : EVP_PKEY_parameters_eq(a, b)) == 1;
 }
 
 /* Decoding has checked all that can be checked without the nodes. */
@@ -64,24 +73,21 @@ static int keymgmt_validate(const void *keydata, int selection, __attribute__((u
     return keymgmt_has(keydata, selection);
 }
 
+static bool names_a_private_number(const OSSL_PARAM params[])
+{
+    return OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_RSA_D) ||
+           OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_RSA_FACTOR1) ||
+           OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_PRIV_KEY);
+}
+
 /* Refuses an ordinary private key, which would load here and then be unable to sign. */
 static int keymgmt_import(void *keydata, int selection, const OSSL_PARAM params[])
 {
-    struct key *key = keydata;
-    const OSSL_PARAM *n = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_RSA_N);
-    const OSSL_PARAM *e = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_RSA_E);
-    AUTO(BN_free) BIGNUM *modulus = NULL;
+    struct provider_key *key = keydata;
 
-    if (key->split ||
-        ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) && OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_RSA_D)))
+    if (key->split || ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) && names_a_private_number(params)))
         return 0;
-    if (!(selection & OSSL_KEYMGMT_SELECT_KEYPAIR))
-        return 1;
-    if (!n || !e || !OSSL_PARAM_get_BN(n, &modulus) || BN_num_bytes(modulus) > KEY_MAX_SIZE ||
-        !OSSL_PARAM_get_uint64(e, &key->params.exponent))
-        return 0;
-    key->params.size = (size_t)BN_bn2bin(modulus, key->params.modulus);
-    return 1;
+    return provider_key_import(key, selection, params);
 }
 
 static void *keymgmt_gen_init(void *provider, __attribute__((unused)) int selection,
@@ -94,101 +100,131 @@ static void *keymgmt_gen_init(void *provider, __attribute__((unused)) int select
 /* Gives the public half whatever is asked for. legacy.h says why. */
 static int keymgmt_export(void *keydata, int selection, OSSL_CALLBACK *callback, void *argument)
 {
-    const struct key *key = keydata;
+    const struct provider_key *key = keydata;
 
     if (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY)
         legacy_explain(key);
-
-    AUTO(OSSL_PARAM_free) OSSL_PARAM *params = key_public_params(key);
-    return params && callback(params, argument);
+    return key->public && EVP_PKEY_export(key->public, public_parts(selection), callback, argument);
 }
 
-static const OSSL_PARAM *keymgmt_public_types(int selection)
+static int keymgmt_get_params(void *keydata, OSSL_PARAM params[])
 {
-    static const OSSL_PARAM types[] = {PUBLIC_PARAMS, OSSL_PARAM_END};
+    const struct provider_key *key = keydata;
+
+    if (names_a_private_number(params))
+        legacy_explain(key);
+    return !key->public || EVP_PKEY_get_params(key->public, params);
+}
+
+#define COMMON_FUNCTIONS                                                                                    \
+    DISPATCH(KEYMGMT_FREE, keymgmt_free, keymgmt_free), DISPATCH(KEYMGMT_LOAD, keymgmt_load, keymgmt_load), \
+        DISPATCH(KEYMGMT_DUP, keymgmt_dup, keymgmt_dup), DISPATCH(KEYMGMT_HAS, keymgmt_has, keymgmt_has),   \
+        DISPATCH(KEYMGMT_MATCH, keymgmt_match, keymgmt_match),                                              \
+        DISPATCH(KEYMGMT_VALIDATE, keymgmt_validate, keymgmt_validate),                                     \
+        DISPATCH(KEYMGMT_IMPORT, keymgmt_import, keymgmt_import),                                           \
+        DISPATCH(KEYMGMT_GEN_INIT, keymgmt_gen_init, keymgmt_gen_init),                                     \
+        DISPATCH(KEYMGMT_EXPORT, keymgmt_export, keymgmt_export),                                           \
+        DISPATCH(KEYMGMT_GET_PARAMS, keymgmt_get_params, keymgmt_get_params)
+
+/* ---- RSA ---- */
+
+static void *rsa_new(void *provider)
+{
+    return provider_key_new(provider, KEY_RSA);
+}
+
+static const OSSL_PARAM *rsa_public_types(int selection)
+{
+    static const OSSL_PARAM types[] = {RSA_PUBLIC_PARAMS, OSSL_PARAM_END};
 
     return selection & OSSL_KEYMGMT_SELECT_KEYPAIR ? types : NULL;
 }
 
-static const OSSL_PARAM *keymgmt_gettable_params(__attribute__((unused)) void *provider)
+static const OSSL_PARAM *rsa_gettable_params(__attribute__((unused)) void *provider)
+{
+    static const OSSL_PARAM gettable[] = {COMMON_PARAMS, RSA_PUBLIC_PARAMS, OSSL_PARAM_END};
+
+    return gettable;
+}
+
+static const char *rsa_operation_name(__attribute__((unused)) int operation)
+{
+    return RSA_OPERATIONS;
+}
+
+const OSSL_DISPATCH rsa_keymgmt_functions[] = {
+    COMMON_FUNCTIONS,
+    DISPATCH(KEYMGMT_NEW, keymgmt_new, rsa_new),
+    DISPATCH(KEYMGMT_IMPORT_TYPES, keymgmt_import_types, rsa_public_types),
+    DISPATCH(KEYMGMT_EXPORT_TYPES, keymgmt_export_types, rsa_public_types),
+    DISPATCH(KEYMGMT_GETTABLE_PARAMS, keymgmt_gettable_params, rsa_gettable_params),
+    DISPATCH(KEYMGMT_QUERY_OPERATION_NAME, keymgmt_query_operation_name, rsa_operation_name),
+    {0, NULL},
+};
+
+/* ---- EC ---- */
+
+static void *ec_new(void *provider)
+{
+    return provider_key_new(provider, KEY_P256);
+}
+
+static const OSSL_PARAM *ec_public_types(__attribute__((unused)) int selection)
+{
+    static const OSSL_PARAM types[] = {EC_PUBLIC_PARAMS, OSSL_PARAM_END};
+
+    return types;
+}
+
+static const OSSL_PARAM *ec_gettable_params(__attribute__((unused)) void *provider)
 {
     static const OSSL_PARAM gettable[] = {
-        OSSL_PARAM_int(OSSL_PKEY_PARAM_BITS, NULL),
-        OSSL_PARAM_int(OSSL_PKEY_PARAM_SECURITY_BITS, NULL),
-        OSSL_PARAM_int(OSSL_PKEY_PARAM_MAX_SIZE, NULL),
-        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_DEFAULT_DIGEST, NULL, 0),
-        PUBLIC_PARAMS,
+        COMMON_PARAMS,
+        EC_PUBLIC_PARAMS,
+        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_EC_FIELD_TYPE, NULL, 0),
+        OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, NULL, 0),
+        OSSL_PARAM_BN(OSSL_PKEY_PARAM_EC_PUB_X, NULL, 0),
+        OSSL_PARAM_BN(OSSL_PKEY_PARAM_EC_PUB_Y, NULL, 0),
         OSSL_PARAM_END,
     };
 
     return gettable;
 }
 
-/* The default provider's estimate, from SP 800-56B, by which libssl sizes its DH group. It rises by 8 at each step. */
-static int security_bits(int bits)
+/* A program may choose how the public half of a split key is written, but not what it is. */
+static int ec_set_params(void *keydata, const OSSL_PARAM params[])
 {
-    static const int steps[] = {2301, 2671, 3076, 3514, 3991, 4502, 5054, 5642, 6274, 6947, 7681};
-    int strength = BN_security_bits(bits < KEY_MIN_BITS ? bits : KEY_MIN_BITS, -1);
+    struct provider_key *key = keydata;
+    bool sets_point = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY);
 
-    for (size_t i = 0; i < COUNT_OF(steps) && bits >= steps[i]; i++)
-        strength += 8;
-    return strength;
+    if (sets_point && key->split)
+        return FINISH(key->provider, FAIL(HERMES_ERR_INVALID, "the public half of a split key cannot change"));
+    if (!key->public || !EVP_PKEY_set_params(key->public, (OSSL_PARAM *)params))
+        return 0;
+    key->is_only_a_curve &= !sets_point;
+    return 1;
 }
 
-static bool get_param(OSSL_PARAM *param, const struct key *key, const BIGNUM *modulus)
+static const OSSL_PARAM *ec_settable_params(__attribute__((unused)) void *provider)
 {
-    if (strcmp(param->key, OSSL_PKEY_PARAM_BITS) == 0)
-        return OSSL_PARAM_set_int(param, BN_num_bits(modulus));
-    if (strcmp(param->key, OSSL_PKEY_PARAM_SECURITY_BITS) == 0)
-        return OSSL_PARAM_set_int(param, security_bits(BN_num_bits(modulus)));
-    if (strcmp(param->key, OSSL_PKEY_PARAM_MAX_SIZE) == 0)
-        return OSSL_PARAM_set_size_t(param, key->params.size);
-    if (strcmp(param->key, OSSL_PKEY_PARAM_DEFAULT_DIGEST) == 0)
-        return OSSL_PARAM_set_utf8_string(param, SN_sha256);
-    if (strcmp(param->key, OSSL_PKEY_PARAM_RSA_N) == 0)
-        return OSSL_PARAM_set_BN(param, modulus);
-    if (strcmp(param->key, OSSL_PKEY_PARAM_RSA_E) == 0) {
-        AUTO(BN_free) BIGNUM *exponent = BN_new();
-        return exponent && BN_set_word(exponent, key->params.exponent) && OSSL_PARAM_set_BN(param, exponent);
-    }
-    if (strcmp(param->key, OSSL_PKEY_PARAM_RSA_D) == 0 || strcmp(param->key, OSSL_PKEY_PARAM_RSA_FACTOR1) == 0)
-        legacy_explain(key);
-    return true;
+    static const OSSL_PARAM settable[] = {EC_FORM_PARAMS, OSSL_PARAM_END};
+
+    return settable;
 }
 
-static int keymgmt_get_params(void *keydata, OSSL_PARAM params[])
+static const char *ec_operation_name(__attribute__((unused)) int operation)
 {
-    const struct key *key = keydata;
-    AUTO(BN_free) BIGNUM *modulus = BN_bin2bn(key->params.modulus, (int)key->params.size, NULL);
-    bool answered = modulus != NULL;
-
-    for (OSSL_PARAM *param = params; answered && param && param->key; param++)
-        answered = get_param(param, key, modulus);
-    return answered;
+    return EC_OPERATIONS;
 }
 
-static const char *keymgmt_operation_name(int operation)
-{
-    bool ours = operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER || operation == OSSL_OP_KEM;
-
-    return ours ? OPERATION_NAME : NULL;
-}
-
-const OSSL_DISPATCH keymgmt_functions[] = {
-    DISPATCH(KEYMGMT_NEW, keymgmt_new, keymgmt_new),
-    DISPATCH(KEYMGMT_FREE, keymgmt_free, keymgmt_free),
-    DISPATCH(KEYMGMT_LOAD, keymgmt_load, keymgmt_load),
-    DISPATCH(KEYMGMT_DUP, keymgmt_dup, keymgmt_dup),
-    DISPATCH(KEYMGMT_HAS, keymgmt_has, keymgmt_has),
-    DISPATCH(KEYMGMT_MATCH, keymgmt_match, keymgmt_match),
-    DISPATCH(KEYMGMT_VALIDATE, keymgmt_validate, keymgmt_validate),
-    DISPATCH(KEYMGMT_IMPORT, keymgmt_import, keymgmt_import),
-    DISPATCH(KEYMGMT_IMPORT_TYPES, keymgmt_import_types, keymgmt_public_types),
-    DISPATCH(KEYMGMT_GEN_INIT, keymgmt_gen_init, keymgmt_gen_init),
-    DISPATCH(KEYMGMT_EXPORT, keymgmt_export, keymgmt_export),
-    DISPATCH(KEYMGMT_EXPORT_TYPES, keymgmt_export_types, keymgmt_public_types),
-    DISPATCH(KEYMGMT_GET_PARAMS, keymgmt_get_params, keymgmt_get_params),
-    DISPATCH(KEYMGMT_GETTABLE_PARAMS, keymgmt_gettable_params, keymgmt_gettable_params),
-    DISPATCH(KEYMGMT_QUERY_OPERATION_NAME, keymgmt_query_operation_name, keymgmt_operation_name),
+const OSSL_DISPATCH ec_keymgmt_functions[] = {
+    COMMON_FUNCTIONS,
+    DISPATCH(KEYMGMT_NEW, keymgmt_new, ec_new),
+    DISPATCH(KEYMGMT_IMPORT_TYPES, keymgmt_import_types, ec_public_types),
+    DISPATCH(KEYMGMT_EXPORT_TYPES, keymgmt_export_types, ec_public_types),
+    DISPATCH(KEYMGMT_GETTABLE_PARAMS, keymgmt_gettable_params, ec_gettable_params),
+    DISPATCH(KEYMGMT_SET_PARAMS, keymgmt_set_params, ec_set_params),
+    DISPATCH(KEYMGMT_SETTABLE_PARAMS, keymgmt_settable_params, ec_settable_params),
+    DISPATCH(KEYMGMT_QUERY_OPERATION_NAME, keymgmt_query_operation_name, ec_operation_name),
     {0, NULL},
 };

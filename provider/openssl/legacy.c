@@ -23,13 +23,13 @@ hermes_status legacy_check_program(void)
     return HERMES_OK;
 }
 
-void legacy_explain(const struct key *key)
+void legacy_explain(const struct provider_key *key)
 {
     /* curl asks at every run, only to look at a flag. */
     if (!key->split || program_is("curl") || atomic_exchange(&key->provider->explained, true))
         return;
     hermes_error_set("key %s is split among nodes: this program asked for its private numbers, and got only the public "
                      "ones",
-                     key_name(key));
-    key_log_error(key);
+                     provider_key_name(key));
+    provider_key_log_error(key);
 }

@@ -137,12 +137,19 @@ static int get_params(__attribute__((unused)) void *provider, OSSL_PARAM params[
 
 static const OSSL_ALGORITHM *query_operation(__attribute__((unused)) void *provider, int operation, int *no_store)
 {
+    static const char ours[] = "provider=hermes";
+    static const char pkcs8[] = "provider=hermes,input=der,structure=PrivateKeyInfo";
     static const OSSL_ALGORITHM decoders[] = {
-        {KEY_NAMES, "provider=hermes,input=der,structure=PrivateKeyInfo", decoder_functions}, {NULL}};
-    static const OSSL_ALGORITHM managers[] = {{KEY_NAMES, "provider=hermes", keymgmt_functions}, {NULL}};
-    static const OSSL_ALGORITHM signatures[] = {{OPERATION_NAME, "provider=hermes", signature_functions}, {NULL}};
-    static const OSSL_ALGORITHM ciphers[] = {{OPERATION_NAME, "provider=hermes", cipher_functions}, {NULL}};
-    static const OSSL_ALGORITHM kems[] = {{OPERATION_NAME, "provider=hermes", kem_functions}, {NULL}};
+        {RSA_NAMES, pkcs8, rsa_decoder_functions}, {EC_NAMES, pkcs8, ec_decoder_functions}, {NULL}};
+    static const OSSL_ALGORITHM managers[] = {
+        {RSA_NAMES, ours, rsa_keymgmt_functions}, {EC_NAMES, ours, ec_keymgmt_functions}, {NULL}};
+    static const OSSL_ALGORITHM signatures[] = {
+        {RSA_OPERATIONS, ours, rsa_signature_functions}, {EC_OPERATIONS, ours, ec_signature_functions}, {NULL}};
+    static const OSSL_ALGORITHM ciphers[] = {
+        {RSA_OPERATIONS, ours, rsa_cipher_functions}, {EC_OPERATIONS, ours, ec_cipher_functions}, {NULL}};
+    static const OSSL_ALGORITHM kems[] = {
+        {RSA_OPERATIONS, ours, rsa_kem_functions}, {EC_OPERATIONS, ours, ec_kem_functions}, {NULL}};
+    static const OSSL_ALGORITHM exchanges[] = {{EC_OPERATIONS, ours, ec_exchange_functions}, {NULL}};
 
     *no_store = 0;
     switch (operation) {
@@ -158,6 +165,8 @@ static const OSSL_ALGORITHM *query_operation(__attribute__((unused)) void *provi
         return ciphers;
     case OSSL_OP_KEM:
         return kems;
+    case OSSL_OP_KEYEXCH:
+        return exchanges;
     default:
         return NULL;
     }

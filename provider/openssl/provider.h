@@ -10,11 +10,13 @@
 
 #include "log.h"
 
-/* libssl takes only a key whose manager is named RSA. */
-#define KEY_NAMES "RSA:rsaEncryption"
+/* libssl takes only a key whose manager has a name that it knows. */
+#define RSA_NAMES "RSA:rsaEncryption"
+#define EC_NAMES "EC:id-ecPublicKey"
 
-/* Other providers' RSA operations must never be chosen for a split key, nor ours for their keys. */
-#define OPERATION_NAME "HERMES-RSA"
+/* Other providers' operations must never be chosen for a split key, nor ours for their keys. */
+#define RSA_OPERATIONS "HERMES-RSA"
+#define EC_OPERATIONS "HERMES-EC"
 #define OTHER_PROVIDERS "provider!=hermes"
 
 /* An entry of a dispatch table. The conditional does not compile unless the function has the type OpenSSL expects. */
@@ -50,8 +52,9 @@ HERMES_MUST_USE hermes_status provider_runtime(const struct runtime **out, struc
 int provider_finish(const struct provider *provider, hermes_status status, const char *function);
 
 extern const OSSL_ALGORITHM encoders[];
-extern const OSSL_DISPATCH cipher_functions[];
-extern const OSSL_DISPATCH decoder_functions[];
-extern const OSSL_DISPATCH kem_functions[];
-extern const OSSL_DISPATCH keymgmt_functions[];
-extern const OSSL_DISPATCH signature_functions[];
+extern const OSSL_DISPATCH rsa_decoder_functions[], ec_decoder_functions[];
+extern const OSSL_DISPATCH rsa_keymgmt_functions[], ec_keymgmt_functions[];
+extern const OSSL_DISPATCH rsa_signature_functions[], ec_signature_functions[];
+extern const OSSL_DISPATCH rsa_cipher_functions[], ec_cipher_functions[];
+extern const OSSL_DISPATCH rsa_kem_functions[], ec_kem_functions[];
+extern const OSSL_DISPATCH ec_exchange_functions[];

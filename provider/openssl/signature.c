@@ -1,23 +1,24 @@
 /* Signatures. The nodes sign; another provider verifies. */
 #include <openssl/core_names.h>
-#include <openssl/rsa.h>
-#include <sodium.h>
+#include <openssl/ec.h>
 #include <string.h>
 
 #include <hermes/bytes.h>
-#include <keytype/rsa.h>
 
 #include "remote.h"
 #include "signature_scheme.h"
 
-#define SCHEME_PARAMS                                                      \
-    OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),          \
-        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PAD_MODE, NULL, 0),    \
+#define DIGEST_PARAM OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0)
+#define ALGORITHM_PARAM OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_ALGORITHM_ID, NULL, 0)
+#define PADDING_PARAMS                                                     \
+    OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PAD_MODE, NULL, 0),        \
         OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, NULL, 0), \
         OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, NULL, 0)
 
+DEFINE_AUTO(ECDSA_SIG, ECDSA_SIG_free)
+
 struct signature {
-    struct key key;
+    struct provider_key key;
     struct signature_scheme scheme;
     bool verifying;
 
@@ -42,7 +43,7 @@ static void signature_free(void *context)
 
     if (!signature)
         return;
-    key_clear(&signature->key);
+    provider_key_clear(&signature->key);
     EVP_MD_CTX_free(signature->hashing);
     explicit_bzero(signature->message, sizeof signature->message);
     free(signature);
@@ -56,8 +57,8 @@ static void *signature_dup(void *context)
     if (!copy)
         return NULL;
     *copy = *from;
-    if (copy->key.split)
-        client_key_keep(copy->key.split);
+    copy->key = (struct provider_key){0};
+    provider_key_copy(&copy->key, &from->key);
     copy->hashing = from->hashing ? EVP_MD_CTX_new() : NULL;
     if (from->hashing && (!copy->hashing || !EVP_MD_CTX_copy_ex(copy->hashing, from->hashing)))
         signature_free(TAKE(copy));
@@ -86,9 +87,9 @@ static int set_params(void *context, const OSSL_PARAM params[])
 
 static hermes_status public_context(EVP_PKEY_CTX **out, const struct signature *signature, int (*init)(EVP_PKEY_CTX *))
 {
-    TRY(key_public_context(out, &signature->key));
-    REQUIRE(init(*out) > 0, HERMES_ERR_SYSTEM, "no other provider verifies RSA signatures");
-    return signature_scheme_apply(*out, &signature->scheme, &signature->key.params, !signature->verifying);
+    TRY(provider_key_public_context(out, &signature->key));
+    REQUIRE(init(*out) > 0, HERMES_ERR_SYSTEM, "no other provider verifies such signatures");
+    return signature_scheme_apply(*out, &signature->scheme, signature->verifying ? NULL : signature->key.split);
 }
 
 /* Only certificates and CMS ask, mostly for the DER of the algorithm identifier. */
@@ -101,34 +102,51 @@ static int get_params(void *context, OSSL_PARAM params[])
            EVP_PKEY_CTX_get_params(public, params) > 0;
 }
 
-static const OSSL_PARAM *settable_params(__attribute__((unused)) void *context, __attribute__((unused)) void *provider)
+static const OSSL_PARAM *rsa_settable_params(__attribute__((unused)) void *context,
+                                             __attribute__((unused)) void *provider)
 {
-    static const OSSL_PARAM settable[] = {SCHEME_PARAMS, OSSL_PARAM_END};
+    static const OSSL_PARAM settable[] = {DIGEST_PARAM, PADDING_PARAMS, OSSL_PARAM_END};
 
     return settable;
 }
 
-static const OSSL_PARAM *gettable_params(__attribute__((unused)) void *context, __attribute__((unused)) void *provider)
+static const OSSL_PARAM *rsa_gettable_params(__attribute__((unused)) void *context,
+                                             __attribute__((unused)) void *provider)
 {
-    static const OSSL_PARAM gettable[] = {
-        SCHEME_PARAMS, OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_ALGORITHM_ID, NULL, 0), OSSL_PARAM_END};
+    static const OSSL_PARAM gettable[] = {DIGEST_PARAM, PADDING_PARAMS, ALGORITHM_PARAM, OSSL_PARAM_END};
+
+    return gettable;
+}
+
+static const OSSL_PARAM *ec_settable_params(__attribute__((unused)) void *context,
+                                            __attribute__((unused)) void *provider)
+{
+    static const OSSL_PARAM settable[] = {DIGEST_PARAM, OSSL_PARAM_uint(NONCE_TYPE_PARAM, NULL), OSSL_PARAM_END};
+
+    return settable;
+}
+
+static const OSSL_PARAM *ec_gettable_params(__attribute__((unused)) void *context,
+                                            __attribute__((unused)) void *provider)
+{
+    static const OSSL_PARAM gettable[] = {DIGEST_PARAM, ALGORITHM_PARAM, OSSL_PARAM_END};
 
     return gettable;
 }
 
 /* ---- Starting. Without a key or a digest, the one from before stays. ---- */
 
-static hermes_status start(struct signature *signature, const struct key *key, bool verifying, const char *hash,
-                           const OSSL_PARAM params[])
+static hermes_status start(struct signature *signature, const struct provider_key *key, bool verifying,
+                           const char *hash, const OSSL_PARAM params[])
 {
     enum hash_id previous = signature->scheme.hash;
 
     if (key)
-        key_copy(&signature->key, key);
-    REQUIRE(signature->key.params.size > 0, HERMES_ERR_INVALID, "there is no key");
+        provider_key_copy(&signature->key, key);
+    REQUIRE(signature->key.public, HERMES_ERR_INVALID, "there is no key");
     EVP_MD_CTX_free(TAKE(signature->hashing));
     signature->verifying = verifying;
-    signature->scheme = signature_scheme_default();
+    signature->scheme = signature_scheme_default(signature->key.type);
     signature->scheme.hash = previous;
     if (hash && *hash)
         TRY(supported_hash(&signature->scheme.hash, hash));
@@ -142,7 +160,7 @@ static hermes_status start_hashing(struct signature *signature)
 
     if (signature->scheme.hash == HASH_NONE)
         signature->scheme.hash = HASH_SHA256;
-    TRY(key_hashes(&hashes, &signature->key));
+    TRY(provider_key_hashes(&hashes, &signature->key));
     TRY(hashes_get(&hash, hashes, signature->scheme.hash));
     signature->message_size = 0;
     signature->hashing = EVP_MD_CTX_new();
@@ -170,7 +188,8 @@ static int digest_sign_init(void *context, const char *hash, void *key, const OS
     hermes_status status = start(signature, key, false, hash, params);
 
     if (status != HERMES_OK)
-        key_log_error(&signature->key); /* such as MD5, which `openssl spkac` asks for and then shows no error */
+        provider_key_log_error(
+            &signature->key); /* such as MD5, which `openssl spkac` asks for and then shows no error */
     return FINISH(signature->key.provider, status) && FINISH(signature->key.provider, start_hashing(signature));
 }
 
@@ -194,48 +213,34 @@ static int digest_update(void *context, const unsigned char *data, size_t size)
 
 /* ---- Signing ---- */
 
-/* Without a named digest this is raw RSA, which nodes do only for a client that may decrypt. */
-static hermes_status sign_raw(const struct signature *signature, uint8_t *out, struct hermes_bytes data)
+/* Turns r and s into their DER, in place. */
+static hermes_status encode_ecdsa(uint8_t *signature, size_t *size)
 {
-    const struct key_params *params = &signature->key.params;
-    uint8_t padded[KEY_MAX_SIZE];
+    AUTO(ECDSA_SIG_free) ECDSA_SIG *pair = ECDSA_SIG_new();
+    AUTO(BN_free) BIGNUM *r = BN_bin2bn(signature, P256_SCALAR_SIZE, NULL);
+    AUTO(BN_free) BIGNUM *s = BN_bin2bn(signature + P256_SCALAR_SIZE, P256_SCALAR_SIZE, NULL);
+    uint8_t *end = signature;
 
-    if (signature->scheme.padding == RSA_NO_PADDING) {
-        REQUIRE(data.size == params->size, HERMES_ERR_INVALID, "without padding the input needs %zu bytes, not %zu",
-                params->size, data.size);
-        return remote_decrypt(&signature->key, data, out);
-    }
-    TRY(pad_pkcs1_signature(padded, params, data));
-    return remote_decrypt(&signature->key, HERMES_BYTES(padded, params->size), out);
+    REQUIRE(pair && r && s && ECDSA_SIG_set0(pair, TAKE(r), TAKE(s)) && i2d_ECDSA_SIG(pair, &end) > 0,
+            HERMES_ERR_MEMORY, "out of memory");
+    *size = (size_t)(end - signature);
+    return HERMES_OK;
 }
 
-static hermes_status sign_padded(const struct signature *signature, uint8_t *out, struct hermes_bytes digest,
-                                 struct hermes_bytes message)
+/* `message` is what was hashed, or nothing if that is unknown. */
+static hermes_status sign_digest(const struct signature *signature, uint8_t *out, size_t *size, size_t capacity,
+                                 struct hermes_bytes digest, struct hermes_bytes message)
 {
-    const struct signature_scheme *scheme = &signature->scheme;
-    struct operation operation = {.kind = OPERATION_PKCS1,
-                                  .hash = scheme->hash,
-                                  .mask_hash = scheme->mask_hash ? scheme->mask_hash : scheme->hash,
-                                  .data = digest};
-    uint8_t salt[KEY_MAX_SIZE];
+    const struct provider_key *key = &signature->key;
 
-    if (scheme->padding == RSA_PKCS1_PSS_PADDING) {
-        size_t size = signature_scheme_salt_size(scheme, &signature->key.params);
-        size_t limit = pss_salt_limit(&signature->key.params, scheme->hash);
-        REQUIRE(size <= limit, HERMES_ERR_INVALID, "this key and digest take a salt of at most %zu bytes", limit);
-        randombytes_buf(salt, size);
-        operation.kind = OPERATION_PSS;
-        operation.salt = HERMES_BYTES(salt, size);
-    }
-    return remote_sign(&signature->key, &operation, message, out);
-}
+    REQUIRE(key->split, HERMES_ERR_INVALID, "this is only a public key");
+    TRY(provider_key_check_room(key, capacity));
 
-static hermes_status sign_digest(const struct signature *signature, uint8_t *out, size_t capacity,
-                                 struct hermes_bytes digest)
-{
-    TRY(key_check_room(&signature->key, capacity));
-    return signature->scheme.hash == HASH_NONE ? sign_raw(signature, out, digest)
-                                               : sign_padded(signature, out, digest, NO_BYTES);
+    struct signing signing = signature_scheme_signing(&signature->scheme, key->split);
+    signing.digest = digest;
+    signing.message = message;
+    TRY(remote_sign(key, &signing, out));
+    return key->type == KEY_P256 ? encode_ecdsa(out, size) : HERMES_OK;
 }
 
 static hermes_status finish_hashing(const struct signature *signature, uint8_t digest[DIGEST_MAX_SIZE])
@@ -245,34 +250,34 @@ static hermes_status finish_hashing(const struct signature *signature, uint8_t d
     return HERMES_OK;
 }
 
-static hermes_status sign_message(const struct signature *signature, uint8_t *out, size_t capacity)
+static hermes_status sign_message(const struct signature *signature, uint8_t *out, size_t *size, size_t capacity)
 {
     size_t kept = signature->message_size <= sizeof signature->message ? signature->message_size : 0;
     uint8_t digest[DIGEST_MAX_SIZE];
 
-    TRY(key_check_room(&signature->key, capacity));
+    TRY(provider_key_check_room(&signature->key, capacity));
     TRY(finish_hashing(signature, digest));
-    return sign_padded(signature, out, HERMES_BYTES(digest, hash_size(signature->scheme.hash)),
+    return sign_digest(signature, out, size, capacity, HERMES_BYTES(digest, hash_size(signature->scheme.hash)),
                        HERMES_BYTES(signature->message, kept));
 }
 
-/* Here and below, a NULL `out` asks for the size. */
+/* Here and below, a NULL `out` asks for the largest size. */
 static int sign(void *context, unsigned char *out, size_t *size, size_t capacity, const unsigned char *digest,
                 size_t digest_size)
 {
     const struct signature *signature = context;
 
-    *size = signature->key.params.size;
-    return !out ||
-           FINISH(signature->key.provider, sign_digest(signature, out, capacity, HERMES_BYTES(digest, digest_size)));
+    *size = provider_key_size(&signature->key);
+    return !out || FINISH(signature->key.provider,
+                          sign_digest(signature, out, size, capacity, HERMES_BYTES(digest, digest_size), NO_BYTES));
 }
 
 static int digest_sign_final(void *context, unsigned char *out, size_t *size, size_t capacity)
 {
     const struct signature *signature = context;
 
-    *size = signature->key.params.size;
-    return !out || FINISH(signature->key.provider, sign_message(signature, out, capacity));
+    *size = provider_key_size(&signature->key);
+    return !out || FINISH(signature->key.provider, sign_message(signature, out, size, capacity));
 }
 
 /* ---- Verifying ---- */
@@ -307,25 +312,34 @@ static int verify_recover(void *context, unsigned char *out, size_t *size, size_
            EVP_PKEY_verify_recover(public, out, size, claimed, claimed_size) == 1;
 }
 
-const OSSL_DISPATCH signature_functions[] = {
-    DISPATCH(SIGNATURE_NEWCTX, signature_newctx, signature_new),
-    DISPATCH(SIGNATURE_FREECTX, signature_freectx, signature_free),
-    DISPATCH(SIGNATURE_DUPCTX, signature_dupctx, signature_dup),
-    DISPATCH(SIGNATURE_SET_CTX_PARAMS, signature_set_ctx_params, set_params),
-    DISPATCH(SIGNATURE_SETTABLE_CTX_PARAMS, signature_settable_ctx_params, settable_params),
-    DISPATCH(SIGNATURE_GET_CTX_PARAMS, signature_get_ctx_params, get_params),
-    DISPATCH(SIGNATURE_GETTABLE_CTX_PARAMS, signature_gettable_ctx_params, gettable_params),
-    DISPATCH(SIGNATURE_SIGN_INIT, signature_sign_init, sign_init),
-    DISPATCH(SIGNATURE_SIGN, signature_sign, sign),
-    DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, signature_digest_sign_init, digest_sign_init),
-    DISPATCH(SIGNATURE_DIGEST_SIGN_UPDATE, signature_digest_sign_update, digest_update),
-    DISPATCH(SIGNATURE_DIGEST_SIGN_FINAL, signature_digest_sign_final, digest_sign_final),
-    DISPATCH(SIGNATURE_VERIFY_INIT, signature_verify_init, verify_init),
-    DISPATCH(SIGNATURE_VERIFY, signature_verify, verify),
+#define COMMON_FUNCTIONS                                                                                               \
+    DISPATCH(SIGNATURE_NEWCTX, signature_newctx, signature_new),                                                       \
+        DISPATCH(SIGNATURE_FREECTX, signature_freectx, signature_free),                                                \
+        DISPATCH(SIGNATURE_DUPCTX, signature_dupctx, signature_dup),                                                   \
+        DISPATCH(SIGNATURE_SET_CTX_PARAMS, signature_set_ctx_params, set_params),                                      \
+        DISPATCH(SIGNATURE_GET_CTX_PARAMS, signature_get_ctx_params, get_params),                                      \
+        DISPATCH(SIGNATURE_SIGN_INIT, signature_sign_init, sign_init), DISPATCH(SIGNATURE_SIGN, signature_sign, sign), \
+        DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, signature_digest_sign_init, digest_sign_init),                            \
+        DISPATCH(SIGNATURE_DIGEST_SIGN_UPDATE, signature_digest_sign_update, digest_update),                           \
+        DISPATCH(SIGNATURE_DIGEST_SIGN_FINAL, signature_digest_sign_final, digest_sign_final),                         \
+        DISPATCH(SIGNATURE_VERIFY_INIT, signature_verify_init, verify_init),                                           \
+        DISPATCH(SIGNATURE_VERIFY, signature_verify, verify),                                                          \
+        DISPATCH(SIGNATURE_DIGEST_VERIFY_INIT, signature_digest_verify_init, digest_verify_init),                      \
+        DISPATCH(SIGNATURE_DIGEST_VERIFY_UPDATE, signature_digest_verify_update, digest_update),                       \
+        DISPATCH(SIGNATURE_DIGEST_VERIFY_FINAL, signature_digest_verify_final, digest_verify_final)
+
+const OSSL_DISPATCH rsa_signature_functions[] = {
+    COMMON_FUNCTIONS,
+    DISPATCH(SIGNATURE_SETTABLE_CTX_PARAMS, signature_settable_ctx_params, rsa_settable_params),
+    DISPATCH(SIGNATURE_GETTABLE_CTX_PARAMS, signature_gettable_ctx_params, rsa_gettable_params),
     DISPATCH(SIGNATURE_VERIFY_RECOVER_INIT, signature_verify_recover_init, verify_init),
     DISPATCH(SIGNATURE_VERIFY_RECOVER, signature_verify_recover, verify_recover),
-    DISPATCH(SIGNATURE_DIGEST_VERIFY_INIT, signature_digest_verify_init, digest_verify_init),
-    DISPATCH(SIGNATURE_DIGEST_VERIFY_UPDATE, signature_digest_verify_update, digest_update),
-    DISPATCH(SIGNATURE_DIGEST_VERIFY_FINAL, signature_digest_verify_final, digest_verify_final),
+    {0, NULL},
+};
+
+const OSSL_DISPATCH ec_signature_functions[] = {
+    COMMON_FUNCTIONS,
+    DISPATCH(SIGNATURE_SETTABLE_CTX_PARAMS, signature_settable_ctx_params, ec_settable_params),
+    DISPATCH(SIGNATURE_GETTABLE_CTX_PARAMS, signature_gettable_ctx_params, ec_gettable_params),
     {0, NULL},
 };
