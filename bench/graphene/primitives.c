@@ -45,7 +45,7 @@ void measure_primitives(size_t size)
     INSIST(input && (output = malloc(size + GRAPHENE_HASH_SIZE)));
     message = HERMES_BYTES(memset(input, 'x', size), size);
     for (int i = 0; i < CIPHERS; i++) {
-        ciphers[i] = (struct graphene_cipher){.aead = GRAPHENE_AES256_GCM + i};
+        ciphers[i] = (struct graphene_cipher){.type = graphene_all_algorithms.ciphers[GRAPHENE_AES256_GCM + i]};
         contenders[i].context = &ciphers[i];
     }
     for (int i = 0; i < SIGNERS; i++) {

@@ -22,7 +22,8 @@ static hermes_status check_options(const struct graphene_client_options *options
     return graphene_record_check_group(options->server, options->policy);
 }
 
-hermes_status graphene_channel_new(struct graphene_channel **out, const struct graphene_client_options *options)
+static hermes_status channel_new(struct graphene_channel **out, const struct graphene_client_options *options,
+                                 const struct graphene_suite *suite, const struct channel_udp *udp)
 {
     TRY(check_options(options));
     AUTO(graphene_channel_free) struct graphene_channel *channel = calloc(1, sizeof *channel);
@@ -32,14 +33,36 @@ hermes_status graphene_channel_new(struct graphene_channel **out, const struct g
     TAILQ_INIT(&channel->open);
     TAILQ_INIT(&channel->ended);
     channel->options = *options;
+    channel->udp = udp;
+    channel->signing = options->policy.sig == GRAPHENE_UNSIGNED ? NULL : suite->signing;
+    channel->lookups = suite->lookups;
     graphene_identity_retain(options->identity);
     graphene_record_retain(options->server);
     OR_DEFAULT(channel->options.idle_ms, IDLE_MS);
     OR_DEFAULT(channel->options.frame_limit, GRAPHENE_FRAME_LIMIT);
     OR_DEFAULT(channel->options.datagram_limit, GRAPHENE_DATAGRAM_LIMIT);
-    TRY(graphene_sealer_init(&channel->sealer, options->policy));
+    TRY(graphene_sealer_init(&channel->sealer, suite->levels[options->policy.level],
+                             suite->algorithms->ciphers[options->policy.aead]));
     *out = TAKE(channel);
     return HERMES_OK;
+}
+
+hermes_status graphene_channel_new(struct graphene_channel **out, const struct graphene_client_options *options)
+{
+    return channel_new(out, options, &graphene_full_suite, options->udp ? &graphene_channel_udp : NULL);
+}
+
+hermes_status graphene_channel_new_sodium(struct graphene_channel **out, const struct graphene_client_options *options)
+{
+    TRY(graphene_sodium_suite_check(options->policy, options->directory));
+    REQUIRE(!options->udp, HERMES_ERR_INVALID, "this constructor makes no client for UDP");
+    return channel_new(out, options, &graphene_sodium_suite, NULL);
+}
+
+static void forget_delegation(struct graphene_channel *channel)
+{
+    if (channel->signing)
+        channel->signing->release(TAKE(channel->delegation));
 }
 
 void graphene_channel_free(struct graphene_channel *channel)
@@ -53,7 +76,7 @@ void graphene_channel_free(struct graphene_channel *channel)
         return;
     hermes_buffer_free(&channel->inbox);
     graphene_sealer_free(&channel->sealer);
-    graphene_delegation_release(channel->delegation);
+    forget_delegation(channel);
     graphene_identity_release(channel->options.identity);
     graphene_record_release(channel->options.server);
     free(channel);
@@ -66,7 +89,7 @@ bool graphene_channel_notice_fork(struct graphene_channel *channel)
     *channel->sealer.canary = true;
     graphene_requests_forget(channel);
     graphene_channel_drop_session(channel);
-    graphene_delegation_release(TAKE(channel->delegation));
+    forget_delegation(channel);
     channel->redial_ms = 0;
     return true;
 }
@@ -126,7 +149,7 @@ void graphene_channel_reset(struct graphene_channel *channel)
     graphene_channel_notice_fork(channel);
     hermes_error_set("the session was reset");
     graphene_channel_drop_session(channel);
-    graphene_delegation_release(TAKE(channel->delegation));
+    forget_delegation(channel);
     channel->redial_ms = 0;
 }
 
@@ -204,8 +227,8 @@ void graphene_channel_receive(struct graphene_channel *channel, struct hermes_by
 {
     graphene_channel_notice_fork(channel);
     channel->dispatching = true;
-    if (channel->options.udp)
-        graphene_channel_read_datagram(channel, input);
+    if (channel->udp)
+        channel->udp->receive(channel, input);
     else
         receive_stream(channel, input);
     finish_dispatch(channel);
@@ -213,13 +236,9 @@ void graphene_channel_receive(struct graphene_channel *channel, struct hermes_by
 
 struct hermes_bytes graphene_channel_output(struct graphene_channel *channel)
 {
-    struct graphene_frame frame;
-
     graphene_channel_notice_fork(channel);
     struct hermes_bytes waiting = graphene_outbox_waiting(&channel->outbox);
-    if (channel->options.udp && graphene_frame_parse(&frame, waiting, GRAPHENE_MAX_FRAME_LIMIT) == HERMES_OK)
-        return frame.whole;
-    return waiting;
+    return channel->udp ? channel->udp->first_datagram(waiting) : waiting;
 }
 
 void graphene_channel_sent(struct graphene_channel *channel, size_t size)
@@ -233,7 +252,7 @@ void graphene_channel_sent(struct graphene_channel *channel, size_t size)
 
 static uint64_t greeting_due(const struct graphene_channel *channel)
 {
-    return channel->options.udp && channel_is_greeting(channel) ? channel->handshake.retry.due_ms : HERMES_NEVER;
+    return channel->udp && channel_is_greeting(channel) ? channel->handshake.retry.due_ms : HERMES_NEVER;
 }
 
 uint64_t graphene_channel_deadline(struct graphene_channel *channel)
@@ -255,9 +274,7 @@ void graphene_channel_tick(struct graphene_channel *channel)
     if (channel->redial_ms <= now)
         channel->redial_ms = 0;
     graphene_requests_expire(channel);
-    if (greeting_due(channel) <= now) {
-        channel->cookies = 0;
-        graphene_channel_greet_again(channel);
-    }
+    if (channel->udp && greeting_due(channel) <= now)
+        channel->udp->repeat_greeting(channel);
     finish_dispatch(channel);
 }

@@ -1,10 +1,9 @@
 /* The inside of the client's engine. channel.c is its interface, requests.c keeps the requests, session.c makes and
- * loses sessions and links, traffic.c sends on them and replies.c receives. */
+ * loses sessions and links, traffic.c sends on them, replies.c receives and datagram.c adds what UDP needs. */
 #pragma once
 
-#include "trust/evidence.h"
 #include "wire/schedule.h"
-#include "wire/seal.h"
+#include "wire/suite.h"
 
 enum {
     CAUSE_SIZE = 200
@@ -61,8 +60,22 @@ struct client_handshake {
     struct retry retry;
 };
 
+/* Where UDP differs from a stream. */
+struct channel_udp {
+    void (*finish_greeting)(struct graphene_channel *channel);
+    void (*schedule)(const struct graphene_channel *channel, struct retry *retry, uint64_t now_ms);
+    void (*receive)(struct graphene_channel *channel, struct hermes_bytes datagram);
+    struct hermes_bytes (*first_datagram)(struct hermes_bytes waiting);
+    void (*repeat_greeting)(struct graphene_channel *channel);
+};
+
+extern const struct channel_udp graphene_channel_udp;
+
 struct graphene_channel {
     struct graphene_client_options options;
+    const struct channel_udp *udp;          /* NULL on a stream */
+    const struct graphene_signing *signing; /* NULL unless the policy signs */
+    const struct graphene_lookups *lookups; /* for the directory, if there is one */
     struct graphene_sealer sealer;
     struct graphene_delegation *delegation;
     struct client_session session;
@@ -110,12 +123,21 @@ static inline bool channel_is_greeting(const struct graphene_channel *channel)
     return channel->state == LINK_SHAKING || channel->state == LINK_OPENING;
 }
 
+static inline bool channel_is_listening(const struct graphene_channel *channel)
+{
+    return channel->state != LINK_NONE && channel->state != LINK_UNWANTED;
+}
+
 static inline uint64_t channel_now(const struct graphene_channel *channel)
 {
     return clock_now(channel->options.clock);
 }
 
-/* channel.c. True once in a forked child, which has then forgotten the parent's link, session and requests. */
+/* channel.c */
+HERMES_MUST_USE hermes_status graphene_channel_new_sodium(struct graphene_channel **out,
+                                                          const struct graphene_client_options *options);
+
+/* True once in a forked child, which has then forgotten the parent's link, session and requests. */
 bool graphene_channel_notice_fork(struct graphene_channel *channel);
 bool graphene_channel_is_ready(struct graphene_channel *channel);
 
@@ -134,7 +156,7 @@ void graphene_requests_forget(struct graphene_channel *channel);
 HERMES_MUST_USE hermes_status graphene_channel_adopt(struct graphene_channel *channel,
                                                      const struct graphene_import *import);
 void graphene_channel_greet(struct graphene_channel *channel);
-void graphene_channel_greet_again(struct graphene_channel *channel);
+void graphene_channel_queue_greeting(struct graphene_channel *channel);
 HERMES_MUST_USE hermes_status graphene_channel_read_ack(struct graphene_channel *channel, struct hermes_bytes body);
 HERMES_MUST_USE hermes_status graphene_channel_read_recon_ack(struct graphene_channel *channel,
                                                               struct hermes_bytes body);
@@ -155,4 +177,5 @@ bool graphene_channel_needs_renewal(const struct graphene_channel *channel);
 
 /* replies.c */
 size_t graphene_channel_read_stream(void *context, struct hermes_bytes bytes);
-void graphene_channel_read_datagram(struct graphene_channel *channel, struct hermes_bytes datagram);
+HERMES_MUST_USE hermes_status graphene_channel_read_frame(struct graphene_channel *channel,
+                                                          const struct graphene_frame *frame);

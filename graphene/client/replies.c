@@ -1,8 +1,6 @@
 #include "client/channel.h"
 
 enum {
-    COOKIES_PER_RETRY = 3,
-    LEAST_LINK_AGE_MS = 200,
     SMOOTHING = 8
 };
 
@@ -52,7 +50,7 @@ static hermes_status read_result(struct graphene_channel *channel, uint8_t type,
     CLEANUP(graphene_evidence_free) struct graphene_evidence evidence = {0};
     struct graphene_message message = {id, in.rest, pending->payload_hash};
     if (session->witness.peer)
-        TRY(graphene_witness_check(&session->witness, session->peer, &message, &evidence));
+        TRY(channel->signing->check(&session->witness, session->peer, &message, &evidence));
     answer(
         channel, pending,
         &(struct graphene_response){.payload = message.payload, .evidence = session->witness.peer ? &evidence : NULL});
@@ -101,25 +99,6 @@ static hermes_status read_reply(struct graphene_channel *channel, struct hermes_
     return HERMES_OK;
 }
 
-/* On an open link a cookie means that the server sees another address now, or has lost the link. */
-static void take_cookie(struct graphene_channel *channel, const uint8_t *cookie)
-{
-    bool is_new = memcmp(channel->cookie, cookie, COOKIE_SIZE) != 0;
-
-    memcpy(channel->cookie, cookie, COOKIE_SIZE);
-    if (channel->state == LINK_OPEN) {
-        if (channel->heard_ms < channel->opened_ms + LEAST_LINK_AGE_MS)
-            return;
-        if (channel_can_resume(channel))
-            graphene_channel_greet(channel);
-        else
-            graphene_channel_set_back(channel, FAIL(HERMES_ERR_UNREACHABLE, "the server has lost the link"));
-    } else if (is_new && channel->cookies++ < COOKIES_PER_RETRY) {
-        channel->handshake.retry.count = 0;
-        graphene_channel_greet_again(channel);
-    }
-}
-
 static void read_hint(struct graphene_channel *channel, const struct graphene_frame *frame)
 {
     hermes_status status = graphene_hint_status(frame);
@@ -131,7 +110,7 @@ static void read_hint(struct graphene_channel *channel, const struct graphene_fr
         graphene_channel_drop_session(channel);
         graphene_channel_set_back(channel, HERMES_ERR_UNREACHABLE);
     } else if (keyed) { /* a server that holds the keys would have used them */
-        if (!channel->options.udp)
+        if (!channel->udp)
             graphene_channel_set_back(channel, FAIL(HERMES_ERR_VERIFY, "a message fails its authentication"));
     } else if (status == HERMES_ERR_BUSY) {
         graphene_channel_set_back(channel, status);
@@ -140,7 +119,7 @@ static void read_hint(struct graphene_channel *channel, const struct graphene_fr
     }
 }
 
-static hermes_status read_frame(struct graphene_channel *channel, const struct graphene_frame *frame)
+hermes_status graphene_channel_read_frame(struct graphene_channel *channel, const struct graphene_frame *frame)
 {
     bool is_query = channel->options.plain_query;
 
@@ -148,10 +127,7 @@ static hermes_status read_frame(struct graphene_channel *channel, const struct g
     switch (frame->type) {
     case FRAME_ERR_HINT:
     case FRAME_EXP_HINT:
-        if (channel->options.udp && graphene_hint_cookie(frame))
-            take_cookie(channel, graphene_hint_cookie(frame));
-        else
-            read_hint(channel, frame);
+        read_hint(channel, frame);
         return HERMES_OK;
     case FRAME_ACK:
         if (channel->state != LINK_SHAKING)
@@ -179,11 +155,6 @@ static hermes_status read_frame(struct graphene_channel *channel, const struct g
     return FAIL(HERMES_ERR_MALFORMED, "the peer does not speak Graphene");
 }
 
-static bool is_listening(const struct graphene_channel *channel)
-{
-    return channel->state != LINK_NONE && channel->state != LINK_UNWANTED;
-}
-
 static hermes_status parse_frame(const struct graphene_channel *channel, struct graphene_frame *frame,
                                  struct hermes_bytes bytes)
 {
@@ -202,13 +173,13 @@ size_t graphene_channel_read_stream(void *context, struct hermes_bytes bytes)
     struct graphene_channel *channel = context;
     struct hermes_reader in = hermes_reader_of(bytes);
 
-    for (uint64_t link = channel->links; link == channel->links && is_listening(channel);) {
+    for (uint64_t link = channel->links; link == channel->links && channel_is_listening(channel);) {
         struct graphene_frame frame;
         hermes_status status = parse_frame(channel, &frame, in.rest);
         if (status == HERMES_OK && frame.whole.size == 0)
             return bytes.size - in.rest.size;
         if (status == HERMES_OK)
-            status = read_frame(channel, &frame);
+            status = graphene_channel_read_frame(channel, &frame);
 
         /* Damage to a link that has a session is mended by a new link. Anything else would only happen again. */
         if (status == HERMES_OK)
@@ -219,12 +190,4 @@ size_t graphene_channel_read_stream(void *context, struct hermes_bytes bytes)
             graphene_channel_give_up(channel, status);
     }
     return bytes.size;
-}
-
-void graphene_channel_read_datagram(struct graphene_channel *channel, struct hermes_bytes datagram)
-{
-    struct graphene_frame frame;
-
-    if (is_listening(channel) && graphene_frame_parse_datagram(&frame, datagram))
-        IGNORE(read_frame(channel, &frame)); /* anybody can send a datagram, so a bad one is dropped */
 }

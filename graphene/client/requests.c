@@ -84,7 +84,7 @@ static bool expire_list(struct graphene_channel *channel, struct pending_list *l
             continue;
         }
         channel->due_ms = MIN(channel->due_ms, pending->request.deadline_ms);
-        if (list != &channel->open || !channel->options.udp)
+        if (list != &channel->open || !channel->udp)
             continue;
         if (pending->retry.due_ms <= now)
             pending->on_link = false;

@@ -95,10 +95,12 @@ hermes_status graphene_channel_adopt(struct graphene_channel *channel, const str
     memcpy(session->key, import->key, GRAPHENE_SESSION_KEY_SIZE);
     memcpy(session->sid, import->sid, sizeof session->sid);
     session->began_ms = session->used_ms = channel_now(channel);
-    session->lifetime_ms = MAX(graphene_witness_lifetime(import, clock_date(channel->options.clock)), 1);
+    session->lifetime_ms =
+        MAX(graphene_import_lifetime(import, channel->signing, clock_date(channel->options.clock)), 1);
     session->lifetime_ms *= SECOND_MS;
     session->peer = graphene_record_retain(import->peer);
-    graphene_witness_init(&session->witness, import);
+    if (channel->signing)
+        channel->signing->begin(&session->witness, import);
     return HERMES_OK;
 }
 
@@ -113,23 +115,19 @@ void graphene_channel_acknowledge(struct graphene_channel *channel)
     session->done = done;
 }
 
-static void queue_greeting(struct graphene_channel *channel)
+void graphene_channel_queue_greeting(struct graphene_channel *channel)
 {
-    struct hermes_buffer *greeting = &channel->handshake.greeting;
-
-    if (channel->options.udp)
-        memcpy(greeting->data + greeting->size - COOKIE_SIZE, channel->cookie, COOKIE_SIZE);
-    write_bytes(&channel->outbox.frames, hermes_buffer_bytes(greeting));
+    write_bytes(&channel->outbox.frames, hermes_buffer_bytes(&channel->handshake.greeting));
     graphene_channel_start_retry(channel, &channel->handshake.retry);
 }
 
 static hermes_status send_greeting(struct graphene_channel *channel, enum link_state state)
 {
-    if (channel->options.udp)
-        write_bytes(&channel->handshake.greeting, ARRAY_BYTES(channel->cookie));
+    if (channel->udp)
+        channel->udp->finish_greeting(channel);
     graphene_frame_end(&channel->handshake.greeting, 0);
     TRY(hermes_buffer_status(&channel->handshake.greeting));
-    queue_greeting(channel);
+    graphene_channel_queue_greeting(channel);
     channel->state = state;
     return hermes_buffer_status(&channel->outbox.frames);
 }
@@ -142,16 +140,19 @@ static hermes_status send_pub(struct graphene_channel *channel)
     uint8_t policy[GRAPHENE_POLICY_SIZE];
 
     REQUIRE(options->identity, HERMES_ERR_NOT_FOUND, "there is no session, and no identity to start one with");
-    TRY(graphene_delegation_refresh(&channel->delegation, options->policy.sig, options->identity,
-                                    clock_date(options->clock)));
     write_bytes(&payload, ARRAY_BYTES(graphene_identity_record(options->identity)->kid));
-    write_bytes(&payload, graphene_delegation_encoded(channel->delegation));
+    if (channel->signing) {
+        TRY(channel->signing->refresh(&channel->delegation, options->policy.sig, options->identity,
+                                      clock_date(options->clock)));
+        write_bytes(&payload, channel->signing->encoded(channel->delegation));
+    }
     TRY(hermes_buffer_status(&payload));
 
     handshake->noise = hermes_secret_alloc_wipe_on_fork(sizeof *handshake->noise);
     REQUIRE_MEMORY(handshake->noise);
-    TRY(graphene_dh_generate(&handshake->ephemeral, options->policy.dh));
-    graphene_schedule_start(handshake->noise, options->policy, options->identity, options->server);
+    TRY(graphene_dh_ephemeral(&handshake->ephemeral, graphene_identity_dh_key(options->identity)));
+    graphene_schedule_start(handshake->noise, options->policy, channel->sealer.cipher.type, options->identity,
+                            options->server);
 
     struct hermes_buffer *out = &handshake->greeting;
     graphene_frame_begin(out, FRAME_PUB);
@@ -179,9 +180,9 @@ static hermes_status send_recon(struct graphene_channel *channel)
 
     uint8_t *link_key = channel->handshake.link_key = hermes_secret_alloc_wipe_on_fork(GRAPHENE_SESSION_KEY_SIZE);
     REQUIRE_MEMORY(link_key);
-    TRY(graphene_seal_begin(&channel->seal, channel->options.udp ? session->sid : NULL));
+    TRY(graphene_seal_begin(&channel->seal));
     graphene_schedule_link_key(link_key, session->key, out->data + out->size - RECON_FIELDS_SIZE);
-    graphene_schedule_client(tag, channel->seal.keys->send, channel->options.policy.aead, link_key);
+    graphene_schedule_client(tag, channel->seal.keys->send, channel->sealer.cipher.type, link_key);
     write_bytes(out, ARRAY_BYTES(tag));
     if (channel->options.single_link)
         hermes_secret_free(TAKE(session->key));
@@ -193,7 +194,7 @@ static hermes_status greet(struct graphene_channel *channel)
     const struct graphene_record *server = channel->session.key ? channel->session.peer : channel->options.server;
 
     if (channel->options.directory && server)
-        TRY_IN(graphene_directory_check(channel->options.directory, server->kid), "the server is not trusted");
+        TRY_IN(channel->lookups->check(channel->options.directory, server->kid), "the server is not trusted");
     return channel->session.key ? send_recon(channel) : send_pub(channel);
 }
 
@@ -209,24 +210,12 @@ void graphene_channel_greet(struct graphene_channel *channel)
         graphene_channel_give_up(channel, status);
 }
 
-/* A new cookie may mean a new address, from which the server would take a RECON that it has seen for a replay. */
-void graphene_channel_greet_again(struct graphene_channel *channel)
-{
-    const struct hermes_buffer *greeting = &channel->handshake.greeting;
-    bool moved = memcmp(greeting->data + greeting->size - COOKIE_SIZE, channel->cookie, COOKIE_SIZE) != 0;
-
-    if (moved && channel->state == LINK_OPENING && channel_can_resume(channel))
-        graphene_channel_greet(channel);
-    else
-        queue_greeting(channel);
-}
-
 /* Works on a copy, so that a forged datagram does not spoil the handshake. */
 hermes_status graphene_channel_read_ack(struct graphene_channel *channel, struct hermes_bytes body)
 {
     const struct graphene_client_options *options = &channel->options;
     AUTO_BUFFER struct hermes_buffer payload = {0};
-    AUTO(graphene_delegation_release) struct graphene_delegation *delegation = NULL;
+    CLEANUP(graphene_witness_free) struct graphene_witness offered = {.signing = channel->signing};
     AUTO_SECRET struct graphene_handshake *work = hermes_secret_alloc_wipe_on_fork(sizeof *work);
 
     REQUIRE_MEMORY(work);
@@ -239,14 +228,14 @@ hermes_status graphene_channel_read_ack(struct graphene_channel *channel, struct
     graphene_schedule_finish(&import, work);
     hermes_read(&in, import.sid, sizeof import.sid);
     import.lifetime_s = hermes_read_u32(&in);
-    if (options->policy.sig != GRAPHENE_UNSIGNED)
-        TRY(graphene_delegation_accept(&delegation, hermes_read_rest(&in), options->policy.sig, options->server,
-                                       clock_date(options->clock)));
+    if (channel->signing)
+        TRY(channel->signing->accept(&offered.peer, hermes_read_rest(&in), options->policy.sig, options->server,
+                                     clock_date(options->clock)));
     TRY(hermes_reader_end(&in, "the server's handshake"));
 
     import.peer = options->server;
     import.own_delegation = channel->delegation;
-    import.peer_delegation = delegation;
+    import.peer_delegation = offered.peer;
     TRY(graphene_channel_adopt(channel, &import));
     graphene_channel_greet(channel);
     return HERMES_OK;
@@ -257,8 +246,8 @@ hermes_status graphene_channel_read_recon_ack(struct graphene_channel *channel, 
     uint8_t tag[GRAPHENE_TAG_SIZE];
 
     REQUIRE(body.size == RECON_ACK_SIZE, HERMES_ERR_MALFORMED, "the server's acknowledgement has the wrong length");
-    graphene_schedule_server(tag, channel->seal.keys->receive, channel->options.policy.aead,
-                             channel->handshake.link_key, body.data);
+    graphene_schedule_server(tag, channel->seal.keys->receive, channel->sealer.cipher.type, channel->handshake.link_key,
+                             body.data);
     REQUIRE(sodium_memcmp(tag, body.data + LINK_NONCE_SIZE, sizeof tag) == 0, HERMES_ERR_VERIFY,
             "the server does not hold the session's key, or its answer was altered");
     forget_handshake(&channel->handshake);

@@ -211,7 +211,9 @@ static void read_socket(struct graphene_client *client)
     }
 }
 
-hermes_status graphene_client_new(struct graphene_client **out, const struct graphene_client_options *options)
+static hermes_status client_new(struct graphene_client **out, const struct graphene_client_options *options,
+                                hermes_status (*channel_new)(struct graphene_channel **,
+                                                             const struct graphene_client_options *))
 {
     size_t addresses_size = options->address_count * sizeof *options->addresses;
     AUTO(graphene_client_free) struct graphene_client *client = calloc(1, sizeof *client + addresses_size);
@@ -223,10 +225,20 @@ hermes_status graphene_client_new(struct graphene_client **out, const struct gra
         memcpy(client->addresses, options->addresses, addresses_size);
     client->input = malloc(READ_SIZE);
     REQUIRE_MEMORY(client->input);
-    TRY(graphene_channel_new(&client->channel, options));
+    TRY(channel_new(&client->channel, options));
     OR_DEFAULT(client->channel->options.dial_timeout_ms, DIAL_TIMEOUT_MS);
     *out = TAKE(client);
     return HERMES_OK;
+}
+
+hermes_status graphene_client_new(struct graphene_client **out, const struct graphene_client_options *options)
+{
+    return client_new(out, options, graphene_channel_new);
+}
+
+hermes_status graphene_client_new_sodium(struct graphene_client **out, const struct graphene_client_options *options)
+{
+    return client_new(out, options, graphene_channel_new_sodium);
 }
 
 void graphene_client_free(struct graphene_client *client)

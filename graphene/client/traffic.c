@@ -1,15 +1,8 @@
 #include <endian.h>
-#include <sodium.h>
 
 #include "client/channel.h"
-#include "trust/directory.h"
 
 enum {
-    FIRST_RETRY_MS = 200,
-    LEAST_RETRY_MS = 20,
-    MOST_RETRY_MS = 3000,
-    MOST_DOUBLINGS = 8,
-    ROUND_TRIPS_PER_RETRY = 3,
     OLD_FRACTION = 8,   /* with this part of its lifetime left, a session is replaced at the next quiet moment */
     SPENT_FRACTION = 64 /* and with this part, requests wait for that moment */
 };
@@ -20,7 +13,7 @@ hermes_status graphene_channel_check_size(const struct graphene_channel *channel
 {
     const struct graphene_client_options *options = &channel->options;
     size_t limit = options->udp ? options->datagram_limit : options->frame_limit;
-    size_t overhead = REQ_PREFIX_SIZE + graphene_seal_overhead(options->policy.level, options->udp) +
+    size_t overhead = REQ_PREFIX_SIZE + graphene_seal_overhead(&channel->sealer, options->udp) +
                       (options->udp ? GRAPHENE_HEADER_SIZE : 0);
     size_t most = options->plain_query ? GRAPHENE_QUERY_LIMIT : limit - MIN(limit, overhead);
 
@@ -35,12 +28,8 @@ void graphene_channel_start_retry(struct graphene_channel *channel, struct retry
 
     if (retry->count++ == 0)
         retry->sent_ms = now;
-    if (!channel->options.udp)
-        return;
-
-    uint64_t wait = channel->round_trip_ms ? ROUND_TRIPS_PER_RETRY * channel->round_trip_ms : FIRST_RETRY_MS;
-    wait = MIN(MAX(wait, LEAST_RETRY_MS) << MIN(retry->count - 1, MOST_DOUBLINGS), MOST_RETRY_MS);
-    retry->due_ms = now + wait + randombytes_uniform((uint32_t)wait / 4);
+    if (channel->udp)
+        channel->udp->schedule(channel, retry, now);
 }
 
 /* A session that was imported cannot be replaced without an identity, so it is used to its end. */
@@ -68,7 +57,7 @@ static hermes_status transmit(struct graphene_channel *channel, struct pending *
 
     pending->on_link = true;
     graphene_channel_start_retry(channel, &pending->retry);
-    if (channel->options.udp)
+    if (channel->udp)
         channel->due_ms = MIN(channel->due_ms, pending->retry.due_ms);
     if (channel->options.plain_query) {
         graphene_frame_write(out, FRAME_QUERY, GRAPHENE_PARTS(HERMES_BYTES(&version, 1), pending->request.payload));
@@ -89,8 +78,8 @@ static hermes_status assign_id(struct graphene_channel *channel, struct pending 
 
     hermes_buffer_free(&pending->trailer);
     if (session->witness.own) {
-        TRY(graphene_witness_sign(&session->witness, &message, clock_date(channel->options.clock), &pending->trailer,
-                                  pending->payload_hash));
+        TRY(channel->signing->sign(&session->witness, &message, clock_date(channel->options.clock), &pending->trailer,
+                                   pending->payload_hash));
         TRY_IN(graphene_channel_check_size(channel, message.payload.size + pending->trailer.size),
                "with its signature");
     }
@@ -117,7 +106,7 @@ static bool may_open_request(const struct graphene_channel *channel)
 hermes_status graphene_channel_check_trust(const struct graphene_channel *channel)
 {
     if (channel->options.directory && channel->session.peer)
-        TRY_IN(graphene_directory_recheck(channel->options.directory, channel->session.peer),
+        TRY_IN(channel->lookups->recheck(channel->options.directory, channel->session.peer),
                "the server is not trusted");
     return HERMES_OK;
 }
@@ -133,8 +122,7 @@ static hermes_status send_requests(struct graphene_channel *channel)
             TRY(transmit(channel, open));
 
     /* A handshake on this very stream has shown that the server is there. */
-    bool proven =
-        channel->state == LINK_OPEN || (session->generation == 1 && !session->imported && !channel->options.udp);
+    bool proven = channel->state == LINK_OPEN || (session->generation == 1 && !session->imported && !channel->udp);
     TAILQ_FOREACH_REMOVING (pending, &channel->waiting, entry) {
         if (pending->request.connect_only) {
             if (proven)

@@ -6,6 +6,7 @@
 #include "crypto/libraries.h"
 
 #define OUTSIDE_GROUP "the peer's Diffie-Hellman value is not valid"
+#define NO_GROUP "there is no Diffie-Hellman group %d"
 #define WIPED "the key was wiped by fork()"
 
 static hermes_status x25519_derive_public(struct graphene_dh_key *key)
@@ -24,37 +25,27 @@ static hermes_status x25519_agree(const struct graphene_dh_key *key, struct grap
     return HERMES_OK;
 }
 
-static const struct graphene_group x25519 = {
+const struct graphene_group graphene_x25519 = {
     "25519",     crypto_scalarmult_SCALARBYTES, crypto_scalarmult_BYTES, crypto_scalarmult_BYTES, x25519_derive_public,
     x25519_agree};
 
-/* NULL for an unknown number. */
-static const struct graphene_group *group_of(enum graphene_dh dh)
-{
-    static const struct graphene_group *const groups[] = {[GRAPHENE_X25519] = &x25519,
-                                                          [GRAPHENE_P256] = &graphene_p256,
-                                                          [GRAPHENE_MODP14] = &graphene_modp14,
-                                                          [GRAPHENE_MODP15] = &graphene_modp15};
-
-    return dh >= GRAPHENE_X25519 && dh <= GRAPHENE_MODP15 ? groups[dh] : NULL;
-}
-
 size_t graphene_dh_public_size(enum graphene_dh dh)
 {
-    return group_of(dh) ? group_of(dh)->public_size : 0;
+    const struct graphene_group *group = graphene_group_of(&graphene_all_algorithms, dh);
+
+    return group ? group->public_size : 0;
 }
 
 size_t graphene_dh_shared_size(enum graphene_dh dh)
 {
-    return group_of(dh) ? group_of(dh)->shared_size : 0;
+    const struct graphene_group *group = graphene_group_of(&graphene_all_algorithms, dh);
+
+    return group ? group->shared_size : 0;
 }
 
-static hermes_status make_key(struct graphene_dh_key **out, enum graphene_dh dh, struct hermes_bytes secret,
-                              void *(*allocate)(size_t))
+static hermes_status make_key(struct graphene_dh_key **out, const struct graphene_group *group,
+                              struct hermes_bytes secret, void *(*allocate)(size_t))
 {
-    const struct graphene_group *group = group_of(dh);
-
-    REQUIRE(group, HERMES_ERR_INVALID, "there is no Diffie-Hellman group %d", dh);
     REQUIRE(secret.size == 0 || secret.size == group->secret_size, HERMES_ERR_MALFORMED,
             "the Diffie-Hellman key has the wrong length");
     TRY(graphene_start_sodium());
@@ -73,12 +64,24 @@ static hermes_status make_key(struct graphene_dh_key **out, enum graphene_dh dh,
 
 hermes_status graphene_dh_generate(struct graphene_dh_key **out, enum graphene_dh dh)
 {
-    return make_key(out, dh, HERMES_BYTES(NULL, 0), hermes_secret_alloc_wipe_on_fork);
+    const struct graphene_group *group = graphene_group_of(&graphene_all_algorithms, dh);
+
+    REQUIRE(group, HERMES_ERR_INVALID, NO_GROUP, dh);
+    return make_key(out, group, HERMES_BYTES(NULL, 0), hermes_secret_alloc_wipe_on_fork);
 }
 
-hermes_status graphene_dh_static(struct graphene_dh_key **out, enum graphene_dh dh, struct hermes_bytes secret)
+hermes_status graphene_dh_ephemeral(struct graphene_dh_key **out, const struct graphene_dh_key *like)
 {
-    return make_key(out, dh, secret, hermes_secret_alloc);
+    return make_key(out, like->group, HERMES_BYTES(NULL, 0), hermes_secret_alloc_wipe_on_fork);
+}
+
+hermes_status graphene_dh_static(struct graphene_dh_key **out, const struct graphene_algorithms *algorithms,
+                                 enum graphene_dh dh, struct hermes_bytes secret)
+{
+    const struct graphene_group *group = graphene_group_of(algorithms, dh);
+
+    REQUIRE(group, HERMES_ERR_INVALID, NO_GROUP, dh);
+    return make_key(out, group, secret, hermes_secret_alloc);
 }
 
 void graphene_dh_free(struct graphene_dh_key *key)

@@ -79,7 +79,7 @@ static hermes_status encrypt_and_hash(struct graphene_noise *noise, struct herme
 {
     size_t start = out->size;
 
-    TRY(graphene_seal_once(out, noise->aead, noise->k, HERMES_BYTES(noise->h, HASHLEN), plain));
+    TRY(graphene_cipher_seal_once(out, noise->cipher, noise->k, HERMES_BYTES(noise->h, HASHLEN), plain));
     mix_hash(noise, HERMES_BYTES(out->data + start, out->size - start));
     return HERMES_OK;
 }
@@ -87,7 +87,7 @@ static hermes_status encrypt_and_hash(struct graphene_noise *noise, struct herme
 static hermes_status decrypt_and_hash(struct graphene_noise *noise, struct hermes_buffer *out,
                                       struct hermes_bytes sealed)
 {
-    TRY(graphene_open_once(out, noise->aead, noise->k, HERMES_BYTES(noise->h, HASHLEN), sealed));
+    TRY(graphene_cipher_open_once(out, noise->cipher, noise->k, HERMES_BYTES(noise->h, HASHLEN), sealed));
     mix_hash(noise, sealed);
     return HERMES_OK;
 }
@@ -109,12 +109,12 @@ static void read_ephemeral(struct graphene_noise *noise, struct hermes_reader *i
     mix_hash(noise, HERMES_BYTES(noise->re, size));
 }
 
-void graphene_noise_start(struct graphene_noise *noise, enum graphene_aead aead, struct hermes_bytes prologue,
-                          const struct graphene_dh_key *own_static, struct hermes_bytes responder_static)
+void graphene_noise_start(struct graphene_noise *noise, const struct graphene_cipher_type *cipher,
+                          struct hermes_bytes prologue, const struct graphene_dh_key *own_static,
+                          struct hermes_bytes responder_static)
 {
-    *noise = (struct graphene_noise){.aead = aead, .s = own_static};
-    snprintf((char *)noise->h, HASHLEN, "Noise_IK_%s_%s_BLAKE2b", own_static->group->noise_name,
-             aead == GRAPHENE_CHACHA20_POLY1305 ? "ChaChaPoly" : "AESGCM");
+    *noise = (struct graphene_noise){.cipher = cipher, .s = own_static};
+    snprintf((char *)noise->h, HASHLEN, "Noise_IK_%s_%s_BLAKE2b", own_static->group->noise_name, cipher->noise_name);
     memcpy(noise->ck, noise->h, HASHLEN);
     memcpy(noise->rs, responder_static.data, responder_static.size);
     mix_hash(noise, prologue);

@@ -8,6 +8,7 @@
  * The keys belong to the caller. A failed call leaves the state useless, so work on a copy if it must survive. */
 #pragma once
 
+#include "crypto/cipher.h"
 #include "crypto/dh.h"
 
 enum {
@@ -16,7 +17,7 @@ enum {
 };
 
 struct graphene_noise {
-    enum graphene_aead aead;
+    const struct graphene_cipher_type *cipher;
     const struct graphene_dh_key *s, *e;
     uint8_t *memo; /* optional, for a responder: zeroed secret memory in which to keep ss for recent peers */
     uint8_t h[GRAPHENE_NOISE_HASH_SIZE];
@@ -25,8 +26,9 @@ struct graphene_noise {
     uint8_t rs[GRAPHENE_MAX_DH_SIZE], re[GRAPHENE_MAX_DH_SIZE];
 };
 
-void graphene_noise_start(struct graphene_noise *noise, enum graphene_aead aead, struct hermes_bytes prologue,
-                          const struct graphene_dh_key *own_static, struct hermes_bytes responder_static);
+void graphene_noise_start(struct graphene_noise *noise, const struct graphene_cipher_type *cipher,
+                          struct hermes_bytes prologue, const struct graphene_dh_key *own_static,
+                          struct hermes_bytes responder_static);
 
 /* Each appends its message, or the payload that it found. */
 HERMES_MUST_USE hermes_status graphene_noise_write_first(struct graphene_noise *noise, struct hermes_buffer *out,

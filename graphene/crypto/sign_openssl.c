@@ -33,7 +33,7 @@ static hermes_status import_public(EVP_PKEY **out, const char *type, OSSL_PARAM_
     return HERMES_OK;
 }
 
-hermes_status graphene_openssl_load_public(struct graphene_verifier *verifier)
+static hermes_status openssl_load_public(struct graphene_verifier *verifier)
 {
     AUTO(OSSL_PARAM_BLD_free) OSSL_PARAM_BLD *fields = OSSL_PARAM_BLD_new();
     struct hermes_bytes key = verifier->key;
@@ -83,7 +83,7 @@ static hermes_status export_public(struct graphene_signing_key *key)
     return write_number(&key->public_key, number, SCALAR_SIZE);
 }
 
-hermes_status graphene_openssl_load_secret(struct graphene_signing_key *key, struct hermes_bytes der)
+static hermes_status openssl_load_secret(struct graphene_signing_key *key, struct hermes_bytes der)
 {
     bool rsa = key->sig == GRAPHENE_RSA_PSS;
 
@@ -120,8 +120,8 @@ static EVP_MD_CTX *new_digest(void)
     return digest;
 }
 
-hermes_status graphene_openssl_sign(const struct graphene_signing_key *key, struct hermes_bytes message,
-                                    struct hermes_buffer *signature)
+static hermes_status openssl_sign(const struct graphene_signing_key *key, struct hermes_bytes message,
+                                  struct hermes_buffer *signature)
 {
     AUTO(EVP_MD_CTX_free) EVP_MD_CTX *digest = new_digest();
     uint8_t made[GRAPHENE_MAX_SIGNATURE_SIZE];
@@ -156,8 +156,8 @@ static struct hermes_bytes pair_to_der(uint8_t der[MAX_DER_SIGNATURE_SIZE], stru
     return HERMES_BYTES(der, (size_t)(end - der));
 }
 
-bool graphene_openssl_verify(const struct graphene_verifier *verifier, struct hermes_bytes message,
-                             struct hermes_bytes signature)
+static bool openssl_verify(const struct graphene_verifier *verifier, struct hermes_bytes message,
+                           struct hermes_bytes signature)
 {
     AUTO(EVP_MD_CTX_free) EVP_MD_CTX *digest = new_digest();
     uint8_t der[MAX_DER_SIGNATURE_SIZE];
@@ -173,3 +173,6 @@ bool graphene_openssl_verify(const struct graphene_verifier *verifier, struct he
         ERR_clear_error();
     return good;
 }
+
+const struct graphene_scheme graphene_openssl_scheme = {openssl_load_public, openssl_load_secret, openssl_sign,
+                                                        openssl_verify, EVP_PKEY_free};

@@ -158,7 +158,7 @@ static EVENT_CALLBACK(on_datagrams)
 }
 
 static hermes_status listen_on(struct graphene_listener **out, struct event_base *base, struct graphene_server *server,
-                               const struct hermes_address *address, int type)
+                               const struct hermes_address *address, int type, event_callback_fn on_readable)
 {
     AUTO(graphene_listener_free) struct graphene_listener *listener = calloc(1, sizeof *listener);
 
@@ -166,12 +166,10 @@ static hermes_status listen_on(struct graphene_listener **out, struct event_base
     listener->base = base;
     listener->server = server;
     listener->address = *address;
-    listener->port = (struct graphene_port){send_datagram, listener};
     listener->timer_ms = HERMES_NEVER;
     listener->fd = -1;
     TRY(graphene_socket_bind(&listener->fd, type, &listener->address));
-    listener->readable = event_new(base, listener->fd, EV_READ | EV_PERSIST,
-                                   type == SOCK_STREAM ? on_connections : on_datagrams, listener);
+    listener->readable = event_new(base, listener->fd, EV_READ | EV_PERSIST, on_readable, listener);
     listener->pause = evtimer_new(base, on_pause_over, listener);
     listener->timer = evtimer_new(base, on_timer, listener);
     REQUIRE(listener->readable && listener->pause && listener->timer && event_add(listener->readable, NULL) == 0,
@@ -184,7 +182,7 @@ static hermes_status listen_on(struct graphene_listener **out, struct event_base
 hermes_status graphene_listen(struct graphene_listener **out, struct event_base *base, struct graphene_server *server,
                               const struct hermes_address *address)
 {
-    return listen_on(out, base, server, address, SOCK_STREAM);
+    return listen_on(out, base, server, address, SOCK_STREAM, on_connections);
 }
 
 hermes_status graphene_listen_udp(struct graphene_listener **out, struct event_base *base,
@@ -192,7 +190,9 @@ hermes_status graphene_listen_udp(struct graphene_listener **out, struct event_b
 {
     REQUIRE(server->options.policy.level >= GRAPHENE_PROTECT, HERMES_ERR_INVALID,
             "UDP needs the level protect or encrypt");
-    return listen_on(out, base, server, address, SOCK_DGRAM);
+    TRY(listen_on(out, base, server, address, SOCK_DGRAM, on_datagrams));
+    (*out)->port = (struct graphene_port){send_datagram, *out};
+    return HERMES_OK;
 }
 
 const struct hermes_address *graphene_listener_address(const struct graphene_listener *listener)

@@ -111,10 +111,10 @@ static hermes_status prepare_response(const struct graphene_call *call, struct h
     uint8_t hash[GRAPHENE_HASH_SIZE];
 
     if (session->witness.own)
-        TRY(graphene_witness_sign(&session->witness, &message, clock_date(options->clock), trailer, hash));
+        TRY(session->witness.signing->sign(&session->witness, &message, clock_date(options->clock), trailer, hash));
 
     size_t size = RES_PREFIX_SIZE + payload.size + trailer->size +
-                  graphene_seal_overhead(options->policy.level, session->port != NULL);
+                  graphene_seal_overhead(&session->server->sealer, session->port != NULL);
     bool fits =
         session->port ? GRAPHENE_HEADER_SIZE + size <= options->datagram_limit : size <= options->response_limit;
     return fits ? HERMES_OK : HERMES_ERR_LIMIT;
@@ -149,7 +149,7 @@ static void run(struct graphene_call *call, struct hermes_bytes payload)
     hermes_status status = ++session->running > MOST_RUNNING ? HERMES_ERR_BUSY : HERMES_OK;
 
     if (status == HERMES_OK && session->witness.peer)
-        status = graphene_witness_check(&session->witness, session->record, &message, &call->evidence);
+        status = session->witness.signing->check(&session->witness, session->record, &message, &call->evidence);
     if (status != HERMES_OK) {
         graphene_call_refuse(call, status);
         return;

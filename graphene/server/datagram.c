@@ -10,13 +10,21 @@ struct held_datagram {
     uint8_t bytes[];
 };
 
-void graphene_server_send_datagram(struct graphene_server *server, const struct graphene_port *port,
-                                   const struct hermes_address *to)
+static void send_datagram(struct graphene_server *server, const struct graphene_port *port,
+                          const struct hermes_address *to)
 {
     if (server->datagram.failure == HERMES_OK && server->datagram.size > 0)
         port->send(port->context, to, hermes_buffer_bytes(&server->datagram));
     server->datagram.size = 0;
     server->datagram.failure = HERMES_OK;
+}
+
+static void send_sealed(struct graphene_session *session, uint8_t type, const struct hermes_bytes *parts, size_t count)
+{
+    struct graphene_server *server = session->server;
+
+    if (graphene_seal(&server->sealer, &session->seal, &server->datagram, type, parts, count) == HERMES_OK)
+        send_datagram(server, session->port, &session->address);
 }
 
 static void hash_greeting(uint8_t hash[GRAPHENE_HASH_SIZE], const struct hermes_address *from, struct hermes_bytes body)
@@ -27,10 +35,9 @@ static void hash_greeting(uint8_t hash[GRAPHENE_HASH_SIZE], const struct hermes_
     graphene_hash(hash, GRAPHENE_PARTS(ARRAY_BYTES(address), body));
 }
 
-void graphene_session_forget_echo(struct graphene_session *session)
+static void forget_echo(struct graphene_session *session)
 {
-    if (session->echo)
-        tdelete(session->echo, &session->server->echoes, compare_hashes);
+    tdelete(session->echo, &session->server->echoes, compare_hashes);
     free(TAKE(session->echo));
 }
 
@@ -70,6 +77,15 @@ static hermes_status read_pub(struct graphene_session **out, struct graphene_ser
     return graphene_server_read_pub(out, server, route->from, frame->body, answer);
 }
 
+static hermes_status read_recon(struct graphene_session **out, struct graphene_server *server,
+                                const struct graphene_route *route, const struct graphene_frame *frame,
+                                struct hermes_buffer *answer)
+{
+    TRY(graphene_server_read_recon(out, server, route, frame, answer));
+    graphene_seal_use_datagrams(&(*out)->seal, (*out)->sid);
+    return HERMES_OK;
+}
+
 /* The answer has a buffer of its own, because a handshake may end another session, which sends a datagram too. */
 static void read_greeting(struct graphene_server *server, const struct graphene_route *route,
                           struct graphene_frame frame)
@@ -86,9 +102,8 @@ static void read_greeting(struct graphene_server *server, const struct graphene_
         return;
     }
 
-    hermes_status status = frame.type == FRAME_PUB
-                               ? read_pub(&session, server, route, &frame, &answer)
-                               : graphene_server_read_recon(&session, server, route, &frame, &answer);
+    hermes_status status = frame.type == FRAME_PUB ? read_pub(&session, server, route, &frame, &answer)
+                                                   : read_recon(&session, server, route, &frame, &answer);
     if (status == HERMES_ERR_EXISTS) /* a hint would make the client give up a session that is well */
         return;
     if (status != HERMES_OK)
@@ -115,7 +130,7 @@ static bool is_on_route(const struct graphene_session *session, const struct gra
 static void offer_cookie(struct graphene_server *server, const struct graphene_route *route)
 {
     graphene_guard_write_cookie(&server->guard, route->from, &server->datagram, server_now(server));
-    graphene_server_send_datagram(server, route->port, route->from);
+    send_datagram(server, route->port, route->from);
 }
 
 static void read_request(struct graphene_server *server, const struct graphene_route *route,
@@ -126,7 +141,7 @@ static void read_request(struct graphene_server *server, const struct graphene_r
 
     if (!session) {
         graphene_hint_write_expired(&server->datagram, sid);
-        graphene_server_send_datagram(server, route->port, route->from);
+        send_datagram(server, route->port, route->from);
     } else if (!is_on_route(session, route)) {
         offer_cookie(server, route);
     } else {
@@ -135,8 +150,8 @@ static void read_request(struct graphene_server *server, const struct graphene_r
     }
 }
 
-void graphene_server_receive_datagram(struct graphene_server *server, const struct graphene_port *port,
-                                      const struct hermes_address *from, struct hermes_bytes datagram)
+static void read_datagram(struct graphene_server *server, const struct graphene_port *port,
+                          const struct hermes_address *from, struct hermes_bytes datagram)
 {
     const struct graphene_server_options *options = &server->options;
     struct graphene_route route = {.port = port, .from = from};
@@ -162,31 +177,33 @@ static struct held_datagram *release(struct graphene_server *server, struct held
     return held;
 }
 
-void graphene_server_resume_datagram(struct graphene_server *server)
+static void resume(struct graphene_server *server)
 {
-    if (TAILQ_EMPTY(&server->datagrams))
-        return;
-
     AUTO_FREE struct held_datagram *held = release(server, TAILQ_FIRST(&server->datagrams));
-    graphene_server_receive_datagram(server, held->port, &held->from, HERMES_BYTES(held->bytes, held->size));
-}
 
-/* All of them, for a NULL port. */
-void graphene_server_drop_datagrams(struct graphene_server *server, const struct graphene_port *port)
-{
-    TAILQ_FOREACH_REMOVING (held, &server->datagrams, entry)
-        if (!port || held->port == port)
-            free(release(server, held));
+    read_datagram(server, held->port, &held->from, HERMES_BYTES(held->bytes, held->size));
 }
 
 /* The sessions stay until they are resumed elsewhere or fall idle. */
-void graphene_server_forget_port(struct graphene_server *server, const struct graphene_port *port)
+static void forget_port(struct graphene_server *server, const struct graphene_port *port)
 {
     struct graphene_session *session;
 
-    graphene_server_drop_datagrams(server, port);
+    TAILQ_FOREACH_REMOVING (held, &server->datagrams, entry)
+        if (!port || held->port == port)
+            free(release(server, held));
     for (size_t i = 0; i < SESSION_QUEUES; i++)
         TAILQ_FOREACH (session, &server->sessions[i], entry)
             if (session->port == port)
                 session->port = NULL;
+}
+
+/* The only way into this file, so a program that receives no datagrams does not contain it. */
+void graphene_server_receive_datagram(struct graphene_server *server, const struct graphene_port *port,
+                                      const struct hermes_address *from, struct hermes_bytes datagram)
+{
+    static const struct server_udp udp = {send_sealed, forget_echo, resume, forget_port};
+
+    server->udp = &udp;
+    read_datagram(server, port, from, datagram);
 }

@@ -1,7 +1,6 @@
 #include <sodium.h>
 
 #include "server/server.h"
-#include "trust/directory.h"
 #include "trust/record.h"
 
 enum {
@@ -21,7 +20,7 @@ void graphene_server_propose(const struct graphene_server *server, uint8_t sid[G
 /* Being told to wait is otherwise free, but here anybody could have the key agreement and the look-up for nothing. */
 static hermes_status look_up(struct graphene_server *server, const struct graphene_peer *peer)
 {
-    hermes_status status = graphene_directory_fetch(server->options.directory, peer->kid);
+    hermes_status status = server->lookups->fetch(server->options.directory, peer->kid);
 
     if (status == HERMES_ERR_BUSY)
         graphene_server_charge(server, peer->address);
@@ -33,7 +32,7 @@ static hermes_status identify(const struct graphene_record **out, struct graphen
                               const struct graphene_peer *peer)
 {
     struct graphene_directory *directory = server->options.directory;
-    const struct graphene_record *record = directory ? graphene_directory_find(directory, peer->kid) : NULL;
+    const struct graphene_record *record = directory ? server->lookups->find(directory, peer->kid) : NULL;
 
     if (!record && server->options.admit_strangers)
         return HERMES_OK;
@@ -41,7 +40,7 @@ static hermes_status identify(const struct graphene_record **out, struct graphen
     if (!record)
         return look_up(server, peer);
     REQUIRE(same_bytes(record->dh_key, peer->dh_key), HERMES_ERR_DENIED, "the peer names a record that is not its own");
-    TRY(graphene_directory_check(directory, peer->kid));
+    TRY(server->lookups->check(directory, peer->kid));
     *out = record;
     return HERMES_OK;
 }
@@ -60,7 +59,8 @@ static hermes_status read_greeting(struct graphene_server *server, struct graphe
     TRY(graphene_server_check_room(server));
 
     server->stats.key_agreements++;
-    graphene_schedule_start(noise, options->policy, options->identity, graphene_identity_record(options->identity));
+    graphene_schedule_start(noise, options->policy, server->sealer.cipher.type, options->identity,
+                            graphene_identity_record(options->identity));
     noise->memo = server->memo;
     return graphene_noise_read_first(noise, payload, in.rest);
 }
@@ -73,9 +73,10 @@ static hermes_status write_ack(const struct graphene_server *server, struct grap
 
     write_bytes(&payload, ARRAY_BYTES(import->sid));
     hermes_write_u32(&payload, import->lifetime_s);
-    write_bytes(&payload, graphene_delegation_encoded(import->own_delegation));
+    if (server->signing)
+        write_bytes(&payload, server->signing->encoded(import->own_delegation));
     TRY(hermes_buffer_status(&payload));
-    TRY(graphene_dh_generate(&ephemeral, server->options.policy.dh));
+    TRY(graphene_dh_ephemeral(&ephemeral, noise->s));
 
     size_t start = graphene_frame_begin(out, FRAME_ACK);
     TRY(graphene_noise_write_second(noise, out, ephemeral, hermes_buffer_bytes(&payload)));
@@ -89,7 +90,7 @@ static hermes_status shake_hands(struct graphene_session **out, struct graphene_
     const struct graphene_server_options *options = &server->options;
     uint64_t date = clock_date(options->clock);
     AUTO_BUFFER struct hermes_buffer payload = {0};
-    AUTO(graphene_delegation_release) struct graphene_delegation *delegation = NULL;
+    CLEANUP(graphene_witness_free) struct graphene_witness offered = {.signing = server->signing};
     AUTO_SECRET struct graphene_handshake *work = hermes_secret_alloc_wipe_on_fork(sizeof *work);
     struct graphene_import import = {0};
 
@@ -100,15 +101,16 @@ static hermes_status shake_hands(struct graphene_session **out, struct graphene_
                                  from};
     TRY(hermes_reader_status(&in, "the handshake"));
     TRY(identify(&import.peer, server, &peer));
-    if (options->policy.sig != GRAPHENE_UNSIGNED)
-        TRY(graphene_delegation_accept(&delegation, hermes_read_rest(&in), options->policy.sig, import.peer, date));
+    if (server->signing)
+        TRY(server->signing->accept(&offered.peer, hermes_read_rest(&in), options->policy.sig, import.peer, date));
     TRY(hermes_reader_end(&in, "the handshake"));
 
-    TRY(graphene_delegation_refresh(&server->delegation, options->policy.sig, options->identity, date));
+    if (server->signing)
+        TRY(server->signing->refresh(&server->delegation, options->policy.sig, options->identity, date));
     import.own_delegation = server->delegation;
-    import.peer_delegation = delegation;
+    import.peer_delegation = offered.peer;
     graphene_server_propose(server, import.sid, &import.lifetime_s);
-    import.lifetime_s = graphene_witness_lifetime(&import, date);
+    import.lifetime_s = graphene_import_lifetime(&import, server->signing, date);
     TRY(write_ack(server, &work->noise, ack, &import));
     graphene_schedule_finish(&import, work);
     return graphene_session_new(out, server, &import, &peer);
@@ -136,8 +138,8 @@ hermes_status graphene_link_import(struct graphene_link *link, const struct grap
 
     TRY(graphene_import_check(import, server->options.policy));
     if (server->options.directory) {
-        TRY(graphene_directory_check(server->options.directory, import->peer->kid));
-        trusted.peer = graphene_directory_find(server->options.directory, import->peer->kid);
+        TRY(server->lookups->check(server->options.directory, import->peer->kid));
+        trusted.peer = server->lookups->find(server->options.directory, import->peer->kid);
     }
     TRY(graphene_server_check_room(server));
     TRY(graphene_session_new(&session, server, &trusted,
@@ -161,7 +163,7 @@ static hermes_status check_resumable(struct graphene_server *server, const struc
 {
     REQUIRE(!graphene_session_verdict(session, server_now(server)), HERMES_ERR_NOT_FOUND, "the session is over");
     if (session->record && server->options.directory)
-        TRY(graphene_directory_check(server->options.directory, session->kid));
+        TRY(server->lookups->check(server->options.directory, session->kid));
     return session->queue == SESSIONS_PENDING ? graphene_server_check_room(server) : HERMES_OK;
 }
 
@@ -171,7 +173,7 @@ hermes_status graphene_server_read_recon(struct graphene_session **out, struct g
                                          struct hermes_buffer *ack)
 {
     CLEANUP(recon_keys_wipe) struct recon_keys keys;
-    enum graphene_aead aead = server->options.policy.aead;
+    const struct graphene_cipher_type *cipher = server->sealer.cipher.type;
     struct hermes_reader in = hermes_reader_of(frame->body);
     uint8_t answer[RECON_ACK_SIZE];
     uint8_t tag[GRAPHENE_TAG_SIZE];
@@ -191,15 +193,15 @@ hermes_status graphene_server_read_recon(struct graphene_session **out, struct g
     memcpy(keys.session, session->key, sizeof keys.session);
     graphene_schedule_roll(keys.session, done - session->floor);
     graphene_schedule_link_key(keys.link, keys.session, fields);
-    graphene_schedule_client(tag, keys.seal.receive, aead, keys.link);
+    graphene_schedule_client(tag, keys.seal.receive, cipher, keys.link);
     REQUIRE(sodium_memcmp(tag, fields + RECON_FIELDS_SIZE, sizeof tag) == 0, HERMES_ERR_NOT_FOUND,
             "a RECON has the wrong tag");
     TRY(check_resumable(server, session));
 
     struct graphene_seal_state seal;
-    TRY(graphene_seal_begin(&seal, route->port ? session->sid : NULL));
+    TRY(graphene_seal_begin(&seal));
     randombytes_buf(answer, LINK_NONCE_SIZE);
-    graphene_schedule_server(answer + LINK_NONCE_SIZE, keys.seal.send, aead, keys.link, answer);
+    graphene_schedule_server(answer + LINK_NONCE_SIZE, keys.seal.send, cipher, keys.link, answer);
     graphene_frame_write(ack, FRAME_RECON_ACK, GRAPHENE_PARTS(ARRAY_BYTES(answer)));
     *seal.keys = keys.seal;
 

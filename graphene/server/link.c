@@ -170,20 +170,25 @@ static hermes_status read_greeting(struct graphene_link *link, const struct grap
     return server->extension.frame(server->extension.context, link, frame);
 }
 
-/* A stream that starts with REQ is at level CLEAR. */
-static hermes_status open_in_clear(struct graphene_link *link)
+hermes_status graphene_link_open_in_clear(struct graphene_link *link)
 {
     struct graphene_server *server = link->server;
     struct graphene_import import = {0};
     struct graphene_session *session = NULL;
 
-    REQUIRE(server->options.policy.level == GRAPHENE_CLEAR, HERMES_ERR_VERSION, "the client has another policy");
     TRY(graphene_server_check_room(server));
     graphene_server_propose(server, import.sid, &import.lifetime_s);
     TRY(graphene_session_new(&session, server, &import, &(struct graphene_peer){.address = &link->address}));
     graphene_session_attach(session, &(struct graphene_route){.link = link, .from = &link->address});
     graphene_session_greeted(session);
     return HERMES_OK;
+}
+
+/* A stream that starts with REQ is at level CLEAR. */
+static hermes_status open_without_handshake(struct graphene_link *link)
+{
+    REQUIRE(link->server->open_in_clear, HERMES_ERR_VERSION, "the client has another policy");
+    return link->server->open_in_clear(link);
 }
 
 static bool take_turn(struct graphene_link *link)
@@ -263,7 +268,7 @@ static size_t read_frames(void *context, struct hermes_bytes bytes)
 
     while (in.rest.size > 0 && graphene_link_wants_input(link)) {
         if (link->queue != LINKS_OPEN && in.rest.data[0] == FRAME_REQ) {
-            hermes_status status = open_in_clear(link);
+            hermes_status status = open_without_handshake(link);
             if (status != HERMES_OK)
                 refuse(link, status, NULL);
             continue;

@@ -43,7 +43,8 @@ static void fill_defaults(struct graphene_server_options *options)
     OR_DEFAULT(options->lifetime_ms, LIFETIME_MS);
 }
 
-hermes_status graphene_server_new(struct graphene_server **out, const struct graphene_server_options *options)
+static hermes_status server_new(struct graphene_server **out, const struct graphene_server_options *options,
+                                const struct graphene_suite *suite, link_opener_fn *open_in_clear)
 {
     TRY(check_options(options));
     AUTO(graphene_server_free) struct graphene_server *server = calloc(1, sizeof *server);
@@ -56,15 +57,37 @@ hermes_status graphene_server_new(struct graphene_server **out, const struct gra
     TAILQ_INIT(&server->turns);
     TAILQ_INIT(&server->datagrams);
     server->options = *options;
+    server->signing = options->policy.sig == GRAPHENE_UNSIGNED ? NULL : suite->signing;
+    server->lookups = suite->lookups;
+    server->open_in_clear = open_in_clear;
     server->budget = HANDSHAKES_PER_TICK;
     fill_defaults(&server->options);
     graphene_identity_retain(options->identity);
-    TRY(graphene_sealer_init(&server->sealer, options->policy));
+    TRY(graphene_sealer_init(&server->sealer, suite->levels[options->policy.level],
+                             suite->algorithms->ciphers[options->policy.aead]));
     server->memo = hermes_secret_alloc_wipe_on_fork(GRAPHENE_NOISE_MEMO_SIZE);
     REQUIRE_MEMORY(server->memo);
     graphene_guard_init(&server->guard);
     *out = TAKE(server);
     return HERMES_OK;
+}
+
+hermes_status graphene_server_new(struct graphene_server **out, const struct graphene_server_options *options)
+{
+    return server_new(out, options, &graphene_full_suite,
+                      options->policy.level == GRAPHENE_CLEAR ? graphene_link_open_in_clear : NULL);
+}
+
+hermes_status graphene_server_new_sodium(struct graphene_server **out, const struct graphene_server_options *options)
+{
+    TRY(graphene_sodium_suite_check(options->policy, options->directory));
+    return server_new(out, options, &graphene_sodium_suite, NULL);
+}
+
+void graphene_server_forget_port(struct graphene_server *server, const struct graphene_port *port)
+{
+    if (server->udp)
+        server->udp->forget_port(server, port);
 }
 
 void graphene_server_free(struct graphene_server *server)
@@ -77,11 +100,12 @@ void graphene_server_free(struct graphene_server *server)
                 graphene_session_enqueue(session, SESSIONS_ENDING);
     while (!TAILQ_EMPTY(&server->sessions[SESSIONS_ENDING]))
         graphene_session_close(TAILQ_FIRST(&server->sessions[SESSIONS_ENDING]), REASON_ENDED);
-    graphene_server_drop_datagrams(server, NULL);
+    graphene_server_forget_port(server, NULL);
     hermes_buffer_free(&server->datagram);
     hermes_secret_free(server->memo);
     graphene_sealer_free(&server->sealer);
-    graphene_delegation_release(server->delegation);
+    if (server->signing)
+        server->signing->release(server->delegation);
     graphene_identity_release(server->options.identity);
     free(server);
 }
@@ -226,8 +250,8 @@ void graphene_server_tick(struct graphene_server *server)
          server->budget > 0 && server->datagram_count + !TAILQ_EMPTY(&server->turns) > 0;) {
         if (!TAILQ_EMPTY(&server->turns))
             graphene_link_resume(TAILQ_FIRST(&server->turns));
-        if (server->budget > 0)
-            graphene_server_resume_datagram(server);
+        if (server->budget > 0 && server->datagram_count > 0)
+            server->udp->resume(server);
     }
     if (now < server->sweep_ms)
         return;

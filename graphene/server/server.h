@@ -3,9 +3,8 @@
 #pragma once
 
 #include "server/guard.h"
-#include "trust/evidence.h"
 #include "wire/schedule.h"
-#include "wire/seal.h"
+#include "wire/suite.h"
 
 enum {
     HANDSHAKES_PER_TICK = 8
@@ -90,8 +89,22 @@ struct graphene_link {
     void *wake_context, *data;
 };
 
+/* What the rest of the server asks of datagram.c. */
+struct server_udp {
+    void (*send)(struct graphene_session *session, uint8_t type, const struct hermes_bytes *parts, size_t count);
+    void (*forget_echo)(struct graphene_session *session);
+    void (*resume)(struct graphene_server *server);
+    void (*forget_port)(struct graphene_server *server, const struct graphene_port *port); /* all, for NULL */
+};
+
+typedef hermes_status link_opener_fn(struct graphene_link *link);
+
 struct graphene_server {
     struct graphene_server_options options;
+    const struct server_udp *udp;           /* NULL until the first datagram */
+    const struct graphene_signing *signing; /* NULL unless the policy signs */
+    const struct graphene_lookups *lookups; /* for the directory, if there is one */
+    link_opener_fn *open_in_clear;          /* NULL above level CLEAR */
     struct graphene_extension extension;
     struct graphene_sealer sealer;
     struct graphene_delegation *delegation;
@@ -185,6 +198,7 @@ void graphene_session_raise_floor(struct graphene_session *session, uint32_t flo
 void graphene_session_drop_calls(struct graphene_session *session);
 
 /* link.c */
+HERMES_MUST_USE hermes_status graphene_link_open_in_clear(struct graphene_link *link);
 void graphene_link_wake(struct graphene_link *link);
 void graphene_link_enqueue(struct graphene_link *link, enum link_queue queue);
 void graphene_link_resume(struct graphene_link *link);
@@ -192,10 +206,3 @@ void graphene_link_resume(struct graphene_link *link);
 /* Closes it and drops its output. The second is for a handshake that has had its time, and charges the source. */
 void graphene_link_abort(struct graphene_link *link);
 void graphene_link_evict(struct graphene_link *link);
-
-/* datagram.c */
-void graphene_server_send_datagram(struct graphene_server *server, const struct graphene_port *port,
-                                   const struct hermes_address *to);
-void graphene_server_resume_datagram(struct graphene_server *server);
-void graphene_server_drop_datagrams(struct graphene_server *server, const struct graphene_port *port);
-void graphene_session_forget_echo(struct graphene_session *session);

@@ -1,5 +1,4 @@
 #include "server/server.h"
-#include "trust/directory.h"
 
 static uint64_t *counter_of(struct graphene_server *server, enum session_queue queue)
 {
@@ -81,7 +80,8 @@ hermes_status graphene_session_new(struct graphene_session **out, struct graphen
                                    const struct graphene_import *import, const struct graphene_peer *peer)
 {
     const struct graphene_server_options *options = &server->options;
-    uint64_t lifetime_ms = (uint64_t)graphene_witness_lifetime(import, clock_date(options->clock)) * SECOND_MS;
+    uint64_t lifetime_ms =
+        (uint64_t)graphene_import_lifetime(import, server->signing, clock_date(options->clock)) * SECOND_MS;
     struct graphene_session *session = calloc(1, sizeof *session + peer->dh_key.size);
 
     REQUIRE_MEMORY(session);
@@ -100,7 +100,8 @@ hermes_status graphene_session_new(struct graphene_session **out, struct graphen
         memcpy(session->dh_key, peer->dh_key.data, peer->dh_key.size);
         session->dh_key_size = peer->dh_key.size;
     }
-    graphene_witness_init(&session->witness, import);
+    if (server->signing)
+        server->signing->begin(&session->witness, import);
     TAILQ_INIT(&session->calls);
     enqueue(session, SESSIONS_PENDING);
 
@@ -122,7 +123,8 @@ static struct graphene_link *detach(struct graphene_session *session)
         link->session = NULL;
     session->port = NULL;
     graphene_seal_end(&session->server->sealer, &session->seal);
-    graphene_session_forget_echo(session);
+    if (session->echo)
+        session->server->udp->forget_echo(session);
     return link;
 }
 
@@ -187,7 +189,7 @@ enum graphene_reason graphene_session_verdict(const struct graphene_session *ses
     if (now_ms >= session->expires_ms || (session->running == 0 && now_ms >= session->used_ms + patience))
         return REASON_EXPIRED;
     if (session->record && options->directory &&
-        graphene_directory_recheck(options->directory, session->record) != HERMES_OK)
+        session->server->lookups->recheck(options->directory, session->record) != HERMES_OK)
         return REASON_DISTRUSTED;
     return 0;
 }
@@ -199,8 +201,7 @@ void graphene_session_send(struct graphene_session *session, uint8_t type, const
     struct graphene_link *link = session->link;
 
     if (session->port) {
-        if (graphene_seal(&server->sealer, &session->seal, &server->datagram, type, parts, count) == HERMES_OK)
-            graphene_server_send_datagram(server, session->port, &session->address);
+        server->udp->send(session, type, parts, count);
     } else if (link && link->queue == LINKS_OPEN) {
         if (graphene_seal(&server->sealer, &session->seal, &link->outbox.frames, type, parts, count) != HERMES_OK)
             graphene_link_close(link);

@@ -24,7 +24,7 @@ hermes_status graphene_delegation_new(struct graphene_delegation **out, enum gra
     AUTO(graphene_delegation_release) struct graphene_delegation *delegation = allocate();
 
     REQUIRE_MEMORY(delegation);
-    TRY(graphene_signing_key_init(&delegation->key, sig, NO_BYTES));
+    TRY(graphene_signing_key_init(&delegation->key, &graphene_all_algorithms, sig, NO_BYTES));
     memcpy(delegation->root, root->kid, sizeof delegation->root);
     delegation->not_before = unix_time - MIN(unix_time, BACKDATED_S);
     delegation->not_after = delegation->not_before + LIFETIME_S;
@@ -64,7 +64,7 @@ hermes_status graphene_delegation_decode(struct graphene_delegation **out, struc
     REQUIRE(delegation->not_before <= delegation->not_after &&
                 delegation->not_after - delegation->not_before <= LIFETIME_S,
             HERMES_ERR_DENIED, "the delegation lasts more than an hour");
-    TRY(graphene_verifier_init(&delegation->verifier, sig, key));
+    TRY(graphene_verifier_init(&delegation->verifier, &graphene_all_algorithms, sig, key));
     *out = TAKE(delegation);
     return HERMES_OK;
 }
@@ -87,8 +87,7 @@ hermes_status graphene_delegation_refresh(struct graphene_delegation **held, enu
 {
     struct graphene_delegation *old = *held;
 
-    if (sig == GRAPHENE_UNSIGNED ||
-        (old && old->not_before <= unix_time && unix_time < old->not_after - LIFETIME_S / 2))
+    if (old && old->not_before <= unix_time && unix_time < old->not_after - LIFETIME_S / 2)
         return HERMES_OK;
     TRY(graphene_delegation_new(held, sig, graphene_identity_record(identity), graphene_identity_signer(identity),
                                 unix_time));

@@ -19,6 +19,6 @@ struct graphene_delegation {
 HERMES_MUST_USE hermes_status graphene_delegation_decode(struct graphene_delegation **out, struct hermes_bytes encoded,
                                                          const struct graphene_record *root);
 
-/* Replaces *held if it is NULL or has used half its time. Does nothing for an unsigned policy. */
+/* Replaces *held if it is NULL or has used half its time. */
 HERMES_MUST_USE hermes_status graphene_delegation_refresh(struct graphene_delegation **held, enum graphene_sig sig,
                                                           struct graphene_identity *identity, uint64_t unix_time);

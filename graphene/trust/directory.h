@@ -20,6 +20,15 @@ void graphene_directory_set_fetcher(struct graphene_directory *directory, graphe
 HERMES_MUST_USE hermes_status graphene_directory_fetch(struct graphene_directory *directory,
                                                        const uint8_t kid[GRAPHENE_KID_SIZE]);
 
+/* All that clients and servers ask of one: graphene_directory_find, _check, _recheck and _fetch. */
+struct graphene_lookups {
+    const struct graphene_record *(*find)(const struct graphene_directory *directory,
+                                          const uint8_t kid[GRAPHENE_KID_SIZE]);
+    hermes_status (*check)(const struct graphene_directory *directory, const uint8_t kid[GRAPHENE_KID_SIZE]);
+    hermes_status (*recheck)(const struct graphene_directory *directory, const struct graphene_record *record);
+    hermes_status (*fetch)(struct graphene_directory *directory, const uint8_t kid[GRAPHENE_KID_SIZE]);
+};
+
 void graphene_directory_raise_serial(struct graphene_directory *directory, uint64_t serial);
 const struct graphene_record *graphene_directory_authority(const struct graphene_directory *directory);
 

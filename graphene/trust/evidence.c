@@ -76,32 +76,24 @@ static hermes_status check_statement(const struct statement *statement, struct h
     return graphene_record_check_dates(root, statement->time);
 }
 
-void graphene_witness_init(struct graphene_witness *witness, const struct graphene_import *import)
+static void witness_begin(struct graphene_witness *witness, const struct graphene_import *import)
 {
+    witness->signing = &graphene_signed_messages;
     witness->own = graphene_delegation_retain(import->own_delegation);
     witness->peer = graphene_delegation_retain(import->peer_delegation);
-    if (witness->own)
-        graphene_hash(witness->transcript, &import->transcript, 1);
+    graphene_hash(witness->transcript, &import->transcript, 1);
 }
 
-void graphene_witness_free(struct graphene_witness *witness)
+static uint32_t witness_lifetime(const struct graphene_import *import, uint64_t unix_time)
 {
-    graphene_delegation_release(TAKE(witness->own));
-    graphene_delegation_release(TAKE(witness->peer));
-}
-
-uint32_t graphene_witness_lifetime(const struct graphene_import *import, uint64_t unix_time)
-{
-    if (!import->own_delegation)
-        return import->lifetime_s;
-
     uint64_t end = MIN(import->own_delegation->not_after, import->peer_delegation->not_after);
+
     return (uint32_t)MIN(import->lifetime_s, end - MIN(end, unix_time));
 }
 
-hermes_status graphene_witness_sign(const struct graphene_witness *witness, const struct graphene_message *message,
-                                    uint64_t unix_time, struct hermes_buffer *trailer,
-                                    uint8_t payload_hash[GRAPHENE_HASH_SIZE])
+static hermes_status witness_sign(const struct graphene_witness *witness, const struct graphene_message *message,
+                                  uint64_t unix_time, struct hermes_buffer *trailer,
+                                  uint8_t payload_hash[GRAPHENE_HASH_SIZE])
 {
     AUTO_BUFFER struct hermes_buffer encoded = {0};
     struct graphene_delegation *own = witness->own;
@@ -115,8 +107,8 @@ hermes_status graphene_witness_sign(const struct graphene_witness *witness, cons
     return graphene_sign(trailer, graphene_signing_key_signer(&own->key), MESSAGE_LABEL, hermes_buffer_bytes(&encoded));
 }
 
-hermes_status graphene_witness_check(const struct graphene_witness *witness, const struct graphene_record *peer,
-                                     struct graphene_message *message, struct graphene_evidence *evidence)
+static hermes_status witness_check(const struct graphene_witness *witness, const struct graphene_record *peer,
+                                   struct graphene_message *message, struct graphene_evidence *evidence)
 {
     size_t trailer_size = sizeof(uint64_t) + graphene_verifier_signature_size(&witness->peer->verifier);
 
@@ -137,6 +129,17 @@ hermes_status graphene_witness_check(const struct graphene_witness *witness, con
     write_bytes(&evidence->receipt, trailer.rest);
     return hermes_buffer_status(&evidence->receipt);
 }
+
+const struct graphene_signing graphene_signed_messages = {
+    .refresh = graphene_delegation_refresh,
+    .accept = graphene_delegation_accept,
+    .encoded = graphene_delegation_encoded,
+    .release = graphene_delegation_release,
+    .lifetime = witness_lifetime,
+    .begin = witness_begin,
+    .sign = witness_sign,
+    .check = witness_check,
+};
 
 hermes_status graphene_receipt_write(struct hermes_buffer *out, const struct graphene_evidence *evidence)
 {

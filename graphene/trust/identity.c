@@ -20,22 +20,23 @@ struct graphene_identity {
 };
 
 /* An empty secret asks for a random one. */
-static hermes_status assemble(struct graphene_identity **out, const char *name, enum graphene_sig sig,
-                              struct hermes_bytes signing_secret, enum graphene_dh dh, struct hermes_bytes dh_secret)
+static hermes_status assemble(struct graphene_identity **out, const struct graphene_algorithms *algorithms,
+                              const char *name, enum graphene_sig sig, struct hermes_bytes signing_secret,
+                              enum graphene_dh dh, struct hermes_bytes dh_secret)
 {
     AUTO(graphene_identity_release) struct graphene_identity *identity = calloc(1, sizeof *identity);
 
     REQUIRE_MEMORY(identity);
     atomic_init(&identity->references, 1);
-    TRY(graphene_signing_key_init(&identity->signing, sig, signing_secret));
-    TRY(graphene_dh_static(&identity->dh, dh, dh_secret));
+    TRY(graphene_signing_key_init(&identity->signing, algorithms, sig, signing_secret));
+    TRY(graphene_dh_static(&identity->dh, algorithms, dh, dh_secret));
 
     struct graphene_record fields = {.name = name,
                                      .sig = sig,
                                      .sign_key = hermes_buffer_bytes(&identity->signing.public_key),
                                      .dh = dh,
                                      .dh_key = graphene_dh_public(identity->dh)};
-    TRY(graphene_record_new(&identity->record, &fields));
+    TRY(graphene_record_make(&identity->record, algorithms, &fields));
     *out = TAKE(identity);
     return HERMES_OK;
 }
@@ -43,14 +44,15 @@ static hermes_status assemble(struct graphene_identity **out, const char *name, 
 hermes_status graphene_identity_generate(struct graphene_identity **out, const char *name, enum graphene_sig sig,
                                          enum graphene_dh dh)
 {
-    return assemble(out, name, sig, NO_BYTES, dh, NO_BYTES);
+    return assemble(out, &graphene_all_algorithms, name, sig, NO_BYTES, dh, NO_BYTES);
 }
 
 hermes_status graphene_identity_from_raw(struct graphene_identity **out, const char *name,
                                          const uint8_t ed25519_seed[GRAPHENE_RAW_KEY_SIZE],
                                          const uint8_t x25519_scalar[GRAPHENE_RAW_KEY_SIZE])
 {
-    return assemble(out, name, GRAPHENE_ED25519, HERMES_BYTES(ed25519_seed, GRAPHENE_RAW_KEY_SIZE), GRAPHENE_X25519,
+    return assemble(out, &graphene_sodium_algorithms, name, GRAPHENE_ED25519,
+                    HERMES_BYTES(ed25519_seed, GRAPHENE_RAW_KEY_SIZE), GRAPHENE_X25519,
                     HERMES_BYTES(x25519_scalar, GRAPHENE_RAW_KEY_SIZE));
 }
 
@@ -98,7 +100,7 @@ hermes_status graphene_identity_decode(struct graphene_identity **out, struct he
     struct hermes_bytes dh_secret = hermes_read_field16(&in);
     TRY(hermes_reader_end(&in, "the identity"));
     REQUIRE(signing_secret.size > 0 && dh_secret.size > 0, HERMES_ERR_MALFORMED, "the identity lacks a key");
-    return assemble(out, name, sig, signing_secret, dh, dh_secret);
+    return assemble(out, &graphene_all_algorithms, name, sig, signing_secret, dh, dh_secret);
 }
 
 hermes_status graphene_identity_load(struct graphene_identity **out, const char *path)

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "crypto/dh.h"
 #include "crypto/sign.h"
 #include "trust/armor.h"
 
@@ -58,7 +59,7 @@ void graphene_record_encode(struct hermes_buffer *out, const struct graphene_rec
 }
 
 static hermes_status read_fields(struct graphene_record *record, char name[GRAPHENE_NAME_SIZE],
-                                 struct hermes_bytes encoded)
+                                 const struct graphene_algorithms *algorithms, struct hermes_bytes encoded)
 {
     struct hermes_reader in = hermes_reader_of(encoded);
 
@@ -78,8 +79,8 @@ static hermes_status read_fields(struct graphene_record *record, char name[GRAPH
     TRY(hermes_reader_end(&in, "the record"));
 
     TRY(graphene_name_check(name));
-    REQUIRE(record->dh_key.size > 0 && record->dh_key.size == graphene_dh_public_size(record->dh) &&
-                record->signature.size <= GRAPHENE_MAX_SIGNATURE_SIZE,
+    const struct graphene_group *group = graphene_group_of(algorithms, record->dh);
+    REQUIRE(group && record->dh_key.size == group->public_size && record->signature.size <= GRAPHENE_MAX_SIGNATURE_SIZE,
             HERMES_ERR_MALFORMED, "the record has a key or signature of an unknown kind");
     graphene_hash(record->kid, &identifying, 1);
     return HERMES_OK;
@@ -90,12 +91,13 @@ static void rebase(struct hermes_bytes *view, const uint8_t *from, const uint8_t
     view->data = to + (view->data - from);
 }
 
-hermes_status graphene_record_decode(const struct graphene_record **out, struct hermes_bytes encoded)
+static hermes_status decode(const struct graphene_record **out, const struct graphene_algorithms *algorithms,
+                            struct hermes_bytes encoded)
 {
     struct graphene_record fields = {0};
     char name[GRAPHENE_NAME_SIZE];
 
-    TRY(read_fields(&fields, name, encoded));
+    TRY(read_fields(&fields, name, algorithms, encoded));
     AUTO_FREE struct stored_record *record = malloc(sizeof *record + strlen(name) + 1 + encoded.size);
     REQUIRE_MEMORY(record);
 
@@ -108,30 +110,42 @@ hermes_status graphene_record_decode(const struct graphene_record **out, struct 
     record->fields = fields;
     record->encoded = HERMES_BYTES(copy, encoded.size);
     atomic_init(&record->references, 1);
-    TRY(graphene_verifier_init(&record->verifier, fields.sig, fields.sign_key));
+    TRY(graphene_verifier_init(&record->verifier, algorithms, fields.sig, fields.sign_key));
     *out = &TAKE(record)->fields;
     return HERMES_OK;
 }
 
-hermes_status graphene_record_new(const struct graphene_record **out, const struct graphene_record *fields)
+hermes_status graphene_record_decode(const struct graphene_record **out, struct hermes_bytes encoded)
+{
+    return decode(out, &graphene_all_algorithms, encoded);
+}
+
+hermes_status graphene_record_make(const struct graphene_record **out, const struct graphene_algorithms *algorithms,
+                                   const struct graphene_record *fields)
 {
     AUTO_BUFFER struct hermes_buffer encoded = {0};
 
     TRY(graphene_name_check(fields->name ? fields->name : ""));
     graphene_record_encode(&encoded, fields);
     TRY(hermes_buffer_status(&encoded));
-    return graphene_record_decode(out, hermes_buffer_bytes(&encoded));
+    return decode(out, algorithms, hermes_buffer_bytes(&encoded));
+}
+
+hermes_status graphene_record_new(const struct graphene_record **out, const struct graphene_record *fields)
+{
+    return graphene_record_make(out, &graphene_all_algorithms, fields);
 }
 
 hermes_status graphene_record_from_raw(const struct graphene_record **out, const char *name,
                                        const uint8_t ed25519[GRAPHENE_RAW_KEY_SIZE],
                                        const uint8_t x25519[GRAPHENE_RAW_KEY_SIZE])
 {
-    return graphene_record_new(out, &(struct graphene_record){.name = name,
-                                                              .sig = GRAPHENE_ED25519,
-                                                              .sign_key = {ed25519, GRAPHENE_RAW_KEY_SIZE},
-                                                              .dh = GRAPHENE_X25519,
-                                                              .dh_key = {x25519, GRAPHENE_RAW_KEY_SIZE}});
+    return graphene_record_make(out, &graphene_sodium_algorithms,
+                                &(struct graphene_record){.name = name,
+                                                          .sig = GRAPHENE_ED25519,
+                                                          .sign_key = {ed25519, GRAPHENE_RAW_KEY_SIZE},
+                                                          .dh = GRAPHENE_X25519,
+                                                          .dh_key = {x25519, GRAPHENE_RAW_KEY_SIZE}});
 }
 
 const struct graphene_record *graphene_record_retain(const struct graphene_record *record)

@@ -2,6 +2,12 @@
 #pragma once
 
 #include "common.h"
+#include "crypto/algorithms.h"
+
+/* graphene_record_new, for keys of these algorithms. */
+HERMES_MUST_USE hermes_status graphene_record_make(const struct graphene_record **out,
+                                                   const struct graphene_algorithms *algorithms,
+                                                   const struct graphene_record *fields);
 
 struct hermes_bytes graphene_record_encoded(const struct graphene_record *record);
 

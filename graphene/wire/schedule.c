@@ -1,13 +1,13 @@
 #include "wire/schedule.h"
 
-#include "crypto/cipher.h"
 #include "trust/record.h"
 
 #define PROTOCOL_NAME "graphene/1"
 #define LONG_KEY(key) HERMES_BYTES((key), GRAPHENE_SESSION_KEY_SIZE)
 
 void graphene_schedule_start(struct graphene_noise *noise, struct graphene_policy policy,
-                             const struct graphene_identity *own, const struct graphene_record *server)
+                             const struct graphene_cipher_type *cipher, const struct graphene_identity *own,
+                             const struct graphene_record *server)
 {
     struct {
         char name[sizeof PROTOCOL_NAME - 1];
@@ -18,7 +18,7 @@ void graphene_schedule_start(struct graphene_noise *noise, struct graphene_polic
     memcpy(prologue.name, PROTOCOL_NAME, sizeof prologue.name);
     graphene_policy_encode(prologue.policy, policy);
     memcpy(prologue.kid, server->kid, sizeof prologue.kid);
-    graphene_noise_start(noise, policy.aead, HERMES_BYTES(&prologue, sizeof prologue), graphene_identity_dh_key(own),
+    graphene_noise_start(noise, cipher, HERMES_BYTES(&prologue, sizeof prologue), graphene_identity_dh_key(own),
                          server->dh_key);
 }
 
@@ -45,20 +45,20 @@ void graphene_schedule_link_key(uint8_t link_key[GRAPHENE_SESSION_KEY_SIZE],
                  GRAPHENE_PARTS(HERMES_BYTES(recon_fields, RECON_FIELDS_SIZE)));
 }
 
-void graphene_schedule_client(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, enum graphene_aead aead,
+void graphene_schedule_client(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, const struct graphene_cipher_type *cipher,
                               const uint8_t link_key[GRAPHENE_SESSION_KEY_SIZE])
 {
     graphene_prf(tag, GRAPHENE_TAG_SIZE, LONG_KEY(link_key), "recon", NULL, 0);
-    graphene_prf(key, graphene_cipher_key_size(aead), LONG_KEY(link_key), "c2s", NULL, 0);
+    graphene_prf(key, cipher->key_size, LONG_KEY(link_key), "c2s", NULL, 0);
 }
 
-void graphene_schedule_server(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, enum graphene_aead aead,
+void graphene_schedule_server(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, const struct graphene_cipher_type *cipher,
                               const uint8_t link_key[GRAPHENE_SESSION_KEY_SIZE], const uint8_t nonce[LINK_NONCE_SIZE])
 {
     struct hermes_bytes fresh = HERMES_BYTES(nonce, LINK_NONCE_SIZE);
 
     graphene_prf(tag, GRAPHENE_TAG_SIZE, LONG_KEY(link_key), "ack", &fresh, 1);
-    graphene_prf(key, graphene_cipher_key_size(aead), LONG_KEY(link_key), "s2c", &fresh, 1);
+    graphene_prf(key, cipher->key_size, LONG_KEY(link_key), "s2c", &fresh, 1);
 }
 
 hermes_status graphene_import_check(const struct graphene_import *import, struct graphene_policy policy)

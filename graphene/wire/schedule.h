@@ -13,7 +13,8 @@ enum {
 
 /* Starts Noise with the prologue that binds the policy and the server's name. */
 void graphene_schedule_start(struct graphene_noise *noise, struct graphene_policy policy,
-                             const struct graphene_identity *own, const struct graphene_record *server);
+                             const struct graphene_cipher_type *cipher, const struct graphene_identity *own,
+                             const struct graphene_record *server);
 
 /* Belongs in secret memory. */
 struct graphene_handshake {
@@ -32,9 +33,9 @@ void graphene_schedule_link_key(uint8_t link_key[GRAPHENE_SESSION_KEY_SIZE],
                                 const uint8_t session_key[GRAPHENE_SESSION_KEY_SIZE], const uint8_t *recon_fields);
 
 /* What the client proves and sends with, and the same for the server, which adds its nonce. */
-void graphene_schedule_client(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, enum graphene_aead aead,
+void graphene_schedule_client(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, const struct graphene_cipher_type *cipher,
                               const uint8_t link_key[GRAPHENE_SESSION_KEY_SIZE]);
-void graphene_schedule_server(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, enum graphene_aead aead,
+void graphene_schedule_server(uint8_t tag[GRAPHENE_TAG_SIZE], uint8_t *key, const struct graphene_cipher_type *cipher,
                               const uint8_t link_key[GRAPHENE_SESSION_KEY_SIZE], const uint8_t nonce[LINK_NONCE_SIZE]);
 
 HERMES_MUST_USE hermes_status graphene_import_check(const struct graphene_import *import,

@@ -1,6 +1,5 @@
 #include "wire/seal.h"
 
-#include <endian.h>
 #include <sys/param.h>
 
 #include "crypto/libraries.h"
@@ -9,13 +8,13 @@
 #define BYTES_PER_LINK (UINT64_C(1) << 36)
 
 enum {
-    DATAGRAM_PREFIX_SIZE = GRAPHENE_SID_SIZE + sizeof(uint64_t),
     HARD_LIMIT_FACTOR = 2 /* leaves room for what is under way when a link becomes worn */
 };
 
-hermes_status graphene_sealer_init(struct graphene_sealer *sealer, struct graphene_policy policy)
+hermes_status graphene_sealer_init(struct graphene_sealer *sealer, const struct graphene_protection *protection,
+                                   const struct graphene_cipher_type *cipher)
 {
-    *sealer = (struct graphene_sealer){.level = policy.level, .cipher.aead = policy.aead, .plain.secret = true};
+    *sealer = (struct graphene_sealer){.protection = protection, .cipher.type = cipher, .plain.secret = true};
     TRY(graphene_start_sodium());
     sealer->canary = hermes_secret_alloc_wipe_on_fork(sizeof *sealer->canary);
     REQUIRE_MEMORY(sealer->canary);
@@ -36,9 +35,9 @@ void graphene_sealer_wipe(struct graphene_sealer *sealer)
     sealer->plain.failure = HERMES_OK;
 }
 
-hermes_status graphene_seal_begin(struct graphene_seal_state *state, const uint8_t *datagram_sid)
+hermes_status graphene_seal_begin(struct graphene_seal_state *state)
 {
-    *state = (struct graphene_seal_state){.sid = datagram_sid};
+    *state = (struct graphene_seal_state){0};
     state->keys = hermes_secret_alloc_wipe_on_fork(sizeof *state->keys);
     REQUIRE_MEMORY(state->keys);
     return HERMES_OK;
@@ -52,9 +51,9 @@ void graphene_seal_end(struct graphene_sealer *sealer, struct graphene_seal_stat
     *state = (struct graphene_seal_state){0};
 }
 
-size_t graphene_seal_overhead(enum graphene_level level, bool datagram)
+size_t graphene_seal_overhead(const struct graphene_sealer *sealer, bool datagram)
 {
-    return (level >= GRAPHENE_PROTECT ? GRAPHENE_TAG_SIZE : 0) + (datagram ? DATAGRAM_PREFIX_SIZE : 0);
+    return sealer->protection->tag_size + (datagram ? DATAGRAM_PREFIX_SIZE : 0);
 }
 
 static bool is_past(const struct graphene_seal_state *state, uint64_t factor)
@@ -78,7 +77,7 @@ hermes_status graphene_seal(struct graphene_sealer *sealer, struct graphene_seal
                             struct hermes_buffer *out, uint8_t type, const struct hermes_bytes *parts, size_t count)
 {
     size_t plain_size = graphene_parts_size(parts, count);
-    size_t body_size = plain_size + graphene_seal_overhead(sealer->level, state->sid);
+    size_t body_size = plain_size + graphene_seal_overhead(sealer, state->numbering);
     size_t start = out->size;
 
     TRY(check_usable(sealer, state));
@@ -88,38 +87,17 @@ hermes_status graphene_seal(struct graphene_sealer *sealer, struct graphene_seal
 
     graphene_frame_header(frame, type, body_size);
     uint8_t *at = frame + GRAPHENE_HEADER_SIZE;
-    if (state->sid) {
-        uint64_t counter = htobe64(state->sent);
-        at = mempcpy(mempcpy(at, state->sid, GRAPHENE_SID_SIZE), &counter, sizeof counter);
+    if (state->numbering) {
+        state->numbering->write(state, at);
+        at += DATAGRAM_PREFIX_SIZE;
     }
-    if (sealer->level < GRAPHENE_ENCRYPT) { /* the body goes out as it is, and is all associated data */
-        graphene_parts_join(at, parts, count);
-        at += plain_size;
-        count = 0;
-    }
-    if (sealer->level < GRAPHENE_PROTECT)
-        return HERMES_OK;
+    if (sealer->protection->tag_size > 0)
+        state->bytes += plain_size;
 
-    state->bytes += plain_size;
-    hermes_status status = graphene_cipher_seal(&sealer->cipher, at, state->keys->send, state->sent++,
-                                                HERMES_BYTES(frame, (size_t)(at - frame)), parts, count);
+    hermes_status status = sealer->protection->seal(sealer, state, frame, at, parts, count);
     if (status != HERMES_OK)
         hermes_buffer_truncate(out, start);
     return status;
-}
-
-static bool is_replayed(const struct graphene_seal_state *state, uint64_t counter)
-{
-    return counter < state->received &&
-           (state->received - counter > REPLAY_WINDOW || isset(state->seen, counter % REPLAY_WINDOW));
-}
-
-static void mark_received(struct graphene_seal_state *state, uint64_t counter)
-{
-    for (uint64_t skipped = state->received; skipped < MIN(counter, state->received + REPLAY_WINDOW); skipped++)
-        clrbit(state->seen, skipped % REPLAY_WINDOW);
-    setbit(state->seen, counter % REPLAY_WINDOW);
-    state->received = MAX(state->received, counter + 1);
 }
 
 hermes_status graphene_open(struct graphene_sealer *sealer, struct graphene_seal_state *state,
@@ -129,27 +107,39 @@ hermes_status graphene_open(struct graphene_sealer *sealer, struct graphene_seal
     uint64_t counter = state->received;
 
     TRY(check_usable(sealer, state));
-    REQUIRE(frame->body.size >= graphene_seal_overhead(sealer->level, state->sid), HERMES_ERR_MALFORMED,
+    REQUIRE(frame->body.size >= graphene_seal_overhead(sealer, state->numbering), HERMES_ERR_MALFORMED,
             "a sealed frame is cut short");
-    if (sealer->level < GRAPHENE_PROTECT) {
-        *plain = frame->body;
+    if (state->numbering)
+        TRY(state->numbering->read(state, &in, &counter));
+    TRY(sealer->protection->open(sealer, state, counter, frame->whole, in.rest, plain));
+    if (sealer->protection->tag_size == 0)
         return HERMES_OK;
-    }
-    if (state->sid) {
-        hermes_read_view(&in, GRAPHENE_SID_SIZE);
-        counter = hermes_read_u64(&in);
-        REQUIRE(counter < UINT64_MAX && !is_replayed(state, counter), HERMES_ERR_STALE, "a datagram is repeated");
-    }
-
-    bool encrypted = sealer->level == GRAPHENE_ENCRYPT;
-    size_t size = in.rest.size - GRAPHENE_TAG_SIZE;
-    struct hermes_bytes visible = hermes_read_view(&in, encrypted ? 0 : size);
-    uint8_t *hidden = hermes_write_space(&sealer->plain, encrypted ? size : 0);
-    REQUIRE_MEMORY(hidden);
-    TRY(graphene_cipher_open(&sealer->cipher, hidden, state->keys->receive, counter,
-                             HERMES_BYTES(frame->whole.data, frame->whole.size - in.rest.size), in.rest));
-    mark_received(state, counter);
-    state->bytes += size;
-    *plain = encrypted ? HERMES_BYTES(hidden, size) : visible;
+    if (state->numbering)
+        state->numbering->mark_received(state, counter);
+    state->received = MAX(state->received, counter + 1);
+    state->bytes += plain->size;
     return HERMES_OK;
 }
+
+static hermes_status seal_encrypted(struct graphene_sealer *sealer, struct graphene_seal_state *state,
+                                    const uint8_t *frame, uint8_t *at, const struct hermes_bytes *parts, size_t count)
+{
+    return graphene_cipher_seal(&sealer->cipher, at, state->keys->send, state->sent++,
+                                HERMES_BYTES(frame, (size_t)(at - frame)), parts, count);
+}
+
+static hermes_status open_encrypted(struct graphene_sealer *sealer, const struct graphene_seal_state *state,
+                                    uint64_t counter, struct hermes_bytes frame, struct hermes_bytes rest,
+                                    struct hermes_bytes *plain)
+{
+    size_t size = rest.size - GRAPHENE_TAG_SIZE;
+    uint8_t *space = hermes_write_space(&sealer->plain, size);
+
+    REQUIRE_MEMORY(space);
+    TRY(graphene_cipher_open(&sealer->cipher, space, state->keys->receive, counter,
+                             HERMES_BYTES(frame.data, frame.size - rest.size), rest));
+    *plain = HERMES_BYTES(space, size);
+    return HERMES_OK;
+}
+
+const struct graphene_protection graphene_encrypted = {seal_encrypted, open_encrypted, GRAPHENE_TAG_SIZE};

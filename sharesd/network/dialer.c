@@ -84,7 +84,7 @@ static hermes_status client_new(struct graphene_client **out, const struct diale
         .address_count = route->count,
         .single_link = true,
     };
-    TRY(graphene_client_new(&client, &options));
+    TRY(graphene_client_new_sodium(&client, &options));
     TRY(graphene_client_attach(client, dialer->base));
     *out = TAKE(client);
     return HERMES_OK;

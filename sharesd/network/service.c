@@ -82,7 +82,7 @@ hermes_status service_open(struct service *service, struct event_base *base, str
     };
 
     service->lobby = lobby_new(base, service->keyring, options.max_sessions);
-    return graphene_server_new(&service->server, &options);
+    return graphene_server_new_sodium(&service->server, &options);
 }
 
 void service_sweep(struct service *service)

@@ -31,13 +31,14 @@ static hermes_status shake_hands(struct graphene_policy policy, const struct her
     AUTO_BUFFER struct hermes_buffer first = {0};
     AUTO_BUFFER struct hermes_buffer second = {0};
     AUTO_BUFFER struct hermes_buffer payloads = {0};
+    const struct graphene_cipher_type *cipher = graphene_all_algorithms.ciphers[policy.aead];
     struct graphene_noise initiator, responder;
     uint8_t split[2 * GRAPHENE_KEY_SIZE];
 
     for (size_t i = 0; i < KEYS; i++)
-        TRY(graphene_dh_static(&keys[i], policy.dh, fields[FIRST_KEY + i]));
-    graphene_noise_start(&initiator, policy.aead, fields[PROLOGUE], keys[0], graphene_dh_public(keys[2]));
-    graphene_noise_start(&responder, policy.aead, fields[PROLOGUE], keys[2], graphene_dh_public(keys[2]));
+        TRY(graphene_dh_static(&keys[i], &graphene_all_algorithms, policy.dh, fields[FIRST_KEY + i]));
+    graphene_noise_start(&initiator, cipher, fields[PROLOGUE], keys[0], graphene_dh_public(keys[2]));
+    graphene_noise_start(&responder, cipher, fields[PROLOGUE], keys[2], graphene_dh_public(keys[2]));
     TRY(graphene_noise_write_first(&initiator, &first, keys[1], fields[FIRST_PAYLOAD]));
     TRY(graphene_noise_read_first(&responder, &payloads, hermes_buffer_bytes(&first)));
     TRY(graphene_noise_write_second(&responder, &second, keys[3], fields[FIRST_PAYLOAD + 1]));

@@ -69,6 +69,46 @@ TEST(any_difference_of_policy_is_refused)
     }
 }
 
+TEST(the_narrow_constructors_put_the_same_bytes_on_the_wire)
+{
+    WORLD ordinary = {0};
+    WORLD narrow = {.sodium = true};
+
+    seed_randomness(2);
+    world_start(&ordinary, GRAPHENE_POLICY_SODIUM);
+    round_trip_sizes(&ordinary, GRAPHENE_DATAGRAM_LIMIT);
+    seed_randomness(2);
+    world_start(&narrow, GRAPHENE_POLICY_SODIUM);
+    round_trip_sizes(&narrow, GRAPHENE_DATAGRAM_LIMIT);
+    assert_true(same_bytes(hermes_buffer_bytes(&narrow.upstream), hermes_buffer_bytes(&ordinary.upstream)));
+    assert_true(same_bytes(hermes_buffer_bytes(&narrow.downstream), hermes_buffer_bytes(&ordinary.downstream)));
+    assert_int_equal(world_intrude(&narrow, "127.0.0.2:1", HERMES_BYTES("\4\0\0\5\0\0\0\0\0", 9)), HERMES_ERR_VERSION);
+}
+
+TEST(the_narrow_constructors_refuse_what_they_lack)
+{
+    const char *const policies[] = {"aes256-gcm", "chacha20-poly1305,protect", "chacha20-poly1305,p256",
+                                    "chacha20-poly1305,ed25519"};
+    WORLD world = {0};
+    struct graphene_client *client = NULL;
+    struct graphene_server *server = NULL;
+
+    world_start(&world, GRAPHENE_POLICY_SODIUM);
+    struct graphene_client_options dialling = world.client_options;
+    struct graphene_server_options serving = world.server_options;
+    dialling.udp = true;
+    assert_fails(graphene_client_new_sodium(&client, &dialling), HERMES_ERR_INVALID, "UDP");
+    dialling.directory = world.directory;
+    assert_fails(graphene_client_new_sodium(&client, &dialling), HERMES_ERR_INVALID, "no directory");
+    assert_fails(graphene_server_new_sodium(&server, &serving), HERMES_ERR_INVALID, "no directory");
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        assert_ok(graphene_policy_parse(policies[i], &serving.policy));
+        dialling.policy = serving.policy;
+        assert_fails(graphene_client_new_sodium(&client, &dialling), HERMES_ERR_INVALID, "GRAPHENE_POLICY_SODIUM");
+        assert_fails(graphene_server_new_sodium(&server, &serving), HERMES_ERR_INVALID, "GRAPHENE_POLICY_SODIUM");
+    }
+}
+
 TEST(a_policy_rewritten_in_transit_fails_the_handshake)
 {
     WORLD world = {.client_options.policy = PROTECT_POLICY};
@@ -180,6 +220,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_suite_and_level_carries_nothing_to_a_megabyte),
         cmocka_unit_test(any_difference_of_policy_is_refused),
+        cmocka_unit_test(the_narrow_constructors_put_the_same_bytes_on_the_wire),
+        cmocka_unit_test(the_narrow_constructors_refuse_what_they_lack),
         cmocka_unit_test(a_policy_rewritten_in_transit_fails_the_handshake),
         cmocka_unit_test(frames_have_their_documented_sizes),
         cmocka_unit_test(payloads_show_below_encrypt_and_bend_below_protect),

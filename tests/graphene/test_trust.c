@@ -252,7 +252,8 @@ static hermes_status check_plain_openssl_signature(const struct graphene_signing
                 EVP_PKEY_CTX_set_rsa_pss_saltlen(context, salt_size) > 0 &&
                 EVP_DigestSign(digest, signature, &size, (const uint8_t *)message, sizeof message - 1) > 0);
     EVP_MD_CTX_free(digest);
-    assert_ok(graphene_verifier_init(&verifier, key->sig, hermes_buffer_bytes(&key->public_key)));
+    assert_ok(
+        graphene_verifier_init(&verifier, &graphene_all_algorithms, key->sig, hermes_buffer_bytes(&key->public_key)));
     return graphene_verifier_check(&verifier, "label", TEXT_BYTES("data"), HERMES_BYTES(signature, size));
 }
 
@@ -260,7 +261,7 @@ TEST(rsa_signatures_are_pss_with_a_salt_of_32_bytes)
 {
     CLEANUP(graphene_signing_key_free) struct graphene_signing_key key = {0};
 
-    assert_ok(graphene_signing_key_init(&key, GRAPHENE_RSA_PSS, HERMES_BYTES(NULL, 0)));
+    assert_ok(graphene_signing_key_init(&key, &graphene_all_algorithms, GRAPHENE_RSA_PSS, HERMES_BYTES(NULL, 0)));
     assert_ok(check_plain_openssl_signature(&key, 32));
     assert_int_equal(check_plain_openssl_signature(&key, 20), HERMES_ERR_VERIFY);
 }

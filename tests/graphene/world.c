@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "client/channel.h"
+
 static void handle(void *context, struct graphene_call *call, struct hermes_bytes payload)
 {
     struct world *world = context;
@@ -46,15 +48,16 @@ void world_start(struct world *world, struct graphene_policy policy)
 
     server->policy = policy;
     server->identity = world->server_identity;
-    server->directory = world->directory;
+    server->directory = world->sodium ? NULL : world->directory;
+    server->admit_strangers |= world->sodium;
     server->context = world;
     server->handle = handle;
     server->clock = client->clock = &world->clock;
-    assert_ok(graphene_server_new(&world->server, server));
+    assert_ok((world->sodium ? graphene_server_new_sodium : graphene_server_new)(&world->server, server));
     client->policy = client->policy.level ? client->policy : policy;
     client->identity = world->client_identity;
     client->server = client->server ? client->server : graphene_identity_record(world->server_identity);
-    assert_ok(graphene_channel_new(&world->channel, client));
+    assert_ok((world->sodium ? graphene_channel_new_sodium : graphene_channel_new)(&world->channel, client));
 }
 
 void world_stop(struct world *world)

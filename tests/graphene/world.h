@@ -26,6 +26,7 @@ struct world {
     /* Set before world_start, which fills in the rest of the options. */
     struct graphene_server_options server_options;
     struct graphene_client_options client_options;
+    bool sodium; /* both ends come from the narrow constructors, so the client is a stranger */
 
     /* Faults, each counted from 1 over both directions, and off at 0. */
     size_t cut_before_byte, flip_byte, drop_datagram;

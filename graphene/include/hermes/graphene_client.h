@@ -75,6 +75,11 @@ struct graphene_request {
 HERMES_MUST_USE hermes_status graphene_client_new(struct graphene_client **out,
                                                   const struct graphene_client_options *options);
 
+/* The same for GRAPHENE_POLICY_SODIUM on TCP without a directory, and HERMES_ERR_INVALID for anything else. A program
+ * that makes no other kind of client or server need not contain the rest of Graphene. */
+HERMES_MUST_USE hermes_status graphene_client_new_sodium(struct graphene_client **out,
+                                                         const struct graphene_client_options *options);
+
 /* Open requests end without their callbacks. Keys and buffers are wiped. */
 void graphene_client_free(struct graphene_client *client);
 

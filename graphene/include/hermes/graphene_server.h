@@ -60,6 +60,11 @@ struct graphene_server_options {
 HERMES_MUST_USE hermes_status graphene_server_new(struct graphene_server **out,
                                                   const struct graphene_server_options *options);
 
+/* The same for GRAPHENE_POLICY_SODIUM without a directory, and HERMES_ERR_INVALID for anything else. A program that
+ * makes no other kind of client or server need not contain the rest of Graphene. */
+HERMES_MUST_USE hermes_status graphene_server_new_sodium(struct graphene_server **out,
+                                                         const struct graphene_server_options *options);
+
 /* Free its listeners first. Not for use inside a callback. */
 void graphene_server_free(struct graphene_server *server);
 

@@ -107,7 +107,7 @@ static hermes_status open_wire(struct transport *transport, struct link *link, c
         options.single_link = true;
         options.frame_limit = FRAME_LIMIT;
     }
-    TRY(graphene_client_new(&wire->client, &options));
+    TRY(graphene_client_new_sodium(&wire->client, &options));
     return submit(wires, wire,
                   (struct graphene_request){.payload = hermes_buffer_bytes(&query),
                                             .connect_only = !link->is_query,
