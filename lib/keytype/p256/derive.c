@@ -35,6 +35,11 @@ void derive_hash(uint8_t out[DERIVED_SIZE], const char *label, const struct herm
     explicit_bzero(&state, sizeof state);
 }
 
+bool derived_equal(const uint8_t a[DERIVED_SIZE], const uint8_t b[DERIVED_SIZE])
+{
+    return ct_verdict(ct_is_zero((unsigned)crypto_verify_32(a, b)));
+}
+
 void derive_stream(uint8_t *out, size_t size, const uint8_t key[DERIVED_SIZE])
 {
     crypto_stream_chacha20_ietf(out, size, zero_nonce, key);

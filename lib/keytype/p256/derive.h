@@ -1,5 +1,5 @@
 /* Hashes, streams and scalars derived from labelled fields, by SHA-256 and ChaCha20. docs/threshold-ecdsa.md calls them
- * H, X and E. Inputs may be secret. */
+ * H, X and E. Inputs may be secret, and may be left on the stack. */
 #pragma once
 
 #include <hermes/bytes.h>
@@ -19,10 +19,15 @@ void derive_hash(uint8_t out[DERIVED_SIZE], const char *label, const struct herm
     derive_hash(out, label, (const struct hermes_bytes[]){__VA_ARGS__}, \
                 sizeof((const struct hermes_bytes[]){__VA_ARGS__}) / sizeof(struct hermes_bytes))
 
+#define OBJECT_FIELD(object) HERMES_BYTES(&(object), sizeof(object))
+#define DERIVED_FIELD(pointer) HERMES_BYTES(pointer, DERIVED_SIZE)
 #define NUMBER_FIELD(number)                                                                                  \
     HERMES_BYTES(((const uint8_t[]){(uint8_t)((uint32_t)(number) >> 24), (uint8_t)((uint32_t)(number) >> 16), \
                                     (uint8_t)((uint32_t)(number) >> 8), (uint8_t)(number)}),                  \
                  4)
+
+/* Reveals only its result. */
+bool derived_equal(const uint8_t a[DERIVED_SIZE], const uint8_t b[DERIVED_SIZE]);
 
 /* X: the stream under a key, and the scalars that it gives. */
 void derive_stream(uint8_t *out, size_t size, const uint8_t key[DERIVED_SIZE]);

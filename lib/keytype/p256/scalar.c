@@ -101,6 +101,27 @@ void scalar_multiply(struct scalar *out, const struct scalar *a, const struct sc
     reduce(out, product, PRODUCT_LIMBS);
 }
 
+void scalar_add_if(struct scalar *a, ct_mask mask, const struct scalar *b)
+{
+    subtract_order_once(a, mpn_cnd_add_n(mask, a->limbs, a->limbs, b->limbs, SCALAR_LIMBS));
+}
+
+void scalar_sum_add_product(struct scalar_sum *sum, const struct scalar *a, const struct scalar *b)
+{
+    mp_limb_t product[PRODUCT_LIMBS];
+    mp_limb_t scratch[SCRATCH_LIMBS];
+
+    mpn_sec_mul(product, a->limbs, SCALAR_LIMBS, b->limbs, SCALAR_LIMBS, scratch);
+    sum->limbs[PRODUCT_LIMBS] += mpn_add_n(sum->limbs, sum->limbs, product, PRODUCT_LIMBS);
+}
+
+void scalar_sum_reduce(struct scalar *out, const struct scalar_sum *sum)
+{
+    struct scalar_sum copy = *sum;
+
+    reduce(out, copy.limbs, COUNT_OF(copy.limbs));
+}
+
 ct_mask scalar_is_zero(const struct scalar *a)
 {
     return scalar_equal(a, &(struct scalar){0});

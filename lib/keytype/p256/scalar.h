@@ -36,6 +36,17 @@ void scalar_subtract(struct scalar *out, const struct scalar *a, const struct sc
 void scalar_negate(struct scalar *out, const struct scalar *a);
 void scalar_multiply(struct scalar *out, const struct scalar *a, const struct scalar *b);
 
+/* Adds b where the mask says so. */
+void scalar_add_if(struct scalar *a, ct_mask mask, const struct scalar *b);
+
+/* A sum of fewer than 2^64 products, which is reduced only at its end. Start from {0}. */
+struct scalar_sum {
+    uint64_t limbs[2 * SCALAR_LIMBS + 1];
+};
+
+void scalar_sum_add_product(struct scalar_sum *sum, const struct scalar *a, const struct scalar *b);
+void scalar_sum_reduce(struct scalar *out, const struct scalar_sum *sum);
+
 ct_mask scalar_is_zero(const struct scalar *a);
 ct_mask scalar_equal(const struct scalar *a, const struct scalar *b);
 
