@@ -137,7 +137,8 @@ hermes_status base_transfer_finish(struct alice_seeds *seeds, const struct base_
         uint8_t chosen[ELEMENT_SIZE];
 
         select_element(chosen, bit, answer->points[column][1], answer->points[column][0]);
-        TRY(agree(seeds->chosen[column], chooser->context, column, bit & 1, chosen, chooser->exponents[column], chosen));
+        TRY(agree(seeds->chosen[column], chooser->context, column, bit & 1, chosen, chooser->exponents[column],
+                  chosen));
     }
     return HERMES_OK;
 }

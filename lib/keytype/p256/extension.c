@@ -149,7 +149,8 @@ ct_mask extension_receive(struct transfers *out, const struct alice_seeds *seeds
         derive_expansion(column, sizeof column, nonce, c, seeds->chosen[c]);
         add_column_if(column, bit, message->columns[c]);
         place_column(out, c, column);
-        wrong |= fold(column, &challenges) ^ load(message->folds.columns[c]) ^ (load(message->folds.choices) & widen(bit));
+        wrong |=
+            fold(column, &challenges) ^ load(message->folds.columns[c]) ^ (load(message->folds.choices) & widen(bit));
     }
     complete(out, &challenges, message);
     return ct_is_zero((uint64_t)wrong | (uint64_t)(wrong >> 64));

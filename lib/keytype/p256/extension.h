@@ -1,5 +1,5 @@
-/* Stretches a pairing's base transfers into the transfers of one multiplication: SoftSpokenOT over GF(2), with one check
- * for each column. Alice's row m equals Bob's, plus Delta if he chose 1 for it. */
+/* Stretches a pairing's base transfers into the transfers of one multiplication: SoftSpokenOT over GF(2), with one
+ * check for each column. Alice's row m equals Bob's, plus Delta if he chose 1 for it. */
 #pragma once
 
 #include "base_transfer.h"

@@ -23,7 +23,8 @@ void multiplication_chi(struct scalar *out, const uint8_t choices[COLUMN_SIZE]);
 /* The salt is Alice's. She must never use one salt with two sets of factors. */
 HERMES_MUST_USE hermes_status multiplication_send(struct scalar c[PRODUCTS], struct multiplication_message *message,
                                                   const struct transfers *transfers, const uint8_t salt[DERIVED_SIZE],
-                                                  const uint8_t delta[BLOCK_SIZE], const struct scalar factors[FACTORS]);
+                                                  const uint8_t delta[BLOCK_SIZE],
+                                                  const struct scalar factors[FACTORS]);
 
 /* HERMES_ERR_MALFORMED if a scalar is out of range, and HERMES_ERR_VERIFY if the rows hold different factors. */
 HERMES_MUST_USE hermes_status multiplication_receive(struct scalar d[PRODUCTS], const struct transfers *transfers,

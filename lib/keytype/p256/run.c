@@ -78,7 +78,7 @@ static struct peer *peer_of(const struct run *run, unsigned member)
 static hermes_status fail(struct run *run, enum run_fault fault, index_set peers)
 {
     run->failure = (struct run_failure){fault, peers, faults[fault].blames ? peers : 0};
-    FOR_EACH_INDEX(j, run->failure.blamed)
+    FOR_EACH_INDEX (j, run->failure.blamed)
         pairing_retire(peer_of(run, j)->pairing);
     if (!peers)
         return FAIL(faults[fault].status, "%s", faults[fault].text);
@@ -86,13 +86,13 @@ static hermes_status fail(struct run *run, enum run_fault fault, index_set peers
 }
 
 /* Fails the run if the condition, in which j is the peer, is false for any peers. */
-#define CHECK_PEERS(run, fault, condition)           \
-    do {                                             \
-        index_set failed = 0;                        \
-        FOR_EACH_INDEX(j, (run)->peers)              \
+#define CHECK_PEERS(run, fault, condition)            \
+    do {                                              \
+        index_set failed = 0;                         \
+        FOR_EACH_INDEX (j, (run)->peers)              \
             failed |= (condition) ? 0 : index_bit(j); \
-        if (failed)                                  \
-            return fail(run, fault, failed);         \
+        if (failed)                                   \
+            return fail(run, fault, failed);          \
     } while (0)
 
 #define CHECK(run, fault, peers, condition) \
@@ -104,7 +104,7 @@ static hermes_status fail(struct run *run, enum run_fault fault, index_set peers
 static void end(struct run *run)
 {
     if (run->secrets) {
-        FOR_EACH_INDEX(j, run->peers)
+        FOR_EACH_INDEX (j, run->peers)
             pairing_release(peer_of(run, j)->pairing);
     }
     hermes_secret_free(TAKE(run->secrets));
@@ -136,7 +136,7 @@ void run_context(uint8_t out[RUN_CONTEXT_SIZE], struct hermes_bytes sharing, con
 static hermes_status keep_pairings(struct run *run, struct hermes_bytes sharing,
                                    struct pairing *const pairings[RUN_SLOTS])
 {
-    FOR_EACH_INDEX(j, run->peers) {
+    FOR_EACH_INDEX (j, run->peers) {
         uint8_t direction[DERIVED_SIZE];
 
         pairing_direction(direction, sharing, run->index, j);
@@ -155,7 +155,7 @@ static OWN_FRAME void take_share(struct run *run, const struct scalar *share, st
     struct scalar weight;
     size_t count = 0;
 
-    FOR_EACH_INDEX(j, run->peers)
+    FOR_EACH_INDEX (j, run->peers)
         memcpy(ids[count++], peer_of(run, j)->pairing->id, PAIRING_ID_SIZE);
     scalar_write(share_bytes, share);
     DERIVE(run->secrets->seed, "run", fresh, ARRAY_BYTES(share_bytes), ARRAY_BYTES(run->context),
@@ -242,7 +242,7 @@ static OWN_FRAME hermes_status commit(struct run *run, struct hermes_buffer roun
     DERIVE(own->opening.blind, "blind", ARRAY_BYTES(own->seed));
     TRY(point_multiply_base(&own->opening.nonce_point, &own->inputs[FACTOR_NONCE]));
     commit_to_nonce(own->pledge.commitment, run, run->index, own->pledge.salt, &own->opening);
-    FOR_EACH_INDEX(j, run->peers)
+    FOR_EACH_INDEX (j, run->peers)
         TRY(write_round1(run, j, &round1[j]));
     return HERMES_OK;
 }
@@ -258,7 +258,7 @@ static OWN_FRAME hermes_status receive(struct run *run, const struct hermes_byte
     CHECK_PEERS(run, RUN_FAULT_FORM, round1[j].size == sizeof(struct round1));
     CHECK_PEERS(run, RUN_FAULT_CONTEXT, derived_equal(as_round1(round1[j])->context, run->context));
     CHECK_PEERS(run, RUN_FAULT_PAIRING, derived_equal(as_round1(round1[j])->pairing, peer_of(run, j)->pairing->id));
-    FOR_EACH_INDEX(j, run->peers) {
+    FOR_EACH_INDEX (j, run->peers) {
         const struct round1 *message = as_round1(round1[j]);
         struct peer *peer = peer_of(run, j);
         uint8_t nonce[DERIVED_SIZE];
@@ -282,7 +282,7 @@ static void make_echo(struct run *run)
     struct pledge pledges[INDEX_MAX];
     size_t count = 0;
 
-    FOR_EACH_INDEX(j, run->peers | index_bit(run->index))
+    FOR_EACH_INDEX (j, run->peers | index_bit(run->index))
         pledges[count++] = j == run->index ? run->secrets->pledge : peer_of(run, j)->pledge;
     DERIVE(run->secrets->opening.echo, "echo", ARRAY_BYTES(run->context),
            HERMES_BYTES(pledges, count * sizeof *pledges));
@@ -293,7 +293,7 @@ static void add_share_of_zero(struct run *run)
 {
     struct scalar *part = &run->secrets->inputs[FACTOR_KEY];
 
-    FOR_EACH_INDEX(j, run->peers) {
+    FOR_EACH_INDEX (j, run->peers) {
         uint8_t key[DERIVED_SIZE];
         struct scalar term;
 
@@ -343,7 +343,7 @@ static OWN_FRAME hermes_status open_nonce(struct run *run, struct hermes_buffer 
     ct_publish(&own->opening, sizeof own->opening);
     own->points[FACTOR_NONCE] = own->opening.nonce_point;
     own->points[FACTOR_KEY] = own->opening.key_point;
-    FOR_EACH_INDEX(j, run->peers)
+    FOR_EACH_INDEX (j, run->peers)
         TRY(write_round2(run, j, &round2[j]));
     return HERMES_OK;
 }
@@ -393,8 +393,8 @@ static hermes_status read_round2(struct run *run, unsigned j, const struct round
     CHECK(run, RUN_FAULT_FORM, index_bit(j), scalar_parse(&psi, message->psi));
     commit_to_nonce(commitment, run, j, peer->pledge.salt, &message->opening);
     CHECK(run, RUN_FAULT_OPENING, index_bit(j), derived_equal(commitment, peer->pledge.commitment));
-    TRY(attribute(run, j,
-                  multiplication_receive(d, &peer->as_bob, peer->pledge.salt, peer->choices, &message->multiplication)));
+    TRY(attribute(
+        run, j, multiplication_receive(d, &peer->as_bob, peer->pledge.salt, peer->choices, &message->multiplication)));
     for (size_t t = 0; t < PRODUCTS; t++) {
         TRY(check_input(run, j, input_faults[t], &a[t], &c[t], &d[t]));
         TRY(point_add(&own->points[t], &own->points[t], &a[t]));
@@ -435,7 +435,7 @@ static OWN_FRAME hermes_status finish(struct run *run, uint8_t partial[RUN_PARTI
     CHECK_PEERS(run, RUN_FAULT_FORM, round2[j].size == sizeof(struct round2));
     /* A peer that saw other pledges may fail the later checks through no fault of its own. */
     CHECK_PEERS(run, RUN_FAULT_ECHO, derived_equal(as_round2(round2[j])->opening.echo, own->opening.echo));
-    FOR_EACH_INDEX(j, run->peers)
+    FOR_EACH_INDEX (j, run->peers)
         TRY(read_round2(run, j, as_round2(round2[j])));
     point_x(&r, &own->points[FACTOR_NONCE]);
     CHECK(run, RUN_FAULT_SUM, 0, point_equal(&own->points[FACTOR_KEY], &run->key) && !scalar_is_zero(&r));

@@ -1,1 +1,2 @@
 add_subdirectory(rsa)
+add_subdirectory(p256)
