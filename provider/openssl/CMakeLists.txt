@@ -1,6 +1,6 @@
 add_library(hermes-provider MODULE async.c cipher.c decoder.c ec_refusals.c encoder.c keymgmt.c legacy.c log.c provider.c
                                    provider_key.c remote.c signature.c signature_scheme.c ../common/signing.c)
-target_include_directories(hermes-provider PRIVATE ..)
+target_include_directories(hermes-provider PRIVATE ../common)
 target_link_libraries(hermes-provider PRIVATE hermes-client OpenSSL::Crypto)
 
 # nodelete: the pool of secret memory is never unmapped, so each load after an unload would leak one.

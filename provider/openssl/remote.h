@@ -2,8 +2,8 @@
  * failures and notices also go to the log, since Apache and HAProxy do not show OpenSSL's errors by default. */
 #pragma once
 
-#include "common/signing.h"
 #include "provider_key.h"
+#include "signing.h"
 
 HERMES_MUST_USE hermes_status remote_sign(const struct provider_key *key, const struct signing *signing,
                                           uint8_t *signature);

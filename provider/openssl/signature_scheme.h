@@ -4,8 +4,8 @@
  * these are read here. */
 #pragma once
 
-#include "common/signing.h"
 #include "provider_key.h"
+#include "signing.h"
 
 #define NONCE_TYPE_PARAM "nonce-type" /* since OpenSSL 3.2 */
 
