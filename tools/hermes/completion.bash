@@ -23,6 +23,7 @@ _hermes() {
         config) words="openssl apache postfix dovecot nginx haproxy" ;;
         --allow) words="tls sign decrypt tls,decrypt sign,decrypt" ;;
         --bits) words="2048 3072 4096 8192" ;;
+        --type) words="rsa p256" ;;
         --log) words="stderr syslog none" ;;
         *) words= ;;
         esac

@@ -14,8 +14,8 @@
 static const struct cli_command commands[] = {
     {"init", "make a cluster and its first admin", command_init},
     {"node", "add, change, replace or remove a node", command_node},
-    {"split", "split an RSA key over the nodes", command_split},
-    {"keygen", "make a new RSA key and split it", command_keygen},
+    {"split", "split an RSA or P-256 key over the nodes", command_split},
+    {"keygen", "make a new key on the nodes", command_keygen},
     {"grant", "let a server use a key, and write its key file", command_grant},
     {"revoke", "make a server's key file useless", command_revoke},
     {"reshare", "renew a key's shares now, or change its nodes or threshold", command_reshare},
@@ -54,6 +54,6 @@ int main(int argc, char **argv)
         return cli_finish(FAIL_ERRNO("cannot forbid memory dumps"));
     argv[taken] = argv[0];
     return cli_main(argc - taken, argv + taken,
-                    "Splits RSA keys over a cluster of nodes, and manages who may use them.", commands,
+                    "Splits RSA and P-256 keys over a cluster of nodes, and manages who may use them.", commands,
                     COUNT_OF(commands));
 }

@@ -28,14 +28,16 @@ static bool exists(const char *path)
     return lstat(path, &info) == 0;
 }
 
-static hermes_status take_up(struct private_key **out, struct backup *backup, const char *path, unsigned bits)
+static hermes_status take_up(struct private_key **out, struct backup *backup, const char *path, struct key_kind kind)
 {
     AUTO_SECRET struct private_key *key = NULL;
     struct stat info;
 
     REQUIRE(stat(path, &info) == 0 && S_ISREG(info.st_mode), HERMES_ERR_EXISTS, TAKEN, path);
     TRY_IN(private_key_load(&key, path, &backup->passphrase), TAKEN ". It does not open as an earlier run's", path);
-    REQUIRE(key->params.size == (bits + 7) / 8, HERMES_ERR_EXISTS, TAKEN ". Its key does not have %u bits", path, bits);
+    REQUIRE(key->params.type == kind.type, HERMES_ERR_EXISTS, TAKEN ". Its key is not of --type %s", path,
+            key_type_word(kind.type));
+    REQUIRE(key->params.size == (kind.bits + 7) / 8, HERMES_ERR_EXISTS, TAKEN ". Its key does not have %u bits", path, kind.bits);
     /* That run may have died before its rename was on disk. */
     TRY(hermes_file_sync_parent(path));
     backup->is_found = true;
@@ -43,22 +45,22 @@ static hermes_status take_up(struct private_key **out, struct backup *backup, co
     return HERMES_OK;
 }
 
-hermes_status backup_obtain_key(struct private_key **out, struct backup *backup, unsigned bits)
+hermes_status backup_obtain_key(struct private_key **out, struct backup *backup, struct key_kind kind)
 {
     REQUIRE(snprintf(backup->unfinished, PATH_MAX, "%s.unfinished", backup->path) < PATH_MAX, HERMES_ERR_LIMIT,
             "the path is too long");
     if (exists(backup->path)) {
         backup->stage = BACKUP_FINISHED;
-        return take_up(out, backup, backup->path, bits);
+        return take_up(out, backup, backup->path, kind);
     }
     if (exists(backup->unfinished)) {
-        TRY(take_up(out, backup, backup->unfinished, bits));
+        TRY(take_up(out, backup, backup->unfinished, kind));
         cli_note("Going on with the key in %s, from an earlier run.", backup->unfinished);
         backup->stage = BACKUP_UNFINISHED;
         return HERMES_OK;
     }
     TRY(passphrase_choose(&backup->passphrase));
-    return private_key_generate_sealed(out, &backup->pem, bits, backup->passphrase.text);
+    return private_key_generate_sealed(out, &backup->pem, kind, backup->passphrase.text);
 }
 
 /* Whoever runs keygen wants a new key, so an old one, which may have been deleted for a reason, must not come back. */

@@ -29,7 +29,7 @@ struct backup backup_at(const char *path, const char *passphrase_file);
 void backup_close(struct backup *backup);
 
 /* The key that an earlier run left, or else a new one. Writes nothing. */
-HERMES_MUST_USE hermes_status backup_obtain_key(struct private_key **out, struct backup *backup, unsigned bits);
+HERMES_MUST_USE hermes_status backup_obtain_key(struct private_key **out, struct backup *backup, struct key_kind kind);
 
 /* Refuses a key that was found, unless it comes from an interrupted run for this name. `key` is what the cluster knows
  * of it, and may be NULL. */

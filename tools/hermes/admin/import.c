@@ -87,7 +87,7 @@ hermes_status import_key(struct cluster *cluster, struct key *key, const struct 
     const struct key_set keys = {1, &key};
 
     TRY(scheme_new(&scheme, &draft->params));
-    TRY_IN(share_split(shares.at, &shares.commitments, scheme, private_key->primes, private_key->prime_count,
+    TRY_IN(share_split(shares.at, &shares.commitments, scheme, private_key->secrets, private_key->secret_count,
                        (struct sharing_shape){roster_indices(draft), draft->threshold}),
            "cannot split this key");
 
@@ -135,7 +135,7 @@ hermes_status import_test(const struct cluster *cluster, const struct key *key)
 
     /* A random digest is that of no message, and the client releases only a signature that verifies. */
     randombytes_buf(digest, sizeof digest);
-    const struct operation operation = {OPERATION_PKCS1, HASH_SHA256, .data = {digest, hash_size(HASH_SHA256)}};
+    const struct operation operation = sha256_signing(key->roster->params.type, digest);
     TRY_IN(client_sign(client_key, &operation, signature, NULL), "the test signature failed");
     return HERMES_OK;
 }

@@ -2,11 +2,14 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <openssl/ec.h>
 #include <openssl/x509v3.h>
 #include <string.h>
 
 #include <hermes/cli.h>
 #include <hermes/flow.h>
+
+#include "admin/key_kind.h"
 
 enum {
     HOST_NAME_LIMIT = 253,
@@ -16,6 +19,8 @@ enum {
 
 DEFINE_AUTO(X509_REQ, X509_REQ_free)
 DEFINE_AUTO(X509_ALGOR, X509_ALGOR_free)
+DEFINE_AUTO(ECDSA_SIG, ECDSA_SIG_free)
+DEFINE_AUTO(BIGNUM, BN_free)
 DEFINE_AUTO(X509_NAME, X509_NAME_free)
 DEFINE_AUTO(GENERAL_NAMES, GENERAL_NAMES_free)
 DEFINE_AUTO(GENERAL_NAME, GENERAL_NAME_free)
@@ -126,13 +131,28 @@ static ASN1_BIT_STRING *bit_string(const uint8_t *signature, size_t size)
     return d2i_ASN1_BIT_STRING(NULL, &start, end + size - der);
 }
 
-static bool set_signature(X509_REQ *request, const uint8_t *signature, size_t size)
+static ASN1_BIT_STRING *ecdsa_bit_string(const uint8_t signature[P256_SIGNATURE_SIZE])
 {
+    AUTO(ECDSA_SIG_free) ECDSA_SIG *pair = ECDSA_SIG_new();
+    AUTO(BN_free) BIGNUM *r = BN_bin2bn(signature, P256_SCALAR_SIZE, NULL);
+    AUTO(BN_free) BIGNUM *s = BN_bin2bn(signature + P256_SCALAR_SIZE, P256_SCALAR_SIZE, NULL);
+    uint8_t der[KEY_MAX_SIZE];
+    uint8_t *end = der;
+
+    if (!pair || !r || !s || !ECDSA_SIG_set0(pair, TAKE(r), TAKE(s)) || i2d_ECDSA_SIG(pair, &end) <= 0)
+        return NULL;
+    return bit_string(der, (size_t)(end - der));
+}
+
+static bool set_signature(X509_REQ *request, const uint8_t *signature, const struct key_params *params)
+{
+    bool is_rsa = params->type == KEY_RSA;
+    ASN1_OBJECT *name = OBJ_nid2obj(is_rsa ? NID_sha256WithRSAEncryption : NID_ecdsa_with_SHA256);
     AUTO(X509_ALGOR_free) X509_ALGOR *algorithm = X509_ALGOR_new();
-    AUTO(ASN1_BIT_STRING_free) ASN1_BIT_STRING *bits = bit_string(signature, size);
+    AUTO(ASN1_BIT_STRING_free) ASN1_BIT_STRING *bits = is_rsa ? bit_string(signature, params->size) : ecdsa_bit_string(signature);
 
     if (!algorithm || !bits ||
-        !X509_ALGOR_set0(algorithm, OBJ_nid2obj(NID_sha256WithRSAEncryption), V_ASN1_NULL, NULL) ||
+        !X509_ALGOR_set0(algorithm, name, is_rsa ? V_ASN1_NULL : V_ASN1_UNDEF, NULL) ||
         !X509_REQ_set1_signature_algo(request, algorithm))
         return false;
     X509_REQ_set0_signature(request, TAKE(bits));
@@ -149,13 +169,13 @@ hermes_status request_make(X509_REQ **out, const struct domains *domains, EVP_PK
     AUTO(X509_REQ_free) X509_REQ *request = X509_REQ_new();
     uint8_t digest[SHA256_DIGEST_LENGTH];
     uint8_t signature[KEY_MAX_SIZE];
-    struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256, .data = {digest, sizeof digest}};
+    const struct operation operation = sha256_signing(client_key_params(key)->type, digest);
 
     REQUIRE(request && X509_REQ_set_version(request, X509_REQ_VERSION_1) && X509_REQ_set_pubkey(request, public_key) &&
                 set_names(request, domains) && digest_request(digest, request),
             HERMES_ERR_SYSTEM, "OpenSSL cannot build the request");
     TRY(client_sign(key, &operation, signature, &(struct client_hooks){.notice = warn}));
-    REQUIRE(set_signature(request, signature, client_key_params(key)->size), HERMES_ERR_SYSTEM,
+    REQUIRE(set_signature(request, signature, client_key_params(key)), HERMES_ERR_SYSTEM,
             "OpenSSL cannot add the signature to the request");
     *out = TAKE(request);
     return HERMES_OK;

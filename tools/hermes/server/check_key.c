@@ -69,6 +69,12 @@ void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char 
     ERR_clear_error();
 }
 
+static bool choose_pss(EVP_PKEY_CTX *signing)
+{
+    return EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
+           EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0;
+}
+
 /* A handshake is the one thing that both kinds of signing grant allow. The provider releases only what it has verified.
  */
 static bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
@@ -83,8 +89,7 @@ static bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
     memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
     randombytes_buf(message + sizeof message - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
     return hashing && EVP_DigestSignInit_ex(hashing, &signing, SN_sha256, library, NULL, key, NULL) > 0 &&
-           EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
-           EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0 &&
+           (!EVP_PKEY_is_a(key, "RSA") || choose_pss(signing)) &&
            EVP_DigestSign(hashing, signature, &size, message, sizeof message) > 0;
 }
 

@@ -8,6 +8,7 @@
 #include <hermes/file.h>
 #include <hermes/flow.h>
 
+#include "admin/key_kind.h"
 #include "installation.h"
 #include "sandbox.h"
 #include "server_commands.h"
@@ -20,6 +21,12 @@
 enum {
     NODES = 3,
     OPTION_KEEP = 256,
+    OPTION_TYPE,
+};
+
+struct demo_options {
+    bool keep;
+    enum key_type type;
 };
 
 struct demo_node {
@@ -30,6 +37,7 @@ struct demo_node {
 };
 
 struct demo {
+    enum key_type type;
     struct sandbox sandbox;
     char hermes[PATH_MAX];
     char sharesd[PATH_MAX];
@@ -82,9 +90,12 @@ static hermes_status start_cluster(struct demo *demo)
 
 static hermes_status make_key(const struct demo *demo)
 {
-    puts("2. Make an RSA key and split it. Any two nodes can sign together; none holds the key.");
-    puts("     $ hermes keygen --name web --threshold 2");
-    TRY(sandbox_run(OUTPUT, WORDS(demo->hermes, "keygen", "--name", "web", "--threshold", "2")));
+    const char *type = key_type_word(demo->type);
+
+    printf("2. %s. Any two nodes can sign together; none holds the key.\n",
+           demo->type == KEY_RSA ? "Make an RSA key and split it" : "Have the nodes make a P-256 key");
+    printf("     $ hermes keygen --name web --threshold 2 --type %s\n", type);
+    TRY(sandbox_run(OUTPUT, WORDS(demo->hermes, "keygen", "--name", "web", "--threshold", "2", "--type", type)));
     puts("     $ hermes grant web apache --out web.key");
     return sandbox_run(OUTPUT, WORDS(demo->hermes, "grant", "web", "apache", "--out", "web.key"));
 }
@@ -204,9 +215,9 @@ static hermes_status linger(struct demo *demo, int ready)
 }
 
 /* `ready` is -1 unless the demo is to be kept. */
-static int run_demo(int ready)
+static int run_demo(enum key_type type, int ready)
 {
-    struct demo demo = {.nodes = {{"node1", "node1.log"}, {"node2", "node2.log"}, {"node3", "node3.log"}}};
+    struct demo demo = {.type = type, .nodes = {{"node1", "node1.log"}, {"node2", "node2.log"}, {"node3", "node3.log"}}};
 
     setlinebuf(stdout);
     hermes_status status = perform(&demo);
@@ -218,7 +229,7 @@ static int run_demo(int ready)
     return cli_finish(status);
 }
 
-static int run_demo_in_background(void)
+static int run_demo_in_background(enum key_type type)
 {
     int ends[2];
     char sign;
@@ -228,17 +239,20 @@ static int run_demo_in_background(void)
         return cli_finish(FAIL_ERRNO("cannot start a process"));
     close(ends[keeper == 0 ? 0 : 1]);
     if (keeper == 0)
-        return run_demo(ends[1]);
+        return run_demo(type, ends[1]);
     return read(ends[0], &sign, 1) == 1 ? CLI_SUCCESS : CLI_FAILURE;
 }
 
-static error_t parse_option(int key, __attribute__((unused)) char *argument, struct argp_state *state)
+static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-    bool *keep = state->input;
+    struct demo_options *options = state->input;
 
-    if (key != OPTION_KEEP)
+    if (key == OPTION_KEEP)
+        options->keep = true;
+    else if (key == OPTION_TYPE)
+        options->type = option_key_type(state, argument);
+    else
         return ARGP_ERR_UNKNOWN;
-    *keep = true;
     return 0;
 }
 
@@ -246,6 +260,7 @@ int command_demo(int argc, char **argv)
 {
     static const struct argp_option options[] = {
         {"keep", OPTION_KEEP, NULL, 0, "leave it running in the background, and print what to try"},
+        {"type", OPTION_TYPE, "TYPE", 0, "of the key: rsa (default) or p256"},
         {NULL},
     };
     static const struct argp parser = {
@@ -254,9 +269,9 @@ int command_demo(int argc, char **argv)
         "again.\v"
         "It needs the packages apache2-bin, curl and openssl, but not root. It works in a temporary folder, which it "
         "removes."};
-    bool keep = false;
+    struct demo_options chosen = {.type = KEY_RSA};
 
-    if (argp_parse(&parser, argc, argv, 0, NULL, &keep) != 0)
+    if (argp_parse(&parser, argc, argv, 0, NULL, &chosen) != 0)
         return CLI_USAGE;
-    return keep ? run_demo_in_background() : run_demo(-1);
+    return chosen.keep ? run_demo_in_background(chosen.type) : run_demo(chosen.type, -1);
 }

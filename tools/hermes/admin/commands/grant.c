@@ -187,6 +187,8 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
             "a key has at most %d clients; revoke some of key %s first", CLIENTS_MAX, name);
     plan->grant = merge_terms(earlier, request);
     SET_TEXT(plan->grant.name, client);
+    REQUIRE(key->roster->params.type == KEY_RSA || !(plan->grant.permissions & ALLOW_DECRYPT), HERMES_ERR_INVALID,
+            "key %s is a P-256 key, which only signs; leave decrypt out of --allow", name);
     REQUIRE(!plan->grant.expires || plan->grant.expires > hermes_unix_time() || request->has_expiry, HERMES_ERR_INVALID,
             "the grant of client %s for key %s has expired; give a new --expires", client, name);
 

@@ -20,9 +20,12 @@ enum {
     OPTION_REPLACE,
     OPTION_KEY_PASSPHRASE_FILE,
     OPTION_ALLOW_SMALL_EXPONENT,
+    OPTION_TYPE,
     OPTION_BITS,
     OPTION_BACKUP,
 };
+
+#define NOT_ADDITIVE "--additive is only for RSA keys; for a P-256 key that takes all of its nodes, give their number as --threshold"
 
 struct request {
     struct shape shape;
@@ -32,7 +35,7 @@ struct request {
     bool allow_small_exponent;
     uint8_t max_nodes; /* 0 for the default */
     const char *key_passphrase_file;
-    unsigned bits;
+    struct key_kind kind;
     const char *backup_path;
     struct backup *backup;            /* NULL without --backup */
     struct private_key **private_key; /* kept for a command that starts again */
@@ -42,10 +45,15 @@ static void check_request(const struct request *request, const struct argp_state
 {
     if (!request->name)
         argp_error(state, "give the key a name, with --name NAME");
+    if (request->kind.type == KEY_P256 && request->additive)
+        argp_error(state, NOT_ADDITIVE);
+    if (request->kind.type == KEY_P256 && request->kind.bits)
+        argp_error(state, "--bits is only for RSA keys, since a P-256 key has one size; leave it out");
     if (request->additive && request->shape.threshold)
         argp_error(state, "an additive key always takes all of its nodes; give --threshold or --additive, not both");
     if (!request->additive && !request->shape.threshold && !request->replace)
-        argp_error(state, "say how many nodes it takes to use the key, with --threshold K or --additive");
+        argp_error(state, "say how many nodes it takes to use the key, with --threshold K%s",
+                   request->kind.type == KEY_RSA ? " or --additive" : "");
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -64,8 +72,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->key_passphrase_file = text;
     else if (key == OPTION_ALLOW_SMALL_EXPONENT)
         request->allow_small_exponent = true;
+    else if (key == OPTION_TYPE)
+        request->kind.type = option_key_type(state, text);
     else if (key == OPTION_BITS)
-        request->bits = (unsigned)cli_number(state, "--bits", text, KEY_MIN_BITS, KEY_MAX_BITS);
+        request->kind.bits = (unsigned)cli_number(state, "--bits", text, KEY_MIN_BITS, KEY_MAX_BITS);
     else if (key == OPTION_BACKUP)
         request->backup_path = text;
     else if (key == ARGP_KEY_END)
@@ -184,7 +194,8 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
 
     bool exists = *key && !key_is_deleted(*key);
     REQUIRE(exists || request->additive || request->shape.threshold, HERMES_ERR_NOT_FOUND,
-            "neither this folder nor a node that answers knows this key; give --threshold K or --additive");
+            "neither this folder nor a node that answers knows this key; give --threshold K%s",
+            private_key->params.type == KEY_RSA ? " or --additive" : "");
     const struct roster *previous = exists && (request->replace || (*key)->floor) ? (*key)->roster : NULL;
     TRY(make_draft(&draft, cluster, request, &private_key->params, previous));
     if (previous && !request->replace)
@@ -226,6 +237,11 @@ static hermes_status split(struct cluster *cluster, const void *context)
     TRY(name_check("key", request->name));
     if (!*request->private_key)
         TRY(private_key_load(request->private_key, path, &passphrase));
+    if ((*request->private_key)->params.type == KEY_P256) {
+        REQUIRE(!request->additive, HERMES_ERR_INVALID, NOT_ADDITIVE);
+        REQUIRE(!request->allow_small_exponent, HERMES_ERR_INVALID,
+                "--allow-small-exponent is only for RSA keys, and %s holds a P-256 key; leave it out", path);
+    }
     TRY(install(cluster, request, *request->private_key));
     cli_note("%s still holds the whole key. Destroy it and its backups, or keep one copy offline for a disaster.",
              path);
@@ -238,9 +254,9 @@ static hermes_status keygen(struct cluster *cluster, const void *context)
 
     TRY(name_check("key", request->name));
     if (!*request->private_key && request->backup)
-        TRY(backup_obtain_key(request->private_key, request->backup, request->bits));
+        TRY(backup_obtain_key(request->private_key, request->backup, request->kind));
     if (!*request->private_key)
-        TRY(private_key_generate(request->private_key, request->bits));
+        TRY(private_key_generate(request->private_key, request->kind));
     TRY(install(cluster, request, *request->private_key));
     if (request->backup)
         return backup_finish(request->backup, request->name);
@@ -253,7 +269,7 @@ static hermes_status keygen(struct cluster *cluster, const void *context)
 #define NEW_KEY_OPTIONS                                                                                    \
     {"name", OPTION_NAME, "NAME", 0, "what to call the key"},                                              \
     SHAPE_OPTIONS,                                                                                         \
-    {"additive", OPTION_ADDITIVE, 0, 0, "need all of the nodes, in place of --threshold"},                 \
+    {"additive", OPTION_ADDITIVE, 0, 0, "need all of the nodes, in place of --threshold; RSA only"},       \
     {"max-nodes", OPTION_MAX_NODES, "N", 0, "the most nodes that it may ever have: 16 (default) to 32"}
 // clang-format on
 
@@ -261,8 +277,8 @@ int command_split(int argc, char **argv)
 {
     const struct usage usage = {
         .arguments = "KEY.pem --name NAME --threshold K",
-        .about = "Splits an RSA key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
-                 "The key may be PKCS#1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not, of 2048 to 8192 bits. Its "
+        .about = "Splits an RSA or P-256 key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
+                 "The key may be PKCS#1, SEC1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not. An RSA key has 2048 to 8192 bits. The "
                  "file is not changed. If the command fails or is interrupted, run it again.",
         .least = 1,
         .most = 1,
@@ -302,7 +318,8 @@ int command_keygen(int argc, char **argv)
         .options =
             (const struct argp_option[]){
                 NEW_KEY_OPTIONS,
-                {"bits", OPTION_BITS, "N", 0, "its size: 2048 (default) to 8192"},
+                {"type", OPTION_TYPE, "TYPE", 0, "rsa (default), which signs faster, or p256, which need never be whole"},
+                {"bits", OPTION_BITS, "N", 0, "the size of an RSA key: 2048 (default) to 8192"},
                 {"backup", OPTION_BACKUP, "FILE", 0, "also write the key to this new file, as encrypted PKCS#8"},
                 {"key-passphrase-file", OPTION_KEY_PASSPHRASE_FILE, "FILE", 0,
                  "read the backup's passphrase from its first line"},
@@ -311,11 +328,13 @@ int command_keygen(int argc, char **argv)
         .parser = parse_option,
     };
     AUTO_SECRET struct private_key *private_key = NULL;
-    struct request request = {.bits = KEY_MIN_BITS, .private_key = &private_key};
+    struct request request = {.private_key = &private_key};
     struct options options;
 
     openssl_memory_protect();
     options_parse(&options, &usage, &request, argc, argv);
+    if (!request.kind.bits)
+        request.kind.bits = request.kind.type == KEY_P256 ? P256_BITS : KEY_MIN_BITS;
     if (request.key_passphrase_file && !request.backup_path)
         return usage_error(argv[0], "--key-passphrase-file is for the backup, so also give --backup FILE");
     if (request.backup_path && !*request.backup_path)

@@ -1,5 +1,7 @@
 #include <stdio.h>
+#include <string.h>
 
+#include "admin/key_kind.h"
 #include "admin/status/report.h"
 
 static const char *text_of(const json_t *object, const char *field)
@@ -102,8 +104,9 @@ static void print_accused(const json_t *key, const char *charge)
 static void print_key(const json_t *key)
 {
     long long spare = number_of(key, "spare");
+    bool is_rsa = strcmp(text_of(key, "type"), key_type_word(KEY_RSA)) == 0;
 
-    printf("\nKey %s: RSA-%lld, %s, %lld of %zu\n", text_of(key, "name"), number_of(key, "bits"), text_of(key, "mode"),
+    printf("\nKey %s: %s-%lld, %s, %lld of %zu\n", text_of(key, "name"), is_rsa ? "RSA" : "ECDSA P", number_of(key, "bits"), text_of(key, "mode"),
            number_of(key, "threshold"), count_of(key, "members"));
     if (json_is_integer(json_object_get(key, "epoch"))) {
         printf("  %-11s%lld, made ", "epoch", number_of(key, "epoch"));

@@ -4,6 +4,7 @@
 #include <hermes/clock.h>
 
 #include "admin/inquiry.h"
+#include "admin/key_kind.h"
 #include "admin/quorum.h"
 #include "admin/status/report.h"
 
@@ -223,11 +224,12 @@ json_t *report_key(const struct cluster *cluster, const struct key *key, struct 
     json_t *suspected = report_accused(cluster, key, CHARGE_SUSPECTED, findings);
 
     // clang-format off
-    return json_pack("{ss ss ss si si si sf so so so so si so so sb so so so so}",
+    return json_pack("{ss ss ss ss si si si sf so so so so si so so sb so so so so}",
         "name", roster->name,
         "id", key_id_format(&key->id, id),
+        "type", key_type_word(params->type),
         "mode", params->mode == SHARING_ADDITIVE ? "additive" : "threshold",
-        "bits", (int)(8 * params->size) + 24 - __builtin_clz(params->modulus[0]),
+        "bits", (int)key_kind_of(params).bits,
         "threshold", (int)current->threshold,
         "quorum", (int)roster->quorum,
         "refresh_seconds", roster->refresh_ms / 1000.0,

@@ -1,0 +1,24 @@
+/* The type and size of a key, as an administrator asks for them and reads them. */
+#pragma once
+
+#include <argp.h>
+
+#include <keytype/operation.h>
+
+enum {
+    P256_BITS = 8 * P256_SCALAR_SIZE
+};
+
+struct key_kind {
+    enum key_type type;
+    unsigned bits;
+};
+
+struct key_kind key_kind_of(const struct key_params *params);
+
+/* "rsa" or "p256", as in --type and in JSON. */
+const char *key_type_word(enum key_type type);
+enum key_type option_key_type(const struct argp_state *state, const char *word);
+
+/* How a key of this type signs a SHA-256 digest in a certificate request. */
+struct operation sha256_signing(enum key_type type, const uint8_t *digest);
