@@ -1,1 +1,3 @@
 add_subdirectory(openssl)
+add_subdirectory(nginx)
+add_subdirectory(apache)
