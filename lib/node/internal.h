@@ -17,6 +17,7 @@
  *   seat.c         the keys that make these signatures
  *   findings.c     naming a faulty dealer, or this node's own lost seat
  *   record.c       storing a new share and acknowledging it
+ *   generation.c   making a key together with the other members
  *   calls.c        requests to peers
  */
 #pragma once
@@ -86,6 +87,8 @@ struct node {
     unsigned retries_running;
     unsigned awaiting_the_silent;
     uint64_t attempts_started;
+
+    LIST_HEAD(, generation) generations;
 
     TAILQ_HEAD(, node_call) calls;
     TAILQ_HEAD(, node_call) own_calls; /* to itself, not yet answered */
@@ -279,7 +282,20 @@ void attempt_free(struct node *node, struct slot *slot);
 HERMES_MUST_USE hermes_status store_and_ack(struct node *node, struct slot *slot, const struct record *record,
                                             struct hermes_buffer *reply);
 
+/* Fills in all but the share, for a sharing that has no parent. Requires the roster that the header names. */
+HERMES_MUST_USE hermes_status first_record_begin(struct record *record, struct slot **slot, const struct node *node,
+                                                 const struct header *header, struct hermes_bytes commitments);
+
 HERMES_MUST_USE hermes_status handle_import(struct node *node, struct request *request);
+
+/* ---- generation.c ---- */
+
+HERMES_MUST_USE hermes_status handle_pledge(struct node *node, struct request *request);
+HERMES_MUST_USE hermes_status handle_open(struct node *node, struct request *request);
+HERMES_MUST_USE hermes_status handle_settle(struct node *node, struct request *request);
+
+/* Wipes those that end at or before the given time, or whose admin is one no longer. Returns when the next ends. */
+uint64_t generations_drop(struct node *node, uint64_t until);
 
 /* ---- participant.c, dealer.c and receiver.c ---- */
 

@@ -18,6 +18,9 @@ static const struct {
     [REQUEST_PREPARE] = {ROLE_NONE, handle_prepare},      /* its coordinator */
     [REQUEST_FINDINGS] = {ROLE_MONITOR, handle_findings}, /* an admin too */
     [REQUEST_BALLOT] = {ROLE_MONITOR, handle_ballot},     /* the ballot is signed */
+    [REQUEST_PLEDGE] = {ROLE_ADMIN, handle_pledge},       /* the admin who has a key generated */
+    [REQUEST_OPEN] = {ROLE_ADMIN, handle_open},           /* the same admin */
+    [REQUEST_SETTLE] = {ROLE_ADMIN, handle_settle},       /* likewise */
 };
 
 void report(const struct node *node, const struct slot *slot, enum node_event_kind kind, const char *format, ...)
@@ -52,6 +55,7 @@ void node_free(struct node *node)
     if (!node)
         return;
     calls_free(node);
+    generations_drop(node, HERMES_NEVER);
     slots_free(node);
     admins_release(node->admins);
     for (enum ballot_scope scope = 0; scope < BALLOT_SCOPES; scope++)
@@ -97,7 +101,7 @@ uint64_t node_tick(struct node *node, struct node_time now)
     do
         next = schedule_run(node);
     while (calls_answer_own(node));
-    return earlier(next, node->disk_probe_at);
+    return earlier(earlier(next, node->disk_probe_at), generations_drop(node, now.ms));
 }
 
 size_t node_key_count(const struct node *node)

@@ -28,6 +28,24 @@ hermes_status store_and_ack(struct node *node, struct slot *slot, const struct r
     return HERMES_OK;
 }
 
+hermes_status first_record_begin(struct record *record, struct slot **slot, const struct node *node,
+                                 const struct header *header, struct hermes_bytes commitments)
+{
+    *slot = slot_find(node, &header->key_id);
+    REQUIRE(*slot, HERMES_ERR_NOT_FOUND, "this node does not have the key's roster");
+    const struct roster *roster = (*slot)->state->roster;
+    const struct member *self = roster_find(roster, own_key(node));
+    REQUIRE(stamp_compare(&header->roster, &roster->envelope.stamp) == 0, HERMES_ERR_STALE,
+            "this node has another roster");
+    REQUIRE(self && header->dealers == 0, HERMES_ERR_INVALID, "that is not a split for this node");
+
+    const struct seats seats = seats_of_split(roster);
+    const struct digest digest = seats_digest(&seats);
+    *record = (struct record){
+        .id = sharing_id_of(header, &digest, commitments), .index = self->index, .threshold = roster->threshold};
+    return slot_scheme(&record->scheme, *slot, &roster->params);
+}
+
 hermes_status handle_import(struct node *node, struct request *request)
 {
     struct header header = header_read(&request->in);
@@ -35,21 +53,11 @@ hermes_status handle_import(struct node *node, struct request *request)
     struct hermes_bytes share = hermes_read_rest(&request->in);
     TRY(hermes_reader_end(&request->in, "the request"));
 
-    struct slot *slot = slot_find(node, &header.key_id);
-    REQUIRE(slot, HERMES_ERR_NOT_FOUND, "this node does not have the key's roster");
-    const struct roster *roster = slot->state->roster;
-    const struct member *self = roster_find(roster, own_key(node));
-    REQUIRE(stamp_compare(&header.roster, &roster->envelope.stamp) == 0, HERMES_ERR_STALE,
-            "this node has another roster");
-    REQUIRE(self && header.dealers == 0, HERMES_ERR_INVALID, "that is not a split for this node");
-
-    const struct seats seats = seats_of_split(roster);
-    const struct digest digest = seats_digest(&seats);
-    AUTO_RECORD struct record record = {
-        .id = sharing_id_of(&header, &digest, commitments), .index = self->index, .threshold = roster->threshold};
-    TRY(slot_scheme(&record.scheme, slot, &roster->params));
+    AUTO_RECORD struct record record = {0};
+    struct slot *slot;
+    TRY(first_record_begin(&record, &slot, node, &header, commitments));
     TRY(share_decode(&record.share, record.scheme, record.threshold, share));
-    TRY(share_check(record.share, record.index, &(struct committed){roster_shape(roster), commitments}));
+    TRY(share_check(record.share, record.index, &(struct committed){roster_shape(slot->state->roster), commitments}));
     TRY(store_and_ack(node, slot, &record, request->reply));
     report(node, slot, NODE_IMPORTED, "share %u received from %s", record.index,
            admins_find(node->admins, request->peer)->name);

@@ -146,6 +146,7 @@ static const struct {
     [NODE_GRANTED] = {"grant", TO_AUDIT},
     [NODE_REVOKED] = {"revoke", TO_AUDIT},
     [NODE_IMPORTED] = {"import", TO_AUDIT},
+    [NODE_GENERATED] = {"generate", TO_AUDIT},
     [NODE_DELETED] = {"delete", TO_AUDIT},
     [NODE_REFRESH_FAILED] = {"refresh failed", TO_LOG},
     [NODE_ALARM] = {"alarm", TO_LOG},

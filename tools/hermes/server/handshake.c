@@ -17,6 +17,12 @@ enum {
 
 DEFINE_AUTO(EVP_MD_CTX, EVP_MD_CTX_free)
 
+static bool choose_pss(EVP_PKEY_CTX *signing)
+{
+    return EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
+           EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0;
+}
+
 bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
 {
     uint8_t message[HANDSHAKE_SPACES + sizeof HANDSHAKE_LABEL + TRANSCRIPT_SIZE];
@@ -29,7 +35,6 @@ bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
     memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
     randombytes_buf(message + sizeof message - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
     return hashing && EVP_DigestSignInit_ex(hashing, &signing, SN_sha256, library, NULL, key, NULL) > 0 &&
-           EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
-           EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0 &&
+           (!EVP_PKEY_is_a(key, "RSA") || choose_pss(signing)) &&
            EVP_DigestSign(hashing, signature, &size, message, sizeof message) > 0;
 }

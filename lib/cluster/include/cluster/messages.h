@@ -28,7 +28,10 @@ enum request_type {
     REQUEST_PREPARE = 16,
     REQUEST_FINDINGS = 17, /* admin or monitor */
     REQUEST_BALLOT = 18,   /* admin, or monitor with the root key */
-    /* 19 to 21: generating a key. 22 to 25: joint signing, between nodes. */
+    REQUEST_PLEDGE = 19,   /* admin, as are the next two; see generation.h */
+    REQUEST_OPEN = 20,
+    REQUEST_SETTLE = 21,
+    /* 22 to 25: joint signing, between nodes. */
 };
 
 HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct hermes_bytes request);

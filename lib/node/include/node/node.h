@@ -10,7 +10,8 @@
 
 enum {
     NODE_KEYS_MAX = 10000,
-    NODE_DEFAULT_TIMEOUT_MS = 3000
+    NODE_DEFAULT_TIMEOUT_MS = 3000,
+    NODE_GENERATION_MS = 120000, /* from its pledge until it wipes a key that was not settled */
 };
 
 struct node;
@@ -34,6 +35,7 @@ enum node_event_kind {
     NODE_GRANTED, /* a client is new in that policy, or has new terms */
     NODE_REVOKED,
     NODE_IMPORTED,
+    NODE_GENERATED,
     NODE_DELETED,
     /* Trouble. */
     NODE_REFRESH_FAILED,

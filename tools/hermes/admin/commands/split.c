@@ -2,11 +2,13 @@
 #include <stdio.h>
 
 #include <hermes/array.h>
+#include <keytype/generation.h>
 
 #include "admin/admin_commands.h"
 #include "admin/backup.h"
 #include "admin/deletion.h"
 #include "admin/draft.h"
+#include "admin/generate.h"
 #include "admin/import.h"
 #include "admin/openssl_memory.h"
 #include "admin/quorum.h"
@@ -213,12 +215,24 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     return import_key(cluster, *key, &draft.roster, private_key);
 }
 
+static hermes_status have_generated(struct key **key, struct cluster *cluster, const struct request *request)
+{
+    struct draft draft;
+
+    TRY(survey_with_nodes(cluster, (struct selection){.names = request->name, .lost_too = true}));
+    TRY(claim_name(cluster, request->name, &(struct key_id){0}));
+    TRY(make_draft(&draft, cluster, request, &(struct key_params){.type = request->kind.type}, NULL));
+    TRY(require_all_ready(cluster, &draft.roster));
+    return generate_key(key, cluster, &draft.roster);
+}
+
+/* Without a private key, the nodes generate one. */
 static hermes_status install(struct cluster *cluster, const struct request *request,
                              const struct private_key *private_key)
 {
     struct key *key;
 
-    TRY(share_out(&key, cluster, request, private_key));
+    TRY(private_key ? share_out(&key, cluster, request, private_key) : have_generated(&key, cluster, request));
     TRY(import_test(cluster, key));
     TRY(reshare_report(cluster, &(struct key_set){1, &key}));
     cli_note("The nodes have made a test signature.");
@@ -251,13 +265,17 @@ static hermes_status split(struct cluster *cluster, const void *context)
 static hermes_status keygen(struct cluster *cluster, const void *context)
 {
     const struct request *request = context;
+    bool nodes_can_generate = key_type_can_be_generated(request->kind.type);
 
     TRY(name_check("key", request->name));
     if (!*request->private_key && request->backup)
         TRY(backup_obtain_key(request->private_key, request->backup, request->kind));
-    if (!*request->private_key)
+    if (!*request->private_key && !nodes_can_generate)
         TRY(private_key_generate(request->private_key, request->kind));
     TRY(install(cluster, request, *request->private_key));
+    if (nodes_can_generate)
+        cli_note(request->backup ? "A backup needs the whole key, so this machine made it, and not the nodes."
+                                 : "The nodes made the key among themselves, and it has never been whole.");
     if (request->backup)
         return backup_finish(request->backup, request->name);
     cli_note("No copy of this key exists, so it dies with its nodes: if too many are lost, so is the key. Only "
@@ -310,7 +328,8 @@ int command_keygen(int argc, char **argv)
     const struct usage usage = {
         .arguments = "--name NAME --threshold K",
         .about =
-            "Makes an RSA key in memory, splits it, and forgets it.\v"
+            "Makes a new key. The nodes generate a P-256 key among themselves, so that it is never whole. An RSA key, "
+            "or one with --backup, is made in this machine's memory, split, and forgotten.\v"
             "Without --backup no copy exists, and the key dies with its nodes. 'hermes split FILE --replace' "
             "restores it from a backup. 'hermes csr --name' leads to a certificate for it. If the command fails or "
             "is interrupted, run it again.",
