@@ -13,6 +13,9 @@ hermes_test(node_resuming SOURCES test_resuming.c LIBRARIES node-world node-idea
 hermes_test(node_disputes SOURCES test_disputes.c LIBRARIES hermes-node)
 target_include_directories(test_node_disputes PRIVATE ${library})
 
+hermes_test(node_generation SOURCES test_generation.c ceremony.c LIBRARIES hermes-node)
+hermes_fuzzer(node_generation SOURCES fuzz_generation.c ceremony.c LIBRARIES hermes-node accept-signatures)
+
 hermes_fuzzer(node SOURCES fuzz_node.c probe.c LIBRARIES node-world accept-signatures)
 add_executable(node_corpus node_corpus.c probe.c)
 target_link_libraries(node_corpus PRIVATE node-attacker node-world)
