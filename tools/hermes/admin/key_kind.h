@@ -14,10 +14,7 @@ struct key_kind {
     unsigned bits;
 };
 
-struct key_kind key_kind_of(const struct key_params *params);
-
-/* "rsa" or "p256", as in --type and in JSON. */
-const char *key_type_word(enum key_type type);
+/* Reads the word after --type, or ends the program. */
 enum key_type option_key_type(const struct argp_state *state, const char *word);
 
 /* How a key of this type signs a SHA-256 digest in a certificate request. */

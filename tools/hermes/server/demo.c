@@ -90,7 +90,7 @@ static hermes_status start_cluster(struct demo *demo)
 
 static hermes_status make_key(const struct demo *demo)
 {
-    const char *type = key_type_word(demo->type);
+    const char *type = key_type_name(demo->type);
 
     printf("2. %s. Any two nodes can sign together; none holds the key.\n",
            demo->type == KEY_RSA ? "Make an RSA key and split it" : "Have the nodes make a P-256 key");

@@ -3,6 +3,7 @@
 
 #include <hermes/array.h>
 #include <keytype/generation.h>
+#include <keytype/rsa.h>
 
 #include "admin/admin_commands.h"
 #include "admin/backup.h"

@@ -4,7 +4,6 @@
 #include <hermes/clock.h>
 
 #include "admin/inquiry.h"
-#include "admin/key_kind.h"
 #include "admin/quorum.h"
 #include "admin/status/report.h"
 
@@ -227,9 +226,9 @@ json_t *report_key(const struct cluster *cluster, const struct key *key, struct 
     return json_pack("{ss ss ss ss si si si sf so so so so si so so sb so so so so}",
         "name", roster->name,
         "id", key_id_format(&key->id, id),
-        "type", key_type_word(params->type),
+        "type", key_type_name(params->type),
         "mode", params->mode == SHARING_ADDITIVE ? "additive" : "threshold",
-        "bits", (int)key_kind_of(params).bits,
+        "bits", (int)key_bits(params),
         "threshold", (int)current->threshold,
         "quorum", (int)roster->quorum,
         "refresh_seconds", roster->refresh_ms / 1000.0,
