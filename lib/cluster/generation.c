@@ -11,8 +11,6 @@
 #define PLEDGES_LABEL "hermes/2 pledges"
 #define OPENING_LABEL "hermes/2 opening"
 
-DEFINE_AUTO(struct share, share_release)
-
 _Static_assert(BOX_KEY_SIZE == crypto_box_PUBLICKEYBYTES, "both halves of a box key have this size");
 
 /* ---- The plan ---- */

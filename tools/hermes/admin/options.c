@@ -126,3 +126,12 @@ int usage_error(const char *command, const char *message)
     cli_note("%s: %s; see '%s --help'", command, message, command);
     return CLI_USAGE;
 }
+
+enum key_type option_key_type(const struct argp_state *state, const char *word)
+{
+    for (enum key_type type = KEY_RSA; type <= KEY_P256; type++)
+        if (strcmp(word, key_type_name(type)) == 0)
+            return type;
+    argp_error(state, "--type takes rsa, or p256 for ECDSA on the curve P-256; Hermes has no other type or curve");
+    return KEY_RSA;
+}

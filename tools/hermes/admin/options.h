@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include <hermes/cli.h>
+#include <keytype/scheme.h>
 
 enum {
     WORDS_MAX = 3,
@@ -47,3 +48,6 @@ char *list_next(char **rest);
 
 /* For wrong usage that shows only after parsing. Returns the exit code. */
 int usage_error(const char *command, const char *message);
+
+/* The word after --type. */
+enum key_type option_key_type(const struct argp_state *state, const char *word);

@@ -1,11 +1,17 @@
 /* A whole key, for the moment that it takes to split it. */
 #pragma once
 
-#include "admin/key_kind.h"
+#include <keytype/scheme.h>
+
 #include "admin/passphrase.h"
 
 enum {
     SECRETS_MAX = 10 /* as many primes as OpenSSL can name */
+};
+
+struct key_kind {
+    enum key_type type;
+    unsigned bits;
 };
 
 struct private_key {

@@ -9,8 +9,6 @@
 #include <hermes/cli.h>
 #include <hermes/flow.h>
 
-#include "admin/key_kind.h"
-
 enum {
     HOST_NAME_LIMIT = 253,
     LABEL_LIMIT = 63,
@@ -169,7 +167,7 @@ hermes_status request_make(X509_REQ **out, const struct domains *domains, EVP_PK
     AUTO(X509_REQ_free) X509_REQ *request = X509_REQ_new();
     uint8_t digest[SHA256_DIGEST_LENGTH];
     uint8_t signature[KEY_MAX_SIZE];
-    const struct operation operation = sha256_signing(client_key_params(key)->type, digest);
+    const struct operation operation = operation_for_digest(client_key_params(key), HASH_SHA256, HERMES_BYTES(digest, sizeof digest));
 
     REQUIRE(request && X509_REQ_set_version(request, X509_REQ_VERSION_1) && X509_REQ_set_pubkey(request, public_key) &&
                 set_names(request, domains) && digest_request(digest, request),

@@ -8,7 +8,7 @@
 #include <hermes/file.h>
 #include <hermes/flow.h>
 
-#include "admin/key_kind.h"
+#include "admin/options.h"
 #include "installation.h"
 #include "sandbox.h"
 #include "server_commands.h"

@@ -354,7 +354,7 @@ int command_keygen(int argc, char **argv)
     openssl_memory_protect();
     options_parse(&options, &usage, &request, argc, argv);
     if (!request.kind.bits)
-        request.kind.bits = request.kind.type == KEY_P256 ? P256_BITS : KEY_MIN_BITS;
+        request.kind.bits = request.kind.type == KEY_P256 ? 8 * P256_SCALAR_SIZE : KEY_MIN_BITS;
     if (request.key_passphrase_file && !request.backup_path)
         return usage_error(argv[0], "--key-passphrase-file is for the backup, so also give --backup FILE");
     if (request.backup_path && !*request.backup_path)
