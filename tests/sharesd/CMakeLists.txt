@@ -22,4 +22,4 @@ set_target_properties(sharesd_faults bind_source record_secrets
 
 add_executable(wrong_dealer wrong_dealer.c ${PROJECT_SOURCE_DIR}/sharesd/main.c)
 target_link_libraries(wrong_dealer PRIVATE sharesd-core)
-target_link_options(wrong_dealer PRIVATE LINKER:--wrap=share_deal)
+target_link_options(wrong_dealer PRIVATE LINKER:--wrap=share_deal LINKER:--wrap=opening_write)

@@ -10,34 +10,13 @@ import sys
 
 import pytest
 from support import tls
-from support.key_search import found_in, process_memory, secrets_of
+from support.key_search import found_in, process_memory, secrets_of, stored_secrets
 from support.paths import BUILD
 from support.processes import Daemon, free_port, wait_until
-
-RECORD_HEAD_SIZE = 48 + 5
-SEAT_HEAD_SIZE = 1 + 8
-SEED_SIZE = 32
-SEAT_KEY_SIZE = SEED_SIZE + 32 + 8
 
 
 def memory_of(daemon):
     return [chunk.replace(bytes(4096), b"") for chunk in process_memory(daemon.process.pid)]  # most is untouched
-
-
-def stored_secrets(node):
-    """The only share of the only key and the seeds of its seat keys, read as docs/protocol.md describes them."""
-    state = io.BytesIO(node.key_files()[0].read_bytes()[8 + 4 + 10 + 1 :])
-
-    def field(width):
-        return state.read(int.from_bytes(state.read(width), "big"))
-
-    for _ in range(4):
-        field(4)
-    assert state.read(2) == b"\0\1"
-    state.read(RECORD_HEAD_SIZE)
-    share = int.from_bytes(field(2), "big")
-    state.read(SEAT_HEAD_SIZE)
-    return share, [state.read(SEAT_KEY_SIZE)[:SEED_SIZE] for _ in range(state.read(1)[0])]
 
 
 def stored_share(node):

@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <keytype/share.h>
+#include <cluster/generation.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(share_deal) __real_share_deal, __wrap_share_deal;
+__typeof__(opening_write) __real_opening_write, __wrap_opening_write;
 
 /* 0 if there is no such file. */
 static unsigned long number_in(const char *fault)
@@ -26,16 +27,31 @@ static unsigned long number_in(const char *fault)
     return number;
 }
 
-hermes_status __wrap_share_deal(struct hermes_buffer values[INDEX_MAX + 1], struct hermes_buffer *commitments,
-                                const struct share *share, unsigned index, index_set dealers, struct sharing_shape next)
+static void spoil(struct hermes_buffer values[INDEX_MAX + 1], struct hermes_buffer *commitments)
 {
-    hermes_status status = __real_share_deal(values, commitments, share, index, dealers, next);
     index_set cheated = (index_set)number_in("cheat");
 
     FOR_EACH_INDEX (receiver, cheated)
         if (values[receiver].size > 0)
             values[receiver].data[values[receiver].size / 2] ^= 1;
     hermes_write(commitments, "", number_in("garble") != 0);
+}
+
+hermes_status __wrap_share_deal(struct hermes_buffer values[INDEX_MAX + 1], struct hermes_buffer *commitments,
+                                const struct share *share, unsigned index, index_set dealers, struct sharing_shape next)
+{
+    hermes_status status = __real_share_deal(values, commitments, share, index, dealers, next);
+
+    spoil(values, commitments);
     return status;
+}
+
+hermes_status __wrap_opening_write(struct hermes_buffer *out, const struct transcript *transcript,
+                                   const struct dealer_secrets *own, const struct secret_identity *self)
+{
+    struct dealer_secrets *spoilt = (struct dealer_secrets *)own;
+
+    spoil(spoilt->subshares, &spoilt->contribution);
+    return __real_opening_write(out, transcript, own, self);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -165,6 +165,13 @@ class Cluster:
         wanted = sorted(names)
         wait_until(lambda: sorted(self.key_status(key)["holders"]) == wanted, f"{wanted} to hold {key}", timeout)
 
+    def requested_key(self, *signer):
+        """The public key in a request that the nodes sign and OpenSSL verifies. `signer` is a key file, or --name."""
+        request = self.hermes("csr", *signer, "--domain", "example.org").stdout
+        result = run("openssl", "req", "-verify", "-noout", "-pubkey", input=request)
+        assert "verify OK" in result.stderr + result.stdout
+        return result.stdout[result.stdout.index("-----") :]
+
     def openssl_environment(self, deadline=None):
         """The environment in which OpenSSL programs load the provider."""
         config = self.folder / (f"openssl-{deadline}.cnf" if deadline else "openssl.cnf")

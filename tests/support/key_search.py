@@ -2,12 +2,17 @@
 
 import base64
 import contextlib
+import io
 import re
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 
 WINDOW = 16
+RECORD_HEAD_SIZE = 48 + 5
+SEAT_HEAD_SIZE = 1 + 8
+SEED_SIZE = 32
+SEAT_KEY_SIZE = SEED_SIZE + 32 + 8
 
 
 def secrets_of(ordinary_key):
@@ -50,3 +55,19 @@ def process_memory(pid):
                 with contextlib.suppress(OSError):  # unmapped meanwhile
                     memory.seek(start)
                     yield memory.read(end - start)
+
+
+def stored_secrets(node):
+    """The only share of the only key and the seeds of its seat keys, read as docs/protocol.md describes them."""
+    state = io.BytesIO(min((node.state / "keys").iterdir()).read_bytes()[8 + 4 + 10 + 1 :])
+
+    def field(width):
+        return state.read(int.from_bytes(state.read(width), "big"))
+
+    for _ in range(4):
+        field(4)
+    assert state.read(2) == b"\0\1"
+    state.read(RECORD_HEAD_SIZE)
+    share = int.from_bytes(field(2), "big")
+    state.read(SEAT_HEAD_SIZE)
+    return share, [state.read(SEAT_KEY_SIZE)[:SEED_SIZE] for _ in range(state.read(1)[0])]

@@ -2,6 +2,7 @@
 
 #include <cluster/generation.h>
 #include <cluster/wire.h>
+#include <hermes/array.h>
 #include <hermes/clock.h>
 
 #include "admin/deletion.h"

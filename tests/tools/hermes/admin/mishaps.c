@@ -1,5 +1,6 @@
 /* Preloaded into a command. It dies when it has waited for the nodes DIE_AT_POLL times, stops until SIGCONT when it has
- * waited STOP_AT_POLL times, and has a calendar that is CLOCK_AHEAD seconds ahead. */
+ * waited STOP_AT_POLL times, and has a calendar that is CLOCK_AHEAD seconds ahead. With STOP_AT_EVERY_POLL it
+ * stops each time, and as it exits. */
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ __attribute__((visibility("default"))) int poll(struct pollfd *fds, nfds_t count
 
     if (++calls == setting("DIE_AT_POLL"))
         raise(SIGKILL);
-    if (calls == setting("STOP_AT_POLL"))
+    if (calls == setting("STOP_AT_POLL") || setting("STOP_AT_EVERY_POLL"))
         raise(SIGSTOP);
     return ppoll(fds, count, timeout_ms < 0 ? NULL : &timeout, NULL);
 }
@@ -35,4 +36,10 @@ __attribute__((visibility("default"))) time_t time(time_t *out)
     if (out)
         *out = now.tv_sec;
     return now.tv_sec;
+}
+
+__attribute__((destructor)) static void stop_at_exit(void)
+{
+    if (setting("STOP_AT_EVERY_POLL"))
+        raise(SIGSTOP);
 }

@@ -29,7 +29,7 @@ def key_forms(key, folder):
     pem, certificate = key.read_bytes(), certificate_of(key)
     pkcs12 = ("pkcs12", "-export", "-inkey", key, "-in", secret_file(folder / "cert.pem", certificate), "-passout")
     secret = "pass:sécret word"
-    ec_key = openssl("genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256")
+    ec_key = openssl("genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-384")
     return {
         "pkcs1": openssl("rsa", "-in", key, "-traditional"),
         "pkcs1-der": openssl("rsa", "-in", key, "-traditional", "-outform", "DER"),
@@ -80,14 +80,13 @@ def test_unfit_files_are_refused_with_the_cause_and_the_way_on(cluster, original
     encrypted = openssl("pkcs8", "-topk8", "-in", original, "-passout", "pass:right")
     wrong = ("--key-passphrase-file", secret_file(tmp_path / "wrong", b"wrong\n"))
     cases = [
-        (openssl("ecparam", "-genkey", "-name", "prime256v1"), (), "an EC key.*hermes keygen.*hermes csr"),
         (openssl("genpkey", "-algorithm", "ed25519"), (), "an ED25519 key.*hermes keygen"),
         (openssl("genrsa", 1024), (), "1024 bits.*2048 to 8192.*hermes keygen"),
         (certificate_of(original), (), "a certificate but no private key.*privkey.pem"),
         (openssl("pkey", "-in", original, "-pubout"), (), "only a public key"),
         (encrypted, wrong, "passphrase is wrong"),
         (encrypted, (), "no terminal.*--key-passphrase-file"),
-        (pem + (SAMPLES / "keys" / "rsa-3072.pem").read_bytes(), (), "several RSA keys"),
+        (pem + (SAMPLES / "keys" / "rsa-3072.pem").read_bytes(), (), "several keys"),
         (key_file.read_bytes(), (), "'hermes grant' wrote.*original key"),
         (pem[: len(pem) // 2], (), "no private key that OpenSSL can read"),
         (b"", (), "is empty"),

@@ -33,9 +33,10 @@ def assert_all_gone(output, scratch):
     assert list(scratch.iterdir()) == []
 
 
-def test_it_fetches_the_page_twice_and_cleans_up(prefix, scratch):
-    output = run(*demo(prefix, scratch)).stdout
-    assert re.search(f"(?s){PAGE}.*Stop node1.*{PAGE}", output)
+@pytest.mark.parametrize(("options", "key"), [((), "an RSA key"), (("--type", "p256"), "a P-256 key")])
+def test_it_fetches_the_page_twice_and_cleans_up(prefix, scratch, options, key):
+    output = run(*demo(prefix, scratch), *options).stdout
+    assert re.search(f"(?s){key}.*{PAGE}.*Stop node1.*{PAGE}", output)
     assert_all_gone(output, scratch)
 
 
