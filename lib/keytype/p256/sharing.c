@@ -108,7 +108,9 @@ static hermes_status is_logarithm(bool *is, const struct scalar *value, const st
 {
     struct point actual;
 
-    TRY(point_multiply_base(&actual, value));
+    hermes_status status = point_multiply_base(&actual, value);
+    hermes_secret_wipe_stack();
+    TRY(status);
     *is = ct_verdict(point_equal(&actual, expected));
     return HERMES_OK;
 }

@@ -71,11 +71,11 @@ static void parse_messages(struct hermes_bytes input)
 static void parse_steps(struct hermes_bytes input)
 {
     static struct member members[] = {{.index = 1}, {.index = 2}};
-    static struct roster roster = {
-        .params = {SHARING_THRESHOLD, INDEX_DEFAULT_LIMIT, 65537, .size = 24, .modulus = {0xff, [23] = 1}},
-        .threshold = 2,
-        .count = 2,
-        .members = members};
+    static struct roster roster = {.params = {KEY_RSA, SHARING_THRESHOLD, INDEX_DEFAULT_LIMIT, .exponent = 65537,
+                                              .size = 24, .modulus = {0xff, [23] = 1}},
+                                   .threshold = 2,
+                                   .count = 2,
+                                   .members = members};
     static struct scheme *scheme;
     struct hermes_reader deal = hermes_reader_of(input), ready = deal;
 

@@ -1,5 +1,17 @@
 set(library ${PROJECT_SOURCE_DIR}/lib)
 
+# also_on_p256(TEST COMMAND...) runs the test once more with the other key type.
+function(also_on_p256 name)
+    add_test(NAME ${name}_p256 COMMAND ${ARGN})
+    set_tests_properties(${name}_p256 PROPERTIES ENVIRONMENT SIMULATED_KEY=p256)
+endfunction()
+
+# What is found wrong with the sources while configuring fails a test, and leaves the build alone.
+function(failing_test name message)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "${message}")
+    set_tests_properties(${name} PROPERTIES WILL_FAIL TRUE)
+endfunction()
+
 add_library(node-world OBJECT admin.c invariants.c play.c world.c)
 target_include_directories(node-world PUBLIC ${library} ${library}/keytype)
 target_link_libraries(node-world PUBLIC test-support hermes-node PkgConfig::gmp)
@@ -8,6 +20,7 @@ add_library(node-attacker OBJECT attacker.c attacks.c cheats.c old_identity.c pl
 target_link_libraries(node-attacker PUBLIC node-world)
 
 hermes_test(node SOURCES test_node.c LIBRARIES node-world)
+also_on_p256(node test_node)
 hermes_test(node_upgrade SOURCES test_upgrade.c LIBRARIES node-world)
 hermes_test(node_resuming SOURCES test_resuming.c LIBRARIES node-world node-ideal-crypto)
 hermes_test(node_disputes SOURCES test_disputes.c LIBRARIES hermes-node)
@@ -30,6 +43,7 @@ set(simulation_parts node-schedules node-ideal-crypto node-attacker node-world)
 add_executable(simulation)
 target_link_libraries(simulation PRIVATE ${simulation_parts})
 add_test(NAME simulation COMMAND simulation 300)
+also_on_p256(simulation simulation 24)
 
 include(checks.cmake)
 
@@ -40,7 +54,8 @@ function(broken_variant name file right wrong violation)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library}/${file})
     string(FIND "${source}" "${right}" position)
     if(position EQUAL -1)
-        message(FATAL_ERROR "${file} no longer has the text that the variant ${name} replaces")
+        failing_test(simulation_catches_${name} "${file} no longer has the text that this variant replaces")
+        return()
     endif()
     string(REPLACE "${right}" "${wrong}" source "${source}")
     file(CONFIGURE OUTPUT ${name}.c CONTENT "@source@" @ONLY)

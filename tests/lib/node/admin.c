@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "p256/point.h"
 #include "world.h"
 
 enum {
@@ -9,7 +10,31 @@ enum {
     INDEX_LIMIT = 8
 };
 
-void admin_make_key(struct world *world, enum sharing_mode mode)
+enum key_type simulated_key_type(void)
+{
+    const char *name = getenv("SIMULATED_KEY");
+
+    if (name && strcmp(name, key_type_name(KEY_P256)) != 0)
+        abort();
+    return name ? KEY_P256 : KEY_RSA;
+}
+
+static void make_p256_key(struct world *world)
+{
+    uint8_t bytes[SCALAR_WIDE_SIZE];
+    struct scalar secret;
+    struct point key;
+
+    randombytes_buf(bytes, sizeof bytes);
+    scalar_from_wide(&secret, bytes);
+    scalar_write(world->private_scalar, &secret);
+    MUST(world, point_multiply_base(&key, &secret));
+    world->params.type = KEY_P256;
+    world->params.size = P256_SCALAR_SIZE;
+    memcpy(world->params.point, key.bytes, sizeof key.bytes);
+}
+
+static void make_rsa_key(struct world *world)
 {
     mpz_t prime;
     mpz_t modulus;
@@ -26,9 +51,15 @@ void admin_make_key(struct world *world, enum sharing_mode mode)
         mpz_export(world->primes[i], NULL, 1, 1, 0, 0, prime);
         mpz_mul(modulus, modulus, prime);
     }
-    world->params = (struct key_params){.mode = mode, .index_limit = INDEX_LIMIT, .exponent = EXPONENT};
+    world->params.exponent = EXPONENT;
     mpz_export(world->params.modulus, &world->params.size, 1, 1, 0, 0, modulus);
     mpz_clears(prime, modulus, NULL);
+}
+
+void admin_make_key(struct world *world, enum sharing_mode mode)
+{
+    world->params = (struct key_params){.mode = mode, .index_limit = INDEX_LIMIT};
+    (mode == SHARING_THRESHOLD && simulated_key_type() == KEY_P256 ? make_p256_key : make_rsa_key)(world);
     scheme_release(world->scheme);
     MUST(world, scheme_new(&world->scheme, &world->params));
     world->key_id = key_id_of(&world->root.public.signing, &world->params);
@@ -135,9 +166,11 @@ void admin_announce(struct world *world, machine_set machines)
 void admin_make_shares(struct world *world, struct share *shares[INDEX_MAX + 1], struct hermes_buffer *commitments)
 {
     const struct hermes_bytes primes[] = {{world->primes[0], PRIME_SIZE}, {world->primes[1], PRIME_SIZE}};
+    const struct hermes_bytes scalar = {world->private_scalar, P256_SCALAR_SIZE};
+    bool is_rsa = world->params.type == KEY_RSA;
 
-    MUST(world, share_split(shares, commitments, world->scheme, primes, COUNT_OF(primes),
-                            (struct sharing_shape){roster_indices(world->roster), world->roster->threshold}));
+    MUST(world, share_split(shares, commitments, world->scheme, is_rsa ? primes : &scalar,
+                            is_rsa ? COUNT_OF(primes) : 1, roster_shape(world->roster)));
 }
 
 struct imported admin_import(struct world *world, const struct member *member, const struct header *header,

@@ -87,8 +87,8 @@ static void add_to(struct hermes_buffer *value, const mpz_t amount, unsigned tim
     number_write(value->data, value->size, number);
 }
 
-static void spoil(struct dealt *dealt, struct world *world, const struct roster *roster, enum trick trick,
-                  unsigned target)
+static void spoil_rsa(struct dealt *dealt, struct world *world, const struct roster *roster, enum trick trick,
+                      unsigned target)
 {
     AUTO_MPZ(modulus);
     AUTO_MPZ(g);
@@ -113,6 +113,37 @@ static void spoil(struct dealt *dealt, struct world *world, const struct roster 
     number_write(dealt->first_commitment, world->params.size, commitment);
     FOR_EACH_INDEX (index, roster_indices(roster))
         add_to(&dealt->values[index], amount, trick == HUGE_MASKS ? index : trick == WRONG_SHARE || index == target);
+}
+
+static void spoil_p256(struct dealt *dealt, struct world *world, const struct roster *roster, enum trick trick,
+                       unsigned target)
+{
+    struct scalar factor = scalar_of(1);
+    struct point point;
+
+    if (trick == HUGE_MASKS) { /* a polynomial of too high a degree, which every sub-share fits */
+        MUST(world, point_multiply_base(&point, &factor));
+        hermes_write(&dealt->dealing, point.bytes, sizeof point.bytes);
+    } else if (trick == NEGATED_COMMITMENTS) {
+        scalar_negate(&factor, &factor);
+        MUST(world, point_parse(&point, dealt->first_commitment));
+        MUST(world, point_multiply(&point, &factor, &point));
+        memcpy(dealt->first_commitment, point.bytes, sizeof point.bytes);
+    }
+    FOR_EACH_INDEX (index, roster_indices(roster)) {
+        uint8_t *bytes = dealt->values[index].data;
+        struct scalar amount =
+            scalar_of(trick == HUGE_MASKS || trick == WRONG_SHARE || (trick == WRONG_VALUE && index == target));
+        struct scalar value;
+        factor = scalar_of(index);
+        for (unsigned degree = 0; trick == HUGE_MASKS && degree < roster->threshold; degree++)
+            scalar_multiply(&amount, &amount, &factor);
+        scalar_reduce(&value, bytes);
+        scalar_add(&value, &value, &amount);
+        scalar_write(bytes, &value);
+        if (trick == INEXACT_VALUE && index == target) /* above the order */
+            memset(bytes, 0xff, P256_SCALAR_SIZE / 2);
+    }
 }
 
 static void seal_as(struct hermes_buffer *request, struct machine *dealer, const struct header *header,
@@ -141,7 +172,7 @@ static void deal_falsely(struct attacker *attacker, const struct intercepted *st
     const struct seats seats = seats_after(dealer->published, &offers);
     deal_honestly(&dealt, dealer, &step->header, &seats);
     deal_honestly(&other, dealer, &step->header, &seats);
-    spoil(&dealt, attacker->world, roster, trick, target);
+    (roster->params.type == KEY_RSA ? spoil_rsa : spoil_p256)(&dealt, attacker->world, roster, trick, target);
     FOR_EACH_INDEX (index, offers.from & ~(trick == SILENT_DEALER ? index_bit(target) : 0)) {
         const struct dealt *told = trick == TWO_DEALINGS && index == target ? &other : &dealt;
         AUTO_BUFFER struct hermes_buffer request = {0};
@@ -161,6 +192,8 @@ static void deal_without_share(struct machine *dealer, const struct intercepted 
     static const uint8_t zero[SUBSHARE_MAX_SIZE];
     const struct key_state *state = dealer->published;
     const struct stamp policy = key_state_policy(state);
+    size_t size =
+        state->roster->params.type == KEY_RSA ? scheme_subshare_size(dealer->world->scheme) : P256_SCALAR_SIZE;
     AUTO_BUFFER struct hermes_buffer dealing = {0};
     struct hermes_reader in = step->rest;
     struct offers offers;
@@ -174,9 +207,8 @@ static void deal_without_share(struct machine *dealer, const struct intercepted 
         AUTO_BUFFER struct hermes_buffer request = {0};
         AUTO_BUFFER struct hermes_buffer reply = {0};
         seal_as(&request, dealer, &step->header, &offers,
-                (struct signed_subshare){.receiver = index,
-                                         .dealing.encoded = hermes_buffer_bytes(&dealing),
-                                         .value = {zero, scheme_subshare_size(dealer->world->scheme)}});
+                (struct signed_subshare){
+                    .receiver = index, .dealing.encoded = hermes_buffer_bytes(&dealing), .value = {zero, size}});
         machine_ask(machine_of(dealer->world, roster_at(state->roster, index)), &dealer->identity, &request, &reply);
     }
 }

@@ -1,34 +1,37 @@
 # Shows that each check of the protocol is needed: without it, an attack ends in a violation.
 
 file(GLOB protocol CONFIGURE_DEPENDS ${library}/node/*.c)
-add_library(node-skippable OBJECT ${protocol} ${library}/cluster/certificate.c ${library}/keytype/rsa/commitment.c
-            ${library}/keytype/rsa/proof.c)
+add_library(node-skippable OBJECT ${protocol} ${library}/cluster/certificate.c ${library}/keytype/sharing.c
+            ${library}/keytype/rsa/proof.c ${library}/keytype/p256/sharing.c)
 target_compile_options(node-skippable PRIVATE -w -include ${CMAKE_CURRENT_SOURCE_DIR}/skip_checks.h)
 target_link_libraries(node-skippable PRIVATE node-world)
 set_target_properties(node-skippable PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # or they would be linted twice
 add_executable(attack_without attack_without.c)
 target_link_libraries(attack_without PRIVATE node-skippable node-ideal-crypto node-attacker node-world)
 add_test(NAME attacks_fail COMMAND attack_without all)
+also_on_p256(attacks_fail attack_without all)
 
 set(accounted_for "")
 
 # needed(NAME ATTACK VIOLATION FUNCTION:TEXT...)
 function(needed name attack violation)
     add_test(NAME needs_${name} COMMAND attack_without ${attack} ${ARGN})
-    set_tests_properties(needs_${name} PROPERTIES PASS_REGULAR_EXPRESSION "violation.*(${violation})")
+    also_on_p256(needs_${name} attack_without ${attack} ${ARGN})
+    set_tests_properties(needs_${name} needs_${name}_p256 PROPERTIES PASS_REGULAR_EXPRESSION "violation.*(${violation})")
     set(accounted_for ${accounted_for} ${ARGN} PARENT_SCOPE)
 endfunction()
 
 # not_needed(NAME ATTACK FUNCTION:TEXT...): the attack gets past these checks, and fails all the same.
 function(not_needed name attack)
     add_test(NAME holds_without_${name} COMMAND attack_without ${attack} ${ARGN})
+    also_on_p256(holds_without_${name} attack_without ${attack} ${ARGN})
     set(accounted_for ${accounted_for} ${ARGN} PARENT_SCOPE)
 endfunction()
 
 set(step_signature "step_check:the step is not signed")
 set(offer_signature "offer_check:an offer is not signed")
 set(subshare_signature "subshare_check_signature:the sub-share is not signed")
-set(proofs "proofs_check:does not hold")
+set(proofs "rsa_proofs_check:does not hold" "check_proof:does not hold")
 set(starved "gets no shares")
 set(framed "names honest|only honest")
 set(erased "forged certificate|durable holders")
@@ -89,6 +92,7 @@ not_needed(seats_at_coordinator other_seats "take_dealing:other seats than were 
 not_needed(one_report repeated_report "handle_ready:no report is expected")
 
 # In the files of the steps, REQUIRE is kept for checks that stand above. A check of form is an `if`.
+set(gaps "")
 foreach(file steps seat participant dealer receiver coordinator)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library}/node/${file}.c)
     file(READ ${library}/node/${file}.c source)
@@ -111,11 +115,14 @@ foreach(file steps seat participant dealer receiver coordinator)
                 endif()
             endforeach()
             if(message)
-                message(FATAL_ERROR "No attack in checks.cmake shows the need for \"${message}\" in ${file}.c")
+                string(APPEND gaps "No attack in checks.cmake shows the need for \"${message}\" in ${file}.c. ")
             endif()
         endif()
     endforeach()
     if(unmatched)
-        message(FATAL_ERROR "A REQUIRE in ${file}.c has no message that checks.cmake can find")
+        string(APPEND gaps "A REQUIRE in ${file}.c has no message that checks.cmake can find. ")
     endif()
 endforeach()
+if(gaps)
+    failing_test(checks_are_accounted_for "${gaps}")
+endif()

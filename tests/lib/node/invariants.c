@@ -8,6 +8,8 @@
 #include <keytype/rsa.h>
 
 #include "node/internal.h"
+#include "p256/scalar.h"
+#include "type.h"
 #include "world.h"
 
 enum {
@@ -28,12 +30,32 @@ void violation(const struct world *world, const char *format, ...)
     _Exit(1);
 }
 
+static bool shares_give_scalar(struct world *world, const struct record *const *records, size_t count)
+{
+    struct scalar sum = {0};
+    struct scalar term;
+    uint8_t bytes[P256_SCALAR_SIZE];
+    index_set set = 0;
+
+    for (size_t i = 0; i < count; i++)
+        set |= index_bit(records[i]->index);
+    for (size_t i = 0; i < count; i++) {
+        scalar_lagrange(&term, records[i]->index, set);
+        scalar_multiply(&term, &term, records[i]->share->p256);
+        scalar_add(&sum, &sum, &term);
+    }
+    scalar_write(bytes, &sum);
+    return memcmp(bytes, world->private_scalar, sizeof bytes) == 0;
+}
+
 bool shares_sign(struct world *world, const struct record *const *records, size_t count)
 {
     uint8_t x[KEY_MAX_SIZE] = {0};
     uint8_t value[KEY_MAX_SIZE];
     struct combiner *combiner;
 
+    if (world->params.type == KEY_P256)
+        return shares_give_scalar(world, records, count);
     randombytes_buf(x + 1, world->params.size - 1);
     MUST(world, combiner_new(&combiner, world->scheme, x));
     for (unsigned i = 0; i < count; i++) {

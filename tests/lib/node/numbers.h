@@ -1,6 +1,7 @@
 /* The arithmetic of a dealer who does not follow the rules. */
 #pragma once
 
+#include "p256/point.h"
 #include "rsa/group.h"
 #include "rsa/residue.h"
 #include "world.h"

@@ -47,6 +47,37 @@ static void fit_commitment(uint8_t *dealt, struct world *world, const uint8_t *o
     number_write(dealt, world->params.size, product);
 }
 
+static void forge_rsa(struct hermes_buffer *value, struct hermes_buffer *dealing, struct attacker *attacker,
+                      const struct play *play)
+{
+    struct world *world = attacker->world;
+    AUTO_MPZ(y);
+
+    mpz_setbit(y, world->scheme->rsa->mask_bits);
+    fit_commitment(dealing->data + dealing->size - world->params.size, world, play->state->floor->commitments.data, y);
+    mpz_mul_ui(y, y, VICTIM);
+    cancel_mask(value, world, attacker->kept[play->leader->number].subshare.value, y);
+}
+
+/* A P-256 share has no size to lift, but the attack would leave the victim with a sharing that nobody else holds. The
+ * ghost's weight is 3 and its old point is C, so 0 is the victim's right sub-share under the commitment -C. */
+static void forge_p256(struct hermes_buffer *value, struct hermes_buffer *dealing, struct attacker *attacker,
+                       const struct play *play)
+{
+    struct world *world = attacker->world;
+    struct scalar minus_one = scalar_of(1);
+    struct point old[2];
+    struct point point;
+
+    MUST(world, point_parse(&old[0], world->params.point));
+    MUST(world, point_parse(&old[1], play->state->floor->commitments.data));
+    MUST(world, point_evaluate(&point, old, COUNT_OF(old), GHOST));
+    scalar_negate(&minus_one, &minus_one);
+    MUST(world, point_multiply(&point, &minus_one, &point));
+    memcpy(dealing->data + dealing->size - sizeof point.bytes, point.bytes, sizeof point.bytes);
+    hermes_write(value, (uint8_t[P256_SCALAR_SIZE]){0}, P256_SCALAR_SIZE);
+}
+
 static hermes_status deal_as_ghost(struct attacker *attacker, struct play *play)
 {
     struct world *world = attacker->world;
@@ -56,13 +87,9 @@ static hermes_status deal_as_ghost(struct attacker *attacker, struct play *play)
     AUTO_BUFFER struct hermes_buffer value = {0};
     AUTO_BUFFER struct hermes_buffer request = {0};
     AUTO_BUFFER struct hermes_buffer reply = {0};
-    AUTO_MPZ(y);
 
     write_bytes(dealing, hermes_buffer_bytes(&play->dealings[VICTIM]));
-    mpz_setbit(y, world->scheme->rsa->mask_bits);
-    fit_commitment(dealing->data + dealing->size - world->params.size, world, play->state->floor->commitments.data, y);
-    mpz_mul_ui(y, y, VICTIM);
-    cancel_mask(&value, world, attacker->kept[play->leader->number].subshare.value, y);
+    (world->params.type == KEY_RSA ? forge_rsa : forge_p256)(&value, dealing, attacker, play);
 
     struct signed_subshare subshare = {
         GHOST, VICTIM, {hermes_buffer_bytes(dealing)}, .value = hermes_buffer_bytes(&value)};

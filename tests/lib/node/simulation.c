@@ -174,7 +174,8 @@ static void part_for_long(struct world *world)
 
 static struct world *run_schedule(uint64_t seed)
 {
-    struct world *world = world_new(seed, seed % 5 == 0 ? SHARING_ADDITIVE : SHARING_THRESHOLD);
+    bool additive = seed % 5 == 0 && simulated_key_type() == KEY_RSA;
+    struct world *world = world_new(seed, additive ? SHARING_ADDITIVE : SHARING_THRESHOLD);
     struct schedule schedule = {world, .may_lose_disk = world->params.mode == SHARING_THRESHOLD && chance(400)};
     struct shape shape = random_shape(&schedule);
 

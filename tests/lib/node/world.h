@@ -1,5 +1,5 @@
-/* A cluster of real nodes in one process, with a simulated clock, network and disks, and one toy key.
- * All chance comes from the seed. */
+/* A cluster of real nodes in one process, with a simulated clock, network and disks, and one key: a toy RSA key, or a
+ * P-256 key if SIMULATED_KEY is "p256" in the environment. All chance comes from the seed. */
 #pragma once
 
 #include <sodium.h>
@@ -81,6 +81,7 @@ struct world {
     struct admins *admins;
     struct key_params params;
     uint8_t primes[2][PRIME_SIZE];
+    uint8_t private_scalar[P256_SCALAR_SIZE];
     struct scheme *scheme;
     struct key_id key_id;
     uint64_t version;
@@ -135,7 +136,7 @@ static inline bool chance(unsigned thousandths)
 
 /* ---- world.c ---- */
 
-/* All machines are running, and empty. */
+/* All machines are running, and empty. In additive mode the key is always RSA. */
 struct world *world_new(uint64_t seed, enum sharing_mode mode);
 void world_free(struct world *world);
 DEFINE_AUTO(struct world, world_free)
@@ -162,6 +163,7 @@ void world_send(struct machine *from, const struct member *to, struct hermes_byt
 
 /* ---- admin.c: what the admin's program does ---- */
 
+enum key_type simulated_key_type(void);
 void admin_set_up(struct world *world, enum sharing_mode mode);
 void admin_make_key(struct world *world, enum sharing_mode mode);
 
@@ -216,7 +218,7 @@ void check_blame(const struct machine *machine);
 /* The machines that any running node holds to be faulty, or suspects. */
 machine_set named(struct world *world, bool suspected_too);
 
-/* Whether these machines' shares of one sharing give a valid signature. */
+/* Whether these machines' shares of one sharing give a valid signature or, for P-256, the private scalar. */
 bool shares_sign(struct world *world, const struct record *const *records, size_t count);
 
 /* Everybody in the newest roster holds the highest sharing and the newest policy, and nobody else holds any share. */

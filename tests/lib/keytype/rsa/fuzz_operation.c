@@ -19,6 +19,18 @@ static void check_input(const struct operation *operation, size_t size, uint8_t 
         abort();
 }
 
+static void check_p256_input(const struct operation *operation)
+{
+    static const struct key_params params = {KEY_P256, .size = P256_SCALAR_SIZE};
+    static const uint8_t above_order[] = {0xff, 0xff, 0xff, 0xff, 0, 0, 0, 1};
+    static struct hashes hashes;
+    AUTO_FREE uint8_t *x = malloc(params.size);
+
+    if (x && operation_input(x, operation, &params, &hashes) == HERMES_OK &&
+        memcmp(x, above_order, sizeof above_order) >= 0)
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_BUFFER struct hermes_buffer again = {0};
@@ -32,5 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_input(&operation, 32, 0x80);
     check_input(&operation, 256, 0x80);
     check_input(&operation, 257, 1);
+    check_p256_input(&operation);
     return 0;
 }

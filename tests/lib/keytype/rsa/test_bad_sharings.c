@@ -51,10 +51,13 @@ TEST(an_exponent_is_risky_if_it_has_a_factor_up_to_the_limit)
         struct key_params params;
         bool risky;
     } rows[] = {
-        {{SHARING_THRESHOLD, 16, 3}, true},      {{SHARING_ADDITIVE, 16, 3}, false},
-        {{SHARING_THRESHOLD, 2, 3}, false},      {{SHARING_THRESHOLD, 16, 17}, false},
-        {{SHARING_THRESHOLD, 17, 17}, true},     {{SHARING_THRESHOLD, 16, 13 * 65537}, true},
-        {{SHARING_THRESHOLD, 32, 65537}, false},
+        {{KEY_RSA, SHARING_THRESHOLD, 16, .exponent = 3}, true},
+        {{KEY_RSA, SHARING_ADDITIVE, 16, .exponent = 3}, false},
+        {{KEY_RSA, SHARING_THRESHOLD, 2, .exponent = 3}, false},
+        {{KEY_RSA, SHARING_THRESHOLD, 16, .exponent = 17}, false},
+        {{KEY_RSA, SHARING_THRESHOLD, 17, .exponent = 17}, true},
+        {{KEY_RSA, SHARING_THRESHOLD, 16, .exponent = 13 * 65537}, true},
+        {{KEY_RSA, SHARING_THRESHOLD, 32, .exponent = 65537}, false},
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++)
