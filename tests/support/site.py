@@ -1,5 +1,7 @@
 """A cluster with one split key, and all that a server needs to use it. A conftest.py imports the fixtures."""
 
+import copy
+import functools
 import os
 import re
 from pathlib import Path
@@ -21,20 +23,31 @@ class Site(Cluster):
 
     def __init__(self, prefix, folder, nodes=3, threshold=2, original=KEYS / "rsa-2048.pem"):
         super().__init__(prefix, folder, nodes)
-        self.original, self.threshold = original, threshold
+        self.name, self.original, self.threshold = "web", original, threshold
 
     def __enter__(self):
         super().__enter__()
         try:
-            self.split(self.original, "web", self.threshold)
-            self.key = self.grant("web", "www")
-            self.certificate = tls.self_signed(self.original, self.folder / "web.crt")
+            self.split_original()
             self.openssl_conf = self.write_openssl_conf("patient.cnf", "--deadline", PATIENT)
         except BaseException:
             self.__exit__()
             raise
         self.environment = {"OPENSSL_CONF": str(self.openssl_conf)}
         return self
+
+    def split_original(self):
+        self.split(self.original, self.name, self.threshold)
+        self.key = self.grant(self.name, "www")
+        self.certificate = tls.self_signed(self.original, self.folder / f"{self.name}.crt")
+
+    @functools.cached_property
+    def p256(self):
+        """The same cluster, seen with a second key: a P-256 one, split as "ec"."""
+        view = copy.copy(self)
+        view.name, view.original = "ec", KEYS / "p256.pem"
+        view.split_original()
+        return view
 
     def write_openssl_conf(self, name, *options):
         text = self.hermes("config", "openssl", *options).stdout
@@ -45,8 +58,8 @@ class Site(Cluster):
         return self.folder / name
 
     def key_for(self, permissions):
-        path = self.folder / f"web.{permissions.replace(',', '-')}.key"
-        return path if path.exists() else self.grant("web", permissions.replace(",", "-"), "--allow", permissions)
+        path = self.folder / f"{self.name}.{permissions.replace(',', '-')}.key"
+        return path if path.exists() else self.grant(self.name, permissions.replace(",", "-"), "--allow", permissions)
 
     def snippet(self, server, key=None, certificate=None, openssl_conf=None):
         """What `hermes config` prints."""

@@ -2,7 +2,7 @@
 add_custom_target(provider-hosts DEPENDS hermes-provider)
 add_library(provider-host STATIC host.c)
 target_link_libraries(provider-host PUBLIC test-support PkgConfig::cmocka OpenSSL::Crypto)
-foreach(name agreement hosting loading rare_calls refusals)
+foreach(name agreement elliptic hosting loading rare_calls refusals)
     add_executable(provider_${name} ${name}.c)
     target_link_libraries(provider_${name} PRIVATE provider-host)
     add_dependencies(provider-hosts provider_${name})

@@ -1,7 +1,7 @@
-/* postfix-guard: a policy service that has Postfix defer mail in clear text while its key cannot sign.
+/* postfix-guard: a policy service that has Postfix defer mail in clear text while one of its keys cannot sign.
  *
  * Postfix's master starts it as it does smtpd, since spawn(8) would not let it read a file that is for root alone.
- * It then does as smtpd does: loads OpenSSL's configuration and the key, enters the chroot and gives up root. */
+ * It then does as smtpd does: loads OpenSSL's configuration and the keys, enters the chroot and gives up root. */
 #include <errno.h>
 #include <grp.h>
 #include <openssl/conf.h>
@@ -28,7 +28,7 @@ enum {
     MASTER_FD = 5,
     LISTENER_FD = 6,
 
-    /* Without a key it soon makes way for a new process, which tries the files again. */
+    /* Without its keys it soon makes way for a new process, which tries the files again. */
     KEYLESS_LIFE_MS = 10 * 1000,
     SHORTAGE_PAUSE_MS = 100,
 };
@@ -44,16 +44,32 @@ static const char *attribute(char **words, const char *prefix)
     return NULL;
 }
 
-static hermes_status load_key(EVP_PKEY **out, const char *path, const char *openssl_conf, const char *openssl_name)
+static hermes_status load_key(EVP_PKEY **out, const char *path, const char *openssl_conf)
 {
-    REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) &&
-                CONF_modules_load_file(openssl_conf, openssl_name, 0) > 0,
-            HERMES_ERR_INVALID, "OpenSSL cannot load %s", openssl_conf);
-
     AUTO(BIO_free) BIO *file = BIO_new_file(path, "r");
+
     REQUIRE_ERRNO(file, "cannot open %s", path);
     *out = PEM_read_bio_PrivateKey(file, NULL, NULL, (void *)"");
     REQUIRE(*out, HERMES_ERR_INVALID, "OpenSSL cannot load %s with %s", path, openssl_conf);
+    return HERMES_OK;
+}
+
+static hermes_status load_keys(struct watched_keys *out, char **words, const char *openssl_conf)
+{
+    REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) &&
+                CONF_modules_load_file(openssl_conf, attribute(words, "tls_config_name="), 0) > 0,
+            HERMES_ERR_INVALID, "OpenSSL cannot load %s", openssl_conf);
+
+    size_t count = 0;
+    for (; *words; words++) {
+        const char *path = attribute((char *[]){*words, NULL}, "key=");
+
+        if (!path)
+            continue;
+        REQUIRE(count < COUNT_OF(out->keys), HERMES_ERR_LIMIT, "Postfix serves only one key of each type");
+        TRY(load_key(&out->keys[count++], path, openssl_conf));
+    }
+    out->count = count;
     return HERMES_OK;
 }
 
@@ -107,22 +123,21 @@ static hermes_status serve_until(uint64_t end_ms)
 static hermes_status guard(char **words)
 {
     const char *user = attribute(words, "user=");
-    const char *path = attribute(words, "key=");
     const char *openssl_conf = attribute(words, "tls_config_file=");
-    EVP_PKEY *key = NULL;
+    static struct watched_keys keys;
     int listens = 0;
 
-    REQUIRE(user && path && openssl_conf &&
+    REQUIRE(user && attribute(words, "key=") && openssl_conf &&
                 getsockopt(LISTENER_FD, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 &&
                 listens,
             HERMES_ERR_INVALID, "Postfix starts this program, as 'hermes config postfix' arranges");
     REQUIRE(sodium_init() >= 0, HERMES_ERR_SYSTEM, "cannot start libsodium");
     cli_raise_descriptor_limit();
-    if (load_key(&key, path, openssl_conf, attribute(words, "tls_config_name=")) != HERMES_OK)
+    if (load_keys(&keys, words, openssl_conf) != HERMES_OK)
         syslog(LOG_WARNING, "warning: %s", hermes_error_message());
     TRY(confine(user));
-    TRY(watch_start(key));
-    return serve_until(key ? HERMES_NEVER : hermes_now_ms() + KEYLESS_LIFE_MS);
+    TRY(watch_start(&keys));
+    return serve_until(keys.count ? HERMES_NEVER : hermes_now_ms() + KEYLESS_LIFE_MS);
 }
 
 int main(int argc, char **argv)

@@ -58,11 +58,19 @@ static void finish_trial(bool has_signed)
         syslog(LOG_WARNING, "warning: the key cannot sign, so mail in clear text is deferred; run 'hermes doctor'");
 }
 
-static void *make_trials(void *key)
+static bool all_sign(const struct watched_keys *keys)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (!sign_handshake(NULL, keys->keys[i]))
+            return false;
+    return keys->count > 0;
+}
+
+static void *make_trials(void *keys)
 {
     for (;;) {
         begin_trial();
-        bool has_signed = key && sign_handshake(NULL, key);
+        bool has_signed = all_sign(keys);
         ERR_clear_error(); /* the provider has logged the cause */
         finish_trial(has_signed);
         if (!has_signed)
@@ -71,11 +79,11 @@ static void *make_trials(void *key)
     return NULL;
 }
 
-hermes_status watch_start(EVP_PKEY *key)
+hermes_status watch_start(struct watched_keys *keys)
 {
     pthread_t thread;
 
-    REQUIRE(pthread_create(&thread, NULL, make_trials, key) == 0, HERMES_ERR_SYSTEM, "cannot start a thread");
+    REQUIRE(pthread_create(&thread, NULL, make_trials, keys) == 0, HERMES_ERR_SYSTEM, "cannot start a thread");
     return HERMES_OK;
 }
 

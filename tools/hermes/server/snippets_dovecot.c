@@ -13,6 +13,7 @@
 hermes_status print_dovecot_2_3(const struct snippet_options *options)
 {
     printf("# For the end of /etc/dovecot/local.conf, in Dovecot 2.3. Restart Dovecot afterwards.\n"
+           "# For the second of two certificates, RSA and ECDSA, write ssl_alt_cert and ssl_alt_key.\n"
            "import_environment = $import_environment OPENSSL_CONF=%s\n"
            "ssl_cert = <%s\n"
            "ssl_key = <%s\n"
@@ -24,6 +25,7 @@ hermes_status print_dovecot_2_3(const struct snippet_options *options)
 hermes_status print_dovecot_2_4(const struct snippet_options *options)
 {
     printf("# For the end of /etc/dovecot/local.conf, in Dovecot 2.4. Restart Dovecot afterwards.\n"
+           "# For the second of two certificates, RSA and ECDSA, write ssl_server_alt_ for ssl_server_.\n"
            "import_environment {\n"
            "  OPENSSL_CONF = %s\n"
            "}\n"

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <client/key_file.h>
 #include <hermes/flow.h>
 
 #include "installation.h"
@@ -20,14 +21,17 @@ DEFINE_AUTO(X509, X509_free)
 
 struct plan {
     const struct snippet_options *options;
+    bool key_is_ec;
     struct postconf now;
     struct hermes_buffer script;
+    struct hermes_buffer guarded; /* " key=PATH" for each split key that Postfix is to serve */
 };
 
 static void plan_free(struct plan *plan)
 {
     postconf_free(&plan->now);
     hermes_buffer_free(&plan->script);
+    hermes_buffer_free(&plan->guarded);
 }
 
 static const char *setting(const struct plan *plan, const char *name)
@@ -94,14 +98,40 @@ static hermes_status load_provider(struct plan *plan)
     return HERMES_OK;
 }
 
+/* Also false for a file that is not there yet. */
+static bool is_key_file(const char *path, enum key_type type)
+{
+    AUTO(key_file_free) struct key_file *file = NULL;
+
+    return key_file_read(&file, path) == HERMES_OK && file->membership.roster->params.type == type;
+}
+
+static bool is_key_file_of_other_type(const struct plan *plan, const char *path)
+{
+    return is_key_file(path, plan->key_is_ec ? KEY_RSA : KEY_P256);
+}
+
+static hermes_status guard_key(struct plan *plan, const char *path)
+{
+    REQUIRE(!strpbrk(path, " \t'"), HERMES_ERR_INVALID, "master.cf cannot hold the spaces or quotes in %s", path);
+    hermes_write_format(&plan->guarded, " key=%s", path);
+    return hermes_buffer_status(&plan->guarded);
+}
+
+static const char *algorithm_of(const struct plan *plan)
+{
+    return plan->key_is_ec ? "EC" : "RSA";
+}
+
 struct chain_file {
     bool starts_with_key;
-    bool has_rsa; /* a key's type is that of the certificate which follows it */
+    bool has_ours; /* a key of the new one's type, going by the certificate which follows it */
     bool has_other;
 };
 
 /* `after_key` carries over from file to file. Keys are never decoded, so a key file needs no provider here. */
-static hermes_status examine_chain_file(struct chain_file *out, bool *after_key, const char *path)
+static hermes_status examine_chain_file(struct chain_file *out, bool *after_key, const char *path,
+                                        const char *algorithm)
 {
     AUTO(BIO_free) BIO *file = BIO_new_file(path, "r");
     char *name;
@@ -122,7 +152,7 @@ static hermes_status examine_chain_file(struct chain_file *out, bool *after_key,
             AUTO(X509_free) X509 *certificate = d2i_X509(NULL, &(const uint8_t *){der}, size);
             const EVP_PKEY *key = certificate ? X509_get0_pubkey(certificate) : NULL;
 
-            *(key && EVP_PKEY_is_a(key, "RSA") ? &out->has_rsa : &out->has_other) = true;
+            *(key && EVP_PKEY_is_a(key, algorithm) ? &out->has_ours : &out->has_other) = true;
             *after_key = false;
         }
         OPENSSL_free(name);
@@ -133,42 +163,44 @@ static hermes_status examine_chain_file(struct chain_file *out, bool *after_key,
     return HERMES_OK;
 }
 
-/* Postfix takes one key of each type. So this appends the files of `list`, without those of its RSA key and chain. */
-static hermes_status write_other_chains(struct hermes_buffer *out, char *list)
+/* Postfix takes one key of each type. So this appends the files of `list`, without those of the new key's type. */
+static hermes_status write_other_chains(struct hermes_buffer *out, struct plan *plan, char *list)
 {
     size_t chain_start = out->size;
     bool after_key = false;
-    bool is_rsa = false;
+    bool is_ours = false;
     bool is_other = false;
 
     for (char *path; (path = strtok_r(list, SEPARATORS, &list));) {
         bool starts_afresh = !after_key;
         struct chain_file file;
 
-        TRY(examine_chain_file(&file, &after_key, path));
+        TRY(examine_chain_file(&file, &after_key, path, algorithm_of(plan)));
         if (starts_afresh && file.starts_with_key) {
             chain_start = out->size;
-            is_rsa = is_other = false;
+            is_ours = is_other = false;
         }
-        is_rsa |= file.has_rsa;
+        is_ours |= file.has_ours;
         is_other |= file.has_other;
-        REQUIRE(!is_rsa || !is_other, HERMES_ERR_INVALID,
-                "%s mixes an RSA chain with another; give each key files of its own", path);
+        REQUIRE(!is_ours || !is_other, HERMES_ERR_INVALID,
+                "%s mixes an %s chain with another; give each key files of its own", path, algorithm_of(plan));
         hermes_write_format(out, ", %s", path);
-        if (is_rsa)
+        if (is_ours)
             hermes_buffer_truncate(out, chain_start);
+        else if (is_key_file_of_other_type(plan, path))
+            TRY(guard_key(plan, path));
     }
     return HERMES_OK;
 }
 
-static hermes_status replace_rsa_chain(struct plan *plan)
+static hermes_status replace_chain(struct plan *plan)
 {
     AUTO_FREE char *list = strdup(setting(plan, "smtpd_tls_chain_files"));
     AUTO_BUFFER struct hermes_buffer chains = {0};
 
     REQUIRE_MEMORY(list);
     hermes_write_format(&chains, "%s, %s", plan->options->key, plan->options->certificate);
-    TRY_IN(write_other_chains(&chains, list), "smtpd_tls_chain_files");
+    TRY_IN(write_other_chains(&chains, plan, list), "smtpd_tls_chain_files");
     hermes_write_u8(&chains, '\0');
     TRY(hermes_buffer_status(&chains));
     postconf_write_setting(&plan->script, "smtpd_tls_chain_files", (const char *)chains.data);
@@ -183,22 +215,67 @@ static bool overrides(const struct plan *plan, const struct postconf_override *s
     return false;
 }
 
-/* smtpd_tls_chain_files hides all the older parameters, those of EC keys and single services too. So it stays unused
- * if it was. */
-static hermes_status serve_key(struct plan *plan)
-{
-    const char *former_key = postconf_value(&plan->now.written, "smtpd_tls_key_file");
+/* The older parameters, each for a key and its certificate. Postfix takes any type of key in either. */
+struct pair {
+    const char *key;
+    const char *certificate;
+};
 
-    if (*setting(plan, "smtpd_tls_chain_files"))
-        return replace_rsa_chain(plan);
+static const struct pair MAIN_PAIR = {"smtpd_tls_key_file", "smtpd_tls_cert_file"};
+static const struct pair EC_PAIR = {"smtpd_tls_eckey_file", "smtpd_tls_eccert_file"};
+
+/* Empty if the pair is unused. */
+static const char *key_in_use(const struct plan *plan, const struct pair *pair)
+{
+    return *setting(plan, pair->certificate) ? setting(plan, pair->key) : "";
+}
+
+static void write_pair(struct plan *plan, const struct pair *pair, const char *key, const char *certificate)
+{
+    const char *former_key = postconf_value(&plan->now.written, pair->key);
+    bool key_follows_certificate = *former_key == '$' && strcmp(former_key + 1, pair->certificate) == 0;
 
     /* By default a service with a certificate of its own has the key in the same file. */
-    for (struct postconf_override service = {0}; postconf_next_override(&service, &plan->now, "smtpd_tls_cert_file");)
-        if (strcmp(former_key, "$smtpd_tls_cert_file") == 0 && !overrides(plan, &service, "smtpd_tls_key_file"))
-            postconf_write_override(&plan->script, &service, "smtpd_tls_key_file", former_key);
-    postconf_write_setting(&plan->script, "smtpd_tls_key_file", plan->options->key);
-    postconf_write_setting(&plan->script, "smtpd_tls_cert_file", plan->options->certificate);
-    return HERMES_OK;
+    for (struct postconf_override service = {0}; postconf_next_override(&service, &plan->now, pair->certificate);)
+        if (key_follows_certificate && !overrides(plan, &service, pair->key))
+            postconf_write_override(&plan->script, &service, pair->key, former_key);
+    postconf_write_setting(&plan->script, pair->key, key);
+    postconf_write_setting(&plan->script, pair->certificate, certificate);
+}
+
+/* A service with a certificate of its own must not gain an EC one for other names, which most clients would prefer. */
+static void write_ec_pair(struct plan *plan, const char *key, const char *certificate)
+{
+    bool is_new = !*setting(plan, EC_PAIR.certificate);
+
+    for (struct postconf_override service = {0}; postconf_next_override(&service, &plan->now, MAIN_PAIR.certificate);)
+        if (is_new && !overrides(plan, &service, EC_PAIR.certificate))
+            postconf_write_override(&plan->script, &service, EC_PAIR.certificate, "");
+    write_pair(plan, &EC_PAIR, key, certificate);
+}
+
+/* smtpd_tls_chain_files hides all the older parameters, those of single services too. So it stays unused if it was.
+ * The new key then becomes the main one, unless that would push out a split key, or leave an old EC key in force. */
+static hermes_status serve_key(struct plan *plan)
+{
+    const struct snippet_options *options = plan->options;
+    const char *main_key = key_in_use(plan, &MAIN_PAIR);
+    const char *ec_key = key_in_use(plan, &EC_PAIR);
+
+    if (*setting(plan, "smtpd_tls_chain_files"))
+        return replace_chain(plan);
+
+    bool main_stays = is_key_file_of_other_type(plan, main_key);
+    if (plan->key_is_ec && (main_stays || *ec_key)) {
+        write_ec_pair(plan, options->key, options->certificate);
+        return main_stays ? guard_key(plan, main_key) : HERMES_OK;
+    }
+    if (main_stays && !*ec_key) {
+        write_ec_pair(plan, main_key, setting(plan, MAIN_PAIR.certificate));
+        ec_key = main_key;
+    }
+    write_pair(plan, &MAIN_PAIR, options->key, options->certificate);
+    return is_key_file_of_other_type(plan, ec_key) ? guard_key(plan, ec_key) : HERMES_OK;
 }
 
 /* A security level takes precedence over these older parameters, so "may" would make their TLS optional. */
@@ -244,8 +321,9 @@ static hermes_status add_guard_service(struct plan *plan)
     hermes_write_format(&plan->script, "postconf -M '" GUARD_SERVICE "/unix=" GUARD_SERVICE " unix - n y - 1 ");
     for (const char *slash = daemons; (slash = strchr(slash, '/')); slash++)
         hermes_write_format(&plan->script, "../");
-    hermes_write_format(&plan->script, "%s user=%s key=%s tls_config_file=%s%s%s'\n", guard + 1, owner,
-                        plan->options->key, plan->options->openssl_conf, *name ? " tls_config_name=" : "", name);
+    hermes_write_format(&plan->script, "%s user=%s%s tls_config_file=%s%s%s'\n", guard + 1, owner,
+                        (const char *)plan->guarded.data, plan->options->openssl_conf, *name ? " tls_config_name=" : "",
+                        name);
     return HERMES_OK;
 }
 
@@ -266,7 +344,7 @@ static hermes_status consult_guard(struct plan *plan)
 
 hermes_status print_postfix(const struct snippet_options *options)
 {
-    CLEANUP(plan_free) struct plan plan = {options};
+    CLEANUP(plan_free) struct plan plan = {options, is_key_file(options->key, KEY_P256)};
 
     TRY_IN(postconf_read(&plan.now), "run this as root on the mail server, since it builds on Postfix's settings");
     hermes_write_format(
@@ -274,6 +352,7 @@ hermes_status print_postfix(const struct snippet_options *options)
         "# Shell commands that add to this Postfix's present settings. Run them, and reload Postfix.\n"
         "# Postfix discards standard error, so make the OpenSSL file with \"hermes config openssl --log syslog\".\n");
     TRY(load_provider(&plan));
+    TRY(guard_key(&plan, options->key));
     TRY(serve_key(&plan));
     offer_tls(&plan);
 
