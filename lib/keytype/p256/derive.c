@@ -68,6 +68,7 @@ void derive_expansion(uint8_t *out, size_t size, const uint8_t key[DERIVED_SIZE]
 {
     uint8_t input[DERIVED_SIZE + 2 + BLOCK_SIZE];
     uint8_t stream_key[DERIVED_SIZE];
+    uint8_t stream[EXPANSION_MAX_SIZE]; /* libsodium makes four blocks side by side, in less time than two in turn */
     SHA256_CTX state;
 
     memcpy(input, key, DERIVED_SIZE);
@@ -77,5 +78,6 @@ void derive_expansion(uint8_t *out, size_t size, const uint8_t key[DERIVED_SIZE]
     SHA256_Init(&state);
     SHA256_Update(&state, input, sizeof input);
     SHA256_Final(stream_key, &state);
-    derive_stream(out, size, stream_key);
+    derive_stream(stream, sizeof stream, stream_key);
+    memcpy(out, stream, size);
 }

@@ -9,6 +9,7 @@
 enum {
     DERIVED_SIZE = 32,
     BLOCK_SIZE = 16,
+    EXPANSION_MAX_SIZE = 256,
 };
 
 /* H: the label and each field go behind their lengths, so no two calls that differ hash the same bytes. */

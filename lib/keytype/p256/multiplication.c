@@ -62,13 +62,12 @@ static void pad(struct scalar out[FACTORS], const struct tally *tally, unsigned 
 
 static void mix(uint8_t out[P256_SCALAR_SIZE], const struct tally *tally, const struct scalar values[FACTORS])
 {
-    struct scalar_sum sum = {0};
+    struct scalar_sum sum = scalar_sum_of(&values[FACTOR_MASK]);
     struct scalar mixed;
 
     for (size_t t = 0; t < PRODUCTS; t++)
         scalar_sum_add_product(&sum, &tally->theta[t], &values[t]);
     scalar_sum_reduce(&mixed, &sum);
-    scalar_add(&mixed, &mixed, &values[FACTOR_MASK]);
     scalar_write(out, &mixed);
 }
 

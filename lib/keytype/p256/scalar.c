@@ -9,11 +9,15 @@ _Static_assert(_Generic((mp_limb_t)0, uint64_t : GMP_NAIL_BITS == 0, default : 0
 enum {
     WIDE_LIMBS = SCALAR_WIDE_SIZE / 8,
     PRODUCT_LIMBS = 2 * SCALAR_LIMBS,
-    SCRATCH_LIMBS = 32,
+    SUM_LIMBS = PRODUCT_LIMBS + 1,
+    RECIPROCAL_LIMBS = SUM_LIMBS - 2,
 };
 
 static const mp_limb_t order[SCALAR_LIMBS] = {0xf3b9cac2fc632551, 0xbce6faada7179e84, 0xffffffffffffffff,
                                               0xffffffff00000000};
+
+/* 2^640 / n, rounded down. */
+static const mp_limb_t reciprocal[RECIPROCAL_LIMBS] = {0x1c1f0858ecd070fd, 0x66e12d955aba83b5, 0x12ffd85eedf9bfe, 0x43190552df1a6c21, 0xfffffffeffffffff, 0xffffffff, 0x1};
 
 /* Brings a + 2^256 carry, which is below 2n, below n. */
 static void subtract_order_once(struct scalar *a, mp_limb_t carry)
@@ -23,12 +27,28 @@ static void subtract_order_once(struct scalar *a, mp_limb_t carry)
     mpn_cnd_add_n(borrow ^ carry, a->limbs, a->limbs, order, SCALAR_LIMBS);
 }
 
-static void reduce(struct scalar *out, mp_limb_t *limbs, mp_size_t count)
+/* The longer factor goes first. mpn_sec_mul_itch asks for no scratch space, which the tests check. */
+static void multiply(mp_limb_t *out, const mp_limb_t *a, mp_size_t a_count, const mp_limb_t *b, mp_size_t b_count)
 {
-    mp_limb_t scratch[SCRATCH_LIMBS];
+    if (a_count >= b_count)
+        mpn_sec_mul(out, a, a_count, b, b_count, NULL);
+    else
+        mpn_sec_mul(out, b, b_count, a, a_count, NULL);
+}
 
-    mpn_sec_div_r(limbs, count, order, SCALAR_LIMBS, scratch);
-    memcpy(out->limbs, limbs, sizeof out->limbs);
+/* Barrett's reduction of 5 to SUM_LIMBS limbs, which takes half the time of mpn_sec_div_r. Both factors of the estimate
+ * keep one limb more than the quotient needs, so it is too small by 1 at most. */
+static void reduce(struct scalar *out, const mp_limb_t *limbs, mp_size_t count)
+{
+    const mp_size_t top = count - (SCALAR_LIMBS - 1);
+    mp_limb_t estimate[2 * RECIPROCAL_LIMBS];
+    mp_limb_t rest[RECIPROCAL_LIMBS + SCALAR_LIMBS];
+
+    multiply(estimate, reciprocal + RECIPROCAL_LIMBS - (top + 1), top + 1, limbs + count - top, top);
+    multiply(rest, order, SCALAR_LIMBS, estimate + top + 1, top);
+    mpn_sub_n(rest, limbs, rest, SCALAR_LIMBS + 1);
+    memcpy(out->limbs, rest, sizeof out->limbs);
+    subtract_order_once(out, rest[SCALAR_LIMBS]);
 }
 
 static void load(struct scalar *out, const uint8_t bytes[P256_SCALAR_SIZE])
@@ -95,9 +115,8 @@ void scalar_negate(struct scalar *out, const struct scalar *a)
 void scalar_multiply(struct scalar *out, const struct scalar *a, const struct scalar *b)
 {
     mp_limb_t product[PRODUCT_LIMBS];
-    mp_limb_t scratch[SCRATCH_LIMBS];
 
-    mpn_sec_mul(product, a->limbs, SCALAR_LIMBS, b->limbs, SCALAR_LIMBS, scratch);
+    multiply(product, a->limbs, SCALAR_LIMBS, b->limbs, SCALAR_LIMBS);
     reduce(out, product, PRODUCT_LIMBS);
 }
 
@@ -109,17 +128,14 @@ void scalar_add_if(struct scalar *a, ct_mask mask, const struct scalar *b)
 void scalar_sum_add_product(struct scalar_sum *sum, const struct scalar *a, const struct scalar *b)
 {
     mp_limb_t product[PRODUCT_LIMBS];
-    mp_limb_t scratch[SCRATCH_LIMBS];
 
-    mpn_sec_mul(product, a->limbs, SCALAR_LIMBS, b->limbs, SCALAR_LIMBS, scratch);
+    multiply(product, a->limbs, SCALAR_LIMBS, b->limbs, SCALAR_LIMBS);
     sum->limbs[PRODUCT_LIMBS] += mpn_add_n(sum->limbs, sum->limbs, product, PRODUCT_LIMBS);
 }
 
 void scalar_sum_reduce(struct scalar *out, const struct scalar_sum *sum)
 {
-    struct scalar_sum copy = *sum;
-
-    reduce(out, copy.limbs, COUNT_OF(copy.limbs));
+    reduce(out, sum->limbs, SUM_LIMBS);
 }
 
 ct_mask scalar_is_zero(const struct scalar *a)

@@ -39,10 +39,15 @@ void scalar_multiply(struct scalar *out, const struct scalar *a, const struct sc
 /* Adds b where the mask says so. */
 void scalar_add_if(struct scalar *a, ct_mask mask, const struct scalar *b);
 
-/* A sum of fewer than 2^64 products, which is reduced only at its end. Start from {0}. */
+/* A sum of fewer than 2^64 products, which is reduced only at its end. {0} is zero. */
 struct scalar_sum {
     uint64_t limbs[2 * SCALAR_LIMBS + 1];
 };
+
+static inline struct scalar_sum scalar_sum_of(const struct scalar *a)
+{
+    return (struct scalar_sum){{a->limbs[0], a->limbs[1], a->limbs[2], a->limbs[3]}};
+}
 
 void scalar_sum_add_product(struct scalar_sum *sum, const struct scalar *a, const struct scalar *b);
 void scalar_sum_reduce(struct scalar *out, const struct scalar_sum *sum);
