@@ -17,7 +17,8 @@ static const mp_limb_t order[SCALAR_LIMBS] = {0xf3b9cac2fc632551, 0xbce6faada717
                                               0xffffffff00000000};
 
 /* 2^640 / n, rounded down. */
-static const mp_limb_t reciprocal[RECIPROCAL_LIMBS] = {0x1c1f0858ecd070fd, 0x66e12d955aba83b5, 0x12ffd85eedf9bfe, 0x43190552df1a6c21, 0xfffffffeffffffff, 0xffffffff, 0x1};
+static const mp_limb_t reciprocal[RECIPROCAL_LIMBS] = {
+    0x1c1f0858ecd070fd, 0x66e12d955aba83b5, 0x12ffd85eedf9bfe, 0x43190552df1a6c21, 0xfffffffeffffffff, 0xffffffff, 0x1};
 
 /* Brings a + 2^256 carry, which is below 2n, below n. */
 static void subtract_order_once(struct scalar *a, mp_limb_t carry)
