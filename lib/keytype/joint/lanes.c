@@ -1,0 +1,163 @@
+#include "joint/lanes.h"
+
+struct run_lane {
+    TAILQ_ENTRY(run_lane) link;
+    struct lane_owner *owner;
+    struct held_sharing *sharing;
+    index_set peers;
+    struct places queued;
+    unsigned count, open;
+};
+
+struct lane_owner {
+    TAILQ_ENTRY(lane_owner) link;
+    struct joint_name client;
+    TAILQ_HEAD(, run_lane) lanes;
+    unsigned count, open;
+};
+
+void run_lanes_init(struct run_lanes *lanes)
+{
+    *lanes = (struct run_lanes){0};
+    TAILQ_INIT(&lanes->owners);
+    TAILQ_INIT(&lanes->called);
+}
+
+static struct lane_owner *owner_for(struct run_lanes *lanes, const struct joint_name *client)
+{
+    struct lane_owner *owner;
+
+    TAILQ_FOREACH (owner, &lanes->owners, link)
+        if (joint_name_equal(&owner->client, client))
+            return owner;
+    owner = calloc(1, sizeof *owner);
+    if (owner) {
+        owner->client = *client;
+        TAILQ_INIT(&owner->lanes);
+        TAILQ_INSERT_TAIL(&lanes->owners, owner, link);
+    }
+    return owner;
+}
+
+static struct run_lane *lane_for(struct lane_owner *owner, struct held_sharing *sharing, index_set peers)
+{
+    struct run_lane *lane;
+
+    TAILQ_FOREACH (lane, &owner->lanes, link)
+        if (lane->sharing == sharing && lane->peers == peers)
+            return lane;
+    lane = malloc(sizeof *lane);
+    if (lane) {
+        *lane = (struct run_lane){.owner = owner, .sharing = sharing, .peers = peers};
+        TAILQ_INIT(&lane->queued);
+        TAILQ_INSERT_TAIL(&owner->lanes, lane, link);
+    }
+    return lane;
+}
+
+static void drop_if_empty(struct run_lanes *lanes, struct lane_owner *owner)
+{
+    if (owner && owner->count == 0) {
+        TAILQ_REMOVE(&lanes->owners, owner, link);
+        free(owner);
+    }
+}
+
+static void enter(struct run_lanes *lanes, struct place *place, enum place_state state)
+{
+    place->state = state;
+    if (state == PLACE_QUEUED) {
+        TAILQ_INSERT_TAIL(&place->lane->queued, place, link);
+    } else if (state == PLACE_CALLED) {
+        TAILQ_INSERT_TAIL(&lanes->called, place, link);
+    } else if (state == PLACE_OPEN) {
+        place->lane->open++;
+        place->lane->owner->open++;
+        lanes->open++;
+    }
+}
+
+static void quit(struct run_lanes *lanes, struct place *place)
+{
+    if (place->state == PLACE_QUEUED) {
+        TAILQ_REMOVE(&place->lane->queued, place, link);
+    } else if (place->state == PLACE_CALLED) {
+        TAILQ_REMOVE(&lanes->called, place, link);
+    } else if (place->state == PLACE_OPEN) {
+        place->lane->open--;
+        place->lane->owner->open--;
+        lanes->open--;
+    }
+}
+
+bool run_lanes_join(struct run_lanes *lanes, struct place *place, const struct joint_name *client,
+                    struct held_sharing *sharing, index_set peers)
+{
+    struct lane_owner *owner = lanes->count < JOINT_LIMIT ? owner_for(lanes, client) : NULL;
+
+    place->lane = owner && owner->count < JOINT_CLIENT_LIMIT ? lane_for(owner, sharing, peers) : NULL;
+    if (!place->lane) {
+        drop_if_empty(lanes, owner);
+        return false;
+    }
+    place->lane->count++;
+    owner->count++;
+    lanes->count++;
+    enter(lanes, place, PLACE_QUEUED);
+    return true;
+}
+
+void run_lanes_leave(struct run_lanes *lanes, struct place *place)
+{
+    struct run_lane *lane = place->lane;
+    struct lane_owner *owner = lane->owner;
+
+    quit(lanes, place);
+    place->lane = NULL;
+    if (--lane->count == 0) {
+        TAILQ_REMOVE(&owner->lanes, lane, link);
+        free(lane);
+    }
+    owner->count--;
+    lanes->count--;
+    drop_if_empty(lanes, owner);
+}
+
+void run_lanes_move(struct run_lanes *lanes, struct place *place, enum place_state state)
+{
+    quit(lanes, place);
+    enter(lanes, place, state);
+}
+
+static bool may_open(const struct run_lane *lane, lane_test *is_ready, void *context)
+{
+    return lane->owner->open < JOINT_CLIENT_OPEN_LIMIT && is_ready(context, lane->sharing, lane->peers);
+}
+
+static struct place *choose(const struct run_lanes *lanes, lane_test *is_ready, void *context)
+{
+    for (struct place *place = TAILQ_FIRST(&lanes->called); place; place = TAILQ_NEXT(place, link))
+        if (may_open(place->lane, is_ready, context))
+            return place;
+    for (const struct lane_owner *owner = TAILQ_FIRST(&lanes->owners); owner; owner = TAILQ_NEXT(owner, link))
+        for (const struct run_lane *lane = TAILQ_FIRST(&owner->lanes); lane; lane = TAILQ_NEXT(lane, link))
+            if (!TAILQ_EMPTY(&lane->queued) && lane->open < JOINT_WINDOW && may_open(lane, is_ready, context))
+                return TAILQ_FIRST(&lane->queued);
+    return NULL;
+}
+
+struct place *run_lanes_next(struct run_lanes *lanes, lane_test *is_ready, void *context)
+{
+    struct place *place = lanes->open < JOINT_OPEN_LIMIT ? choose(lanes, is_ready, context) : NULL;
+    if (!place)
+        return NULL;
+
+    struct run_lane *lane = place->lane;
+    struct lane_owner *owner = lane->owner;
+    TAILQ_REMOVE(&owner->lanes, lane, link);
+    TAILQ_INSERT_TAIL(&owner->lanes, lane, link);
+    TAILQ_REMOVE(&lanes->owners, owner, link);
+    TAILQ_INSERT_TAIL(&lanes->owners, owner, link);
+    run_lanes_move(lanes, place, PLACE_OPEN);
+    return place;
+}

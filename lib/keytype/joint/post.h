@@ -1,0 +1,33 @@
+/* What pairings and runs both need of the world: the time, a timer, and messages to peers. */
+#pragma once
+
+#include "joint/sharings.h"
+
+struct post {
+    struct joint_io io;
+    uint64_t now;
+    uint64_t due_ms; /* nothing is due earlier */
+    uint64_t serials;
+};
+
+/* It keeps nothing alive: whatever it was for is looked up again when it ends. */
+struct joint_call {
+    struct peer_request request; /* without its body */
+    struct joint_name peer;
+    uint64_t serial;
+    uint8_t pairing_id[PAIRING_ID_SIZE]; /* that a round used */
+};
+
+void post_wake_at(struct post *post, uint64_t due_ms);
+
+/* These write a message up to its body. */
+void post_begin_request(const struct post *post, struct hermes_buffer *out, const struct bond *bond,
+                        struct peer_request request);
+void post_begin_reply(const struct post *post, struct hermes_buffer *out);
+
+/* Takes the message. False if memory is short. */
+HERMES_MUST_USE bool post_send(const struct post *post, const struct bond *bond, struct joint_call call,
+                               struct hermes_buffer *message, uint64_t deadline_ms);
+
+/* Sends a reply that has nothing from the arithmetic. The bond with the asker may be NULL. */
+void post_answer(const struct post *post, void *inbound, enum peer_answer answer, const struct bond *bond);
