@@ -120,13 +120,16 @@ static void on_timer(__attribute__((unused)) evutil_socket_t fd, __attribute__((
     service_sweep(&daemon->service);
     address_watch_sweep(daemon->signer.addresses, &daemon->keyring);
     dialer_sweep(daemon->dialer, now);
+    cosigner_sweep(daemon->signer.cosigner);
     process_check_locked_memory();
 }
 
-static void on_published(void *context)
+static void on_published(void *context, const struct key_state *state)
 {
     struct daemon *daemon = context;
 
+    if (state)
+        cosigner_follow(daemon->signer.cosigner, state);
     if (daemon->service.lobby)
         lobby_review(daemon->service.lobby);
 }
@@ -144,11 +147,24 @@ static hermes_status open_loop(struct daemon *daemon)
     return mailbox_new(&daemon->mailbox, daemon->base);
 }
 
+static hermes_status start_signing(struct daemon *daemon, unsigned workers)
+{
+    TRY(workers_start(&daemon->signer.workers, workers, daemon->base, daemon->mailbox));
+    daemon->signer.keyring = &daemon->keyring;
+
+    struct cosigner_options options = {
+        .base = daemon->base,
+        .identity = daemon->identity,
+        .mailbox = daemon->mailbox,
+        .workers = daemon->signer.workers,
+        .keyring = &daemon->keyring,
+        .finish = signer_finish_run,
+    };
+    return cosigner_new(&daemon->signer.cosigner, &options);
+}
+
 static hermes_status load_node(struct daemon *daemon)
 {
-    const struct secret_identity *identity = &daemon->self->identity;
-
-    TRY(graphene_identity_from_raw(&daemon->identity, "", identity->signing_seed, identity->channel_secret));
     daemon->dialer = dialer_new(daemon->base, daemon->identity);
 
     struct control_options options = {
@@ -175,12 +191,14 @@ static hermes_status daemon_open(struct daemon *daemon)
     TRY(open_loop(daemon));
     TRY(folder_open(&daemon->store, &daemon->self, daemon->options, &daemon->config));
     TRY(audit_open(daemon->config.audit));
+
+    const struct secret_identity *identity = &daemon->self->identity;
+    unsigned workers = daemon->config.workers ? daemon->config.workers : MIN(cli_cpu_count(), WORKERS_MAX);
+    TRY(graphene_identity_from_raw(&daemon->identity, "", identity->signing_seed, identity->channel_secret));
+    TRY(start_signing(daemon, workers));
     TRY(load_node(daemon));
     TRY(address_watch_start(&daemon->signer.addresses, daemon->store));
-
-    unsigned workers = daemon->config.workers ? daemon->config.workers : MIN(cli_cpu_count(), WORKERS_MAX);
-    TRY(workers_start(&daemon->signer.workers, workers, daemon->base, daemon->mailbox));
-    daemon->signer.keyring = daemon->service.keyring = &daemon->keyring;
+    daemon->service.keyring = &daemon->keyring;
     daemon->service.signer = &daemon->signer;
     TRY(service_open(&daemon->service, daemon->base, daemon->identity));
 
@@ -198,7 +216,9 @@ static void daemon_close(struct daemon *daemon)
     monitor_stop(daemon->monitor);
     control_stop(daemon->service.control);
     workers_stop(daemon->signer.workers);
+    cosigner_stop(daemon->signer.cosigner);
     mailbox_free(daemon->mailbox);
+    cosigner_free(daemon->signer.cosigner);
     dialer_free(daemon->dialer);
     control_free(daemon->service.control);
     listeners_close(&daemon->listeners);

@@ -55,7 +55,8 @@ void mailbox_free(struct mailbox *mailbox)
 {
     if (!mailbox)
         return;
-    mailbox_open_all(mailbox);
+    while (!STAILQ_EMPTY(&mailbox->letters)) /* one may post another */
+        mailbox_open_all(mailbox);
     if (mailbox->event)
         event_free(mailbox->event);
     close_at_exit(&mailbox->bell);

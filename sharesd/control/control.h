@@ -19,8 +19,8 @@ struct control_options {
     struct dialer *dialer;
     uint32_t timeout_ms;
     bool verbose;
-    struct keyring *keyring;          /* takes what the node publishes */
-    void (*published)(void *context); /* after each change to it */
+    struct keyring *keyring; /* takes what the node publishes */
+    void (*published)(void *context, const struct key_state *state); /* after each change to it; NULL for the admins */
     void *context;
 };
 

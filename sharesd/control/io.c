@@ -99,7 +99,7 @@ static void open_publication(struct letter *letter)
         keyring_set_key(options->keyring, publication->state);
     else
         keyring_set_admins(options->keyring, publication->admins);
-    options->published(options->context);
+    options->published(options->context, publication->state);
 }
 
 static void publish(struct control *control, struct key_state *state, struct admins *admins)

@@ -19,7 +19,10 @@ struct link {
     struct identity peer;
     struct route route;
     struct graphene_client *client;
-    LIST_HEAD(, outbound) calls;
+    TAILQ_HEAD(, outbound) calls; /* the oldest first */
+    uint64_t call_count;
+    bool replaced; /* it only finishes its calls */
+    uint64_t made_ms;
     uint64_t used_ms;
     uint64_t alive_ms; /* when it last answered, or was started afresh */
 };
@@ -51,9 +54,9 @@ static void finish(struct outbound *call, hermes_status status, struct hermes_by
 static void link_free(struct link *link)
 {
     graphene_client_free(link->client);
-    while (!LIST_EMPTY(&link->calls)) {
-        struct outbound *call = LIST_FIRST(&link->calls);
-        LIST_REMOVE(call, entry);
+    while (!TAILQ_EMPTY(&link->calls)) {
+        struct outbound *call = TAILQ_FIRST(&link->calls);
+        TAILQ_REMOVE(&link->calls, call, entry);
         finish(call, FAIL(HERMES_ERR_UNREACHABLE, "this node is stopping"), (struct hermes_bytes){0});
     }
     LIST_REMOVE(link, entry);
@@ -90,20 +93,35 @@ static hermes_status client_new(struct graphene_client **out, const struct diale
     return HERMES_OK;
 }
 
-static hermes_status link_for(struct link **out, struct dialer *dialer, const struct member *to)
+/* The channel's window runs from the oldest open call, so one that the peer keeps waiting would hold up all others. */
+static bool can_take(const struct link *link, const struct outbound *call)
 {
+    const struct outbound *oldest = TAILQ_FIRST(&link->calls);
+    bool jammed = call->may_wait && oldest && link->call_count - oldest->number >= GRAPHENE_WINDOW;
+
+    return link->made_ms >= call->link_since_ms && !jammed;
+}
+
+static hermes_status link_for(struct link **out, struct dialer *dialer, const struct outbound *call)
+{
+    const struct member *to = &call->to;
     struct route route;
 
     TRY(resolver_route(&route, to));
     for (struct link *link = LIST_FIRST(&dialer->links); link; link = LIST_NEXT(link, entry)) {
-        if (memcmp(&link->peer, &to->identity, sizeof link->peer) == 0 && route_equal(&link->route, &route)) {
+        if (link->replaced || memcmp(&link->peer, &to->identity, sizeof link->peer) != 0 ||
+            !route_equal(&link->route, &route))
+            continue;
+        link->replaced = !can_take(link, call);
+        if (!link->replaced) {
             *out = link;
             return HERMES_OK;
         }
     }
 
     AUTO_FREE struct link *link = NEW(struct link);
-    *link = (struct link){.peer = to->identity, .route = route};
+    *link = (struct link){.peer = to->identity, .route = route, .made_ms = hermes_now_ms()};
+    TAILQ_INIT(&link->calls);
     TRY(client_new(&link->client, dialer, &to->identity, &route));
     LIST_INSERT_HEAD(&dialer->links, link, entry);
     *out = TAKE(link);
@@ -116,18 +134,20 @@ static void on_response(void *context, const struct graphene_response *response)
     struct link *link = call->link;
     bool silent = response->status == HERMES_ERR_TIMEOUT && link->alive_ms <= call->sent_ms;
 
-    LIST_REMOVE(call, entry);
+    TAILQ_REMOVE(&link->calls, call, entry);
     if (response->status == HERMES_OK || silent)
         link->alive_ms = hermes_now_ms();
     finish(call, response->status, response->payload);
-    if (silent) /* a peer that lost power closes nothing, and TCP would take minutes to notice */
+    if (link->replaced && TAILQ_EMPTY(&link->calls))
+        link_free(link);
+    else if (silent) /* a peer that lost power closes nothing, and TCP would take minutes to notice */
         graphene_client_reset(link->client);
 }
 
 static hermes_status start(struct dialer *dialer, struct outbound *call)
 {
     TRY(hermes_buffer_status(&call->request));
-    TRY(link_for(&call->link, dialer, &call->to));
+    TRY(link_for(&call->link, dialer, call));
     call->sent_ms = call->link->used_ms = hermes_now_ms();
 
     struct graphene_request request = {
@@ -139,7 +159,8 @@ static hermes_status start(struct dialer *dialer, struct outbound *call)
         .context = call,
     };
     TRY(graphene_client_send(call->link->client, &request, NULL));
-    LIST_INSERT_HEAD(&call->link->calls, call, entry);
+    call->number = call->link->call_count++;
+    TAILQ_INSERT_TAIL(&call->link->calls, call, entry);
     return HERMES_OK;
 }
 
@@ -157,7 +178,7 @@ void dialer_sweep(struct dialer *dialer, uint64_t now_ms)
 
     for (struct link *link = LIST_FIRST(&dialer->links); link; link = next) {
         next = LIST_NEXT(link, entry);
-        if (LIST_EMPTY(&link->calls) && link->used_ms + UNUSED_MS < now_ms)
+        if (TAILQ_EMPTY(&link->calls) && (link->replaced || link->used_ms + UNUSED_MS < now_ms))
             link_free(link);
     }
 }

@@ -13,11 +13,14 @@ struct outbound {
     struct member to;
     struct hermes_buffer request;
     uint64_t deadline_ms;
+    uint64_t link_since_ms; /* a link that was made earlier will not do */
+    bool may_wait;          /* the peer may hold it while it answers many later ones */
     void (*done)(struct outbound *call, hermes_status status, struct hermes_bytes reply); /* once, maybe at once */
 
-    LIST_ENTRY(outbound) entry;
+    TAILQ_ENTRY(outbound) entry;
     struct link *link;
     uint64_t sent_ms;
+    uint64_t number; /* on its link */
 };
 
 struct dialer *dialer_new(struct event_base *base, struct graphene_identity *identity);
@@ -27,5 +30,5 @@ void dialer_free(struct dialer *dialer);
 
 void dialer_send(struct dialer *dialer, struct outbound *call);
 
-/* Forgets peers that have not been called for a while. */
+/* Forgets peers that have not been called for a while, and links that have been replaced. */
 void dialer_sweep(struct dialer *dialer, uint64_t now_ms);

@@ -23,6 +23,8 @@ static void on_request(void *context, struct graphene_call *call, struct hermes_
 
     if (status != HERMES_OK)
         reply_failure(call, status);
+    else if (type == REQUEST_JOINT) /* also while draining, for the runs that are open */
+        cosigner_handle(service->signer->cosigner, call, &caller.key, request);
     else if (service->draining)
         reply_failure(call, FAIL(HERMES_ERR_BUSY, "the node is stopping"));
     else if (type == REQUEST_OPERATE)

@@ -20,6 +20,8 @@ const char *const shed_names[SHEDS] = {
     [SHED_GUEST] = "guest",
 };
 
+const char *const setback_names[SETBACKS] = {"mismatch", "unreached", "deviated"};
+
 const char *const standing_names[STANDINGS] = {
     [STANDING_CLUSTER] = "cluster",
     [STANDING_CLIENT] = "client",

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <cluster/messages.h>
+
 #include "keyring.h"
 
 typedef atomic_uint_least64_t counter;
@@ -36,6 +38,11 @@ enum shed {
     SHEDS
 };
 
+enum {
+    SETBACKS = SETBACK_DEVIATED - SETBACK_MISMATCH + 1 /* those that end a run */
+};
+
+extern const char *const setback_names[SETBACKS];
 extern const char *const use_names[USES];
 extern const char *const denial_names[DENIALS];
 extern const char *const shed_names[SHEDS];
@@ -56,6 +63,9 @@ extern struct counters {
     counter denials[DENIALS];
     counter shed[SHEDS];
     counter no_share;
+    counter setbacks[SETBACKS];
+    counter pairings;
+    counter clock_jumps;
     struct histogram latencies_us;
     struct histogram batch_sizes;
     counter sessions[STANDINGS]; /* open now */

@@ -214,6 +214,10 @@ static void write_traffic(struct hermes_buffer *out)
     write_single(out, "throttled_handshakes_total", "Handshakes turned away because their source sent too many.",
                  counters.throttled_handshakes);
     write_single(out, "no_share_total", "Operations for which this node had no share.", counters.no_share);
+    write_labelled(out, (struct family){"setbacks_total", "Joint signatures that this node could not finish."},
+                   "reason", setback_names, counters.setbacks, SETBACKS);
+    write_single(out, "pairings_total", "Pairings made with other nodes, for joint signing.", counters.pairings);
+    write_single(out, "clock_jumps_total", "Jumps of a clock, each of which wiped all pairings.", counters.clock_jumps);
     write_histogram(out, (struct family){"operation_duration_seconds", "From a request's arrival to its reply."},
                     &counters.latencies_us, 1e-6);
     write_histogram(out, (struct family){"batch_size", "Operations computed together."}, &counters.batch_sizes, 1);

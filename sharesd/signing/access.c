@@ -33,6 +33,16 @@ static hermes_status admit_admin(struct decision *out, const struct admin *admin
     return HERMES_OK;
 }
 
+bool access_may_ask(const struct key *key, const struct admins *admins, const struct caller *caller)
+{
+    const struct grant *grant = policy_find(key->state->policy, &caller->key);
+    if (grant)
+        return grant_objection(grant, ALLOW_TLS, &caller->address, hermes_unix_time()) == OBJECTION_NONE;
+
+    const struct admin *admin = admins_find(admins, &caller->key);
+    return admin && admin->role == ROLE_ADMIN;
+}
+
 hermes_status access_decide(struct decision *out, const struct keyring *keyring, const struct caller *caller,
                             const struct key_id *key_id, enum permission needed)
 {

@@ -17,6 +17,9 @@ struct decision {
     enum denial denial;        /* after a failure */
 };
 
+/* Whether the caller may sign anything with the key. It charges nothing. */
+bool access_may_ask(const struct key *key, const struct admins *admins, const struct caller *caller);
+
 /* Also charges the client's rate. The message of a failure is meant for the client. */
 HERMES_MUST_USE hermes_status access_decide(struct decision *out, const struct keyring *keyring,
                                             const struct caller *caller, const struct key_id *key_id,

@@ -30,6 +30,7 @@ struct subject {
 struct task {
     struct job job;
     struct signer *signer;
+    const struct key *key; /* the keyring never drops one */
     struct graphene_call *call;
     struct subject subject;
     uint64_t arrived_us;
@@ -96,28 +97,100 @@ static void task_free(struct task *task)
 
 DEFINE_AUTO(struct task, task_free)
 
+static void succeed(const struct task *task)
+{
+    respond(task->call, &task->reply);
+    count(&counters.operations[task->subject.use]);
+    observe(&counters.latencies_us, hermes_now_us() - task->arrived_us);
+    audit_operation(&task->subject, "ok", NULL);
+}
+
+static void fail(const struct task *task)
+{
+    reply_failure(task->call, FAIL(HERMES_ERR_SYSTEM, "the node could not apply its share"));
+    audit_operation(&task->subject, "failed", NULL);
+}
+
+static void shed(const struct task *task, enum shed reason)
+{
+    reply_failure(task->call, FAIL(HERMES_ERR_BUSY, "the node is overloaded"));
+    count(&counters.shed[reason]);
+    if (may_list_refusal(task->signer, true))
+        audit_operation(&task->subject, "shed", NULL);
+}
+
+static void deny(struct signer *signer, struct graphene_call *call, const struct subject *subject,
+                 const struct decision *decision, hermes_status status)
+{
+    count(&counters.denials[decision->denial]);
+    if (may_list_refusal(signer, decision->client != NULL))
+        audit_operation(subject, "denied", hermes_error_message());
+    reply_failure(call, status);
+}
+
 static void on_outcome(struct letter *letter)
 {
     AUTO(task_free) struct task *task = (struct task *)letter;
 
     task->signer->in_flight--;
-    switch (task->job.outcome) {
-    case JOB_DONE:
-        respond(task->call, &task->reply);
-        count(&counters.operations[task->subject.use]);
-        observe(&counters.latencies_us, hermes_now_us() - task->arrived_us);
-        audit_operation(&task->subject, "ok", NULL);
+    if (task->job.outcome == JOB_DONE)
+        succeed(task);
+    else if (task->job.outcome == JOB_FAILED)
+        fail(task);
+    else
+        shed(task, task->job.outcome == JOB_SHED ? SHED_OVERLOAD : SHED_DEADLINE);
+}
+
+static void set_back(struct task *task, enum setback setback, index_set peers)
+{
+    size_t kind = setback - SETBACK_MISMATCH;
+
+    task->reply.setback = setback;
+    task->reply.peers = peers;
+    respond(task->call, &task->reply);
+    count(&counters.setbacks[kind]);
+    if (may_list_refusal(task->signer, true))
+        audit_operation(&task->subject, setback_names[kind], NULL);
+}
+
+/* The floor may have risen during the run, and a client that is set back needs the new one. */
+static void describe_key(struct operate_reply *reply, const struct key_state *state)
+{
+    reply->roster_version = state->roster->envelope.stamp.version;
+    reply->floor = key_state_floor(state);
+}
+
+void signer_finish_run(void *order, const struct joint_outcome *outcome)
+{
+    AUTO(task_free) struct task *task = order;
+
+    task->signer->in_flight--;
+    describe_key(&task->reply, task->key->state);
+    task->reply.partial = outcome->partial;
+    switch (outcome->result) {
+    case JOINT_DONE:
+        succeed(task);
         break;
-    case JOB_FAILED:
-        reply_failure(task->call, FAIL(HERMES_ERR_SYSTEM, "the node could not apply its share"));
-        audit_operation(&task->subject, "failed", NULL);
+    case JOINT_MISMATCH:
+        set_back(task, SETBACK_MISMATCH, outcome->peers);
         break;
-    case JOB_SHED:
-    case JOB_EXPIRED:
-        reply_failure(task->call, FAIL(HERMES_ERR_BUSY, "the node is overloaded"));
-        count(&counters.shed[task->job.outcome == JOB_SHED ? SHED_OVERLOAD : SHED_DEADLINE]);
-        if (may_list_refusal(task->signer, true))
-            audit_operation(&task->subject, "shed", NULL);
+    case JOINT_UNREACHED:
+        set_back(task, SETBACK_UNREACHED, outcome->peers);
+        break;
+    case JOINT_DEVIATED:
+        set_back(task, SETBACK_DEVIATED, outcome->peers);
+        break;
+    case JOINT_SHED:
+    case JOINT_EXPIRED:
+        shed(task, outcome->result == JOINT_SHED ? SHED_OVERLOAD : SHED_DEADLINE);
+        break;
+    case JOINT_REPEATED:
+        deny(task->signer, task->call, &task->subject,
+             &(struct decision){.client = task->subject.client, .denial = DENIAL_INVALID},
+             FAIL(HERMES_ERR_EXISTS, "this client has already used the nonce"));
+        break;
+    case JOINT_FAILED:
+        fail(task);
         break;
     }
 }
@@ -130,92 +203,173 @@ struct order {
     struct subject subject;
 };
 
-static void prepare(struct task *task, const struct order *order, const struct record *record, size_t size)
+static struct run_name run_name_of(const struct order *order)
+{
+    struct run_name name = {.client = joint_name_of(order->caller->key.bytes)};
+
+    memcpy(name.nonce, order->request.nonce, sizeof name.nonce);
+    return name;
+}
+
+/* Fills in all but the partial, and returns the share that the request is for, or NULL. */
+static const struct record *begin_reply(struct operate_reply *reply, const struct order *order,
+                                        const struct key_state *state)
+{
+    const struct record *record = key_state_record(state, &order->request.wanted) ?: key_state_active(state);
+
+    *reply = (struct operate_reply){.joint = order->request.joint};
+    describe_key(reply, state);
+    if (record) {
+        reply->sharing = record->id;
+        reply->threshold = record->threshold;
+        reply->index = record->index;
+    }
+    return record;
+}
+
+static uint64_t deadline_us_of(const struct task *task, const struct order *order)
 {
     uint32_t patience_ms = order->request.patience_ms;
 
     if (patience_ms == 0 || patience_ms > PATIENCE_LIMIT_MS)
         patience_ms = PATIENCE_LIMIT_MS;
-    task->reply.sharing = record->id;
-    task->reply.threshold = record->threshold;
-    task->reply.index = record->index;
+    return task->arrived_us + (uint64_t)patience_ms * 1000;
+}
+
+static void submit_job(struct task *task, const struct order *order, const struct record *record, size_t size)
+{
     task->reply.partial = HERMES_BYTES(task->value, size);
     task->job = (struct job){
         .letter.open = on_outcome,
         .client = order->caller->key,
-        .deadline_us = task->arrived_us + (uint64_t)patience_ms * 1000,
+        .deadline_us = deadline_us_of(task, order),
         .share = share_keep(record->share), /* a refresh may commit before its turn comes */
         .size = size,
         .value = task->value,
     };
+    workers_submit(task->signer->workers, &task->job);
+}
+
+static void begin_run(struct task *task, const struct order *order, const struct record *record, size_t size)
+{
+    struct joint_request request = {
+        .name = run_name_of(order),
+        .key = joint_name_of(order->request.key_id.bytes),
+        .sharing = joint_name_of(record->id.hash),
+        .signers = order->request.signers,
+        .input = HERMES_BYTES(task->value, size),
+        .deadline_ms = deadline_us_of(task, order) / 1000,
+    };
+
+    cosigner_begin(task->signer->cosigner, &request, task);
+}
+
+static void decline(const struct signer *signer, const struct order *order)
+{
+    struct run_name name = run_name_of(order);
+
+    if (order->request.joint)
+        cosigner_decline(signer->cosigner, &name);
 }
 
 /* Ends the call unless it fails. */
-static hermes_status carry_out(struct signer *signer, const struct order *order, const struct key_state *state)
+static hermes_status carry_out(struct signer *signer, const struct order *order, const struct key *key)
 {
-    const struct key_params *params = &state->roster->params;
+    const struct key_params *params = &key->state->roster->params;
     AUTO(task_free) struct task *task = or_exit(calloc(1, sizeof *task + params->size));
 
     task->signer = signer;
+    task->key = key;
     task->call = order->call;
     task->subject = order->subject;
     task->arrived_us = hermes_now_us();
-    task->reply.roster_version = state->roster->envelope.stamp.version;
-    task->reply.floor = key_state_floor(state);
     TRY(operation_input(task->value, &order->operation, params, &signer->hashes));
+    REQUIRE(order->request.joint == key_signs_jointly(params), HERMES_ERR_INVALID, "the nodes of this key sign %s",
+            order->request.joint ? "each alone" : "together, and the request names no signers");
 
-    const struct record *record = key_state_record(state, &order->request.wanted);
-    if (!record)
-        record = key_state_active(state);
-    if (record) {
-        prepare(task, order, record, params->size);
-        signer->in_flight++;
-        workers_submit(signer->workers, &TAKE(task)->job);
-    } else {
+    const struct record *record = begin_reply(&task->reply, order, key->state);
+    if (!record) {
         respond(order->call, &task->reply);
+        decline(signer, order);
         count(&counters.no_share);
         if (may_list_refusal(signer, true))
             audit_operation(&order->subject, "no-share", NULL);
+        return HERMES_OK;
     }
+    signer->in_flight++;
+    if (order->request.joint)
+        begin_run(TAKE(task), order, record, params->size);
+    else
+        submit_job(TAKE(task), order, record, params->size);
     return HERMES_OK;
 }
 
-static hermes_status order_parse(struct order *order, struct hermes_bytes message)
+static bool is_inquiry(const struct operate_request *request)
 {
-    TRY(operate_request_parse(&order->request, message));
-    return operation_parse(&order->operation, order->request.operation);
+    return request->joint && request->signers == 0;
+}
+
+/* A run goes by its client's key, so nobody learns of another's. */
+static hermes_status answer_inquiry(const struct signer *signer, const struct order *order)
+{
+    const struct key *key = keyring_find(signer->keyring, &order->request.key_id);
+    struct run_name name = run_name_of(order);
+    struct operate_reply reply;
+
+    REQUIRE(key, HERMES_ERR_NOT_FOUND, "the node does not know this key");
+    REQUIRE(access_may_ask(key, signer->keyring->admins, order->caller), HERMES_ERR_DENIED,
+            "this client may not sign with the key");
+    begin_reply(&reply, order, key->state);
+    reply.peers = cosigner_awaited(signer->cosigner, &name);
+    reply.setback = reply.peers ? SETBACK_AWAITING : SETBACK_NONE;
+    respond(order->call, &reply);
+    return HERMES_OK;
+}
+
+static void handle_operation(struct signer *signer, struct order *order)
+{
+    const struct caller *caller = order->caller;
+    enum permission needed = operation_permission(&order->operation);
+    struct decision decision;
+    hermes_status status = access_decide(&decision, signer->keyring, caller, &order->request.key_id, needed);
+
+    if (decision.grant)
+        address_watch_note(signer->addresses, decision.key_name, decision.grant, &caller->address);
+    order->subject.use = use_of(needed);
+    name_or_fingerprint(order->subject.key, decision.key_name, order->request.key_id.bytes);
+    name_or_fingerprint(order->subject.client, decision.client, caller->key.bytes);
+    if (status == HERMES_OK) {
+        status = carry_out(signer, order, decision.key);
+        if (status == HERMES_OK)
+            return;
+        decision.denial = status == HERMES_ERR_DENIED ? DENIAL_OPERATION : DENIAL_INVALID;
+    }
+    deny(signer, order->call, &order->subject, &decision, status);
+    if (decision.key)
+        decline(signer, order);
 }
 
 void signer_handle(struct signer *signer, struct graphene_call *call, const struct caller *caller,
                    struct hermes_bytes message)
 {
     struct order order = {.call = call, .caller = caller, .subject.from = caller->address};
-    struct decision decision;
-    hermes_status status = order_parse(&order, message);
+    hermes_status status = operate_request_parse(&order.request, message);
 
-    if (status != HERMES_OK) {
-        count(&counters.denials[DENIAL_INVALID]);
-        reply_failure(call, status);
+    if (status == HERMES_OK && is_inquiry(&order.request)) {
+        status = answer_inquiry(signer, &order);
+        if (status != HERMES_OK)
+            reply_failure(call, status);
         return;
     }
-
-    enum permission needed = operation_permission(&order.operation);
-    status = access_decide(&decision, signer->keyring, caller, &order.request.key_id, needed);
-    if (decision.grant)
-        address_watch_note(signer->addresses, decision.key_name, decision.grant, &caller->address);
-    order.subject.use = use_of(needed);
-    name_or_fingerprint(order.subject.key, decision.key_name, order.request.key_id.bytes);
-    name_or_fingerprint(order.subject.client, decision.client, caller->key.bytes);
+    if (status == HERMES_OK)
+        status = operation_parse(&order.operation, order.request.operation);
     if (status == HERMES_OK) {
-        status = carry_out(signer, &order, decision.key->state);
-        if (status == HERMES_OK)
-            return;
-        decision.denial = status == HERMES_ERR_DENIED ? DENIAL_OPERATION : DENIAL_INVALID;
+        handle_operation(signer, &order);
+        return;
     }
-    count(&counters.denials[decision.denial]);
-    if (may_list_refusal(signer, decision.client != NULL))
-        audit_operation(&order.subject, "denied", hermes_error_message());
+    count(&counters.denials[DENIAL_INVALID]);
     reply_failure(call, status);
+    decline(signer, &order);
 }
 
 void signer_clear(struct signer *signer)

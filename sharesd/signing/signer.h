@@ -6,12 +6,14 @@
 
 #include "addresses/watch.h"
 #include "signing/access.h"
+#include "signing/cosigner.h"
 #include "signing/workers.h"
 
-/* Fill in the first three and leave the rest zero. */
+/* Fill in the first four and leave the rest zero. */
 struct signer {
     const struct keyring *keyring;
     struct workers *workers;
+    struct cosigner *cosigner;
     struct address_watch *addresses;
     size_t in_flight;
     struct hashes hashes;
@@ -25,6 +27,9 @@ struct signer {
 /* Ends the call, now or later. */
 void signer_handle(struct signer *signer, struct graphene_call *call, const struct caller *caller,
                    struct hermes_bytes message);
+
+/* For cosigner_options.finish. */
+void signer_finish_run(void *order, const struct joint_outcome *outcome);
 
 /* Call it once a second. */
 void signer_sweep(struct signer *signer);

@@ -25,6 +25,7 @@ struct workers {
     pthread_mutex_t mutex;
     pthread_cond_t has_work;
     struct queue queue;
+    struct letters chores;
     unsigned idle;
     bool stopping;
 };
@@ -77,15 +78,31 @@ static void work_once(struct workers *workers)
     pthread_mutex_lock(&workers->mutex);
 }
 
+/* Likewise. */
+static void do_chore(struct workers *workers)
+{
+    struct chore *chore = (struct chore *)STAILQ_FIRST(&workers->chores);
+
+    STAILQ_REMOVE_HEAD(&workers->chores, link);
+    if (workers->queue.count > 0)
+        pthread_cond_signal(&workers->has_work);
+    pthread_mutex_unlock(&workers->mutex);
+    chore->compute(chore);
+    mailbox_post(workers->mailbox, &chore->letter);
+    pthread_mutex_lock(&workers->mutex);
+}
+
 static void *run(void *context)
 {
     struct workers *workers = context;
 
     pthread_mutex_lock(&workers->mutex);
     while (!workers->stopping) {
-        if (workers->queue.count > 0) {
+        if (workers->queue.count > 0)
             work_once(workers);
-        } else {
+        if (!STAILQ_EMPTY(&workers->chores)) {
+            do_chore(workers);
+        } else if (workers->queue.count == 0 && !workers->stopping) {
             workers->idle++;
             condition_wait_until(&workers->has_work, &workers->mutex, HERMES_NEVER);
             workers->idle--;
@@ -118,6 +135,7 @@ hermes_status workers_start(struct workers **out, unsigned count, struct event_b
     pthread_mutex_init(&workers->mutex, NULL);
     pthread_cond_init(&workers->has_work, NULL);
     queue_init(&workers->queue, count);
+    STAILQ_INIT(&workers->chores);
     for (; workers->count < count; workers->count++)
         TRY(thread_start(&workers->threads[workers->count], "worker", run, workers));
     *out = TAKE(workers);
@@ -137,9 +155,31 @@ void workers_stop(struct workers *workers)
     for (unsigned i = 0; i < workers->count; i++)
         pthread_join(workers->threads[i], NULL);
     queue_take(&workers->queue, BATCH_LIMIT, HERMES_NEVER, &ended);
+    STAILQ_CONCAT(&ended, &workers->chores);
     mailbox_post_all(workers->mailbox, &ended);
     event_free(workers->wake);
     free(workers);
+}
+
+unsigned workers_count(const struct workers *workers)
+{
+    return workers->count;
+}
+
+bool workers_are_idle(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->mutex);
+    bool idle = workers->idle == workers->count && workers->queue.count == 0 && STAILQ_EMPTY(&workers->chores);
+    pthread_mutex_unlock(&workers->mutex);
+    return idle;
+}
+
+void workers_submit_chore(struct workers *workers, struct chore *chore)
+{
+    pthread_mutex_lock(&workers->mutex);
+    STAILQ_INSERT_TAIL(&workers->chores, &chore->letter, link);
+    pthread_mutex_unlock(&workers->mutex);
+    pthread_cond_signal(&workers->has_work);
 }
 
 void workers_submit(struct workers *workers, struct job *job)
