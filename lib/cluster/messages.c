@@ -39,7 +39,7 @@ hermes_status request_open(struct hermes_reader *in, enum request_type *type, st
     unsigned code;
 
     TRY(open_message(in, &code, request));
-    REQUIRE(code >= REQUEST_OPERATE && code <= REQUEST_BALLOT, HERMES_ERR_VERSION,
+    REQUIRE(code >= REQUEST_OPERATE && code <= REQUEST_JOINT, HERMES_ERR_VERSION,
             "request type %u needs a later release", code);
     REQUIRE(code <= REQUEST_LIST || code >= REQUEST_MEMBERS, HERMES_ERR_VERSION,
             "release 0.1.0 shares keys unsafely; upgrade the sender");

@@ -19,7 +19,7 @@ struct control_options {
     struct dialer *dialer;
     uint32_t timeout_ms;
     bool verbose;
-    struct keyring *keyring; /* takes what the node publishes */
+    struct keyring *keyring;                                         /* takes what the node publishes */
     void (*published)(void *context, const struct key_state *state); /* after each change to it; NULL for the admins */
     void *context;
 };

@@ -19,6 +19,8 @@ enum {
     FINGERPRINT_SIZE = 8
 };
 
+_Static_assert((int)RUN_NONCE_SIZE == JOINT_NONCE_SIZE, "a request names a run");
+
 /* Who asked for what, for the audit line. */
 struct subject {
     char key[NAME_SIZE];

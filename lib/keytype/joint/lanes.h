@@ -1,9 +1,9 @@
 /* Which run begins next.
  *
  * A run costs every signer, and is worth nothing unless all begin it. So a run for which a peer's round 1 waits goes
- * first, and a node begins only a window of others by itself. A lane holds one client's runs with one sharing and set of
- * signers, and has its own window, so a silent peer holds up only the runs that need it. Clients take turns, and so do
- * the lanes of each. */
+ * first, and a node begins only a window of others by itself. A lane holds one client's runs with one sharing and set
+ * of signers, and has its own window, so a silent peer holds up only the runs that need it. Clients take turns, and so
+ * do the lanes of each. */
 #pragma once
 
 #include "joint/sharings.h"

@@ -4,7 +4,7 @@
 
 #include <hermes/bytes.h>
 
-#include "p256/share.h"
+#include "type.h"
 
 enum {
     BRIEF_PEERS = 2
@@ -19,7 +19,7 @@ struct signer held_sharing_signer(const struct held_sharing *sharing)
         .key = scheme_params(sharing->scheme),
         .sharing = ARRAY_BYTES(sharing->name.bytes),
         .index = sharing->index,
-        .share = p256_share_scalar(sharing->share),
+        .share = sharing->share->p256,
     };
 }
 

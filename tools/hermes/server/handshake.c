@@ -5,8 +5,8 @@
 #include <sodium.h>
 #include <string.h>
 
-#include <hermes/flow.h>
 #include <cluster/objects.h>
+#include <hermes/flow.h>
 
 #define HANDSHAKE_LABEL "TLS 1.3, server CertificateVerify"
 

@@ -28,7 +28,8 @@ enum request_type {
     REQUEST_PREPARE = 16,
     REQUEST_FINDINGS = 17, /* admin or monitor */
     REQUEST_BALLOT = 18,   /* admin, or monitor with the root key */
-    /* 19 to 21: generating a key. 22 to 25: joint signing, between nodes. */
+    /* 19 to 21: generating a key. */
+    REQUEST_JOINT = 22, /* between nodes that sign together; answered by the daemon, with keytype/joint.h */
 };
 
 HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct hermes_bytes request);
