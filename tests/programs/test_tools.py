@@ -10,7 +10,7 @@ from support.processes import run
 
 pytestmark = pytest.mark.root
 
-TAKEN_APART = "hermes: key web is split among nodes: this program asked for its private numbers"
+TAKEN_APART = "is split among nodes: this program asked for its private numbers"
 TURNED_AWAY = "needs the whole private key, so it cannot use a Hermes key file"
 
 UNSIGNED_XML = """<letter><Signature xmlns="http://www.w3.org/2000/09/xmldsig#"><SignedInfo>
@@ -27,18 +27,23 @@ MAIL = "From: a@example.org\r\nTo: b@example.org\r\nDate: Thu, 1 Jan 2026 00:00:
 def refusal(shared_site, machine):
     """Runs a command that reads the file `key`, and returns its complaint about a key file that may do all."""
 
-    def attempt(*command, **options):
+    def attempt(*command, site=shared_site, **options):
         key = machine.folder / "key"
         key.touch(0o600)
-        shutil.copyfile(shared_site.original, key)
+        shutil.copyfile(site.original, key)
         machine.run(*command, **options)
-        shutil.copyfile(shared_site.key_for("sign,decrypt"), key)
+        shutil.copyfile(site.key_for("sign,decrypt" if site is shared_site else "sign"), key)
         result = machine.run(*command, check=False, **options)
         assert result.returncode > 0 and result.returncode not in range(129, 160), "it succeeded, or died of a signal"
         assert not result.stdout
         return result.stderr
 
     return attempt
+
+
+@pytest.fixture(params=["rsa", "p256"])
+def either(request, shared_site):
+    return shared_site if request.param == "rsa" else shared_site.p256
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +81,14 @@ def test_ruby(shared_site, machine, signature):
     assert machine.run(*ruby("def key.private?() = true"), shared_site.key_for("sign")).stdout == signature
 
 
-def test_ruby_takes_it_for_a_public_key_unless_told(refusal):
-    complaint = refusal(*ruby(), "key")
+def test_ruby_with_a_p256_key(shared_site, machine):
+    made = machine.run(*ruby("def key.private?() = true"), shared_site.p256.key_for("sign")).stdout
+    (machine.folder / "signature").write_bytes(bytes.fromhex(made))
+    machine.run("openssl", "dgst", "-prverify", shared_site.p256.original, "-signature", "signature", input="text")
+
+
+def test_ruby_takes_it_for_a_public_key_unless_told(refusal, either):
+    complaint = refusal(*ruby(), "key", site=either)
     assert TAKEN_APART in complaint
     assert "private key is needed" in complaint
 
@@ -88,6 +99,12 @@ def test_python_cryptography(refusal):
     complaint = refusal("/usr/bin/python3", "-c", program)
     assert TAKEN_APART in complaint
     assert "ValueError" in complaint
+
+
+def test_python_cryptography_with_a_p256_key(refusal, shared_site):
+    program = "from cryptography.hazmat.primitives.serialization import *; "
+    program += "load_pem_private_key(open('key', 'rb').read(), None).private_numbers()"
+    assert TAKEN_APART in refusal("/usr/bin/python3", "-c", program, site=shared_site.p256)
 
 
 def test_xmlsec(machine, refusal):
@@ -107,13 +124,13 @@ def test_opendkim(refusal):
         "mkdir /run/sshd && exec /usr/sbin/sshd -t -f /dev/null -h $PWD/key",
     ],
 )
-def test_openssh(machine, refusal, command):
+def test_openssh(machine, refusal, either, command):
     machine.add_account("sshd")
-    assert TURNED_AWAY in refusal("sh", "-c", command)
+    assert TURNED_AWAY in refusal("sh", "-c", command, site=either)
 
 
-def test_gnutls(refusal):
-    assert "The private key is invalid" in refusal("certtool", "--key-info", "--infile", "key")
+def test_gnutls(refusal, either):
+    assert "The private key is invalid" in refusal("certtool", "--key-info", "--infile", "key", site=either)
 
 
 def test_each_row_of_the_table_has_a_test_or_a_page_of_its_own():

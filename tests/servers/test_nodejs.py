@@ -50,6 +50,30 @@ def test_it_serves_and_outlives_the_cluster(site, tmp_path, flags):
         assert server.process.poll() is None
 
 
+USES_P256 = """
+const crypto = require('crypto'), key = crypto.createPrivateKey(require('fs').readFileSync(process.argv[1]));
+const data = Buffer.from('data'), other = crypto.generateKeyPairSync('ec', {namedCurve: 'P-256'});
+const fails = action => { try { action(); return false; } catch { return true; } };
+const publicKey = crypto.createPublicKey(key), raw = {key, dsaEncoding: 'ieee-p1363'};
+console.log(key.asymmetricKeyDetails.namedCurve, publicKey.export({format: 'jwk'}).crv,
+            crypto.verify('sha256', data, publicKey, crypto.sign('sha256', data, key)),
+            crypto.verify('sha256', data, raw, crypto.sign('sha256', data, raw)),
+            crypto.diffieHellman({privateKey: other.privateKey, publicKey}).length,
+            fails(() => crypto.diffieHellman({privateKey: key, publicKey: other.publicKey})),
+            fails(() => key.export({type: 'sec1', format: 'pem'})),
+            fails(() => key.export({type: 'pkcs8', format: 'pem'})));
+"""
+
+
+def test_it_serves_and_signs_with_a_p256_key(shared_site, tmp_path):
+    site = shared_site.p256
+    with node(with_hermes(site), [], site.key, site.certificate, tmp_path) as server:
+        for version in (tls.TLS12, tls.TLS13):
+            tls.fetch(server.port, site.certificate, version=version)
+    output = run(*with_hermes(site), "node", "-e", USES_P256, site.key_for("sign")).stdout
+    assert output == "prime256v1 P-256 true true 32 true true true\n"
+
+
 @each_section
 def test_its_ordinary_cryptography_is_unchanged(shared_site, flags):
     command = ["node", *flags, "-e", ORDINARY_WORK]

@@ -61,6 +61,16 @@ def test_one_server_with_a_split_key_and_an_elliptic_one(front, site, tmp_path):
             tls.s_client(server.port, certificate, "-sigalgs", "ecdsa_secp256r1_sha256")
 
 
+def test_a_split_p256_key_waits_without_blocking_too(front, site):
+    certificate = site.p256.certificate
+    with front(settings=f"ssl_certificate {certificate}; ssl_certificate_key {site.p256.key};") as server:
+        server.without_blocking(
+            partial(server.fetch, version=tls.TLS12, ciphers="ECDHE+aRSA"),
+            partial(tls.fetch, server.port, certificate, version=tls.TLS12, ciphers="ECDHE+aECDSA"),
+            partial(tls.s_client, server.port, certificate, "-sigalgs", "ecdsa_secp256r1_sha256"),
+        )
+
+
 def test_regular_expressions_choose_the_server_and_its_certificate(front, site, tmp_path):
     """PCRE's compiled code alone takes all the stack that an ASYNC job has."""
     name = ".".join(["ab" * 30] * 4)

@@ -39,5 +39,10 @@ def test_hosting(shared_site, case):
     assert shared_site.host("hosting", shared_site.key, shared_site.original, f"{case}*") == 1
 
 
+@pytest.mark.parametrize("case", ["signing_starts_no", "parent_and_child", "blocking_calls", "dropped_jobs", "loading"])
+def test_hosting_a_p256_key(shared_site, case):
+    assert shared_site.host("hosting", shared_site.p256.key, shared_site.p256.original, f"{case}*") == 1
+
+
 def test_processes_of_many_threads(shared_site):
     assert shared_site.host("hosting", shared_site.key, shared_site.original, "processes_of_many_threads*") == 1

@@ -50,6 +50,17 @@ def test_a_tls_client_signs_server_handshakes_and_nothing_else(shared_site, tmp_
     assert ":denied:" in refusal(shared_site, "req", "-new", "-subj", "/CN=example.org", "-key", key, data=b"")
 
 
+def test_a_tls_client_of_a_p256_key_signs_server_handshakes_and_nothing_else(shared_site, tmp_path):
+    site = shared_site.p256
+    key = overreach(tmp_path / "key", site.key_for("tls"))
+    site.openssl("dgst", "-sign", key, "-out", tmp_path / "signature", input=HANDSHAKE, text=False)
+    run("openssl", "dgst", "-prverify", site.original, "-signature", tmp_path / "signature", input=HANDSHAKE, text=False)
+
+    for data in (b"a document", HANDSHAKE.replace(b"server", b"client")):
+        assert ":denied:" in refusal(site, "dgst", "-sign", key, data=data)
+    assert ":denied:" in refusal(site, "pkeyutl", "-sign", "-inkey", key, data=b"d" * 32)
+
+
 def test_the_error_and_the_log_give_the_whole_command_that_lifts_a_refusal(site):
     name, client = "k" * 63, "c" * 63
     site.hermes("keygen", "--name", name, "--threshold", "2")

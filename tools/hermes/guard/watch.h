@@ -4,6 +4,7 @@
 
 #include <openssl/types.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include <hermes/status.h>
 
