@@ -11,8 +11,8 @@ include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder lib/base lib/cli lib/database lib/modexp lib/keytype lib/cluster lib/node graphene lib/client
-               ccbke paillier provider sharesd tools/hermes tools/graphene tools/ccbke tools/peerbench docs)
+foreach(folder lib/base lib/cli lib/database lib/modexp lib/keytype lib/cluster lib/node graphene lib/dial
+               lib/client ccbke paillier provider sharesd tools/hermes tools/graphene tools/ccbke tools/peerbench docs)
     add_subdirectory(${folder})
 endforeach()
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <dial/dial.h>
 #include <hermes/cli.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
@@ -148,7 +149,7 @@ static hermes_status load_node(struct daemon *daemon)
 {
     const struct secret_identity *identity = &daemon->self->identity;
 
-    TRY(graphene_identity_from_raw(&daemon->identity, "", identity->signing_seed, identity->channel_secret));
+    TRY(dial_identity_new(&daemon->identity, identity));
     daemon->dialer = dialer_new(daemon->base, daemon->identity);
 
     struct control_options options = {

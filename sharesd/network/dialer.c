@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include <dial/dial.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 #include <hermes/graphene_event.h>
@@ -17,7 +18,7 @@ enum {
 struct link {
     LIST_ENTRY(link) entry;
     struct identity peer;
-    struct route route;
+    struct address_set route;
     struct graphene_client *client;
     LIST_HEAD(, outbound) calls;
     uint64_t used_ms;
@@ -30,7 +31,6 @@ struct dialer {
     LIST_HEAD(, link) links;
 };
 
-DEFINE_AUTO(const struct graphene_record, graphene_record_release)
 DEFINE_AUTO(struct graphene_client, graphene_client_free)
 
 struct dialer *dialer_new(struct event_base *base, struct graphene_identity *identity)
@@ -70,21 +70,11 @@ void dialer_free(struct dialer *dialer)
 }
 
 static hermes_status client_new(struct graphene_client **out, const struct dialer *dialer, const struct identity *peer,
-                                const struct route *route)
+                                const struct address_set *route)
 {
-    AUTO(graphene_record_release) const struct graphene_record *record = NULL;
     AUTO(graphene_client_free) struct graphene_client *client = NULL;
 
-    TRY(graphene_record_from_raw(&record, "", peer->signing.bytes, peer->channel.bytes));
-    struct graphene_client_options options = {
-        .policy = GRAPHENE_POLICY_SODIUM,
-        .identity = dialer->identity,
-        .server = record,
-        .addresses = route->addresses,
-        .address_count = route->count,
-        .single_link = true,
-    };
-    TRY(graphene_client_new_sodium(&client, &options));
+    TRY(dial_node(&client, (struct dial){dialer->identity, peer, route->all, route->count}));
     TRY(graphene_client_attach(client, dialer->base));
     *out = TAKE(client);
     return HERMES_OK;
@@ -92,11 +82,11 @@ static hermes_status client_new(struct graphene_client **out, const struct diale
 
 static hermes_status link_for(struct link **out, struct dialer *dialer, const struct member *to)
 {
-    struct route route;
+    struct address_set route;
 
     TRY(resolver_route(&route, to));
     for (struct link *link = LIST_FIRST(&dialer->links); link; link = LIST_NEXT(link, entry)) {
-        if (memcmp(&link->peer, &to->identity, sizeof link->peer) == 0 && route_equal(&link->route, &route)) {
+        if (memcmp(&link->peer, &to->identity, sizeof link->peer) == 0 && address_set_equal(&link->route, &route)) {
             *out = link;
             return HERMES_OK;
         }

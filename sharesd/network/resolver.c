@@ -57,29 +57,7 @@ static struct name *name_of(const char *endpoint)
     return name;
 }
 
-static bool route_has(const struct route *route, const struct hermes_address *address)
-{
-    for (size_t i = 0; i < route->count; i++)
-        if (memcmp(&route->addresses[i].any, &address->any, hermes_address_size(address)) == 0)
-            return true;
-    return false;
-}
-
-bool route_equal(const struct route *a, const struct route *b)
-{
-    for (size_t i = 0; i < a->count; i++)
-        if (!route_has(b, &a->addresses[i]))
-            return false;
-    return a->count == b->count;
-}
-
-static void route_add(struct route *route, const struct hermes_address *address)
-{
-    if (route->count < ROUTE_LIMIT && !route_has(route, address))
-        route->addresses[route->count++] = *address;
-}
-
-static bool route_add_name(struct route *route, const char *endpoint)
+static bool route_add_name(struct address_set *route, const char *endpoint)
 {
     pthread_t thread;
 
@@ -90,31 +68,29 @@ static bool route_add_name(struct route *route, const char *endpoint)
         name->stale_at = HERMES_NEVER;
     }
     for (size_t i = 0; i < name->count; i++)
-        route_add(route, &name->answers[i]);
+        address_set_add(route, &name->answers[i]);
     bool answered = name->count > 0;
     pthread_mutex_unlock(&names_mutex);
     return answered;
 }
 
 /* Returns whether every entry gave an address. */
-static bool route_add_list(struct route *route, const char list[ADDRESS_LIST_SIZE])
+static bool route_add_list(struct address_set *route, const char *list)
 {
-    char copy[ADDRESS_LIST_SIZE];
-    char *rest = NULL;
+    char endpoint[ADDRESS_LIST_SIZE];
     bool complete = true;
 
-    memcpy(copy, list, sizeof copy);
-    for (char *endpoint = strtok_r(copy, ",", &rest); endpoint; endpoint = strtok_r(NULL, ",", &rest)) {
+    while (address_list_next(&list, endpoint)) {
         struct hermes_address address;
         if (hermes_address_parse(endpoint, &address) == HERMES_OK)
-            route_add(route, &address);
+            address_set_add(route, &address);
         else if (!route_add_name(route, endpoint))
             complete = false;
     }
     return complete;
 }
 
-hermes_status resolver_route(struct route *out, const struct member *member)
+hermes_status resolver_route(struct address_set *out, const struct member *member)
 {
     out->count = 0;
     if (!route_add_list(out, member->addresses))

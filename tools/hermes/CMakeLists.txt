@@ -2,7 +2,7 @@
 file(GLOB admin_sources CONFIGURE_DEPENDS admin/*.c admin/commands/*.c admin/status/*.c)
 add_library(hermes-admin STATIC ${admin_sources})
 target_include_directories(hermes-admin PUBLIC .)
-target_link_libraries(hermes-admin PUBLIC hermes-cli hermes-client hermes-graphene hermes-cluster PkgConfig::jansson)
+target_link_libraries(hermes-admin PUBLIC hermes-cli hermes-client hermes-dial hermes-cluster PkgConfig::jansson)
 
 file(GLOB sources CONFIGURE_DEPENDS keyfile/*.c plan/*.c server/*.c)
 add_executable(hermes main.c ${sources})

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include <cluster/messages.h>
+#include <dial/dial.h>
 #include <hermes/clock.h>
-#include <hermes/graphene_client.h>
 
 enum {
     FRAME_LIMIT = 8 * KEY_MAX_SIZE, /* ample for an operation or a partial, and all that a node can make us hold */
@@ -87,12 +87,6 @@ static hermes_status open_wire(struct transport *transport, struct link *link, c
     struct wires *wires = wires_of(transport);
     struct wire *wire = malloc(sizeof *wire);
     AUTO_BUFFER struct hermes_buffer query = {0};
-    struct graphene_client_options options = {
-        .policy = GRAPHENE_POLICY_SODIUM,
-        .addresses = &route->id.address,
-        .address_count = 1,
-        .plain_query = link->is_query,
-    };
 
     REQUIRE_MEMORY(wire);
     *wire = (struct wire){.number = ++wires->made, .link = link};
@@ -101,13 +95,14 @@ static hermes_status open_wire(struct transport *transport, struct link *link, c
     if (link->is_query) {
         members_request_write(&query, &view->membership.roster->key_id);
         TRY(hermes_buffer_status(&query));
+        TRY(dial_for_queries(&wire->client, &route->id.address));
     } else {
-        options.identity = view->identity;
-        options.server = view->nodes[route->node].record;
-        options.single_link = true;
-        options.frame_limit = FRAME_LIMIT;
+        TRY(dial_node(&wire->client, (struct dial){.self = view->identity,
+                                                   .node = &route->id.node,
+                                                   .addresses = &route->id.address,
+                                                   .address_count = 1,
+                                                   .frame_limit = FRAME_LIMIT}));
     }
-    TRY(graphene_client_new_sodium(&wire->client, &options));
     return submit(wires, wire,
                   (struct graphene_request){.payload = hermes_buffer_bytes(&query),
                                             .connect_only = !link->is_query,

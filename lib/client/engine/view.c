@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include <dial/dial.h>
 #include <hermes/flow.h>
 
 _Static_assert(sizeof(struct route_id) == sizeof(struct identity) + sizeof(struct sockaddr_in6) + sizeof(uint32_t),
@@ -22,8 +23,6 @@ void view_release(struct view *view)
 {
     if (!view || --view->references > 0)
         return;
-    for (size_t i = 0; i < view->node_count; i++)
-        graphene_record_release(view->nodes[i].record);
     graphene_identity_release(view->identity);
     scheme_release(view->scheme);
     membership_release(&view->membership);
@@ -41,7 +40,7 @@ static bool has_node(const struct view *view, const struct member *member)
     return false;
 }
 
-static hermes_status add_node(struct view *view, const struct member *member, const struct key_file *file)
+static void add_node(struct view *view, const struct member *member, const struct key_file *file)
 {
     struct view_node *node = &view->nodes[view->node_count];
     struct hermes_address addresses[MEMBER_ADDRESSES_MAX];
@@ -49,7 +48,6 @@ static hermes_status add_node(struct view *view, const struct member *member, co
 
     node->member = *member;
     node->former = !roster_find(view->membership.roster, &member->identity.channel);
-    TRY(graphene_record_from_raw(&node->record, "", member->identity.signing.bytes, member->identity.channel.bytes));
     for (size_t i = 0; i < count; i++) {
         struct route *route = &view->routes[view->route_count++];
 
@@ -59,7 +57,6 @@ static hermes_status add_node(struct view *view, const struct member *member, co
         route->id.key_size = (uint32_t)view->membership.roster->params.size;
     }
     view->node_count++;
-    return HERMES_OK;
 }
 
 static hermes_status add_nodes(struct view *view, const struct key_file *file, const struct view *previous)
@@ -81,7 +78,7 @@ static hermes_status add_nodes(struct view *view, const struct key_file *file, c
     for (size_t i = 0; i < COUNT_OF(rosters); i++) {
         for (size_t j = 0; rosters[i] && j < rosters[i]->count && view->node_count < capacity; j++) {
             if (!has_node(view, &rosters[i]->members[j]))
-                TRY(add_node(view, &rosters[i]->members[j], file));
+                add_node(view, &rosters[i]->members[j], file);
         }
     }
     REQUIRE(view->route_count > 0, HERMES_ERR_UNREACHABLE, "no node has a numeric address; run `hermes update`");
@@ -98,7 +95,7 @@ hermes_status view_new(struct view **out, const struct key_file *file, const str
     view->membership = membership_keep(membership);
     view->client = file->identity->public.channel;
     TRY(scheme_new(&view->scheme, &membership->roster->params));
-    TRY(graphene_identity_from_raw(&view->identity, "", file->identity->signing_seed, file->identity->channel_secret));
+    TRY(dial_identity_new(&view->identity, file->identity));
     TRY(add_nodes(view, file, previous));
     *out = TAKE(view);
     return HERMES_OK;

@@ -21,7 +21,6 @@ struct route {
 
 struct view_node {
     struct member member;
-    const struct graphene_record *record;
     bool former; /* not in the newest roster, but it may still hold a share or know the way on */
 };
 

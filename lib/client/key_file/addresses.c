@@ -1,7 +1,8 @@
 /* Members' addresses: host names become numbers when a key file is written, because servers run without a resolver. */
-#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include <cluster/addresses.h>
 #include <hermes/flow.h>
 
 #include "key_file/membership.h"
@@ -15,18 +16,6 @@ static const struct resolution *find_resolution(const struct resolution *all, si
     return NULL;
 }
 
-/* Moves the next address of a list into item. False at the end. */
-static bool next_item(const char **list, char item[ADDRESS_LIST_SIZE])
-{
-    size_t length = strcspn(*list, ",");
-
-    if (**list == '\0')
-        return false;
-    snprintf(item, ADDRESS_LIST_SIZE, "%.*s", (int)length, *list);
-    *list += length + ((*list)[length] == ',');
-    return true;
-}
-
 static int compare_addresses(const void *a, const void *b)
 {
     const struct hermes_address *first = a;
@@ -37,36 +26,19 @@ static int compare_addresses(const void *a, const void *b)
     return memcmp(first, second, hermes_address_size(first));
 }
 
-static size_t add_addresses(struct hermes_address out[MEMBER_ADDRESSES_MAX], size_t count, const char *list)
-{
-    char item[ADDRESS_LIST_SIZE];
-
-    while (count < MEMBER_ADDRESSES_MAX && next_item(&list, item)) {
-        memset(&out[count], 0, sizeof out[count]);
-        bool is_new = hermes_address_parse(item, &out[count]) == HERMES_OK;
-        for (size_t i = 0; i < count && is_new; i++)
-            is_new = compare_addresses(&out[i], &out[count]) != 0;
-        count += is_new;
-    }
-    return count;
-}
-
 size_t member_addresses(struct hermes_address out[MEMBER_ADDRESSES_MAX], const struct member *member,
                         const struct key_file *file)
 {
     const struct resolution *found = find_resolution(file->resolutions, file->resolution_count, member->addresses);
-    size_t count = found ? add_addresses(out, 0, found->numeric) : 0;
+    struct address_set set = {0};
 
-    return add_addresses(out, count, member->resolved);
-}
+    if (found)
+        address_set_add_numeric(&set, found->numeric);
+    address_set_add_numeric(&set, member->resolved);
 
-static void append_address(char list[ADDRESS_LIST_SIZE], const struct hermes_address *address)
-{
-    char text[HERMES_ADDRESS_TEXT_SIZE];
-    size_t used = strlen(list);
-
-    if (used + strlen(",") + strlen(hermes_address_format(address, text)) < ADDRESS_LIST_SIZE)
-        snprintf(list + used, ADDRESS_LIST_SIZE - used, "%s%s", used ? "," : "", text);
+    size_t count = MIN(set.count, MEMBER_ADDRESSES_MAX);
+    memcpy(out, set.all, count * sizeof *out);
+    return count;
 }
 
 static hermes_status resolve_member(struct resolution *out, const struct member *member)
@@ -76,7 +48,7 @@ static hermes_status resolve_member(struct resolution *out, const struct member 
 
     *out = (struct resolution){0};
     memcpy(out->written, member->addresses, sizeof out->written);
-    while (next_item(&list, item)) {
+    while (address_list_next(&list, item)) {
         struct hermes_address found[MEMBER_ADDRESSES_MAX] = {0};
         size_t count = 0;
 
@@ -84,7 +56,7 @@ static hermes_status resolve_member(struct resolution *out, const struct member 
         /* Resolvers rotate their answers, which must not look like a change. */
         qsort(found, count, sizeof *found, compare_addresses);
         for (size_t i = 0; i < count; i++)
-            append_address(out->numeric, &found[i]);
+            address_list_append(out->numeric, &found[i]);
     }
     return HERMES_OK;
 }

@@ -4,7 +4,7 @@
 #include <client/key_file.h>
 
 enum {
-    MEMBER_ADDRESSES_MAX = 6,
+    MEMBER_ADDRESSES_MAX = 6, /* fewer than a set holds, since a server keeps a link and a health record for each */
     RESOLUTIONS_MAX = 2 * INDEX_MAX,
 };
 

@@ -1,18 +1,17 @@
 #include "admin/peers.h"
 
 #include <errno.h>
-#include <stdio.h>
 
+#include <cluster/addresses.h>
+#include <dial/dial.h>
 #include <hermes/array.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
-#include <hermes/graphene_client.h>
 
 #include "admin/options.h"
 
 enum {
-    WINDOW = 8, /* open requests a peer; each has the whole timeout, and may cost the node a write */
-    ADDRESSES_MAX = 16
+    WINDOW = 8 /* open requests a peer; each has the whole timeout, and may cost the node a write */
 };
 
 struct round {
@@ -27,12 +26,10 @@ struct peer_request {
     const struct round *round;
 };
 
-DEFINE_AUTO(const struct graphene_record, graphene_record_release)
-
 hermes_status peers_start(struct peers *peers, const struct secret_identity *identity, uint32_t timeout_ms)
 {
     peers->timeout_ms = timeout_ms;
-    return graphene_identity_from_raw(&peers->identity, "", identity->signing_seed, identity->channel_secret);
+    return dial_identity_new(&peers->identity, identity);
 }
 
 static void drop_requests(struct peer *peer)
@@ -65,32 +62,22 @@ struct peer *peers_find(const struct peers *peers, const struct channel_key *ide
     return NULL;
 }
 
-/* After a failure of all the names, the error message is that of the last. */
-static size_t resolve_list(struct hermes_address addresses[ADDRESSES_MAX], const char *list)
-{
-    char copy[ADDRESS_LIST_SIZE];
-    size_t count = 0;
-
-    SET_TEXT(copy, list);
-    for (char *rest = copy, *item; count < ADDRESSES_MAX && (item = list_next(&rest));) {
-        size_t found = 0;
-        if (hermes_address_resolve(item, addresses + count, ADDRESSES_MAX - count, &found) == HERMES_OK)
-            count += found;
-    }
-    return count;
-}
-
+/* If every name fails, what was resolved earlier stays, and the error message is that of the last. */
 static void resolve(struct member *member)
 {
-    struct hermes_address addresses[ADDRESSES_MAX];
-    size_t count = resolve_list(addresses, member->addresses);
-    size_t length = 0;
+    struct hermes_address addresses[ADDRESS_SET_MAX];
+    char item[ADDRESS_LIST_SIZE];
+    size_t count = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        char text[HERMES_ADDRESS_TEXT_SIZE];
-        if (length + 1 + strlen(hermes_address_format(&addresses[i], text)) < sizeof member->resolved)
-            length += (size_t)sprintf(member->resolved + length, "%s%s", length ? "," : "", text);
+    for (const char *list = member->addresses; count < ADDRESS_SET_MAX && address_list_next(&list, item);) {
+        size_t found = 0;
+        if (hermes_address_resolve(item, addresses + count, ADDRESS_SET_MAX - count, &found) == HERMES_OK)
+            count += found;
     }
+    if (count > 0)
+        member->resolved[0] = '\0';
+    for (size_t i = 0; i < count; i++)
+        address_list_append(member->resolved, &addresses[i]);
 }
 
 hermes_status peers_add(struct peers *peers, const struct member *member)
@@ -157,19 +144,11 @@ hermes_status peer_queue(struct peer *peer, void *subject, struct hermes_buffer 
 
 static hermes_status open_client(struct peer *peer, const struct peers *peers)
 {
-    AUTO(graphene_record_release) const struct graphene_record *server = NULL;
-    struct hermes_address addresses[ADDRESSES_MAX];
-    const struct identity *identity = &peer->member.identity;
+    struct address_set addresses = {0};
 
-    TRY(graphene_record_from_raw(&server, "", identity->signing.bytes, identity->channel.bytes));
-    return graphene_client_new(&peer->client, &(struct graphene_client_options){
-                                                  .policy = GRAPHENE_POLICY_SODIUM,
-                                                  .identity = peers->identity,
-                                                  .server = server,
-                                                  .addresses = addresses,
-                                                  .address_count = resolve_list(addresses, peer->member.resolved),
-                                                  .single_link = true,
-                                              });
+    address_set_add_numeric(&addresses, peer->member.resolved);
+    return dial_node(&peer->client,
+                     (struct dial){peers->identity, &peer->member.identity, addresses.all, addresses.count});
 }
 
 static void on_response(void *context, const struct graphene_response *response)

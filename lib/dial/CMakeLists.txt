@@ -1,0 +1,1 @@
+hermes_library(dial SOURCES dial.c PUBLIC hermes-cluster hermes-graphene)
