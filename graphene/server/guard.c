@@ -7,7 +7,6 @@ enum {
     FAILURE_COST_MS = 5,               /* 200 failures a second */
     CREDIT_MS = 512 * FAILURE_COST_MS, /* after a burst of 512 */
     IPV6_NETWORK_SIZE = 8,
-    MAPPED_PREFIX_SIZE = 12
 };
 
 void graphene_guard_init(struct graphene_guard *guard)
@@ -17,14 +16,10 @@ void graphene_guard_init(struct graphene_guard *guard)
 
 void graphene_address_key(uint8_t key[ADDRESS_KEY_SIZE], const struct hermes_address *address)
 {
-    static const uint8_t mapped[MAPPED_PREFIX_SIZE] = {[10] = 0xff, 0xff};
+    struct in6_addr host = hermes_address_host(address);
+    in_port_t port = address->any.sa_family == AF_INET6 ? address->v6.sin6_port : address->v4.sin_port;
 
-    if (address->any.sa_family == AF_INET6)
-        memcpy(mempcpy(key, &address->v6.sin6_addr, sizeof(struct in6_addr)), &address->v6.sin6_port,
-               sizeof(in_port_t));
-    else
-        memcpy(mempcpy(mempcpy(key, mapped, sizeof mapped), &address->v4.sin_addr, sizeof(struct in_addr)),
-               &address->v4.sin_port, sizeof(in_port_t));
+    memcpy(mempcpy(key, &host, sizeof host), &port, sizeof port);
 }
 
 /* An IPv6 host has a whole /64 to choose from. */

@@ -1,34 +1,31 @@
 #include "trust/armor.h"
 
-#include <sodium.h>
 #include <stdio.h>
 
 #include <hermes/file.h>
+#include <hermes/word.h>
 
 enum {
-    VARIANT = sodium_base64_VARIANT_URLSAFE_NO_PADDING,
-    CHECKSUM_SIZE = 4,
     PREFIX_SIZE = 32,
     SINGLE_FILE_LIMIT = 64 * 1024
 };
 
+static const struct hermes_checksum checksum = {.size = 4, .hash_size = GRAPHENE_HASH_SIZE};
+
 void graphene_armor_write(struct hermes_buffer *out, const char *kind, struct hermes_bytes object)
 {
     AUTO_BUFFER struct hermes_buffer checked = {.secret = out->secret};
-    uint8_t checksum[GRAPHENE_HASH_SIZE];
+    size_t size = hermes_word_size(checksum, object.size);
 
-    graphene_hash(checksum, &object, 1);
     write_bytes(&checked, object);
-    hermes_write(&checked, checksum, CHECKSUM_SIZE);
-    if (checked.failure != HERMES_OK)
+    if (!hermes_write_space(&checked, checksum.size))
         out->failure = checked.failure;
-
-    size_t size = sodium_base64_encoded_len(checked.size, VARIANT);
     hermes_write_format(out, "graphene-%s-1:", kind);
+
     char *space = (char *)hermes_write_space(out, size);
     if (!space)
         return;
-    sodium_bin2base64(space, size, checked.data, checked.size, VARIANT);
+    hermes_word_encode(space, size, checksum, checked.data, object.size);
     space[size - 1] = '\n';
 }
 
@@ -74,7 +71,6 @@ static hermes_status read_prefix(struct hermes_reader *text, const char *kind)
 
 hermes_status graphene_armor_read(struct hermes_buffer *object, const char *kind, struct hermes_reader *text)
 {
-    uint8_t checksum[GRAPHENE_HASH_SIZE];
     size_t length = 0;
     size_t size = 0;
 
@@ -82,16 +78,12 @@ hermes_status graphene_armor_read(struct hermes_buffer *object, const char *kind
     while (length < text->rest.size && text->rest.data[length] > ' ' && text->rest.data[length] <= '~')
         length++;
 
-    const char *word = (const char *)hermes_read_view(text, length).data;
+    struct hermes_bytes word = hermes_read_view(text, length);
     uint8_t *space = hermes_write_space(object, length);
     REQUIRE_MEMORY(space);
-    bool decoded = length > 0 && sodium_base642bin(space, length, word, length, NULL, &size, NULL, VARIANT) == 0 &&
-                   size >= CHECKSUM_SIZE;
-    if (decoded)
-        graphene_hash(checksum, GRAPHENE_PARTS(HERMES_BYTES(space, size - CHECKSUM_SIZE)));
-    REQUIRE(decoded && memcmp(checksum, space + size - CHECKSUM_SIZE, CHECKSUM_SIZE) == 0, HERMES_ERR_MALFORMED,
+    REQUIRE(hermes_word_decode(space, length, &size, checksum, word), HERMES_ERR_MALFORMED,
             "the %s is damaged, cut short or broken across lines", kind);
-    hermes_buffer_truncate(object, object->size - length + size - CHECKSUM_SIZE);
+    hermes_buffer_truncate(object, object->size - length + size);
     return HERMES_OK;
 }
 

@@ -14,6 +14,13 @@ socklen_t hermes_address_size(const struct hermes_address *address)
     return address->any.sa_family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;
 }
 
+struct in6_addr hermes_address_host(const struct hermes_address *address)
+{
+    if (address->any.sa_family == AF_INET6)
+        return address->v6.sin6_addr;
+    return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), address->v4.sin_addr.s_addr}};
+}
+
 static void set_port(struct hermes_address *address, uint16_t port)
 {
     if (address->any.sa_family == AF_INET6)

@@ -3,8 +3,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <hermes/file.h>
 #include <hermes/flow.h>
 
 hermes_status cli_raise_limit(int resource)
@@ -27,6 +29,18 @@ unsigned cli_cpu_count(void)
     cpu_set_t allowed;
 
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
+}
+
+hermes_status cli_input_file(int *out, const char *what, struct hermes_bytes bytes)
+{
+    AUTO_CLOSE int file = memfd_create("input", MFD_CLOEXEC);
+
+    REQUIRE_ERRNO(file >= 0, "cannot hold %s", what);
+    TRY(hermes_file_write_all(file, what, bytes));
+    REQUIRE_ERRNO(lseek(file, 0, SEEK_SET) == 0, "cannot hold %s", what);
+    *out = file;
+    file = -1;
+    return HERMES_OK;
 }
 
 int cli_spawn(pid_t *pid, const char *program, char *const *words, int input, int output, bool detached)

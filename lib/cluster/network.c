@@ -8,11 +8,13 @@
 
 enum {
     ADDRESS_BITS = 128,
+    SUBNET_BITS = 64,
     V4_OFFSET = 12,
     V4_PREFIX = 8 * V4_OFFSET
 };
 
 static const uint8_t v4_mapped[V4_OFFSET] = {[10] = 0xff, [11] = 0xff};
+static const uint8_t v4_translated[V4_OFFSET] = {0x00, 0x64, 0xff, 0x9b}; /* RFC 6052 */
 
 static void clear_host_bits(uint8_t address[16], unsigned prefix)
 {
@@ -36,15 +38,20 @@ bool network_valid(const struct network *network)
 
 bool network_contains(const struct network *network, const struct hermes_address *source)
 {
-    uint8_t address[16];
+    const struct in6_addr host = hermes_address_host(source);
 
-    if (source->any.sa_family == AF_INET6) {
-        memcpy(address, &source->v6.sin6_addr, sizeof address);
-    } else {
-        memcpy(address, v4_mapped, V4_OFFSET);
-        memcpy(address + V4_OFFSET, &source->v4.sin_addr, sizeof source->v4.sin_addr);
-    }
-    return covers(network, address);
+    return covers(network, host.s6_addr);
+}
+
+struct network network_of_host(const uint8_t address[16])
+{
+    bool v4 = memcmp(address, v4_mapped, V4_OFFSET) == 0 || memcmp(address, v4_translated, V4_OFFSET) == 0;
+    struct network network = {.prefix = v4 ? ADDRESS_BITS : SUBNET_BITS};
+
+    memcpy(network.address, address, network.prefix / 8);
+    if (v4)
+        memcpy(network.address, v4_mapped, V4_OFFSET);
+    return network;
 }
 
 hermes_status network_parse(struct network *out, const char *text)

@@ -250,6 +250,14 @@ void policy_release(struct policy *policy)
     free_entries(policy);
 }
 
+const struct grant *policy_grant_named(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; policy && i < policy->count; i++)
+        if (strcmp(policy->grants[i].name, name) == 0)
+            return &policy->grants[i];
+    return NULL;
+}
+
 const struct grant *policy_find(const struct policy *policy, const struct channel_key *client)
 {
     if (!policy)

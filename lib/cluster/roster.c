@@ -174,6 +174,19 @@ void roster_release(struct roster *roster)
     free(roster);
 }
 
+void roster_replace(struct roster **place, struct roster *roster)
+{
+    struct roster *old = *place;
+
+    *place = roster ? roster_keep(roster) : NULL;
+    roster_release(old);
+}
+
+bool roster_has_stamp(const struct roster *roster, const struct stamp *stamp)
+{
+    return roster && stamp_compare(&roster->envelope.stamp, stamp) == 0;
+}
+
 const struct member *roster_find(const struct roster *roster, const struct channel_key *peer)
 {
     for (size_t i = 0; roster && i < roster->count; i++)

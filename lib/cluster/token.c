@@ -5,14 +5,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/bytes.h>
 #include <hermes/flow.h>
+#include <hermes/word.h>
 
 enum {
     CHECKSUM_SIZE = 6,
     BODY_MAX = 3 * PUBLIC_KEY_SIZE + CHECKSUM_SIZE
 };
 
-#define ENCODING sodium_base64_VARIANT_URLSAFE_NO_PADDING
 #define BLANKS " \t\r\n"
 
 static const struct {
@@ -31,27 +32,21 @@ static size_t keys_size(enum token_kind kind)
     return kind == TOKEN_CLUSTER ? PUBLIC_KEY_SIZE : 3 * PUBLIC_KEY_SIZE;
 }
 
-static void checksum(uint8_t out[CHECKSUM_SIZE], enum token_kind kind, const uint8_t *keys)
+static struct hermes_checksum checksum_of(enum token_kind kind)
 {
-    uint8_t hash[crypto_generichash_BYTES];
-
-    crypto_generichash(hash, sizeof hash, keys, keys_size(kind), (const uint8_t *)kinds[kind].prefix,
-                       strlen(kinds[kind].prefix));
-    memcpy(out, hash, CHECKSUM_SIZE);
+    return (struct hermes_checksum){CHECKSUM_SIZE, crypto_generichash_BYTES, kinds[kind].prefix};
 }
 
 void token_format(char text[TOKEN_SIZE], const struct token *token)
 {
     uint8_t body[BODY_MAX];
-    size_t size = keys_size(token->kind);
 
     memcpy(body, token->root.bytes, PUBLIC_KEY_SIZE);
     memcpy(body + PUBLIC_KEY_SIZE, token->identity.signing.bytes, PUBLIC_KEY_SIZE);
     memcpy(body + 2 * PUBLIC_KEY_SIZE, token->identity.channel.bytes, PUBLIC_KEY_SIZE);
-    checksum(body + size, token->kind, body);
 
     size_t prefix = (size_t)snprintf(text, TOKEN_SIZE, "%s", kinds[token->kind].prefix);
-    sodium_bin2base64(text + prefix, TOKEN_SIZE - prefix, body, size + CHECKSUM_SIZE, ENCODING);
+    hermes_word_encode(text + prefix, TOKEN_SIZE - prefix, checksum_of(token->kind), body, keys_size(token->kind));
 }
 
 static bool has_prefix(const char *text, enum token_kind kind)
@@ -73,12 +68,9 @@ hermes_status token_parse(struct token *out, enum token_kind expected, const cha
     text += strlen(kinds[expected].prefix);
 
     uint8_t body[BODY_MAX] = {0};
-    uint8_t sum[CHECKSUM_SIZE];
     size_t size = 0;
-    bool decoded = sodium_base642bin(body, sizeof body, text, strlen(text), BLANKS, &size, NULL, ENCODING) == 0;
-    checksum(sum, expected, body);
-    REQUIRE(decoded && size == keys_size(expected) + CHECKSUM_SIZE &&
-                memcmp(sum, body + keys_size(expected), sizeof sum) == 0,
+    REQUIRE(hermes_word_decode(body, sizeof body, &size, checksum_of(expected), TEXT_BYTES(text)) &&
+                size == keys_size(expected),
             HERMES_ERR_MALFORMED, "the token is cut short or mistyped; copy the whole word that %s prints", origin);
 
     *out = (struct token){.kind = expected};

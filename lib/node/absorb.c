@@ -58,9 +58,7 @@ static bool signed_anew(const struct node *node, const struct envelope *held, co
 
 static void replace_roster(struct intake *intake, struct roster **place, struct roster *roster)
 {
-    roster_keep(roster);
-    roster_release(*place);
-    *place = roster;
+    roster_replace(place, roster);
     intake->changed = true;
 }
 
@@ -174,22 +172,17 @@ static hermes_status commit(struct intake *intake, struct certificate *certifica
     return HERMES_OK;
 }
 
-static bool has_stamp(const struct roster *roster, const struct stamp *stamp)
-{
-    return roster && stamp_compare(&roster->envelope.stamp, stamp) == 0;
-}
-
 static hermes_status find_roster(struct roster **out, const struct intake *intake, struct roster *offered,
                                  const struct stamp *stamp)
 {
     const struct key_state *next = intake->next;
 
-    if (has_stamp(next->roster, stamp)) {
+    if (roster_has_stamp(next->roster, stamp)) {
         *out = next->roster;
-    } else if (has_stamp(next->floor_roster, stamp)) {
+    } else if (roster_has_stamp(next->floor_roster, stamp)) {
         *out = next->floor_roster;
     } else {
-        REQUIRE(has_stamp(offered, stamp) && stamp_compare(stamp, &next->roster->envelope.stamp) < 0,
+        REQUIRE(roster_has_stamp(offered, stamp) && stamp_compare(stamp, &next->roster->envelope.stamp) < 0,
                 HERMES_ERR_NOT_FOUND, "this node lacks the certificate's roster");
         TRY_IN(admins_vouch(intake->node->admins, &offered->envelope), "the certificate's roster is refused");
         *out = offered;
@@ -227,7 +220,7 @@ static hermes_status take_certificate(struct intake *intake)
 static void act_on_changes(struct node *node, struct slot *slot, const struct key_state *before)
 {
     const struct key_state *state = slot->state;
-    bool new_roster = !before || !has_stamp(before->roster, &state->roster->envelope.stamp);
+    bool new_roster = !before || !roster_has_stamp(before->roster, &state->roster->envelope.stamp);
     bool new_floor = state->floor != (before ? before->floor : NULL);
 
     report_changes(node, slot, before);
@@ -240,7 +233,7 @@ static void act_on_changes(struct node *node, struct slot *slot, const struct ke
         slot->setbacks = 0;
         slot->resting = 0;
         disputes_forget(&slot->disputes, EVERYBODY);
-    } else if (!state->floor || !has_stamp(before->floor_roster, &state->floor->header.roster)) {
+    } else if (!state->floor || !roster_has_stamp(before->floor_roster, &state->floor->header.roster)) {
         disputes_forget(&slot->disputes, LEAVERS);
     }
     if (new_floor)

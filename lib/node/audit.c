@@ -57,10 +57,9 @@ static struct author who_ended(const struct grant *grant, const struct policy *p
 
     if (revocation)
         return revocation_author(revocation, &policy->key_id, admins);
-    for (size_t i = 0; i < policy->count; i++)
-        if (strcmp(policy->grants[i].name, grant->name) == 0)
-            return grant_issuer(&policy->grants[i], &policy->key_id, admins);
-    return (struct author){0};
+
+    const struct grant *successor = policy_grant_named(policy, grant->name);
+    return successor ? grant_issuer(successor, &policy->key_id, admins) : (struct author){0};
 }
 
 /* A node that was away sees the changes of several admins at once, so each is credited by its own signature. */

@@ -25,26 +25,14 @@ struct summary summarize(const struct node *node, const struct slot *slot)
     return summary;
 }
 
-static struct hermes_bytes if_newer(const struct envelope *ours, const struct stamp *theirs)
-{
-    return stamp_compare(&ours->stamp, theirs) > 0 ? ours->encoded : (struct hermes_bytes){0};
-}
-
 struct bundle bundle_beyond(const struct node *node, const struct slot *slot, const struct summary *theirs)
 {
-    struct bundle bundle = {0};
-
-    if (node->admins)
-        bundle.admins = if_newer(&node->admins->envelope, &theirs->admins);
     if (!slot)
-        return bundle;
+        return bundle_lacked((struct holdings){.admins = node->admins}, theirs);
 
     const struct key_state *state = slot->state;
-    bundle.roster = if_newer(&state->roster->envelope, &theirs->roster);
-    if (state->policy && stamp_compare(&state->policy->envelope.stamp, &theirs->policy) != 0)
-        bundle.policy = state->policy->envelope.encoded; /* even an older one may have a change that theirs lacks */
-    if (state->floor && sharing_id_compare(&state->floor->id, &theirs->floor) > 0)
-        bundle.certificate = state->floor->encoded;
+    struct bundle bundle =
+        bundle_lacked((struct holdings){node->admins, state->roster, state->policy, state->floor}, theirs);
 
     /* The floor's roster goes along unless it is the newest for both sides. It also goes to a peer that is behind on
      * admins, whose copy may bear the signature of one who has been removed. */

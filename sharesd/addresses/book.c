@@ -8,36 +8,8 @@
 
 enum {
     BOOK_VERSION = 1,
-    ADDRESS_SIZE = 16,
-    SUBNET_SIZE = 8,
-    V4_OFFSET = 12
+    ADDRESS_SIZE = 16
 };
-
-static const uint8_t v4_mapped[V4_OFFSET] = {[10] = 0xff, [11] = 0xff};
-static const uint8_t v4_translated[V4_OFFSET] = {0x00, 0x64, 0xff, 0x9b}; /* RFC 6052 */
-
-/* An IPv6 host changes the lower half of its address by itself (RFC 8981), so that half does not count. */
-static struct network source_at(const uint8_t address[ADDRESS_SIZE])
-{
-    bool v4 = memcmp(address, v4_mapped, V4_OFFSET) == 0 || memcmp(address, v4_translated, V4_OFFSET) == 0;
-    struct network source = {.prefix = 8 * (v4 ? ADDRESS_SIZE : SUBNET_SIZE)};
-
-    memcpy(source.address, address, source.prefix / 8);
-    if (v4)
-        memcpy(source.address, v4_mapped, V4_OFFSET);
-    return source;
-}
-
-static struct network source_of(const struct hermes_address *from)
-{
-    uint8_t address[ADDRESS_SIZE];
-
-    if (from->any.sa_family == AF_INET6)
-        return source_at(from->v6.sin6_addr.s6_addr);
-    memcpy(address, v4_mapped, V4_OFFSET);
-    memcpy(address + V4_OFFSET, &from->v4.sin_addr, sizeof from->v4.sin_addr);
-    return source_at(address);
-}
 
 /* Where a credential's sightings are, or would be. */
 struct page {
@@ -89,7 +61,9 @@ static enum news note_overflow(struct sighting *first, uint64_t unix_time)
 enum news address_book_note(struct address_book *book, const struct grant *grant, const struct hermes_address *from,
                             uint64_t unix_time, struct network *first)
 {
-    struct sighting sighting = {.credential = grant->client, .source = source_of(from), .first_seen = unix_time};
+    const struct in6_addr host = hermes_address_host(from);
+    struct sighting sighting = {
+        .credential = grant->client, .source = network_of_host(host.s6_addr), .first_seen = unix_time};
     const struct page page = find_page(book, &grant->client);
 
     *first = page.count > 0 ? book->sightings[page.start].source : sighting.source;
@@ -155,7 +129,7 @@ static hermes_status read_sighting(struct address_book *book, struct hermes_read
     hermes_read(in, sighting.credential.bytes, sizeof sighting.credential.bytes);
     hermes_read_text(in, sighting.client, sizeof sighting.client);
     hermes_read(in, address, sizeof address);
-    sighting.source = source_at(address);
+    sighting.source = network_of_host(address);
     sighting.first_seen = hermes_read_u64(in);
     TRY(hermes_reader_status(in, "the list of addresses"));
     TRY(name_check("client", sighting.client));

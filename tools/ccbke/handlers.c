@@ -3,10 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
-
-#include <hermes/file.h>
 
 #include "message.h"
 
@@ -100,16 +97,15 @@ static void on_child_exited(int number, short events, void *context)
 hermes_status handlers_run(struct handlers *handlers, const char *command, struct hermes_bytes block,
                            struct graphene_call *call)
 {
-    AUTO_CLOSE int input = memfd_create("block", MFD_CLOEXEC);
+    AUTO_CLOSE int input = -1;
     struct run *run = handlers->runs;
     int ends[2];
 
     while (run < handlers->runs + MAX_RUNS && run->call)
         run++;
     REQUIRE(run < handlers->runs + MAX_RUNS, HERMES_ERR_BUSY, "%d handlers are running already", MAX_RUNS);
-    REQUIRE_ERRNO(input >= 0, "cannot hold the block");
-    TRY(hermes_file_write_all(input, "the block", block));
-    REQUIRE_ERRNO(lseek(input, 0, SEEK_SET) == 0 && pipe2(ends, O_CLOEXEC) == 0, "cannot make a pipe");
+    TRY(cli_input_file(&input, "the block", block));
+    REQUIRE_ERRNO(pipe2(ends, O_CLOEXEC) == 0, "cannot make a pipe");
 
     AUTO_CLOSE int reading = ends[0];
     AUTO_CLOSE int writing = ends[1];

@@ -46,14 +46,6 @@ static void replace_admins(struct admins **slot, struct admins *admins)
     admins_release(old);
 }
 
-static void replace_roster(struct roster **slot, struct roster *roster)
-{
-    struct roster *old = *slot;
-
-    *slot = roster ? roster_keep(roster) : NULL;
-    roster_release(old);
-}
-
 static hermes_status check_roster(const struct roster *roster, const struct admins *admins, const struct key_id *key_id)
 {
     REQUIRE(key_id_equal(&roster->key_id, key_id), HERMES_ERR_VERIFY, "the member list is that of another key");
@@ -79,7 +71,7 @@ hermes_status membership_verify(struct membership *out, const struct membership 
         /* An admin who has since been removed may have signed it. The newest roster is good without it. */
         if (check_roster(offer.floor_roster, offer.admins, key_id) != HERMES_OK ||
             compare(&offer.floor_roster->envelope, &offer.roster->envelope) >= 0)
-            replace_roster(&offer.floor_roster, NULL);
+            roster_replace(&offer.floor_roster, NULL);
     }
     *out = membership_keep(&offer);
     return HERMES_OK;
@@ -96,10 +88,10 @@ void membership_merge(struct membership *known, const struct membership *offer)
 
     /* Removing an admin signs the same roster again. */
     if (order > 0 || admins_vouch(known->admins, &known->roster->envelope) != HERMES_OK)
-        replace_roster(&known->roster, offer->roster);
+        roster_replace(&known->roster, offer->roster);
 
     bool floor_rose = offer->floor_roster && (!known->floor_roster || compare(&offer->floor_roster->envelope,
                                                                               &known->floor_roster->envelope) > 0);
     if (order > 0 || floor_rose)
-        replace_roster(&known->floor_roster, offer->floor_roster);
+        roster_replace(&known->floor_roster, offer->floor_roster);
 }

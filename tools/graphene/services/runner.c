@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include <hermes/file.h>
-
 #include "services/services.h"
 
 enum {
@@ -95,16 +93,15 @@ static hermes_status describe_peer(const struct graphene_record *peer)
 
 static hermes_status start(struct runner *runner, struct graphene_call *call, struct hermes_bytes payload)
 {
-    AUTO_CLOSE int input = memfd_create("request", MFD_CLOEXEC);
+    AUTO_CLOSE int input = -1;
     AUTO_CLOSE int output = memfd_create("response", MFD_CLOEXEC);
     struct job *job = runner->jobs;
 
-    REQUIRE_ERRNO(input >= 0 && output >= 0, "cannot make room for a request");
+    REQUIRE_ERRNO(output >= 0, "cannot make room for a request");
     while (job < runner->jobs + MOST_JOBS && job->call)
         job++;
     REQUIRE(job < runner->jobs + MOST_JOBS, HERMES_ERR_BUSY, "%d commands are running already", MOST_JOBS);
-    TRY(hermes_file_write_all(input, "the request", payload));
-    lseek(input, 0, SEEK_SET);
+    TRY(cli_input_file(&input, "the request", payload));
     TRY(describe_peer(graphene_session_record(graphene_call_session(call))));
     errno = cli_spawn(&job->pid, runner->command[0], runner->command, input, output, false);
     REQUIRE_ERRNO(errno == 0, "cannot run %s", runner->command[0]);

@@ -90,7 +90,7 @@ static hermes_status add_revocation(struct policy *draft, const struct cluster *
 
 hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client, const struct grant *grant)
 {
-    const struct grant *earlier = key_grant_named(key, client);
+    const struct grant *earlier = policy_grant_named(key->policy, client);
     const bool same_credential = earlier && grant && channel_key_equal(&earlier->client, &grant->client);
     POLICY_DRAFT(draft);
 
@@ -136,7 +136,7 @@ hermes_status policy_reset(struct cluster *cluster, struct key *key)
 hermes_status policy_require_stored(const struct cluster *cluster, const struct key *key, const char *client,
                                     const struct grant *grant, enum reach reach)
 {
-    REQUIRE(grants_equal(key_grant_named(key, client), grant), HERMES_ERR_STALE,
+    REQUIRE(grants_equal(policy_grant_named(key->policy, client), grant), HERMES_ERR_STALE,
             "another admin has just changed key %s; run the command again", key->roster->name);
     return quorum_require_stored(cluster, key, reach);
 }

@@ -13,9 +13,7 @@ void key_free(struct key *key)
 
 void key_set_roster(struct key *key, struct roster *roster)
 {
-    roster_keep(roster);
-    roster_release(key->roster);
-    key->roster = roster;
+    roster_replace(&key->roster, roster);
     if (key_is_deleted(key))
         key_set_floor(key, NULL, NULL);
 }
@@ -30,11 +28,9 @@ void key_set_policy(struct key *key, struct policy *policy)
 void key_set_floor(struct key *key, struct certificate *floor, struct roster *roster)
 {
     certificate_keep(floor);
-    roster_keep(roster);
     certificate_release(key->floor);
-    roster_release(key->floor_roster);
     key->floor = floor;
-    key->floor_roster = roster;
+    roster_replace(&key->floor_roster, roster);
 }
 
 struct summary key_summary(const struct key *key)
@@ -86,12 +82,4 @@ bool peer_lacks_policy(const struct peer *peer, const struct key *key)
     return key->policy && key->policy->envelope.encoded.size <= POLICY_MAX_SIZE &&
            key_has_member(key, &peer->member.identity.channel) &&
            (!summary || stamp_compare(&summary->policy, &key->policy->envelope.stamp) != 0);
-}
-
-const struct grant *key_grant_named(const struct key *key, const char *client)
-{
-    for (size_t i = 0; key->policy && i < key->policy->count; i++)
-        if (strcmp(key->policy->grants[i].name, client) == 0)
-            return &key->policy->grants[i];
-    return NULL;
 }

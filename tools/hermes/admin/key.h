@@ -44,6 +44,3 @@ bool key_is_held_by(const struct key *key, const struct peer *peer);
 /* Whether the peer is a member, and has not been seen with all that the policy says. A merger that is too large for
  * a node has to be signed as one policy first. */
 bool peer_lacks_policy(const struct peer *peer, const struct key *key);
-
-/* NULL if there is none. */
-const struct grant *key_grant_named(const struct key *key, const char *client);

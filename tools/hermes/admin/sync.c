@@ -53,21 +53,16 @@ static struct bundle what_it_lacks(const struct cluster *cluster, const struct p
 {
     const struct admins *admins = cluster->folder.records.admins;
     const struct summary *known = peer_summary(peer, &key->id);
-    const struct summary theirs = known ? *known : (struct summary){0};
-    const struct summary ours = key_summary(key);
-    struct bundle gift = {0};
+    struct summary theirs = known ? *known : (struct summary){0};
 
-    if (stamp_compare(&peer->admins, &admins->envelope.stamp) < 0)
-        gift.admins = admins->envelope.encoded;
-    if (stamp_compare(&theirs.roster, &ours.roster) < 0)
-        gift.roster = key->roster->envelope.encoded;
-    if (peer_lacks_policy(peer, key))
-        gift.policy = key->policy->envelope.encoded;
-    if (key->floor && (sharing_id_compare(&theirs.floor, &ours.floor) < 0 || key->floor_roster_signed_again)) {
-        gift.certificate = key->floor->encoded;
-        if (!key_is_settled(key))
-            gift.floor_roster = key->floor_roster->envelope.encoded;
-    }
+    theirs.admins = peer->admins;
+    if (key->floor_roster_signed_again)
+        theirs.floor = (struct sharing_id){0};
+
+    const struct policy *policy = peer_lacks_policy(peer, key) ? key->policy : NULL;
+    struct bundle gift = bundle_lacked((struct holdings){admins, key->roster, policy, key->floor}, &theirs);
+    if (gift.certificate.size > 0 && !key_is_settled(key))
+        gift.floor_roster = key->floor_roster->envelope.encoded;
     return gift;
 }
 

@@ -101,8 +101,7 @@ static hermes_status check_floor(const struct key *key, const struct certificate
             peer_summary(peers_find(trust->peers, &roster->members[i].identity.channel), &key->id);
         witnesses += summary && sharing_id_compare(&summary->floor, &floor->id) == 0;
     }
-    if (witnesses >= WITNESSES_MIN && witnesses >= roster->threshold &&
-        stamp_compare(&floor->header.roster, &roster->envelope.stamp) == 0)
+    if (witnesses >= WITNESSES_MIN && witnesses >= roster->threshold && roster_has_stamp(roster, &floor->header.roster))
         return HERMES_OK;
     TRY(scheme_new(&scheme, &roster->params));
     return certificate_verify(floor, roster, scheme);
@@ -118,7 +117,7 @@ static hermes_status absorb_floor(struct key *key, const struct bundle *bundle, 
     if (sharing_id_compare(&floor->id, &known) <= 0)
         return HERMES_OK;
 
-    if (stamp_compare(&floor->header.roster, &key->roster->envelope.stamp) == 0) {
+    if (roster_has_stamp(key->roster, &floor->header.roster)) {
         roster = roster_keep(key->roster);
     } else if (key->floor && stamp_compare(&floor->header.roster, &key->floor->header.roster) == 0) {
         roster = roster_keep(key->floor_roster);

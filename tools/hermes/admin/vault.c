@@ -6,6 +6,7 @@
 #include <hermes/file.h>
 #include <hermes/flow.h>
 #include <hermes/reader.h>
+#include <hermes/word.h>
 
 enum {
     VAULT_FORMAT = 1,
@@ -20,8 +21,9 @@ enum {
 };
 
 #define PREFIX "hermes-secret."
-#define ENCODING sodium_base64_VARIANT_URLSAFE_NO_PADDING
-#define BLANKS " \t\r\n"
+
+/* It tells a damaged file from a wrong passphrase. */
+static const struct hermes_checksum checksum = {CHECKSUM_SIZE, CHECKSUM_SIZE};
 
 _Static_assert(offsetof(struct secret_identity, public) == VAULT_SECRET_SIZE, "the two secrets come first");
 
@@ -81,16 +83,11 @@ hermes_status vault_parse(struct vault **out, struct hermes_bytes text)
     REQUIRE(start, HERMES_ERR_MALFORMED, "it is not a key that 'hermes init' wrote");
     start += strlen(PREFIX);
 
-    /* The checksum tells a damaged file from a wrong passphrase. */
     size_t size = 0;
     size_t length = text.size - (size_t)(start - (const char *)text.data);
-    uint8_t checksum[CHECKSUM_SIZE];
-    bool whole = sodium_base642bin(body, BODY_MAX, start, length, BLANKS, &size, NULL, ENCODING) == 0 &&
-                 size > CHECKSUM_SIZE &&
-                 crypto_generichash(checksum, sizeof checksum, body, size - CHECKSUM_SIZE, NULL, 0) == 0 &&
-                 sodium_memcmp(checksum, body + size - CHECKSUM_SIZE, sizeof checksum) == 0;
+    bool whole = hermes_word_decode(body, BODY_MAX, &size, checksum, HERMES_BYTES(start, length)) && size > 0;
     REQUIRE(whole, HERMES_ERR_MALFORMED, "it is damaged or cut short; use another copy");
-    TRY(read_body(vault, HERMES_BYTES(body, size - CHECKSUM_SIZE)));
+    TRY(read_body(vault, HERMES_BYTES(body, size)));
     *out = TAKE(vault);
     return HERMES_OK;
 }
@@ -143,6 +140,7 @@ hermes_status vault_unlock(struct secret_identity **out, const struct vault *vau
     return HERMES_OK;
 }
 
+/* Leaves room for the checksum. */
 static hermes_status write_body(struct hermes_buffer *body, const struct vault *vault,
                                 const struct secret_identity *identity, const char *passphrase)
 {
@@ -155,7 +153,6 @@ static hermes_status write_body(struct hermes_buffer *body, const struct vault *
     REQUIRE_MEMORY(sealed);
     crypto_aead_xchacha20poly1305_ietf_encrypt(sealed, NULL, (const uint8_t *)identity, VAULT_SECRET_SIZE, body->data,
                                                head_size, NULL, vault->nonce, key);
-    crypto_generichash(sealed + sizeof vault->sealed, CHECKSUM_SIZE, body->data, body->size - CHECKSUM_SIZE, NULL, 0);
     hermes_secret_wipe_stack();
     return HERMES_OK;
 }
@@ -170,11 +167,13 @@ static hermes_status write_line(struct hermes_buffer *text, enum vault_kind kind
     randombytes_buf(vault.nonce, sizeof vault.nonce);
     TRY(write_body(&body, &vault, identity, passphrase));
 
-    size_t size = sodium_base64_encoded_len(body.size, ENCODING);
+    size_t size = hermes_word_size(checksum, body.size - CHECKSUM_SIZE);
     hermes_write(text, PREFIX, strlen(PREFIX));
     char *line = (char *)hermes_write_space(text, size);
     REQUIRE_MEMORY(line);
-    sodium_bin2base64(line, size, body.data, body.size, ENCODING)[size - 1] = '\n';
+    hermes_word_encode(line, size, checksum, body.data, body.size - CHECKSUM_SIZE);
+    line[size - 1] = '\n';
+    hermes_secret_wipe_stack();
     return HERMES_OK;
 }
 

@@ -5,13 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/bytes.h>
 #include <hermes/file.h>
+#include <hermes/word.h>
 
 enum {
     IDENTITY_VERSION = 1,
     IDENTITY_FILE_LIMIT = 4096,
-    CHECKSUM_SIZE = 6,
-    BASE64 = sodium_base64_VARIANT_URLSAFE_NO_PADDING
+    CHECKSUM_SIZE = 6
 };
 
 enum subkey {
@@ -33,6 +34,8 @@ struct token_body {
     struct public_keys keys;
     uint8_t checksum[CHECKSUM_SIZE];
 };
+
+static const struct hermes_checksum token_checksum = {CHECKSUM_SIZE, crypto_generichash_BYTES};
 
 static void checksum(uint8_t out[CHECKSUM_SIZE], const void *data, size_t size)
 {
@@ -153,8 +156,7 @@ const char *token_format(enum role role, const struct public_keys *keys, char to
     struct token_body body = {.keys = *keys};
     size_t start = (size_t)snprintf(token, TOKEN_SIZE, "%s", roles[role].token_prefix);
 
-    checksum(body.checksum, keys, sizeof *keys);
-    sodium_bin2base64(token + start, TOKEN_SIZE - start, (const uint8_t *)&body, sizeof body, BASE64);
+    hermes_word_encode(token + start, TOKEN_SIZE - start, token_checksum, (uint8_t *)&body, sizeof body.keys);
     return token;
 }
 
@@ -170,8 +172,8 @@ hermes_status token_parse(enum role role, const char *token, struct public_keys 
             "the %s's token is needed here; '%s' prints it, and it starts with \"%s\"", roles[role].name,
             roles[role].init, prefix);
     token += strlen(prefix);
-    REQUIRE(sodium_base642bin((uint8_t *)&body, sizeof body, token, strlen(token), spaces, &size, NULL, BASE64) == 0 &&
-                size == sizeof body && checksum_matches(body.checksum, &body.keys, sizeof body.keys),
+    REQUIRE(hermes_word_decode((uint8_t *)&body, sizeof body, &size, token_checksum, TEXT_BYTES(token)) &&
+                size == sizeof body.keys,
             HERMES_ERR_MALFORMED, "the %s's token is incomplete or mistyped", roles[role].name);
     *keys = body.keys;
     return HERMES_OK;

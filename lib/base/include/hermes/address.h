@@ -22,6 +22,9 @@ struct hermes_address {
 
 socklen_t hermes_address_size(const struct hermes_address *address);
 
+/* The host alone, with IPv4 as ::ffff:a.b.c.d. */
+struct in6_addr hermes_address_host(const struct hermes_address *address);
+
 /* Checks the form, and takes it apart. */
 HERMES_MUST_USE hermes_status hermes_address_split(const char *text, char host[HERMES_HOST_SIZE], uint16_t *port);
 

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include <hermes/status.h>
+#include <hermes/buffer.h>
 
 enum {
     CLI_SUCCESS = 0,
@@ -53,6 +53,9 @@ void cli_raise_descriptor_limit(void);
 
 /* How many CPUs this process may use. */
 unsigned cli_cpu_count(void);
+
+/* A file in memory with these bytes, to be a program's input without ever blocking its parent. */
+HERMES_MUST_USE hermes_status cli_input_file(int *out, const char *what, struct hermes_bytes bytes);
 
 /* Starts a program with that standard input and output, and returns 0 or an error number. A detached one ignores no
  * signal and leads a process group, so that a whole pipeline can be killed. */

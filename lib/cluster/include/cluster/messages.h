@@ -105,6 +105,17 @@ struct bundle {
     struct hermes_bytes certificate;
 };
 
+/* What one side can give. Any may be NULL. */
+struct holdings {
+    const struct admins *admins;
+    const struct roster *roster;
+    const struct policy *policy;
+    const struct certificate *floor;
+};
+
+/* Those that the summary lacks. The floor's roster is left to the caller. */
+struct bundle bundle_lacked(struct holdings ours, const struct summary *theirs);
+
 /* The node stores what is new in the request's bundle, or fails; older objects are passed over, but policies merge. It
  * replies with its summary after that, and with what the request's summary lacks: a zero summary fetches everything.
  * Only admins, monitors and members get the policy. With a zero key id only the admin list is exchanged. */

@@ -2,7 +2,12 @@
  * roster (who holds it) and policy (who may use it).
  *
  * A parsed object is immutable and counted; any thread may use, keep or release it. Parsing checks its form and its
- * signature. Whether that signer is an admin is a separate question: see admins_vouch. */
+ * signature. Whether that signer is an admin is a separate question: see admins_vouch.
+ *
+ * Everybody takes a newer object that a current admin signed. They differ on purpose about a removed admin's:
+ * - A node (node/absorb.c) keeps those that it has stored, so that keys go on working, and takes no new ones.
+ * - A client (client/key_file/membership.c) takes none either, and passes over such a roster of the floor.
+ * - An admin (hermes/admin/trust.c) must read them to sign them again, and believes one that most nodes have stored. */
 #pragma once
 
 #include <stdatomic.h>
@@ -166,6 +171,12 @@ struct roster *roster_keep(struct roster *roster);
 void roster_release(struct roster *roster);
 DEFINE_AUTO(struct roster, roster_release)
 
+/* Keeps the new one, and releases the one that was there. Either may be NULL. */
+void roster_replace(struct roster **place, struct roster *roster);
+
+/* False if roster is NULL. */
+bool roster_has_stamp(const struct roster *roster, const struct stamp *stamp);
+
 /* NULL if there is none, or if roster is NULL. */
 const struct member *roster_find(const struct roster *roster, const struct channel_key *peer);
 const struct member *roster_at(const struct roster *roster, unsigned index);
@@ -189,6 +200,9 @@ struct network {
 
 HERMES_MUST_USE hermes_status network_parse(struct network *out, const char *text);
 const char *network_format(const struct network *network, char text[HERMES_ADDRESS_TEXT_SIZE]);
+
+/* What counts as one host. With IPv6 it changes the lower half of its address by itself (RFC 8981). */
+struct network network_of_host(const uint8_t address[16]);
 
 /* An admin's own signature on one entry of a policy, which stays when others sign the policy. */
 struct authorship {
@@ -263,6 +277,7 @@ HERMES_MUST_USE hermes_status policy_update(struct policy **out, struct policy *
 
 /* NULL if there is none, or if policy is NULL. */
 const struct grant *policy_find(const struct policy *policy, const struct channel_key *client);
+const struct grant *policy_grant_named(const struct policy *policy, const char *name);
 const struct revocation *policy_revocation_of(const struct policy *policy, const struct grant *grant);
 
 /* Each signs an entry of this key's policy as it stands. Only a new credential gets an issuer. */

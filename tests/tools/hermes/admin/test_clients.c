@@ -83,7 +83,7 @@ static struct policy *revise(struct scene *scene, unsigned admin, struct policy 
 
 static const struct grant *named(struct policy *policy, const char *client)
 {
-    return key_grant_named(&(struct key){.policy = policy}, client);
+    return policy_grant_named(policy, client);
 }
 
 static struct policy *grant_anew(struct scene *scene, unsigned admin, struct policy *base, const char *client)

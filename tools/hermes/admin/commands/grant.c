@@ -179,7 +179,7 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
     const char *client = cluster->options->words[1];
     const struct key *key = plan->key;
     const char *name = key->roster->name;
-    const struct grant *earlier = key_grant_named(key, client);
+    const struct grant *earlier = policy_grant_named(key->policy, client);
 
     TRY(quorum_require_read(cluster, key));
     REQUIRE(key->floor, HERMES_ERR_NOT_FOUND, "key %s has no shares; run its 'hermes split' again", name);

@@ -66,7 +66,7 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
         if (!passes(quorum_require_read(cluster, keys.all[i]), &failures))
             continue;
         TRY(key_set_add(&heard, keys.all[i]));
-        if (!key_grant_named(keys.all[i], client))
+        if (!policy_grant_named(keys.all[i]->policy, client))
             continue;
         TRY(records_withdraw(records, WITHDRAWN_CLIENT, client));
         granted++;
