@@ -5,9 +5,11 @@
 #include <hermes/array.h>
 #include <hermes/clock.h>
 
+#include "admin/ballots.h"
 #include "admin/deletion.h"
 #include "admin/first_sharing.h"
 #include "admin/quorum.h"
+#include "admin/survey.h"
 
 struct relay {
     const struct roster *draft;
@@ -135,6 +137,14 @@ static hermes_status gather_openings(struct relay *relay, struct cluster *cluste
     return HERMES_OK;
 }
 
+/* A second run would free the name only while the liar still answers. The survey takes a ballot above the roster's. */
+static hermes_status abandon(struct cluster *cluster, struct key_id id)
+{
+    TRY(survey(cluster, (struct selection){.id = &id}));
+    struct key *key = cluster_key(cluster, &id);
+    return key ? delete_key(cluster, key) : HERMES_OK;
+}
+
 static hermes_status settle(struct relay *relay, struct cluster *cluster, struct key *key,
                             struct hermes_bytes commitments)
 {
@@ -144,9 +154,10 @@ static hermes_status settle(struct relay *relay, struct cluster *cluster, struct
     settle_request_write(&request, relay->transcript, &header);
     TRY(ask_all(relay, cluster, &request, on_settled));
 
-    /* Now, because a second run frees the name only while the liar still answers. */
-    if (relay->liar && delete_key(cluster, key) != HERMES_OK)
-        cli_warn("%s", hermes_error_message());
+    if (relay->liar && abandon(cluster, key->id) != HERMES_OK) {
+        cli_warn("cannot delete the unfinished key: %s", hermes_error_message());
+        ballots_begin(cluster, NULL); /* or a lost ballot would start the command again, and hide the lie */
+    }
     TRY(require_no_liar(relay));
     return first_sharing_certify(cluster, key, &header, commitments, &relay->receipts);
 }
