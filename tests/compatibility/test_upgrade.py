@@ -9,6 +9,7 @@ from support import tls
 from support.apache import Apache
 from support.nodes import PATIENCE, refusal
 from support.processes import wait_until
+from support.site import KEYS
 
 STEPS = ["polling", "proposed", "dealt", "assembled", "prepared", "certified", "committed"]
 EACH_SECOND = ["--refresh", "1s"]
@@ -128,3 +129,18 @@ def test_such_a_quorum_can_be_raised_for_the_upgrade(prefix, tmp_path):
             upgrade.finish()
             site.hermes("reshare", "web", "--quorum", 2)
             site.wait_for_refresh()
+
+
+def test_no_p256_key_goes_to_an_old_node(prefix, tmp_path):
+    with MixedSite(tmp_path) as site:
+        site.prefix = prefix
+        for name in ("n1", "n2"):
+            site.switch(site[name], prefix)
+        site.hermes("keygen", "--type", "p256", "--name", "new", "--threshold", 2, "--nodes", "n1,n2")
+        for command in (
+            ("keygen", "--type", "p256", "--name", "other", "--threshold", 2),
+            ("split", KEYS / "p256.pem", "--name", "other", "--threshold", 2),
+            ("reshare", "new", "--nodes", "n1,n2,n3"),
+        ):
+            assert re.search("node n3 .*upgrade sharesd on it", site.refused(*command))
+        assert sorted(key["name"] for key in site.status()["keys"]) == ["new", "web"]

@@ -14,7 +14,6 @@
 struct relay {
     const struct roster *draft;
     struct transcript *transcript;
-    const struct member *outdated; /* NULL unless a member cannot generate such keys */
     const struct member *liar;     /* NULL unless a member has said what no honest one would */
     char lie[TROUBLE_SIZE];
     struct receipts receipts;
@@ -44,10 +43,7 @@ static hermes_status on_pledge(void *context, __attribute__((unused)) struct pee
     const struct member *member = subject;
     struct hermes_reader in;
 
-    hermes_status status = reply_open(&in, reply);
-    if (status == HERMES_ERR_VERSION)
-        relay->outdated = member;
-    TRY(status);
+    TRY(reply_open(&in, reply));
     return hold_against(relay, member, transcript_add_pledge(relay->transcript, member->index, in.rest));
 }
 
@@ -106,8 +102,6 @@ static hermes_status require_no_liar(const struct relay *relay)
 static hermes_status require_all(const struct relay *relay, const struct cluster *cluster, index_set answered)
 {
     TRY(require_no_liar(relay));
-    REQUIRE(!relay->outdated, HERMES_ERR_VERSION,
-            "node %s runs a release that cannot generate such a key; upgrade sharesd on it", relay->outdated->name);
     REQUIRE(answered == roster_indices(relay->draft), HERMES_ERR_UNREACHABLE,
             "only %u of %zu nodes have done their part in making the key%s; mend that, and run the command again",
             index_count(answered), relay->draft->count, describe_trouble(cluster, relay->draft).text);

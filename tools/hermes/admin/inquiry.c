@@ -1,5 +1,6 @@
 #include "admin/inquiry.h"
 
+#include <cluster/wire.h>
 #include <hermes/array.h>
 
 static int compare_with_id(const void *id, const void *findings)
@@ -91,4 +92,35 @@ size_t count_lost_seats(const struct peer *peer, const struct key_set *keys)
         count +=
             peer_has_lost_seat(peer, keys->all[i]) && roster_find(keys->all[i]->roster, &peer->member.identity.channel);
     return count;
+}
+
+static hermes_status on_probe(void *too_old, struct peer *peer, __attribute__((unused)) void *subject,
+                              struct hermes_bytes reply)
+{
+    struct hermes_reader in;
+
+    if (reply_open(&in, reply) == HERMES_ERR_VERSION)
+        *(const char **)too_old = peer->member.name;
+    return HERMES_OK;
+}
+
+/* P-256 came with the requests of generation. An empty one does nothing, and a node that knows it calls it malformed. */
+hermes_status require_type_known(struct cluster *cluster, const struct roster *roster)
+{
+    const char *too_old = NULL;
+
+    if (roster->params.type == KEY_RSA)
+        return HERMES_OK;
+    for (size_t i = 0; i < roster->count; i++) {
+        struct peer *peer = cluster_peer(cluster, &roster->members[i]);
+        AUTO_BUFFER struct hermes_buffer request = {0};
+
+        request_begin(&request, REQUEST_OPEN);
+        if (peer_is_up(peer))
+            TRY(peer_queue(peer, NULL, &request));
+    }
+    TRY(peers_run(&cluster->peers, on_probe, &too_old));
+    REQUIRE(!too_old, HERMES_ERR_VERSION, "node %s runs a release that has no P-256 keys; upgrade sharesd on it",
+            too_old);
+    return HERMES_OK;
 }

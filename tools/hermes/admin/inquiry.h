@@ -13,3 +13,6 @@ bool peer_has_lost_seat(const struct peer *peer, const struct key *key);
 
 /* Counts only the keys whose newest roster names it. Accepts a NULL peer. */
 size_t count_lost_seats(const struct peer *peer, const struct key_set *keys);
+
+/* Fails if a member that is up runs a release from before the key's type. Such a node could only refuse the roster. */
+HERMES_MUST_USE hermes_status require_type_known(struct cluster *cluster, const struct roster *roster);

@@ -28,7 +28,7 @@ static hermes_status require_seats(const struct cluster *cluster, const struct k
     return HERMES_OK;
 }
 
-hermes_status reshare_check(const struct cluster *cluster, const struct key *key, const struct roster *next)
+hermes_status reshare_check(struct cluster *cluster, const struct key *key, const struct roster *next)
 {
     const char *name = key->roster->name;
     unsigned holders = count_holders(cluster, key);
@@ -53,6 +53,7 @@ hermes_status reshare_check(const struct cluster *cluster, const struct key *key
             "%u nodes must store the new shares of key %s, and only %u of them answer%s; bring nodes back, or remove "
             "or replace those first",
             next->quorum, name, count_up(cluster, next), describe_trouble(cluster, next).text);
+    TRY(require_type_known(cluster, next));
     return require_seats(cluster, key, next, count_up(cluster, next));
 }
 

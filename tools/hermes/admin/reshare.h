@@ -4,7 +4,7 @@
 #include "admin/cluster.h"
 
 /* Fails, with the reason, unless the nodes that are up can move the key to this roster. */
-HERMES_MUST_USE hermes_status reshare_check(const struct cluster *cluster, const struct key *key,
+HERMES_MUST_USE hermes_status reshare_check(struct cluster *cluster, const struct key *key,
                                             const struct roster *next);
 
 /* Delivers the rosters that the command has signed, and fails unless they are decided. */

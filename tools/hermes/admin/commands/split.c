@@ -11,6 +11,7 @@
 #include "admin/draft.h"
 #include "admin/generate.h"
 #include "admin/import.h"
+#include "admin/inquiry.h"
 #include "admin/openssl_memory.h"
 #include "admin/quorum.h"
 #include "admin/reshare.h"
@@ -153,7 +154,7 @@ static hermes_status make_draft(struct draft *draft, const struct cluster *clust
                         previous && previous->params.index_limit <= roster->params.index_limit ? previous : NULL);
 }
 
-static hermes_status require_all_ready(const struct cluster *cluster, const struct roster *roster)
+static hermes_status require_all_ready(struct cluster *cluster, const struct roster *roster)
 {
     REQUIRE(count_up(cluster, roster) == roster->count, HERMES_ERR_UNREACHABLE,
             "every node must take its share, and only %u of %zu answer%s; start the others, or choose with --nodes",
@@ -162,7 +163,7 @@ static hermes_status require_all_ready(const struct cluster *cluster, const stru
         REQUIRE(!cluster_peer(cluster, &roster->members[i])->outdated, HERMES_ERR_VERSION,
                 "node %s still runs release 0.1.0, which cannot take a share from this one; upgrade sharesd on it",
                 roster->members[i].name);
-    return HERMES_OK;
+    return require_type_known(cluster, roster);
 }
 
 /* The command has been run before, and may have been cut off near its end. A rival split may have signed the key's
