@@ -56,7 +56,7 @@ static hermes_status draft_change(struct draft *draft, const struct cluster *clu
     return draft_finish(draft, cluster, &(struct shape){0}, key->roster);
 }
 
-static hermes_status choose_keys(struct key_set *chosen, const struct cluster *cluster, struct succession change)
+static hermes_status choose_keys(struct key_set *chosen, struct cluster *cluster, struct succession change)
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
         struct key *key = cluster->keys.all[i];
