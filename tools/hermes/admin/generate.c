@@ -5,14 +5,15 @@
 #include <hermes/array.h>
 #include <hermes/clock.h>
 
+#include "admin/ballots.h"
 #include "admin/deletion.h"
 #include "admin/first_sharing.h"
 #include "admin/quorum.h"
+#include "admin/survey.h"
 
 struct relay {
     const struct roster *draft;
     struct transcript *transcript;
-    const struct member *outdated; /* NULL unless a member cannot generate such keys */
     const struct member *liar;     /* NULL unless a member has said what no honest one would */
     char lie[TROUBLE_SIZE];
     struct receipts receipts;
@@ -42,10 +43,7 @@ static hermes_status on_pledge(void *context, __attribute__((unused)) struct pee
     const struct member *member = subject;
     struct hermes_reader in;
 
-    hermes_status status = reply_open(&in, reply);
-    if (status == HERMES_ERR_VERSION)
-        relay->outdated = member;
-    TRY(status);
+    TRY(reply_open(&in, reply));
     return hold_against(relay, member, transcript_add_pledge(relay->transcript, member->index, in.rest));
 }
 
@@ -104,8 +102,6 @@ static hermes_status require_no_liar(const struct relay *relay)
 static hermes_status require_all(const struct relay *relay, const struct cluster *cluster, index_set answered)
 {
     TRY(require_no_liar(relay));
-    REQUIRE(!relay->outdated, HERMES_ERR_VERSION,
-            "node %s runs a release that cannot generate such a key; upgrade sharesd on it", relay->outdated->name);
     REQUIRE(answered == roster_indices(relay->draft), HERMES_ERR_UNREACHABLE,
             "only %u of %zu nodes have done their part in making the key%s; mend that, and run the command again",
             index_count(answered), relay->draft->count, describe_trouble(cluster, relay->draft).text);
@@ -135,6 +131,14 @@ static hermes_status gather_openings(struct relay *relay, struct cluster *cluste
     return HERMES_OK;
 }
 
+/* A second run would free the name only while the liar still answers. The survey takes a ballot above the roster's. */
+static hermes_status abandon(struct cluster *cluster, struct key_id id)
+{
+    TRY(survey(cluster, (struct selection){.id = &id}));
+    struct key *key = cluster_key(cluster, &id);
+    return key ? delete_key(cluster, key) : HERMES_OK;
+}
+
 static hermes_status settle(struct relay *relay, struct cluster *cluster, struct key *key,
                             struct hermes_bytes commitments)
 {
@@ -144,9 +148,10 @@ static hermes_status settle(struct relay *relay, struct cluster *cluster, struct
     settle_request_write(&request, relay->transcript, &header);
     TRY(ask_all(relay, cluster, &request, on_settled));
 
-    /* Now, because a second run frees the name only while the liar still answers. */
-    if (relay->liar && delete_key(cluster, key) != HERMES_OK)
-        cli_warn("%s", hermes_error_message());
+    if (relay->liar && abandon(cluster, key->id) != HERMES_OK) {
+        cli_warn("cannot delete the unfinished key: %s", hermes_error_message());
+        ballots_begin(cluster, NULL); /* or a lost ballot would start the command again, and hide the lie */
+    }
     TRY(require_no_liar(relay));
     return first_sharing_certify(cluster, key, &header, commitments, &relay->receipts);
 }
