@@ -6,6 +6,7 @@ import pytest
 from compatibility.earlier import EARLIER
 from compatibility.mixed import MixedSite, stored_formats
 from support.nodes import PATIENCE
+from support.paths import SAMPLES
 from support.processes import run, wait_until
 
 PENDING_LIMIT = 16  # for each coordinator; 0.1.0 then refreshes no more
@@ -36,6 +37,16 @@ def test_the_provider_of_one_follows_the_nodes_of_the_other(releases, tmp_path):
         site.hermes("revoke", "web", "www")
         assert not site.signs(site.key)
         assert stored_formats(site["n4"]) == ((1, 1) if daemons == EARLIER else (2, 2))
+
+
+def test_the_earlier_provider_refuses_a_p256_key_file(tmp_path):
+    configuration = tmp_path / "openssl.cnf"
+    configuration.write_text(run(EARLIER / "bin/hermes", "config", "openssl").stdout)
+    load = ["env", f"OPENSSL_CONF={configuration}", "openssl", "pkey", "-pubout", "-in"]
+    assert run(*load, SAMPLES / "key-file-1.pem").stdout
+    result = run(*load, SAMPLES / "key-file-1-p256.pem", check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "PKCS#8 header is wrong" in result.stderr
 
 
 def open_each_alone(site, release):

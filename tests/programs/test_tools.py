@@ -130,7 +130,8 @@ def test_openssh(machine, refusal, either, command):
 
 
 def test_gnutls(refusal, either):
-    assert "The private key is invalid" in refusal("certtool", "--key-info", "--infile", "key", site=either)
+    complaint = refusal("certtool", "--key-info", "--infile", "key", site=either)
+    assert ("The private key is invalid" if either.name == "web" else "Error in TAG") in complaint
 
 
 def test_each_row_of_the_table_has_a_test_or_a_page_of_its_own():

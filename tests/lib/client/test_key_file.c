@@ -8,6 +8,7 @@
 #include "world.h"
 
 #define SAMPLE TESTS_DIR "/samples/key-file-1.pem"
+#define P256_SAMPLE TESTS_DIR "/samples/key-file-1-p256.pem"
 #define ORDINARY TESTS_DIR "/samples/keys/rsa-2048.pem"
 #define CERTIFICATE "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n"
 
@@ -20,12 +21,12 @@ static void append_file(struct hermes_buffer *out, const char *path)
     require(out->data, "%s is empty", path);
 }
 
-static struct hermes_buffer sample_der(void)
+static struct hermes_buffer der_of(const char *path)
 {
     AUTO(key_file_free) struct key_file *file = NULL;
     struct hermes_buffer der = {0};
 
-    assert_ok(key_file_read(&file, SAMPLE));
+    assert_ok(key_file_read(&file, path));
     assert_ok(key_file_encode(&der, file));
     return der;
 }
@@ -76,16 +77,53 @@ TEST(the_stored_sample_opens_whole)
     assert_same(written, stored);
 }
 
-TEST(openssl_sees_pkcs8_for_rsa_but_no_key_of_its_own)
+TEST(the_stored_p256_sample_opens_whole)
 {
-    AUTO(BIO_free_all) BIO *in = BIO_new_file(SAMPLE, "r");
+    AUTO(key_file_free) struct key_file *file = NULL;
+    AUTO_BUFFER struct hermes_buffer stored = {0};
+    AUTO_BUFFER struct hermes_buffer written = {0};
+
+    assert_ok(key_file_read(&file, P256_SAMPLE));
+    assert_int_equal(file->membership.roster->params.type, KEY_P256);
+    assert_memory_equal(file->membership.roster->params.point, "\x04\xdc\xd1\xa9\x0c\xa1\x63\x98", 8);
+    append_file(&stored, P256_SAMPLE);
+    assert_ok(key_file_encode_pem(&written, file));
+    assert_same(written, stored);
+}
+
+static void assert_pkcs8_without_a_key(const char *path, int expected_algorithm)
+{
+    AUTO(BIO_free_all) BIO *in = BIO_new_file(path, "r");
     AUTO(PKCS8_PRIV_KEY_INFO_free) PKCS8_PRIV_KEY_INFO *info = PEM_read_bio_PKCS8_PRIV_KEY_INFO(in, NULL, NULL, NULL);
     const ASN1_OBJECT *algorithm = NULL;
 
     assert_true(info && PKCS8_pkey_get0(&algorithm, NULL, NULL, NULL, info));
-    assert_int_equal(OBJ_obj2nid(algorithm), NID_rsaEncryption);
+    assert_int_equal(OBJ_obj2nid(algorithm), expected_algorithm);
     assert_null(EVP_PKCS82PKEY(info));
     ERR_clear_error();
+}
+
+TEST(openssl_sees_pkcs8_for_the_type_but_no_key_of_its_own)
+{
+    assert_pkcs8_without_a_key(SAMPLE, NID_rsaEncryption);
+    assert_pkcs8_without_a_key(P256_SAMPLE, NID_X9_62_id_ecPublicKey);
+}
+
+/* The checksum does not cover the header, by which the provider chooses a key manager. */
+TEST(the_header_must_name_the_type_of_the_key)
+{
+    static const uint8_t RSA_PREAMBLE[] = "\x02\x01\x00\x30\x0d\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01\x05";
+    const size_t key_offset = 28;
+    AUTO_BUFFER struct hermes_buffer p256 = der_of(P256_SAMPLE);
+    AUTO_BUFFER struct hermes_buffer mixed = {0};
+
+    hermes_write_u16(&mixed, 0x3082);
+    hermes_write_u16(&mixed, (uint16_t)(sizeof RSA_PREAMBLE + p256.size - key_offset));
+    hermes_write(&mixed, RSA_PREAMBLE, sizeof RSA_PREAMBLE);
+    hermes_write(&mixed, p256.data + key_offset, p256.size - key_offset);
+    assert_int_equal(key_file_type(hermes_buffer_bytes(&p256)), KEY_P256);
+    assert_int_equal(key_file_type(hermes_buffer_bytes(&mixed)), KEY_RSA);
+    assert_fails(parse(hermes_buffer_bytes(&mixed)), HERMES_ERR_MALFORMED, "names another type of key");
 }
 
 TEST(files_as_users_keep_them_read_alike_and_are_rewritten_in_place)
@@ -100,7 +138,7 @@ TEST(files_as_users_keep_them_read_alike_and_are_rewritten_in_place)
         {"", "\r", ""},
         {"", " ", ""},
     };
-    AUTO_BUFFER struct hermes_buffer clean = sample_der();
+    AUTO_BUFFER struct hermes_buffer clean = der_of(SAMPLE);
 
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
         AUTO_BUFFER struct hermes_buffer text = {0};
@@ -123,9 +161,9 @@ TEST(files_as_users_keep_them_read_alike_and_are_rewritten_in_place)
     }
 }
 
-TEST(no_changed_or_missing_byte_goes_unnoticed)
+static void assert_damage_is_noticed(const char *path)
 {
-    AUTO_BUFFER struct hermes_buffer der = sample_der();
+    AUTO_BUFFER struct hermes_buffer der = der_of(path);
 
     assert_ok(parse(hermes_buffer_bytes(&der)));
     for (size_t i = 0; i < der.size; i++) {
@@ -137,6 +175,12 @@ TEST(no_changed_or_missing_byte_goes_unnoticed)
         assert_non_null(strstr(hermes_error_message(), reason));
         der.data[i] ^= 0x10;
     }
+}
+
+TEST(no_changed_or_missing_byte_goes_unnoticed)
+{
+    assert_damage_is_noticed(SAMPLE);
+    assert_damage_is_noticed(P256_SAMPLE);
 }
 
 TEST(other_files_are_told_apart)
@@ -158,7 +202,7 @@ TEST(other_files_are_told_apart)
 TEST(a_later_format_asks_for_an_upgrade)
 {
     static const char MAGIC[] = "hermes key file";
-    AUTO_BUFFER struct hermes_buffer der = sample_der();
+    AUTO_BUFFER struct hermes_buffer der = der_of(SAMPLE);
     uint8_t *body = memmem(der.data, der.size, MAGIC, sizeof MAGIC);
     uint8_t *checksum = der.data + der.size - HASH_SIZE;
 
@@ -186,7 +230,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_stored_sample_opens_whole),
-        cmocka_unit_test(openssl_sees_pkcs8_for_rsa_but_no_key_of_its_own),
+        cmocka_unit_test(the_stored_p256_sample_opens_whole),
+        cmocka_unit_test(openssl_sees_pkcs8_for_the_type_but_no_key_of_its_own),
+        cmocka_unit_test(the_header_must_name_the_type_of_the_key),
         cmocka_unit_test(files_as_users_keep_them_read_alike_and_are_rewritten_in_place),
         cmocka_unit_test(no_changed_or_missing_byte_goes_unnoticed),
         cmocka_unit_test(other_files_are_told_apart),

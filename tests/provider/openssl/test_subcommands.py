@@ -126,10 +126,9 @@ RSA_ANSWERED = [
 ]
 P256_ANSWERED = [
     "ec -in KEY -pubout",
-    "ec -in KEY -pubout -conv_form compressed",
     "ec -in KEY -pubout -param_enc explicit",
     "ec -in KEY -param_out",
-    "pkey -in KEY -pubout -ec_conv_form hybrid",
+    "pkey -in KEY -pubout -ec_conv_form compressed",
     "req -new -key KEY -subj /CN=a | req -verify -noout -subject -pubkey",
     "req -new -key KEY -subj /CN=a -sha3-256 | req -verify -noout -text -reqopt no_sigdump",
     "x509 -x509toreq -in ca.crt -key KEY | req -verify -noout -subject -pubkey",
