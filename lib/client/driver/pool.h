@@ -7,7 +7,7 @@
 struct engine *pool_enter(struct client_pool *pool);
 void pool_leave(struct client_pool *pool);
 
-/* Finds y, such that y^e = x. If the call is abandoned, `release(owned)` is to free the caller's own memory. */
+/* Finds the result y for the input x. If the call is abandoned, `release(owned)` is to free the caller's own memory. */
 struct errand {
     struct client_key *key;
     struct hermes_bytes operation;

@@ -11,17 +11,21 @@ enum {
     DETAILS_SIZE = 400 /* no new cause is begun past this, so that servers' log lines hold the message */
 };
 
-hermes_status answers_new(struct answers **out, const struct view *view, const uint8_t *x, node_set suspect)
+hermes_status answers_new(struct answers **out, const struct view *view)
 {
-    AUTO_FREE struct answers *answers = calloc(1, sizeof *answers + view->node_count * sizeof *answers->of);
+    struct answers *answers = calloc(1, sizeof *answers + view->node_count * sizeof *answers->of);
 
     REQUIRE_MEMORY(answers);
     answers->view = view;
-    answers->suspect = suspect;
     answers->combined = HERMES_ERR_NOT_FOUND;
-    TRY(combiner_new(&answers->combiner, view->scheme, x));
-    *out = TAKE(answers);
+    *out = answers;
     return HERMES_OK;
+}
+
+hermes_status answers_expect_partials(struct answers *answers, const uint8_t *x, node_set suspect)
+{
+    answers->suspect = suspect;
+    return combiner_new(&answers->combiner, answers->view->scheme, x);
 }
 
 void answers_free(struct answers *answers)
@@ -79,23 +83,34 @@ static hermes_status add_partial(struct answers *answers, unsigned node, const s
     return HERMES_OK;
 }
 
+/* Takes in all but the partial. False if the node has refused. */
+static bool take_floor(struct answers *answers, unsigned node, hermes_status status, struct hermes_bytes reply,
+                       struct operate_reply *parsed)
+{
+    struct answer *answer = &answers->of[node];
+
+    status = status == HERMES_OK ? operate_reply_parse(parsed, reply) : FAIL(status, "it is too busy");
+    if (status != HERMES_OK) {
+        conclude(answer, OUTCOME_REFUSED, status, hermes_error_message());
+        return false;
+    }
+    if (sharing_id_compare(&answer->floor, &parsed->floor) != 0) {
+        for (size_t other = 0; other < answers->view->node_count; other++)
+            answers->of[other].floors_tried &= ~node_bit(node);
+    }
+    answer->roster_version = parsed->roster_version;
+    answer->floor = parsed->floor;
+    answer->sharing = parsed->sharing;
+    return true;
+}
+
 void answers_take(struct answers *answers, unsigned node, hermes_status status, struct hermes_bytes reply)
 {
     struct answer *answer = &answers->of[node];
     struct operate_reply parsed;
 
-    status = status == HERMES_OK ? operate_reply_parse(&parsed, reply) : FAIL(status, "it is too busy");
-    if (status != HERMES_OK) {
-        conclude(answer, OUTCOME_REFUSED, status, hermes_error_message());
+    if (!take_floor(answers, node, status, reply, &parsed))
         return;
-    }
-    if (sharing_id_compare(&answer->floor, &parsed.floor) != 0) {
-        for (size_t other = 0; other < answers->view->node_count; other++)
-            answers->of[other].floors_tried &= ~node_bit(node);
-    }
-    answer->roster_version = parsed.roster_version;
-    answer->floor = parsed.floor;
-    answer->sharing = parsed.sharing;
     answer->own_floor_tried |= parsed.partial.size == 0 || sharing_id_compare(&parsed.sharing, &parsed.floor) == 0;
     if (parsed.partial.size == 0)
         conclude(answer, OUTCOME_NO_SHARE, HERMES_ERR_NOT_FOUND, "no share");
@@ -105,14 +120,66 @@ void answers_take(struct answers *answers, unsigned node, hermes_status status, 
         conclude(answer, OUTCOME_PARTIAL, HERMES_OK, "");
 }
 
+/* A holder is asked again and again. What it has said of a run stays until it says something else. */
+bool answers_take_joint(struct answers *answers, unsigned node, hermes_status status, struct hermes_bytes reply,
+                        struct operate_reply *parsed)
+{
+    struct answer *answer = &answers->of[node];
+
+    if (!take_floor(answers, node, status, reply, parsed))
+        return false;
+    if (parsed->threshold == 0) {
+        conclude(answer, OUTCOME_NO_SHARE, HERMES_ERR_NOT_FOUND, "no share");
+        return false;
+    }
+    if (answer->outcome != OUTCOME_HOLDER)
+        conclude(answer, OUTCOME_HOLDER, HERMES_OK, "");
+    answer->settled = false;
+    return true;
+}
+
+void answers_note_setback(struct answers *answers, unsigned node, enum setback setback, node_set peers)
+{
+    static const char *const WORDS[] = {
+        [SETBACK_NONE] = "gave no partial in its run with",
+        [SETBACK_AWAITING] = "waits for",
+        [SETBACK_MISMATCH] = "has another epoch or member list than",
+        [SETBACK_UNREACHED] = "got no help from",
+        [SETBACK_DEVIATED] = "saw a wrong message from",
+    };
+    struct answer *answer = &answers->of[node];
+    const char *peer = peers ? answers->view->nodes[__builtin_ctzll(peers)].member.name : "another signer";
+
+    answer->status = setback == SETBACK_DEVIATED ? HERMES_ERR_VERIFY : HERMES_ERR_UNREACHABLE;
+    snprintf(answer->problem, sizeof answer->problem, "%s %s%s", WORDS[setback], peer,
+             node_count_of(peers) > 1 ? " and others" : "");
+}
+
+void answers_note_wrong_result(struct answers *answers, node_set signers)
+{
+    answers->had_wrong_result = true;
+    for (unsigned node = 0; node < answers->view->node_count; node++) {
+        if (signers & node_bit(node))
+            SET_TEXT(answers->of[node].problem, "was in a run that gave no signature");
+    }
+}
+
+void answers_forget_no_share(struct answers *answers, unsigned node)
+{
+    if (answers->of[node].outcome == OUTCOME_NO_SHARE)
+        answers->of[node].outcome = OUTCOME_NONE;
+}
+
 hermes_status answers_combine(struct answers *answers, uint8_t *y, uint64_t until_ms)
 {
     hermes_status status = combiner_solve(answers->combiner, y, until_ms);
 
     answers->combined = status;
     answers->worth_combining = status == HERMES_ERR_TIMEOUT;
-    if (status == HERMES_OK)
+    if (status == HERMES_OK) {
+        answers->used = combiner_used(answers->combiner);
         IGNORE(combiner_blame(answers->combiner, &answers->blamed)); /* only a hint, and the result stands */
+    }
     return status == HERMES_ERR_NOT_FOUND || status == HERMES_ERR_VERIFY || status == HERMES_ERR_TIMEOUT ? HERMES_OK
                                                                                                          : status;
 }
@@ -121,7 +188,7 @@ hermes_status answers_combine(struct answers *answers, uint8_t *y, uint64_t unti
 
 static bool has_floor(const struct answer *answer)
 {
-    return answer->outcome == OUTCOME_NO_SHARE || answer->outcome == OUTCOME_PARTIAL;
+    return answer->outcome == OUTCOME_NO_SHARE || answer->outcome == OUTCOME_PARTIAL || answer->outcome == OUTCOME_HOLDER;
 }
 
 unsigned answers_missing(const struct answers *answers)
@@ -233,7 +300,7 @@ struct conduct answers_conduct(const struct answers *answers)
     const struct sharing_id *winner = NULL;
 
     if (answers->combined == HERMES_OK) {
-        conduct.helpful = combiner_used(answers->combiner);
+        conduct.helpful = answers->used;
         winner = &answers->of[__builtin_ctzll(conduct.helpful)].sharing;
     }
     for (unsigned node = 0; node < answers->view->node_count; node++) {
@@ -249,9 +316,14 @@ struct conduct answers_conduct(const struct answers *answers)
     return conduct;
 }
 
+static bool is_content(const struct answer *answer)
+{
+    return answer->outcome == OUTCOME_PARTIAL || (answer->outcome == OUTCOME_HOLDER && !answer->problem[0]);
+}
+
 static void describe(char text[PROBLEM_SIZE], const struct answer *answer)
 {
-    if (answer->outcome == OUTCOME_PARTIAL)
+    if (is_content(answer))
         snprintf(text, PROBLEM_SIZE, "answered for epoch %" PRIu64, answer->sharing.epoch);
     else
         memcpy(text, answer->problem, PROBLEM_SIZE);
@@ -284,7 +356,7 @@ static void write_details(struct hermes_buffer *out, const struct answers *answe
     node_set answered = 0;
 
     for (unsigned node = 0; node < answers->view->node_count; node++) {
-        if (answers->of[node].outcome == OUTCOME_PARTIAL)
+        if (is_content(&answers->of[node]))
             answered |= node_bit(node);
         else if (answers->of[node].outcome != OUTCOME_NONE && !answers->view->nodes[node].former)
             failed |= node_bit(node);
@@ -322,7 +394,7 @@ hermes_status answers_explain(const struct answers *answers, bool timed_out)
     REQUIRE(roster->count > 0, HERMES_ERR_NOT_FOUND, "key %s has been deleted from its nodes", roster->name);
     write_details(&details, answers);
     TRY(hermes_buffer_status(&details));
-    if (answers->combined != HERMES_ERR_NOT_FOUND)
+    if (answers->combined != HERMES_ERR_NOT_FOUND || answers->had_wrong_result)
         return FAIL(HERMES_ERR_VERIFY, "key %s: a node sent a wrong partial, and too few others are left: %s",
                     roster->name, (const char *)details.data);
     return FAIL(status_of(answers, timed_out), "key %s needs %u of %zu nodes: %s", roster->name, roster->threshold,

@@ -15,6 +15,7 @@ enum outcome {
     OUTCOME_WRONG,
     OUTCOME_NO_SHARE,
     OUTCOME_PARTIAL,
+    OUTCOME_HOLDER, /* of a key that signs jointly: it has a share, and `problem` may tell of a run */
 };
 
 /* The last that was heard of a node. */
@@ -33,12 +34,13 @@ struct answer {
 
 struct answers {
     const struct view *view;
-    struct combiner *combiner;
+    struct combiner *combiner; /* NULL for a key that signs jointly */
     node_set suspect;
     unsigned partials;
     bool worth_combining;
     hermes_status combined; /* what combiner_solve last said */
-    node_set blamed;        /* once there is a result */
+    node_set used, blamed; /* once there is a result */
+    bool had_wrong_result; /* of a joint run */
     struct answer of[];
 };
 
@@ -49,9 +51,11 @@ struct conduct {
     node_set wrong;
 };
 
-/* The view must outlive them. Subsets without the suspects are tried first. */
-HERMES_MUST_USE hermes_status answers_new(struct answers **out, const struct view *view, const uint8_t *x,
-                                          node_set suspect);
+/* The view must outlive them. */
+HERMES_MUST_USE hermes_status answers_new(struct answers **out, const struct view *view);
+
+/* Comes before answers_take. Subsets without the suspects are tried first. */
+HERMES_MUST_USE hermes_status answers_expect_partials(struct answers *answers, const uint8_t *x, node_set suspect);
 void answers_free(struct answers *answers); /* accepts NULL */
 
 /* Changes nothing for a node that has answered at another address. */
@@ -59,6 +63,13 @@ void answers_unreached(struct answers *answers, unsigned node, hermes_status sta
 
 /* `status` is that of the request. */
 void answers_take(struct answers *answers, unsigned node, hermes_status status, struct hermes_bytes reply);
+
+/* The same for any joint request. Returns whether the node has a share; *parsed then points into the reply. */
+bool answers_take_joint(struct answers *answers, unsigned node, hermes_status status, struct hermes_bytes reply,
+                        struct operate_reply *parsed);
+void answers_note_setback(struct answers *answers, unsigned node, enum setback setback, node_set peers);
+void answers_note_wrong_result(struct answers *answers, node_set signers);
+void answers_forget_no_share(struct answers *answers, unsigned node);
 
 /* The arithmetic, until a time of hermes_now_ms. Writes y if `combined` becomes HERMES_OK. */
 HERMES_MUST_USE hermes_status answers_combine(struct answers *answers, uint8_t *y, uint64_t until_ms);

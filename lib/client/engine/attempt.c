@@ -15,7 +15,7 @@ hermes_status attempt_new(struct attempt **out, struct order *order, struct know
 
     REQUIRE_MEMORY(attempt);
     *attempt = (struct attempt){
-        .strategy = &INDEPENDENT_PARTIALS,
+        .strategy = key_signs_jointly(&known->view->membership.roster->params) ? &JOINT_RUNS : &INDEPENDENT_PARTIALS,
         .order = order,
         .known = known,
         .links = links,
@@ -27,7 +27,8 @@ hermes_status attempt_new(struct attempt **out, struct order *order, struct know
         .count = count,
     };
     known->used_before = true;
-    TRY(answers_new(&attempt->answers, attempt->view, order->x, known->suspect));
+    TRY(answers_new(&attempt->answers, attempt->view));
+    TRY(attempt->strategy->prepare(attempt));
     TRY(contacts_rank(attempt));
     *out = TAKE(attempt);
     return HERMES_OK;
@@ -37,6 +38,8 @@ void attempt_free(struct attempt *attempt)
 {
     if (!attempt)
         return;
+    if (attempt->strategy->release)
+        attempt->strategy->release(attempt);
     contacts_hang_up(attempt);
     answers_free(attempt->answers);
     view_release(attempt->view);
@@ -100,12 +103,14 @@ uint64_t attempt_alarm_us(const struct attempt *attempt)
         return MIN(alarm, attempt->linger_until);
     consider(&alarm, attempt->next_round, now);
     consider(&alarm, attempt->started + patience(attempt), now);
+    if (attempt->strategy->alarm)
+        alarm = MIN(alarm, attempt->strategy->alarm(attempt));
     return MIN(alarm, contacts_alarm(attempt));
 }
 
 hermes_status attempt_combine(struct attempt *attempt, uint8_t *y, uint64_t until_ms)
 {
-    return answers_combine(attempt->answers, y, until_ms);
+    return attempt->strategy->combine(attempt, y, until_ms);
 }
 
 static void give_notice(const struct attempt *attempt, const struct contact *contact, struct hermes_buffer *notices)
@@ -125,6 +130,8 @@ hermes_status attempt_conclude(struct attempt *attempt, struct hermes_buffer *no
     bool solved = attempt->answers->combined == HERMES_OK;
     bool timed_out = attempt->now >= attempt->order->deadline_us;
 
+    if (attempt->strategy->conclude)
+        attempt->strategy->conclude(attempt);
     if (!is_outdated(attempt))
         known_key_judge(attempt->known, conduct, attempt->now);
     known_key_pace(attempt->known, timed_out ? attempt->order->allowed_us : attempt->queued, patience(attempt) / 2);

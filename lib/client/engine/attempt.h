@@ -7,7 +7,7 @@
 /* What is to be done, and by when. It must outlive the attempt. */
 struct order {
     struct hermes_bytes operation; /* encoded */
-    const uint8_t *x;              /* the result is the y for which y^e = x */
+    const uint8_t *x;              /* see operation_input */
     uint64_t allowed_us;           /* for the whole operation */
     uint64_t deadline_us;
     bool news; /* something has happened that the attempt has not seen yet */

@@ -47,6 +47,7 @@ struct attempt {
     struct links *links;
     struct view *view;
     struct answers *answers;
+    struct joint *joint; /* of JOINT_RUNS */
     node_set shunned;
     bool may_linger, begun;
     uint64_t queued; /* the longest that a request waited at a node; all the time allowed if one was turned away */

@@ -240,4 +240,21 @@ static bool press_on(struct attempt *attempt)
     return contacts_give_hope(attempt) || attempt->answers->worth_combining;
 }
 
-const struct strategy INDEPENDENT_PARTIALS = {send_probe, take_news, is_covered, press_on};
+static hermes_status prepare(struct attempt *attempt)
+{
+    return answers_expect_partials(attempt->answers, attempt->order->x, attempt->known->suspect);
+}
+
+static hermes_status combine(struct attempt *attempt, uint8_t *y, uint64_t until_ms)
+{
+    return answers_combine(attempt->answers, y, until_ms);
+}
+
+const struct strategy INDEPENDENT_PARTIALS = {
+    .prepare = prepare,
+    .begin = send_probe,
+    .take_news = take_news,
+    .is_covered = is_covered,
+    .press_on = press_on,
+    .combine = combine,
+};

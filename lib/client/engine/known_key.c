@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "engine/health.h"
-
 enum {
     KNOWN_KEYS_MAX = 1024,
     SHUN_UNHELPFUL_US = 1 * US_PER_S, /* a node that is behind usually catches up within moments */
@@ -80,6 +78,8 @@ hermes_status known_key_learn_members(struct known_key *known, struct hermes_byt
     TRY(view_new(&known->view, file, &merged, old));
     view_release(old);
     known->suspect = 0;
+    known->disputes = (struct disputes){0};
+    known->runs.outage.down = false;
     memset(known->shunned_until_us, 0, sizeof known->shunned_until_us);
     return HERMES_OK;
 }

@@ -5,7 +5,9 @@
 #include <hermes/list.h>
 
 #include "engine/answers.h"
+#include "engine/health.h"
 #include "engine/key.h"
+#include "engine/signers.h"
 
 enum {
     WINDOW_MIN = 8,
@@ -21,6 +23,11 @@ struct known_key {
     uint64_t shunned_until_us[COMBINER_NODES];
     node_set suspect;          /* they have been suspected of a wrong partial */
     uint8_t *rejection_secret; /* NULL until it is needed */
+
+    /* For a key whose nodes sign jointly. */
+    struct disputes disputes;
+    struct health runs;      /* as if they were one route */
+    uint64_t signing_roster; /* the version of the last run's */
 
     unsigned window; /* how many calls may be with the nodes at once */
     unsigned admitted;

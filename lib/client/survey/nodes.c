@@ -101,7 +101,8 @@ static hermes_status examine(struct survey *survey, const struct view *view, con
 
     memset(survey->nodes, 0, sizeof survey->nodes);
     TRY(write_request(&request, x, file));
-    TRY(answers_new(&answers, view, x, 0));
+    TRY(answers_new(&answers, view));
+    TRY(answers_expect_partials(answers, x, 0));
     TRY(ask_members(survey, answers, hermes_buffer_bytes(&request), file->deadline_ms));
     TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
     survey->can_sign = answers->combined == HERMES_OK;
