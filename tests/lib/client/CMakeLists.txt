@@ -1,10 +1,11 @@
 # The engine runs on a simulated network and clock, so that its choices can be tested exactly.
-add_library(client-world OBJECT world.c world_driver.c)
+add_library(client-world OBJECT world.c world_driver.c world_runs.c)
 target_include_directories(client-world PUBLIC ${PROJECT_SOURCE_DIR}/tests/lib/keytype/rsa
                                                ${PROJECT_SOURCE_DIR}/lib/client)
 target_link_libraries(client-world PUBLIC hermes-client hermes-graphene rsa-fixture)
+target_link_options(client-world PUBLIC LINKER:--wrap=joint_combine)
 
-foreach(topic key_file choice failures changes load survey stalled_sharings)
+foreach(topic key_file choice failures changes load joint survey stalled_sharings)
     hermes_test(client_${topic} SOURCES test_${topic}.c LIBRARIES client-world)
 endforeach()
 target_link_options(test_client_stalled_sharings PRIVATE LINKER:--wrap=node_reply)

@@ -25,7 +25,7 @@ struct roster *world_roster(index_set members, unsigned threshold, const struct 
     struct member list[NODES];
     struct roster draft = {
         .name = "web",
-        .params = world.rsa->params,
+        .params = world.rsa ? world.rsa->params : world.params,
         .threshold = threshold,
         .quorum = threshold,
         .refresh_ms = REFRESH_MIN_MS,
@@ -112,7 +112,8 @@ void world_prepare(struct roster *roster)
     edition->id = (struct sharing_id){edition->roster->envelope.stamp.version, world.edition_count++, {1}};
 
     index_set members = roster_indices(edition->roster);
-    edition->sharing = parent ? sharing_reshare(parent->sharing, members, edition->roster->threshold)
+    if (world.rsa)
+        edition->sharing = parent ? sharing_reshare(parent->sharing, members, edition->roster->threshold)
                               : sharing_split(world.rsa, members, edition->roster->threshold);
     world_announce(edition->roster, members | (parent ? roster_indices(parent->roster) : 0));
     foreach(index, members) world.nodes[index].pending = edition;
@@ -146,11 +147,9 @@ static void node_init(struct node *node, unsigned index)
     memcpy(node->member.resolved, node->member.addresses, ADDRESS_LIST_SIZE);
 }
 
-void world_start(unsigned threshold, unsigned members, enum sharing_mode mode)
+static void start(unsigned threshold, unsigned members, struct test_key *rsa, const struct key_params *params)
 {
-    seed_randomness(threshold * NODES + members);
-    world = (struct world){.now_us = 1000000000, .dial_ms = DIAL_MS};
-    world.rsa = key_toy(TOY_BITS, 2, 65537, mode, INDEX_DEFAULT_LIMIT);
+    world = (struct world){.now_us = 1000000000, .dial_ms = DIAL_MS, .rsa = rsa, .params = *params};
     identity_generate(&world.root);
     identity_generate(&world.admin);
     world.admins = world_admins(1, &world.admin);
@@ -158,6 +157,25 @@ void world_start(unsigned threshold, unsigned members, enum sharing_mode mode)
         node_init(&world.nodes[index], index);
     world_reshare(first_members(members), threshold);
     world_restart_client();
+}
+
+void world_start(unsigned threshold, unsigned members, enum sharing_mode mode)
+{
+    seed_randomness(threshold * NODES + members);
+    struct test_key *rsa = key_toy(TOY_BITS, 2, 65537, mode, INDEX_DEFAULT_LIMIT);
+
+    start(threshold, members, rsa, &rsa->params);
+}
+
+void world_start_joint(unsigned threshold, unsigned members)
+{
+    static const char GENERATOR[] = "046b17d1f2e12c4247f8bce6e563a440f277037d812deb33a0f4a13945d898c296"
+                                    "4fe342e2fe1a7f9b8ee7eb4a7c0f9e162bce33576b315ececbb6406837bf51f5";
+    struct key_params params = {KEY_P256, SHARING_THRESHOLD, INDEX_DEFAULT_LIMIT, P256_SCALAR_SIZE};
+
+    seed_randomness(threshold * NODES + members);
+    assert_int_equal(sodium_hex2bin(params.point, P256_POINT_SIZE, GENERATOR, strlen(GENERATOR), NULL, NULL, NULL), 0);
+    start(threshold, members, NULL, &params);
 }
 
 int world_end(__attribute__((unused)) void **state)
@@ -168,11 +186,13 @@ int world_end(__attribute__((unused)) void **state)
         admins_release(world.nodes[index].admins);
     }
     for (size_t i = 0; i < world.edition_count; i++) {
-        sharing_free(world.editions[i].sharing);
+        if (world.rsa)
+            sharing_free(world.editions[i].sharing);
         roster_release(world.editions[i].roster);
     }
     admins_release(world.admins);
-    key_free(world.rsa);
+    if (world.rsa)
+        key_free(world.rsa);
     return 0;
 }
 
@@ -188,6 +208,7 @@ void world_pass_ms(uint64_t ms)
 
 void world_reset_counts(void)
 {
+    world.runs = 0;
     foreach(index, EVERYBODY) world.nodes[index].dials = world.nodes[index].requests = world.nodes[index].queries = 0;
 }
 
@@ -219,21 +240,31 @@ static void take_notice(__attribute__((unused)) void *context, const char *line)
     snprintf(world.notice, sizeof world.notice, "%s", line);
 }
 
+struct operation world_operation(uint8_t *x, uint8_t *expected)
+{
+    static uint8_t digest[32];
+    struct operation operation = {world.rsa ? OPERATION_PKCS1 : OPERATION_ECDSA, HASH_SHA256,
+                                  .data = {digest, sizeof digest}};
+
+    randombytes_buf(digest, sizeof digest);
+    assert_ok(operation_input(x, &operation, &world.params, client_pool_hashes(world.pool)));
+    if (world.rsa)
+        expected_root(expected, world.rsa, x);
+    else
+        memcpy(mempcpy(expected, x, P256_SCALAR_SIZE), x, P256_SCALAR_SIZE);
+    return operation;
+}
+
 hermes_status world_sign(void)
 {
     static const uint8_t UNTOUCHED[KEY_MAX_SIZE];
-    uint8_t digest[32];
     uint8_t x[KEY_MAX_SIZE];
-    uint8_t expected[KEY_MAX_SIZE];
+    uint8_t expected[KEY_MAX_SIZE] = {0};
     uint8_t signature[KEY_MAX_SIZE] = {0};
-    struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256, .data = {digest, sizeof digest}};
-
-    randombytes_buf(digest, sizeof digest);
-    assert_ok(operation_input(x, &operation, &world.rsa->params, client_pool_hashes(world.pool)));
-    expected_root(expected, world.rsa, x);
+    struct operation operation = world_operation(x, expected);
 
     hermes_status status = client_sign(world.key, &operation, signature, &(struct client_hooks){.notice = take_notice});
-    assert_memory_equal(signature, status == HERMES_OK ? expected : UNTOUCHED, world.rsa->params.size);
+    assert_memory_equal(signature, status == HERMES_OK ? expected : UNTOUCHED, sizeof signature);
     return status;
 }
 
@@ -251,7 +282,7 @@ uint64_t world_sign_times(unsigned count)
     return slowest_us / 1000;
 }
 
-static const struct edition *edition_to_use(const struct node *node, const struct sharing_id *wanted)
+const struct edition *edition_to_use(const struct node *node, const struct sharing_id *wanted)
 {
     if (node->pending && sharing_id_compare(&node->pending->id, wanted) == 0)
         return node->pending;
@@ -281,8 +312,10 @@ static hermes_status operate(struct hermes_buffer *out, struct node *node, struc
     REQUIRE(node->manner != OVERLOADED, HERMES_ERR_BUSY, "the node is overloaded");
     REQUIRE(node->roster && node->roster->count > 0, HERMES_ERR_NOT_FOUND, "no such key");
     assert_ok(operate_request_parse(&request, message));
-    assert_ok(operation_parse(&operation, request.operation));
-    assert_ok(operation_input(node->last_input, &operation, &world.rsa->params, client_pool_hashes(world.pool)));
+    if (request.operation.size > 0) {
+        assert_ok(operation_parse(&operation, request.operation));
+        assert_ok(operation_input(node->last_input, &operation, &world.params, client_pool_hashes(world.pool)));
+    }
 
     const struct edition *edition = edition_to_use(node, &request.wanted);
     struct operate_reply reply = {
@@ -293,10 +326,15 @@ static hermes_status operate(struct hermes_buffer *out, struct node *node, struc
         reply.sharing = edition->id;
         reply.threshold = edition->roster->threshold;
         reply.index = node->member.index;
+    }
+    if (edition && request.joint) {
+        run_reply(&reply, partial, node, &request);
+    } else if (edition) {
         reply.partial = sharing_reply(edition->sharing, reply.index, node->last_input, partial).value;
         partial[reply.partial.size - 1] ^= node->manner == WRONG;
     }
-    falsify(&reply, node->manner);
+    if (!request.joint)
+        falsify(&reply, node->manner);
     operate_reply_write(out, &reply);
     return HERMES_OK;
 }

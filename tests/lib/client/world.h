@@ -46,6 +46,8 @@ struct node {
     unsigned refusal_ms;        /* beyond the dial, while it is down */
     uint64_t forgets_before_us; /* older connections lead nowhere, as behind a firewall that has dropped them */
 
+    index_set cut_from; /* peers that it cannot reach */
+
     struct admins *admins;
     struct roster *roster;
     const struct edition *floor, *pending;
@@ -59,7 +61,9 @@ struct world {
     unsigned dial_ms;
     struct secret_identity root, admin;
     struct admins *admins;
-    struct test_key *rsa;
+    struct test_key *rsa; /* NULL if the nodes sign jointly */
+    struct key_params params;
+    unsigned runs;
     struct node nodes[NODES + 1]; /* n1 is nodes[1], and has index 1 */
     struct edition editions[EDITIONS_MAX];
     size_t edition_count;
@@ -77,6 +81,7 @@ extern struct world world;
 
 /* Splits a key over n1 and on, and loads a key file that names them. */
 void world_start(unsigned threshold, unsigned members, enum sharing_mode mode);
+void world_start_joint(unsigned threshold, unsigned members);
 int world_end(void **state);
 #define WORLD_TEST(name) cmocka_unit_test_teardown(name, world_end)
 
@@ -123,6 +128,18 @@ struct tally world_crowd(unsigned count, uint64_t duration_ms);
 /* What a node answers, for world_driver.c. */
 void node_reply(struct hermes_buffer *out, struct node *node, struct hermes_bytes request);
 void node_members(struct hermes_buffer *out, const struct node *node);
+
+const struct edition *edition_to_use(const struct node *node, const struct sharing_id *wanted);
+
+/* The same for joint requests, in world_runs.c. There HASTY always claims a mismatch, RESTLESS accuses its peers,
+ * INVENTIVE is caught deviating, and STUCK only says how runs stand. run_begins is false for that question. */
+bool run_begins(struct node *node, const struct operate_request *request);
+bool run_is_held_up(const struct node *node, const struct operate_request *request);
+void run_reply(struct operate_reply *reply, uint8_t *partial, const struct node *node,
+               const struct operate_request *request);
+
+/* A random operation, with its input and the result to expect. */
+struct operation world_operation(uint8_t *x, uint8_t *expected);
 
 #define N(index) index_bit(index)
 #define EVERYBODY first_members(NODES)

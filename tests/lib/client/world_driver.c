@@ -15,6 +15,7 @@ struct flight {
     TAILQ_ENTRY(flight) entry;
     struct request *request;
     struct hermes_buffer message;
+    struct operate_request parsed;
     uint64_t due_us;
 };
 
@@ -69,14 +70,20 @@ static hermes_status send_on_wire(__attribute__((unused)) struct transport *tran
     struct wire *wire = request->link->wire;
     struct node *node = wire->node;
 
-    node->requests++;
-    node->busy_until_us = MAX(node->busy_until_us, world.now_us) + node->work_us;
-    world.most_in_flight = MAX(world.most_in_flight, request->number - request->link->newest_answered);
+    struct flight *flight = take_off(wire, world.now_us);
 
-    struct flight *flight =
-        take_off(wire, node->manner == DOWN ? world.now_us : node->busy_until_us + node->latency_ms * US_PER_MS);
     flight->request = request;
     hermes_write(&flight->message, message.data, message.size);
+    assert_ok(operate_request_parse(&flight->parsed, hermes_buffer_bytes(&flight->message)));
+    world.most_in_flight = MAX(world.most_in_flight, request->number - request->link->newest_answered);
+
+    bool is_run = run_begins(node, &flight->parsed);
+    bool is_work = is_run || !flight->parsed.joint;
+    node->requests += is_work;
+    if (is_work)
+        node->busy_until_us = MAX(node->busy_until_us, world.now_us) + node->work_us;
+    if (node->manner != DOWN)
+        flight->due_us = (is_work ? node->busy_until_us : world.now_us) + (1 + is_run) * node->latency_ms * US_PER_MS;
     return HERMES_OK;
 }
 
@@ -106,13 +113,36 @@ void wires_unwatch(__attribute__((unused)) struct wires *wires)
 {
 }
 
+static bool is_held_up(const struct node *node, const struct flight *flight)
+{
+    if (!flight->request || node->manner == DOWN)
+        return false;
+    return flight->parsed.joint ? run_is_held_up(node, &flight->parsed) : node->manner == STUCK;
+}
+
+/* Only the answers to joint requests overtake each other. NULL if none will land. */
+static struct flight *next_flight(const struct wire *wire)
+{
+    const struct node *node = wire->node;
+    struct flight *next = NULL;
+    struct flight *flight;
+
+    if (node->manner == FROZEN || wire->dialled_us < node->forgets_before_us)
+        return NULL;
+    TAILQ_FOREACH (flight, &wire->flights, entry) {
+        if (!is_held_up(node, flight) && (!next || flight->due_us < next->due_us))
+            next = flight;
+        if (!flight->parsed.joint)
+            break;
+    }
+    return next;
+}
+
 static uint64_t due_us(const struct wire *wire)
 {
-    const struct flight *flight = TAILQ_FIRST(&wire->flights);
-    const struct node *node = wire->node;
-    bool silent = node->manner == FROZEN || wire->dialled_us < node->forgets_before_us;
+    const struct flight *flight = next_flight(wire);
 
-    return flight && !silent && !(node->manner == STUCK && flight->request) ? flight->due_us : HERMES_NEVER;
+    return flight ? flight->due_us : HERMES_NEVER;
 }
 
 static struct wire *next_due(const struct wires *wires)
@@ -132,7 +162,7 @@ uint64_t wires_due_us(const struct wires *wires)
 
 static void land(struct wire *wire)
 {
-    AUTO(flight_free) struct flight *flight = TAILQ_FIRST(&wire->flights);
+    AUTO(flight_free) struct flight *flight = next_flight(wire);
     AUTO_BUFFER struct hermes_buffer reply = {0};
     struct link *link = wire->link;
 
@@ -240,30 +270,26 @@ hermes_status pool_run(const struct errand *errand)
 struct visitor {
     struct call call;
     struct hermes_buffer operation;
-    uint8_t x[KEY_MAX_SIZE], y[KEY_MAX_SIZE];
+    uint8_t x[KEY_MAX_SIZE], y[KEY_MAX_SIZE], expected[KEY_MAX_SIZE];
     uint64_t begins_us;
     bool calling;
 };
 
 static void visitor_begin(struct visitor *visitor)
 {
-    struct operation operation = {.kind = OPERATION_RAW, .data = {visitor->x, world.rsa->params.size}};
-
     *visitor = (struct visitor){.calling = true, .begins_us = world.now_us};
-    random_input(visitor->x, world.rsa);
+
+    struct operation operation = world_operation(visitor->x, visitor->expected);
     operation_write(&visitor->operation, &operation);
     engine_begin(&world.pool->engine, &visitor->call, world.key, hermes_buffer_bytes(&visitor->operation), visitor->x);
 }
 
 static void visitor_end(struct visitor *visitor, struct tally *tally)
 {
-    uint8_t expected[KEY_MAX_SIZE];
     hermes_status status = call_outcome(&visitor->call);
 
-    if (status == HERMES_OK) {
-        expected_root(expected, world.rsa, visitor->x);
-        assert_memory_equal(visitor->y, expected, world.rsa->params.size);
-    }
+    if (status == HERMES_OK)
+        assert_memory_equal(visitor->y, visitor->expected, sizeof visitor->y);
     tally->by_status[status]++;
     tally->slowest_ms = MAX(tally->slowest_ms, (world.now_us - visitor->begins_us) / US_PER_MS);
     call_free(&visitor->call);
