@@ -465,6 +465,14 @@ def test_without_its_guard_postfix_takes_no_mail_in_clear_and_bounces_none(share
             delivered(postfix, "encrypted")
 
 
+def test_the_guard_can_be_removed_as_the_manual_says(shared_site, tmp_path):
+    postfix = Postfix(tmp_path, settings=f"smtpd_sender_restrictions = {BLOCKLIST}").adopt(shared_site)
+    postfix.tool("sh", "-ec", "postconf -e hermes_guard=; postconf -MX hermes-guard/unix")
+    postfix.age_files()
+    with postfix:
+        assert (postfix.answer_in_clear(), postfix.answer_in_clear(BLOCKED)) == (250, 554)
+
+
 def test_the_guard_is_not_for_running_by_hand(prefix):
     result = run(next(prefix.rglob("postfix-guard")), check=False)
     assert result.returncode == 1
