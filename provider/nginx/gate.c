@@ -17,7 +17,19 @@
 
 typedef void info_callback(const SSL *ssl, int where, int value);
 
+/* States go by their names, because OpenSSL 3.2 has changed their numbers and kept the library's name. */
+#define SERVER_HELLO "TWSH"
+#define ENCRYPTED_EXTENSIONS "TWEE"
+#define CERTIFICATE_REQUEST "TWCR"
+#define CERTIFICATE_VERIFY "TWSCV"
+#define SERVER_KEY_EXCHANGE "TWSKE"
+
 static int earlier_callback_index = -1;
+
+static bool is_at(const SSL *ssl, const char *message)
+{
+    return strcmp(SSL_state_string(ssl), message) == 0;
+}
 
 /* Asking for a read spares nginx from watching the socket for room, which is not what is missing. */
 static long refuse(BIO *output)
@@ -34,15 +46,15 @@ static long on_output(BIO *output, int operation, UNUSED const char *data, UNUSE
         return proceed;
 
     struct handshake *handshake = (struct handshake *)BIO_get_callback_arg(output);
-    OSSL_HANDSHAKE_STATE state = SSL_get_state(handshake->connection->ssl->connection);
+    const SSL *ssl = handshake->connection->ssl->connection;
     bool is_in_job = ASYNC_get_current_job() != NULL;
 
-    if (state == TLS_ST_SW_CERT_VRFY || state == TLS_ST_SW_KEY_EXCH) {
+    if (is_at(ssl, CERTIFICATE_VERIFY) || is_at(ssl, SERVER_KEY_EXCHANGE)) {
         handshake->is_signed = true;
         BIO_set_callback_ex(output, NULL);
         return is_in_job ? refuse(output) : proceed;
     }
-    if (is_in_job || state == TLS_ST_SW_CERT_REQ)
+    if (is_in_job || is_at(ssl, CERTIFICATE_REQUEST))
         return proceed;
     jobs_enqueue(handshake);
     return refuse(output);
@@ -95,10 +107,9 @@ static void set_gate(ngx_connection_t *connection)
 /* True once in a handshake at most, when the key is chosen and no hello can be retried any more. */
 static bool is_about_to_sign(const SSL *ssl)
 {
-    OSSL_HANDSHAKE_STATE written =
-        SSL_version(ssl) == TLS1_3_VERSION ? TLS_ST_SW_ENCRYPTED_EXTENSIONS : TLS_ST_SW_SRVR_HELLO;
+    const char *written = SSL_version(ssl) == TLS1_3_VERSION ? ENCRYPTED_EXTENSIONS : SERVER_HELLO;
 
-    return SSL_get_state(ssl) == written && !SSL_session_reused(ssl) && loader_is_split_key(SSL_get_privatekey(ssl)) &&
+    return is_at(ssl, written) && !SSL_session_reused(ssl) && loader_is_split_key(SSL_get_privatekey(ssl)) &&
            SSL_CIPHER_get_kx_nid(SSL_get_pending_cipher(ssl)) != NID_kx_rsa;
 }
 

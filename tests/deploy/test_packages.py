@@ -95,15 +95,19 @@ def test_the_nginx_module_needs_no_variable(machines):
         with contextlib.suppress(OSError), machines.connect(name) as connection:
             return x509.load_der_x509_certificate(connection.getpeercert(binary_form=True))
 
+    def upgrade_binary():
+        old = www.read("/run/nginx.pid")
+        www.shell("service nginx upgrade")
+        assert www.read("/run/nginx.pid") != old
+        assert served(NAMES[0]) == split, www.read("/var/log/nginx/error.log") + www.journal()
+
     split = machines.certificate()
     wait_until(lambda: served(NAMES[0]) == split, "the split key to serve")
     seen = [None, split]
     for order in (f"--nginx --cert-name other -d {NAMES[1]}", "renew --cert-name other --no-random-sleep-on-renew"):
         www.shell(f"certbot {order} --force-renewal --non-interactive")
         seen.append(wait_until(lambda: (new := served(NAMES[1])) not in seen and new, "certbot's new certificate"))
-    www.shell("service nginx upgrade")
-    assert www.read("/run/nginx.pid") != master
-    assert served(NAMES[0]) == split
+    upgrade_binary()
 
     # It comes back as the administrator left it.
     www.shell(f"""dpkg --remove libnginx-mod-hermes; test ! -L {link}
@@ -112,10 +116,7 @@ def test_the_nginx_module_needs_no_variable(machines):
 
     assert "unsupported" in www.shell("nginx -t", check=False).stdout
     machines.follow("nginx.md", "Without the module")
-    master = www.read("/run/nginx.pid")
-    www.shell("service nginx upgrade")
-    assert www.read("/run/nginx.pid") != master
-    assert served(NAMES[0]) == split
+    upgrade_binary()
 
 
 def test_the_playbook_sets_up_the_guides_nodes(machines):

@@ -101,21 +101,22 @@ def test_a_session_is_resumed_without_the_nodes(front, site, tmp_path, store):
 def test_early_data(front, site, tmp_path):
     session, request = tmp_path / "session", tmp_path / "request"
     request.write_text(tls.REQUEST)
-    with front(settings='ssl_early_data on; return 200 "early=$ssl_early_data.";') as server:
+    with front(settings="ssl_early_data on; return 200 served;") as server:
         client = partial(tls.s_client, server.port, site.certificate)
         early = ("-sess_in", session, "-early_data", request)
         for result in server.without_blocking(partial(client, "-sess_out", session), partial(client, "-tls1_2")):
-            assert "early=." in result.stdout
+            assert "served" in result.stdout
         with server.nodes_held():
             result = run("openssl", "s_client", "-connect", f"127.0.0.1:{server.port}", "-ign_eof", *early, input="")
-            assert "early=1." in result.stdout
+            assert "Early data was accepted" in result.stdout
+            assert "served" in result.stdout
 
         old = server.worker()
         server.reload()  # which forgets the ticket's key, so the early data lies unread during a full handshake
         server.wait_for_log(f"worker process {old} exited")
         (result,) = server.without_blocking(partial(client, *early))
         assert "Early data was rejected" in result.stdout
-        assert "early=." in result.stdout
+        assert "served" in result.stdout
 
 
 def test_http2(front, site):

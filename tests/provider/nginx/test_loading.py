@@ -103,10 +103,12 @@ def test_the_systems_tls_policy_holds(front, site, tmp_path):
 
 def test_the_systems_default_properties_hold(front, tmp_path):
     """No provider here meets fips=yes, so nginx could start only if that were dropped."""
-    server = front(environment=system_configuration(tmp_path, "alg_section = a\n[a]\ndefault_properties = fips=yes\n"))
-    for module in (False, True):
-        server.arrange(server=server.ordinary, module=module)
-        assert "SSL_CTX_new() failed" in refusal(server)
+    for properties, code in (("?fips=yes", 0), ("fips=yes", 1)):
+        policy = f"alg_section = algorithms\n[algorithms]\ndefault_properties = {properties}\n"
+        server = front(environment=system_configuration(tmp_path, policy))
+        for module in (False, True):
+            server.arrange(server=server.ordinary, module=module)
+            assert server.control("-t", check=False).returncode == code
 
 
 def test_the_settings_hold_until_a_restart(front):
