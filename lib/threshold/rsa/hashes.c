@@ -90,7 +90,7 @@ hermes_status hash_parts(uint8_t *digest, struct hashes *hashes, enum hash_id ha
     for (size_t i = 0; i < count; i++)
         done = done && EVP_DigestUpdate(context, parts[i].data, parts[i].size);
     REQUIRE(done && EVP_DigestFinal_ex(context, digest, NULL), HERMES_ERR_SYSTEM, "OpenSSL failed to compute %s",
-            hash_name(hash));
+            EVP_MD_get0_name(algorithm));
     return HERMES_OK;
 }
 
