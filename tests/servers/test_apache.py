@@ -13,10 +13,11 @@ from support.site import KEYS
 
 each_mpm = pytest.mark.parametrize("mpm", ["prefork", "worker", "event"])
 
+# OpenSSL 3.0 and 3.5 name the signature differently.
 OPENSSL_CLIENTS = {
-    "TLSv1.3 RSA-PSS": ["-tls1_3"],
-    "TLSv1.2 RSA-PSS": ["-tls1_2", "-sigalgs", "rsa_pss_rsae_sha384"],
-    "TLSv1.2 RSA": ["-tls1_2", "-sigalgs", "RSA+SHA512"],
+    "TLSv1.3 RSA-PSS|rsa_pss_rsae_sha256": ["-tls1_3"],
+    "TLSv1.2 RSA-PSS|rsa_pss_rsae_sha384": ["-tls1_2", "-sigalgs", "rsa_pss_rsae_sha384"],
+    "TLSv1.2 RSA|rsa_pkcs1_sha512": ["-tls1_2", "-sigalgs", "RSA+SHA512"],
 }
 GNUTLS_CLIENTS = {
     "(TLS1.3-X.509)": "NORMAL:-VERS-ALL:+VERS-TLS1.3",
@@ -37,7 +38,7 @@ def test_openssl_and_gnutls_verify_its_handshakes(shared_site, tmp_path, mpm):
             version, signature = expected.split()
             result = tls.s_client(server.port, shared_site.certificate, "-brief", *options)
             assert f"Protocol version: {version}\n" in result.stderr
-            assert f"Signature type: {signature}\n" in result.stderr
+            assert re.search(f"Signature type: ({signature})\n", result.stderr)
             assert PAGE.decode() in result.stdout
         for expected, priority in GNUTLS_CLIENTS.items():
             output = tls.gnutls_cli(server.port, shared_site.certificate, priority).stdout
