@@ -1,6 +1,7 @@
 """Unmodified Apache with a split key, configured by `hermes config`."""
 
 import os
+import re
 import shutil
 
 import pytest

@@ -19,6 +19,8 @@
 enum {
     SEARCH_SLICE_MS = 5, /* of trying subsets, before looking for more replies */
     NS_PER_US = 1000,
+    READERS_MAX = 64, /* Linux lets a socket wake a hundred event loops through two epoll descriptors */
+    BLOCKING = 0,     /* the circle of the threads that block */
 };
 
 /* Lives in memory that a forked child finds zeroed, and a mutex of zeros is an unlocked one. A module must not use
@@ -78,13 +80,22 @@ static void on_alarm_set(struct call *call)
     wake_by((struct client_call *)call, call->alarm_us);
 }
 
-static bool has_reader(const struct client_pool *pool, pthread_t circle)
+static pthread_t circle_of(const struct client_hooks *hooks)
 {
-    const struct client_call *reader = LIST_FIRST(&pool->readers);
+    return hooks && hooks->wait ? pthread_self() : BLOCKING;
+}
 
-    while (reader && !pthread_equal(reader->circle, circle))
-        reader = LIST_NEXT(reader, among_readers);
-    return reader != NULL;
+static bool wants_reader(const struct client_pool *pool, pthread_t circle)
+{
+    const struct client_call *reader;
+    size_t count = 0;
+
+    LIST_FOREACH (reader, &pool->readers, among_readers) {
+        if (pthread_equal(reader->circle, circle))
+            return false;
+        count++;
+    }
+    return circle == BLOCKING || count < READERS_MAX;
 }
 
 static void make_reader(struct client_call *call)
@@ -104,7 +115,7 @@ static void mark_awake(struct client_call *call)
 static void hand_over(struct client_call *call)
 {
     struct client_pool *pool = call->pool;
-    struct client_call *other = has_reader(pool, call->circle) ? NULL : TAILQ_FIRST(&pool->calls);
+    struct client_call *other = wants_reader(pool, call->circle) ? TAILQ_FIRST(&pool->calls) : NULL;
     uint64_t due_us = wires_due_us(&pool->wires);
 
     while (other && !(other->asleep && pthread_equal(other->circle, call->circle)))
@@ -141,8 +152,8 @@ static hermes_status doze(struct client_call *call)
     uint64_t until_us = MIN(call->call.alarm_us, wires_due_us(&pool->wires));
     if (until_us != call->timer_us || until_us <= pool->engine.links.now_us)
         set_timer(call, until_us);
-    call->circle = hooks && hooks->wait ? pthread_self() : 0;
-    if (!has_reader(pool, call->circle))
+    call->circle = circle_of(hooks);
+    if (wants_reader(pool, call->circle))
         make_reader(call);
     call->asleep = true;
 
@@ -185,7 +196,7 @@ static hermes_status arrive(struct client_call *call)
         TRY(wires_watch(&pool->wires));
     TAILQ_INSERT_HEAD(&pool->calls, call, among_all);
     call->forks = pool->forks;
-    call->circle = errand->hooks && errand->hooks->wait ? pthread_self() : 0;
+    call->circle = circle_of(errand->hooks);
     wires_read(&pool->wires); /* a node may have come back since the last call */
     engine_begin(&pool->engine, &call->call, errand->key, errand->operation, errand->x);
     engine_run(&pool->engine, &call->call);

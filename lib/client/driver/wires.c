@@ -195,8 +195,10 @@ void wires_read(struct wires *wires)
         for (int i = 0; i < count; i++) {
             struct wire *wire = wire_numbered(wires, events[i].data.u64);
 
-            if (wire)
-                step(wires, wire);
+            if (!wire)
+                continue;
+            link_stirred(wire->link);
+            step(wires, wire);
         }
     }
     TAILQ_FOREACH_REMOVING (wire, &wires->all, entry) {

@@ -119,6 +119,22 @@ static void give_notice(const struct attempt *attempt, const struct contact *con
     hermes_write_u8(notices, 0);
 }
 
+/* Only the nodes that gave the result count, or one that always says that it is busy could close the window. */
+static void pace(const struct attempt *attempt, node_set helpful, bool timed_out)
+{
+    const struct order *order = attempt->order;
+    uint64_t queued = timed_out ? order->allowed_us : 0;
+
+    FOR_CONTACTS (contact, attempt) {
+        if (!helpful || (helpful & node_bit(node_of(contact))))
+            queued = MAX(queued, contact->queued);
+    }
+    if (helpful)
+        attempt->known->took_us = attempt->now - attempt->started;
+    known_key_pace(attempt->known, queued, patience(attempt) / 2,
+                   attempt->started > order->deadline_us - order->allowed_us);
+}
+
 hermes_status attempt_conclude(struct attempt *attempt, struct hermes_buffer *notices)
 {
     struct conduct conduct = answers_conduct(attempt->answers);
@@ -127,7 +143,7 @@ hermes_status attempt_conclude(struct attempt *attempt, struct hermes_buffer *no
 
     if (!is_outdated(attempt))
         known_key_judge(attempt->known, conduct, attempt->now);
-    known_key_pace(attempt->known, timed_out ? attempt->order->allowed_us : attempt->queued, patience(attempt) / 2);
+    pace(attempt, conduct.helpful, timed_out);
     contacts_record(attempt, !solved && !is_outdated(attempt));
     FOR_CONTACTS (contact, attempt) {
         if (solved && contact->state == CONTACT_ANSWERED && (conduct.wrong & node_bit(node_of(contact))) &&

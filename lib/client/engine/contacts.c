@@ -201,8 +201,10 @@ static void fail(struct attempt *attempt, struct contact *contact, hermes_status
     contact->has_failed = true;
     contact->failed_after = attempt->now - contact->started;
     health_missed(contact->health);
-    if (status != HERMES_ERR_UNREACHABLE) /* somebody is there, perhaps the node's successor */
+    if (status != HERMES_ERR_UNREACHABLE) { /* somebody is there, perhaps the node's successor */
+        contact->health->outage.down = false;
         query_on_hint(attempt, contact);
+    }
 }
 
 /* Leaves the contact ready if the process has an open link, and otherwise dialling or failed. */
@@ -352,6 +354,16 @@ bool contacts_begin_trial(struct attempt *attempt)
     return on_trial;
 }
 
+void contacts_count_on_probes(struct attempt *attempt)
+{
+    FOR_CONTACTS (contact, attempt) {
+        if (is_open(contact) && contact->probe && is_down(attempt, contact) && join_trial(attempt)) {
+            contact->probe = false;
+            contact->on_trial = true;
+        }
+    }
+}
+
 /* A probe of a silent route that is down is not worth one. */
 bool contacts_give_hope(const struct attempt *attempt)
 {
@@ -439,6 +451,7 @@ static void record_absence(struct attempt *attempt, const struct contact *contac
         health_went_down(contact->health, attempt->now, tried, contact->failed_after, answer->problem);
     if (!is_open(contact))
         return;
+    tried = health_timed_out(contact->health, attempt->now, tried, patience(attempt));
     if (attempt->now - tried >= attempt->order->allowed_us / 2)
         health_went_down(contact->health, attempt->now, tried, attempt->now - tried, NULL);
     snprintf(silence, sizeof silence, "no answer in %" PRIu64 " ms", attempt->order->allowed_us / US_PER_MS);

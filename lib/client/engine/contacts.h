@@ -34,7 +34,8 @@ struct contact {
     uint64_t delay;     /* after which it is late */
     uint64_t handshake; /* how long that took; 0 on a kept link */
     uint64_t failed_after;
-    unsigned ahead; /* the requests that were pending on the route when it asked */
+    uint64_t queued; /* how long its request waited at the node; all the time allowed if it was turned away */
+    unsigned ahead;  /* the requests that were pending on the route when it asked */
 
     struct link *query;
     bool queried;
@@ -49,7 +50,6 @@ struct attempt {
     struct answers *answers;
     node_set shunned;
     bool may_linger, begun;
-    uint64_t queued; /* the longest that a request waited at a node; all the time allowed if one was turned away */
 
     uint64_t now, started;
     uint64_t fastest_handshake; /* 0 before the first */
@@ -138,6 +138,9 @@ bool contacts_need_trial(const struct attempt *attempt);
 
 /* Opens those that are down. False if it is not yet time to wait for them. */
 bool contacts_begin_trial(struct attempt *attempt);
+
+/* For when the others are not enough: a probe of a route that is down is waited for, if a trial is due. */
+void contacts_count_on_probes(struct attempt *attempt);
 
 /* Whether any is open and worth a wait. */
 bool contacts_give_hope(const struct attempt *attempt);

@@ -1,5 +1,7 @@
 #include "engine/engine.h"
 
+#include <sys/param.h>
+
 enum {
     ROUTES_MAX = 1024
 };
@@ -44,9 +46,18 @@ static void admit_from(struct engine *engine, struct known_key *known)
         TAILQ_REMOVE(&known->queue, call, entry);
         TAILQ_INSERT_TAIL(&engine->admitted, call, entry);
         known->admitted++;
+        known->calls++;
+        call->has_place = true;
         call->state = CALL_WAITING;
         call->order.news = true;
     }
+}
+
+static void give_up_place(struct engine *engine, struct call *call, struct known_key *known)
+{
+    known->admitted -= call->has_place;
+    call->has_place = false;
+    admit_from(engine, known);
 }
 
 static void end(struct engine *engine, struct call *call)
@@ -58,8 +69,8 @@ static void end(struct engine *engine, struct call *call)
     } else {
         attempt_free(TAKE(call->attempt));
         TAILQ_REMOVE(&engine->admitted, call, entry);
-        known->admitted--;
-        admit_from(engine, known);
+        known->calls--;
+        give_up_place(engine, call, known);
     }
     set_state(engine, call, CALL_ENDED, 0);
 }
@@ -70,6 +81,14 @@ void engine_abort(struct engine *engine, struct call *call, hermes_status status
         return;
     note_failure(call, status);
     end(engine, call);
+}
+
+/* Any later, and the nodes' work for it would probably be in vain. */
+static uint64_t last_admission_us(const struct call *call)
+{
+    uint64_t patience_us = order_patience_us(&call->order);
+
+    return call->order.deadline_us - MIN(MAX(patience_us, 3 * call->known->took_us / 2), 3 * patience_us);
 }
 
 void engine_begin(struct engine *engine, struct call *call, struct client_key *key, struct hermes_bytes operation,
@@ -90,8 +109,7 @@ void engine_begin(struct engine *engine, struct call *call, struct client_key *k
     *order = (struct order){.operation = operation, .x = x, .allowed_us = (uint64_t)key->file->deadline_ms * US_PER_MS};
     order->deadline_us = engine->links.now_us + order->allowed_us;
     TAILQ_INSERT_TAIL(&call->known->queue, call, entry);
-    /* Any later, and the nodes' work for it would probably be in vain. */
-    set_state(engine, call, CALL_QUEUED, order->deadline_us - order_patience_us(order));
+    set_state(engine, call, CALL_QUEUED, last_admission_us(call));
     admit_from(engine, call->known);
 }
 
@@ -112,6 +130,7 @@ static void advance(struct engine *engine, struct call *call)
         break;
     case PROGRESS_COMBINING:
         set_state(engine, call, CALL_COMBINING, 0);
+        give_up_place(engine, call, call->known); /* its owner may be long in coming */
         break;
     case PROGRESS_OUTDATED:
         IGNORE(attempt_conclude(call->attempt, &call->notices)); /* the next attempt has the last word */

@@ -26,6 +26,7 @@ struct call {
     struct order order;
     struct known_key *known;
     struct attempt *attempt;
+    bool has_place; /* in its key's window */
 };
 
 struct engine {

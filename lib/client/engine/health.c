@@ -98,6 +98,14 @@ void health_query_wasted(struct health *health, uint64_t now)
     health->query_at = now + QUERY_INTERVAL;
 }
 
+uint64_t health_timed_out(struct health *health, uint64_t now, uint64_t tried, uint64_t gap)
+{
+    if (health->heard >= health->unheard_since || tried > health->last_awaited + gap)
+        health->unheard_since = MAX(tried, health->heard + 1);
+    health->last_awaited = now;
+    return MIN(MAX(tried, health->heard), health->unheard_since);
+}
+
 /* The first trial is due at once, so one passing fault costs one operation. */
 void health_went_down(struct health *health, uint64_t now, uint64_t tried, uint64_t waited, const char *problem)
 {

@@ -36,8 +36,9 @@ struct health {
     unsigned misses;    /* operations in a row that failed on it, or did not wait for it */
     uint64_t probe_at;  /* when to try it again if it is out of favour */
     uint64_t probe_interval;
-    uint64_t query_at;  /* until then it is not believed that it has a newer member list */
-    uint64_t notice_at; /* until then the log hears no more of it */
+    uint64_t query_at;                    /* until then it is not believed that it has a newer member list */
+    uint64_t notice_at;                   /* until then the log hears no more of it */
+    uint64_t unheard_since, last_awaited; /* a span of operations that each timed out on it */
     struct outage outage;
 };
 
@@ -62,6 +63,10 @@ void health_heard(struct health *health, uint64_t now);
 void health_measured(struct health *health, uint64_t now, uint64_t latency, unsigned ahead, bool by_probe);
 void health_missed(struct health *health);
 void health_query_wasted(struct health *health, uint64_t now);
+
+/* An operation that first tried it at `tried` has timed out. Returns since when it has been silent: under overload each
+ * operation has little time left, so those with no more than `gap` between them count together. */
+uint64_t health_timed_out(struct health *health, uint64_t now, uint64_t tried, uint64_t gap);
 
 /* An operation has failed, having tried the route at `tried`. `problem` is NULL if it said nothing. */
 void health_went_down(struct health *health, uint64_t now, uint64_t tried, uint64_t waited, const char *problem);

@@ -26,10 +26,12 @@ static void on_reply(struct attempt *attempt, struct contact *contact)
     contact->state = CONTACT_ANSWERED;
     if (answer->outcome == OUTCOME_PARTIAL) {
         health_measured(contact->health, attempt->now, latency, contact->ahead, contact->probe);
-        attempt->queued = MAX(attempt->queued, latency - MIN(latency, contact->health->least));
+        contact->queued = latency - MIN(latency, contact->health->least);
     }
-    if (answer->status == HERMES_ERR_BUSY)
-        attempt->queued = attempt->order->allowed_us;
+    if (answer->status == HERMES_ERR_BUSY) {
+        health_missed(contact->health);
+        contact->queued = attempt->order->allowed_us;
+    }
     if (answer->outcome != OUTCOME_REFUSED && answers_hint_at_newer_roster(attempt->answers, node_of(contact)))
         query_on_hint(attempt, contact);
 }
@@ -229,6 +231,8 @@ static bool press_on(struct attempt *attempt)
     engage(attempt);
     if (is_covered(attempt))
         return true;
+
+    contacts_count_on_probes(attempt);
 
     /* Nodes that are merely a little late are no reason to doubt the member list. */
     if (count_open(attempt) < answers_missing(attempt->answers) || attempt->now >= attempt->started + patience(attempt))

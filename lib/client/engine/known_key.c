@@ -52,7 +52,7 @@ hermes_status known_key_get(struct known_key **out, struct known_key **list, str
 
     for (; *slot && memcmp((*slot)->key->fingerprint, key->fingerprint, HASH_SIZE) != 0; slot = &(*slot)->next) {
         count++;
-        if ((*slot)->admitted == 0 && TAILQ_EMPTY(&(*slot)->queue))
+        if ((*slot)->calls == 0 && TAILQ_EMPTY(&(*slot)->queue))
             oldest_idle = slot;
     }
     if (*slot) {
@@ -111,10 +111,10 @@ void known_key_judge(struct known_key *known, struct conduct conduct, uint64_t n
 }
 
 /* The window can double before the effect shows, so it stops growing at half the limit. */
-void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us)
+void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us, bool waited_here)
 {
     if (queued_us > limit_us)
         known->window -= known->window > WINDOW_MIN;
-    else if (queued_us <= limit_us / 2 && !TAILQ_EMPTY(&known->queue))
+    else if (queued_us <= limit_us / 2 && (waited_here || !TAILQ_EMPTY(&known->queue)))
         known->window += known->window < WINDOW_MAX;
 }

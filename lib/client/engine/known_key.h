@@ -24,6 +24,8 @@ struct known_key {
 
     unsigned window; /* how many calls may be with the nodes at once */
     unsigned admitted;
+    unsigned calls;           /* those, and the ones that have given up their place */
+    uint64_t took_us;         /* the last attempt that had a result */
     TAILQ_HEAD(, call) queue; /* the calls that wait for their turn */
 };
 
@@ -40,4 +42,4 @@ void known_key_judge(struct known_key *known, struct conduct conduct, uint64_t n
 
 /* After an operation whose requests queued this long at the nodes: narrows the window if that is over the limit, and
  * widens it if calls wait here while the nodes have room. */
-void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us);
+void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us, bool waited_here);

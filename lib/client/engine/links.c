@@ -34,6 +34,7 @@ static void request_free(struct request *request)
 static void request_end(struct request *request)
 {
     TAILQ_REMOVE(&request->link->requests, request, entry);
+    request->link->request_count--;
     request->link->health->pending--;
     request->link = NULL;
     if (request->news)
@@ -181,10 +182,16 @@ struct request *link_ask(struct link *link, struct hermes_bytes message, bool *n
         link_failed(link, FAIL(HERMES_ERR_MEMORY, "out of memory"));
         return NULL;
     }
+    if (link->request_count >= REQUESTS_MAX) {
+        *request = (struct request){.answered = true, .status = HERMES_ERR_BUSY};
+        *news = true;
+        return request;
+    }
     *request = (struct request){.link = link, .number = ++link->sent, .news = news};
     if (!link_owes_something(link))
         link->owing_since_us = links->now_us;
     link->used_us = links->now_us;
+    link->request_count++;
     link->health->pending++;
     TAILQ_INSERT_TAIL(&link->requests, request, entry);
 
@@ -207,6 +214,12 @@ uint64_t request_moved_up_us(const struct request *request)
     const struct link *link = request->link;
 
     return link && link->newest_answered < request->number ? link->owing_since_us : 0;
+}
+
+void link_stirred(struct link *link)
+{
+    if (link->state == LINK_OPENING)
+        link->owing_since_us = link->links->now_us;
 }
 
 void link_opened(struct link *link, struct hermes_bytes reply)

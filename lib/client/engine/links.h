@@ -7,7 +7,8 @@
 #include "engine/health.h"
 
 enum {
-    LINKS_MAX = 256 /* beyond those in use */
+    LINKS_MAX = 256,    /* beyond those in use */
+    REQUESTS_MAX = 256, /* on one link, with those that nobody waits for any more; as many as Graphene sends at once */
 };
 
 enum link_state {
@@ -45,6 +46,7 @@ struct link {
     struct hermes_buffer reply;
 
     TAILQ_HEAD(, request) requests;
+    unsigned request_count;
     uint64_t sent, newest_answered; /* numbers of requests */
     uint64_t dialled_us, opened_us, used_us;
     uint64_t owing_since_us; /* while it owes something: since when, or its last reply if that is later */
@@ -94,7 +96,7 @@ void link_drop(struct link *link);
 bool link_is_live(const struct link *link);
 bool link_owes_something(const struct link *link);
 
-/* NULL if the link is not open, or no longer is. */
+/* NULL if the link is not open. On one that is full, the request is answered at once with HERMES_ERR_BUSY. */
 struct request *link_ask(struct link *link, struct hermes_bytes message, bool *news);
 
 /* One that has not ended stays on its link, since its reply is a sign of life. Accepts NULL. */
@@ -104,6 +106,9 @@ void request_release(struct request *request);
 uint64_t request_moved_up_us(const struct request *request);
 
 /* ---- Events ---- */
+
+/* Its handshake has got a step further. A process that seldom signs reads it only now and then. */
+void link_stirred(struct link *link);
 
 /* A query brings a reply. */
 void link_opened(struct link *link, struct hermes_bytes reply);

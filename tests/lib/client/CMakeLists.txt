@@ -14,3 +14,7 @@ target_include_directories(fuzz_key_file PRIVATE ${PROJECT_SOURCE_DIR}/lib/clien
 
 add_executable(keep_signing keep_signing.c)
 target_link_libraries(keep_signing PRIVATE hermes-client Threads::Threads)
+
+hermes_test(client_hand_over SOURCES test_hand_over.c world.c LIBRARIES hermes-client hermes-graphene rsa-fixture)
+target_include_directories(test_client_hand_over PRIVATE ${PROJECT_SOURCE_DIR}/tests/lib/threshold/rsa
+                                                         ${PROJECT_SOURCE_DIR}/lib/client)

@@ -1,4 +1,6 @@
 /* Many operations at once: on shared links, beyond what the nodes can do, and while too few of them answer. */
+#include <sodium.h>
+
 #include "engine/known_key.h"
 #include "world.h"
 
@@ -239,6 +241,169 @@ TEST(a_crowd_in_a_silence_is_not_kept_waiting)
     assert_int_equal(failures(&tally), 0);
 }
 
+TEST(one_node_that_says_busy_does_not_close_the_window)
+{
+    start(30, 0);
+    world_stream(500, 500, 0, 0);
+    world_set(N(1), OVERLOADED);
+    struct tally tally = world_stream(500, 3000, 0, 0);
+
+    assert_int_equal(failures(&tally), 0);
+}
+
+TEST(one_node_that_drips_does_not_fail_operations)
+{
+    unsigned failed = 0;
+
+    start(30, 0);
+    world_stream(1000, 1000, 0, 0);
+    for (unsigned drip_ms = 15; drip_ms <= 60; drip_ms *= 4) {
+        world.nodes[1].drip_us = drip_ms * 1000;
+        struct tally tally = world_stream(1000, 1500, 0, 0);
+        failed += failures(&tally) + tally.waited;
+    }
+    assert_int_equal(failed, 0);
+}
+
+/* The nodes can give 375 results a second. */
+TEST(strangers_who_hang_up_do_not_get_past_the_window)
+{
+    start(10, 4000);
+    world_sign_times(20);
+    world_stream(1000, 10000, 199, 5);
+    uint64_t most = world.most_in_flight;
+    struct tally after = world_stream(10, 10000, 0, 0);
+
+    assert_in_range(most, 1, 2 * WINDOW_MAX);
+    assert_int_equal(failures(&after), 0);
+}
+
+static uint64_t silent_from_us;
+
+static void fall_silent(void)
+{
+    if (world.now_us >= silent_from_us)
+        world_set(EVERYBODY, FROZEN);
+}
+
+/* The nodes can give 75 results a second. */
+TEST(a_silence_that_begins_under_overload_is_noticed)
+{
+    start(10, 20000);
+    silent_from_us = world.now_us + 10 * 1000000;
+    world.on_wait = fall_silent;
+
+    assert_int_equal(world_stream(150, 24000, 0, 0).waited, 0);
+}
+
+/* Every node is late here, so all three are asked each time, and they can give 125 results a second. */
+TEST(overload_with_too_short_a_deadline_leaves_half_the_rate)
+{
+    struct key_file *file = NULL;
+
+    start(150, 8000);
+    assert_ok(key_file_new(&file, client_key_file(world.key)));
+    file->deadline_ms = 500;
+    client_key_release(world.key);
+    assert_ok(client_key_new(&world.key, world.pool, file));
+    world_sign_times(5);
+    struct tally calm = world_stream(150, 5000, 0, 0);
+    struct tally surge = world_stream(1500, 4000, 0, 0);
+
+    assert_in_range(calm.per_second, 80, 125);
+    assert_in_range(surge.per_second, 60, 125);
+}
+
+static void renew_identities(void)
+{
+    foreach(index, first_members(3))
+    {
+        struct secret_identity identity;
+
+        identity_generate(&identity);
+        world.nodes[index].member.identity = identity.public;
+    }
+    world_reshare(first_members(3), 2);
+}
+
+TEST(an_outage_ends_when_the_nodes_return_with_new_identities)
+{
+    hermes_status status = HERMES_ERR_TIMEOUT;
+
+    start(5, 0);
+    world_sign_times(5);
+    world_set(EVERYBODY, DOWN);
+    assert_int_equal(world_sign(), HERMES_ERR_UNREACHABLE);
+    renew_identities();
+    world_set(EVERYBODY, HONEST);
+    for (unsigned i = 0; i < 5 && status != HERMES_OK; i++, world_pass_ms(1000))
+        status = world_sign();
+    assert_ok(status);
+}
+
+/* n3 is 30 ms away, the others 1 ms, and the server signs every 3 s. */
+TEST(a_quiet_server_finds_that_a_distant_node_is_back)
+{
+    start(1, 0);
+    world.nodes[3].latency_ms = world.nodes[3].leg_ms = 30;
+    world_set(EVERYBODY, FROZEN);
+    assert_int_equal(world_sign(), HERMES_ERR_TIMEOUT);
+    world_set(EVERYBODY, HONEST);
+    foreach(index, EVERYBODY) world.nodes[index].forgets_before_us = world.now_us;
+    world_pass_ms(10000);
+    world_reset_counts();
+    for (unsigned i = 0; i < 40; i++, world_pass_ms(3000))
+        assert_ok(world_sign());
+    assert_in_range(world.nodes[3].dials, 1, 10);
+
+    world_set(N(1), DENYING);
+    world_sign_times(10);
+}
+
+static index_set fickle;
+
+static void change_at_random(void)
+{
+    if (randombytes_uniform(40) > 0)
+        return;
+    foreach(index, fickle)
+    {
+        world.nodes[index].manner = randombytes_uniform(2) ? HONEST : randombytes_uniform(STUCK + 1);
+        world.nodes[index].latency_ms = 1 + randombytes_uniform(randombytes_uniform(8) ? 30 : 600);
+        if (randombytes_uniform(20) == 0)
+            world.nodes[index].forgets_before_us = world.now_us;
+    }
+}
+
+TEST(random_faults_of_one_node_fail_nothing_and_those_of_all_give_no_wrong_result)
+{
+    start(30, 0);
+    world.on_wait = change_at_random;
+    fickle = N(1);
+    struct tally one = world_stream(150, 12000, 1, 20);
+    fickle = first_members(3);
+    for (unsigned i = 0; i < 10; i++) {
+        world_stream(200, 1500, 1, 7 * i * i);
+        world_reshare(random_subset(first_members(4), 3), 2);
+    }
+    assert_int_equal(failures(&one), 0);
+}
+
+TEST(a_node_that_is_back_unnoticed_stands_in_for_one_that_refuses)
+{
+    start(1, 0);
+    world_set(EVERYBODY, FROZEN);
+    assert_int_equal(world_sign(), HERMES_ERR_TIMEOUT);
+    world_set(N(1) | N(2), HONEST);
+    world_sign_times(10);
+    world_pass_ms(10000);
+    world.nodes[3].forgets_before_us = world.now_us;
+    world.nodes[3].latency_ms = world.nodes[3].leg_ms = 30;
+    world_set(N(3), HONEST);
+    world_set(N(1), DENYING);
+    assert_ok(world_sign());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +420,15 @@ int main(void)
         WORLD_TEST(distant_nodes_that_refuse_do_not_hold_up_a_busy_server),
         WORLD_TEST(an_impatient_key_does_not_write_off_nodes_for_the_others),
         WORLD_TEST(a_crowd_in_a_silence_is_not_kept_waiting),
+        WORLD_TEST(one_node_that_says_busy_does_not_close_the_window),
+        WORLD_TEST(one_node_that_drips_does_not_fail_operations),
+        WORLD_TEST(strangers_who_hang_up_do_not_get_past_the_window),
+        WORLD_TEST(a_silence_that_begins_under_overload_is_noticed),
+        WORLD_TEST(overload_with_too_short_a_deadline_leaves_half_the_rate),
+        WORLD_TEST(an_outage_ends_when_the_nodes_return_with_new_identities),
+        WORLD_TEST(a_quiet_server_finds_that_a_distant_node_is_back),
+        WORLD_TEST(random_faults_of_one_node_fail_nothing_and_those_of_all_give_no_wrong_result),
+        WORLD_TEST(a_node_that_is_back_unnoticed_stands_in_for_one_that_refuses),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

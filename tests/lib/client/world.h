@@ -43,6 +43,9 @@ struct node {
     unsigned latency_ms;
     unsigned work_us; /* for each request, one after the other */
     uint64_t busy_until_us;
+    unsigned drip_us; /* it answers the first request of a burst on time, and the rest this far apart */
+    uint64_t drips_until_us;
+    unsigned leg_ms;            /* if set, a dial is two such round trips, and the client must start the second */
     unsigned refusal_ms;        /* beyond the dial, while it is down */
     uint64_t forgets_before_us; /* older connections lead nowhere, as behind a firewall that has dropped them */
 
@@ -115,10 +118,15 @@ struct tally {
     unsigned by_status[HERMES_ERR_UNKNOWN_OUTCOME + 1];
     uint64_t per_second; /* results */
     uint64_t slowest_ms;
+    unsigned waited; /* over a quarter of the default deadline, in the last third of a stream */
 };
 
 /* So many callers sign again and again, and pause for RETRY_MS after a failure. Each result is checked. */
 struct tally world_crowd(unsigned count, uint64_t duration_ms);
+
+/* Callers arrive at a steady rate, whatever became of the earlier ones. Of every `1 + strangers`, all but one hang up
+ * after `hang_up_ms`, and are not counted. */
+struct tally world_stream(unsigned per_second, uint64_t duration_ms, unsigned strangers, unsigned hang_up_ms);
 
 /* What a node answers, for world_driver.c. */
 void node_reply(struct hermes_buffer *out, struct node *node, struct hermes_bytes request);

@@ -24,6 +24,7 @@ struct wire {
     struct node *node;
     struct channel_key expected;
     uint64_t dialled_us;
+    bool connected;
     TAILQ_HEAD(, flight) flights;
 };
 
@@ -59,7 +60,7 @@ static hermes_status open_wire(struct transport *transport, struct link *link,
     link->wire = wire;
     world.open_channels++;
     ++*(link->is_query ? &wire->node->queries : &wire->node->dials);
-    take_off(wire, world.now_us + world.dial_ms * US_PER_MS);
+    take_off(wire, world.now_us + (wire->node->leg_ms ?: world.dial_ms) * US_PER_MS);
     return HERMES_OK;
 }
 
@@ -75,6 +76,9 @@ static hermes_status send_on_wire(__attribute__((unused)) struct transport *tran
 
     struct flight *flight =
         take_off(wire, node->manner == DOWN ? world.now_us : node->busy_until_us + node->latency_ms * US_PER_MS);
+    if (node->drip_us && node->drips_until_us > world.now_us)
+        flight->due_us = MAX(flight->due_us, node->drips_until_us + node->drip_us);
+    node->drips_until_us = flight->due_us;
     flight->request = request;
     hermes_write(&flight->message, message.data, message.size);
     return HERMES_OK;
@@ -139,6 +143,10 @@ static void land(struct wire *wire)
     TAILQ_REMOVE(&wire->flights, flight, entry);
     if (wire->node->manner == DOWN) {
         link_failed(link, FAIL(HERMES_ERR_UNREACHABLE, "connection refused"));
+    } else if (wire->node->leg_ms && !wire->connected) {
+        wire->connected = true;
+        link_stirred(link);
+        take_off(wire, world.now_us + wire->node->leg_ms * US_PER_MS);
     } else if (link->is_query) {
         node_members(&reply, wire->node);
         link_opened(link, hermes_buffer_bytes(&reply));
@@ -304,6 +312,48 @@ struct tally world_crowd(unsigned count, uint64_t duration_ms)
             uint64_t due = visitor_attend(&visitors[i], &tally, began_us + duration_ms * US_PER_MS);
 
             next_us = MIN(next_us, due);
+        }
+    }
+    tally.per_second = (uint64_t)tally.by_status[HERMES_OK] * US_PER_S / (world.now_us - began_us);
+    return tally;
+}
+
+struct tally world_stream(unsigned per_second, uint64_t duration_ms, unsigned strangers, unsigned hang_up_ms)
+{
+    size_t count = per_second * duration_ms / 1000;
+    AUTO_FREE struct visitor *visitors = calloc(count, sizeof *visitors);
+    struct engine *engine = &world.pool->engine;
+    uint64_t began_us = world.now_us;
+    struct tally tally = {0};
+    size_t first = 0;
+    size_t begun = 0;
+
+    require(visitors, "out of memory");
+    for (uint64_t next_us = 0; next_us != HERMES_NEVER;) {
+        wait_until(next_us);
+        engine_run(engine, NULL);
+        next_us = begun < count ? began_us + begun * US_PER_S / per_second : HERMES_NEVER;
+        if (next_us <= world.now_us) {
+            visitor_begin(&visitors[begun++]);
+            engine_run(engine, NULL);
+        }
+        while (first < begun && !visitors[first].calling)
+            first++;
+        for (size_t i = first; i < begun; i++) {
+            struct visitor *visitor = &visitors[i];
+            bool stranger = i % (1 + strangers) != 0;
+            uint64_t arrived_us = visitor->begins_us;
+            uint64_t leaves_us = stranger ? arrived_us + hang_up_ms * US_PER_MS : HERMES_NEVER;
+
+            if (!visitor->calling)
+                continue;
+            if (leaves_us <= world.now_us)
+                engine_abort(engine, &visitor->call, FAIL(HERMES_ERR_INVALID, "abandoned"));
+
+            uint64_t due = visitor_attend(visitor, stranger ? &(struct tally){0} : &tally, HERMES_NEVER);
+            next_us = MIN(next_us, MIN(due, leaves_us));
+            tally.waited += !visitor->calling && i >= count * 2 / 3 &&
+                            world.now_us - arrived_us > DEADLINE_DEFAULT_MS * US_PER_MS / 4;
         }
     }
     tally.per_second = (uint64_t)tally.by_status[HERMES_OK] * US_PER_S / (world.now_us - began_us);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -288,12 +289,12 @@ TEST(async_jobs_overlap_in_one_thread_on_one_link_to_each_node)
 /* Nobody resumes the jobs meanwhile, and one of them was reading for the others. */
 TEST(blocking_calls_get_past_paused_jobs)
 {
-    struct task tasks[THREADS];
+    struct task tasks[JOBS];
 
-    start_jobs(tasks, THREADS);
+    start_jobs(tasks, JOBS);
     assert_true(signs());
     assert_true(threads_sign());
-    finish_jobs(tasks, THREADS);
+    finish_jobs(tasks, JOBS);
     ASYNC_cleanup_thread();
 }
 
@@ -316,6 +317,37 @@ TEST(jobs_of_several_threads_share_the_links)
     for (int i = 0; i < PROCESSES; i++)
         pthread_join(threads[i], NULL);
     assert_in_range(sockets(), 2, NODES);
+}
+
+static pthread_barrier_t all_paused;
+static _Atomic int refused;
+
+/* Each thread is an event loop with one paused job. */
+static void *watch_one_job(__attribute__((unused)) void *nothing)
+{
+    struct task task;
+    int loop = epoll_create1(0);
+
+    start_jobs(&task, 1);
+    if (!task.finished &&
+        epoll_ctl(loop, EPOLL_CTL_ADD, descriptor_of(&task).fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
+        refused++;
+    pthread_barrier_wait(&all_paused);
+    ASYNC_WAIT_CTX_free(task.waits);
+    close(loop);
+    return NULL;
+}
+
+TEST(many_event_loops_can_watch_their_jobs)
+{
+    pthread_t threads[128];
+
+    pthread_barrier_init(&all_paused, NULL, COUNT_OF(threads));
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, watch_one_job, NULL), 0);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(refused, 0);
 }
 
 /* As HAProxy does. OpenSSL loses each such job, so this runs in a child, whose leaks are not counted. */
@@ -368,6 +400,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(async_jobs_overlap_in_one_thread_on_one_link_to_each_node),
         cmocka_unit_test(blocking_calls_get_past_paused_jobs),
         cmocka_unit_test(jobs_of_several_threads_share_the_links),
+        cmocka_unit_test(many_event_loops_can_watch_their_jobs),
         cmocka_unit_test(dropped_jobs_hold_up_no_other_and_leave_no_descriptor),
         cmocka_unit_test(loading_signing_and_unloading_leaves_no_descriptor),
     };

@@ -31,6 +31,7 @@ def test_agreement_at_other_sizes(shared_site, size):
         "async_jobs",
         "blocking_calls",
         "jobs_of_several",
+        "many_event_loops",
         "dropped_jobs",
         "loading_signing",
     ],
