@@ -77,7 +77,8 @@ def test_the_nginx_module_needs_no_variable(machines):
     install, reload = manual.section("nginx.md", "Set it up")
     machines.run_block(install)
 
-    www.write("/etc/nginx/sites-enabled/split", "server { listen 443 ssl; include snippets/hermes.conf; }\n")
+    block = f"server {{ listen 443 ssl; server_name {NAMES[0]}; include snippets/hermes.conf; }}\n"
+    www.write("/etc/nginx/sites-enabled/split", block)
     www.shell(f"""hermes init --no-passphrase >cluster.token
         for n in 1 2; do
             sharesd init --state /root/n$n --listen 127.0.0.1:740$n --admin "$(cat cluster.token)" >token
@@ -99,7 +100,7 @@ def test_the_nginx_module_needs_no_variable(machines):
         old = www.read("/run/nginx.pid")
         www.shell("service nginx upgrade")
         assert www.read("/run/nginx.pid") != old
-        assert served(NAMES[0]) == split, www.read("/var/log/nginx/error.log") + www.journal()
+        assert served(NAMES[0]) == split, www.read("/var/log/nginx/error.log")
 
     split = machines.certificate()
     wait_until(lambda: served(NAMES[0]) == split, "the split key to serve")

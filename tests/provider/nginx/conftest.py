@@ -1,9 +1,8 @@
 import functools
 
 import pytest
-from support.site import ServerSite
-
 from provider.nginx.front import Front
+from support.site import ServerSite
 
 
 @pytest.fixture(scope="module")

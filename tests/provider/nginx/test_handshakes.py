@@ -9,12 +9,11 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.x509 import ocsp
+from provider.nginx.front import ORDINARY_KEY
 from support import debs, tls
 from support.nginx import key_lines
 from support.processes import free_port, run
 from support.server import PAGE
-
-from provider.nginx.front import ORDINARY_KEY
 
 VERSIONS = (tls.TLS12, tls.TLS13)
 
@@ -88,7 +87,9 @@ def test_a_retried_hello(front, site):
         assert PAGE.decode() in result.stdout
 
 
-@pytest.mark.parametrize("store", ["ssl_session_tickets on;", "ssl_session_tickets off; ssl_session_cache shared:s:1m;"])
+@pytest.mark.parametrize(
+    "store", ["ssl_session_tickets on;", "ssl_session_tickets off; ssl_session_cache shared:s:1m;"]
+)
 def test_a_session_is_resumed_without_the_nodes(front, site, tmp_path, store):
     with front(settings=store) as server:
         for version in ("-tls1_2", "-tls1_3"):

@@ -10,13 +10,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from provider.nginx.front import SAME_USER, Visitor
 from support import tls
 from support.processes import wait_until
 
-from provider.nginx.front import SAME_USER, Visitor
-
 # With so many descriptors a worker runs five jobs at once.
 FEW_JOBS, JOBS = "worker_rlimit_nofile 64;", 5
+
+# A worker's first descriptors are its logs, its listening sockets and its event loop.
+ALWAYS_OPEN = 8
 
 
 def assert_served(visitors):
@@ -177,7 +179,7 @@ def test_the_descriptors_run_out(front):
         accepted = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(3)]  # before those below
         with server.nodes_held():
             waiting = server.pause(2)
-            resource.prlimit(worker, resource.RLIMIT_NOFILE, (3, limits[1]))
+            resource.prlimit(worker, resource.RLIMIT_NOFILE, (ALWAYS_OPEN, limits[1]))
             assert_closed([server.begin(plain) for plain in accepted])
             server.wait_for_log("Too many open files")
             resource.prlimit(worker, resource.RLIMIT_NOFILE, limits)

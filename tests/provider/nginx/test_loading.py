@@ -5,11 +5,10 @@ import shutil
 import signal
 
 import pytest
+from provider.nginx.front import SANITIZER
 from support import tls
 from support.nginx import MODULE, key_lines
 from support.processes import run
-
-from provider.nginx.front import SANITIZER
 
 # Says who holds each key that nginx uses, and who would make a new RSA key.
 PROBE = r"""
@@ -81,7 +80,9 @@ def test_openssl_conf_has_loaded_the_provider_already(front, site):
 
 
 @pytest.mark.parametrize(
-    "system", ["", "providers = list\n[list]\nlegacy = on\ndefault = on\n[on]\nactivate = 1\n"], ids=["implied", "listed"]
+    "system",
+    ["", "providers = list\n[list]\nlegacy = on\ndefault = on\n[on]\nactivate = 1\n"],
+    ids=["implied", "listed"],
 )
 def test_ordinary_keys_stay_with_their_provider(front, tmp_path, system):
     probe = tmp_path / "probe.so"
