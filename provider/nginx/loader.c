@@ -72,8 +72,8 @@ static OSSL_provider_init_fn *open_provider(ngx_log_t *log)
     return (OSSL_provider_init_fn *)entry;
 }
 
-/* Among equals OpenSSL prefers the implementation that it met first. So ordinary keys stay with their provider, and
- * the default properties need no change. Where those allow no RSA at all, the fetch fails and nothing is lost. */
+/* Among equals OpenSSL prefers the implementation that it met first, and it goes through providers by name. After this
+ * fetch ordinary keys stay with theirs, whatever it is called, and the default properties need no change. */
 static void put_other_providers_first(void)
 {
     ERR_set_mark();
