@@ -54,6 +54,7 @@ struct client_pool {
     struct engine engine;
     TAILQ_HEAD(, client_call) calls; /* the newest first */
     LIST_HEAD(, client_call) readers;
+    bool short_of_readers; /* some circle may have had to do without one */
 };
 
 /* ---- Sleeping and waking ---- */
@@ -85,7 +86,7 @@ static pthread_t circle_of(const struct client_hooks *hooks)
     return hooks && hooks->wait ? pthread_self() : BLOCKING;
 }
 
-static bool wants_reader(const struct client_pool *pool, pthread_t circle)
+static bool wants_reader(struct client_pool *pool, pthread_t circle)
 {
     const struct client_call *reader;
     size_t count = 0;
@@ -95,6 +96,7 @@ static bool wants_reader(const struct client_pool *pool, pthread_t circle)
             return false;
         count++;
     }
+    pool->short_of_readers |= count >= READERS_MAX;
     return circle == BLOCKING || count < READERS_MAX;
 }
 
@@ -115,10 +117,11 @@ static void mark_awake(struct client_call *call)
 static void hand_over(struct client_call *call)
 {
     struct client_pool *pool = call->pool;
-    struct client_call *other = wants_reader(pool, call->circle) ? TAILQ_FIRST(&pool->calls) : NULL;
+    bool vacant = pool->short_of_readers || wants_reader(pool, call->circle);
+    struct client_call *other = vacant ? TAILQ_FIRST(&pool->calls) : NULL;
     uint64_t due_us = wires_due_us(&pool->wires);
 
-    while (other && !(other->asleep && pthread_equal(other->circle, call->circle)))
+    while (other && !(other->asleep && wants_reader(pool, other->circle)))
         other = TAILQ_NEXT(other, among_all);
     if (other) {
         make_reader(other);
@@ -216,8 +219,10 @@ static void depart(struct client_call *call, hermes_status status)
     close_at_exit(&call->timer);
     TAILQ_REMOVE(&pool->calls, call, among_all);
     hand_over(call);
-    if (TAILQ_EMPTY(&pool->calls))
+    if (TAILQ_EMPTY(&pool->calls)) {
         wires_unwatch(&pool->wires);
+        pool->short_of_readers = false;
+    }
 }
 
 static hermes_status drive(struct client_call *call)

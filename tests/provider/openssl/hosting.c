@@ -333,7 +333,8 @@ static void *watch_one_job(__attribute__((unused)) void *nothing)
         epoll_ctl(loop, EPOLL_CTL_ADD, descriptor_of(&task).fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
         refused++;
     pthread_barrier_wait(&all_paused);
-    ASYNC_WAIT_CTX_free(task.waits);
+    finish_jobs(&task, 1);
+    ASYNC_cleanup_thread();
     close(loop);
     return NULL;
 }
