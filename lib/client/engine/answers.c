@@ -188,7 +188,8 @@ hermes_status answers_combine(struct answers *answers, uint8_t *y, uint64_t unti
 
 static bool has_floor(const struct answer *answer)
 {
-    return answer->outcome == OUTCOME_NO_SHARE || answer->outcome == OUTCOME_PARTIAL || answer->outcome == OUTCOME_HOLDER;
+    return answer->outcome == OUTCOME_NO_SHARE || answer->outcome == OUTCOME_PARTIAL ||
+           answer->outcome == OUTCOME_HOLDER;
 }
 
 unsigned answers_missing(const struct answers *answers)

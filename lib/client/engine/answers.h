@@ -39,8 +39,8 @@ struct answers {
     unsigned partials;
     bool worth_combining;
     hermes_status combined; /* what combiner_solve last said */
-    node_set used, blamed; /* once there is a result */
-    bool had_wrong_result; /* of a joint run */
+    node_set used, blamed;  /* once there is a result */
+    bool had_wrong_result;  /* of a joint run */
     struct answer of[];
 };
 

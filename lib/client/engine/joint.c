@@ -131,7 +131,8 @@ static bool is_trusted(const struct attempt *attempt, const struct contact *cont
 {
     const struct health *health = contact->health;
 
-    return (health->misses == 0 && !is_down(attempt, contact)) || answer_of(attempt, contact)->outcome == OUTCOME_HOLDER;
+    return (health->misses == 0 && !is_down(attempt, contact)) ||
+           answer_of(attempt, contact)->outcome == OUTCOME_HOLDER;
 }
 
 static bool may_sign(const struct attempt *attempt, const struct contact *contact)
@@ -184,8 +185,8 @@ static void run_start(struct attempt *attempt, node_set nodes)
 
     bool encoded = request_encode(&message, attempt, request) == HERMES_OK;
     FOR_SIGNERS (signer, run)
-        signer->request = encoded ? link_ask(signer->contact->link, hermes_buffer_bytes(&message), &attempt->order->news)
-                                  : NULL;
+        signer->request =
+            encoded ? link_ask(signer->contact->link, hermes_buffer_bytes(&message), &attempt->order->news) : NULL;
     attempt->order->news |= !encoded;
 }
 
@@ -228,7 +229,8 @@ static void take_reply(struct attempt *attempt, struct run *run, struct signer *
             return;
         on_setback(attempt, run, signer);
     } else if (answer_of(attempt, signer->contact)->status == HERMES_ERR_BUSY) {
-        attempt->queued = attempt->order->allowed_us;
+        health_missed(signer->contact->health);
+        signer->contact->queued = attempt->order->allowed_us;
     }
     run->spoilt = true;
 }
@@ -351,7 +353,8 @@ static void take_news(struct attempt *attempt)
     }
     FOR_CONTACTS (contact, attempt) {
         if (!contact->queried && contact->state == CONTACT_READY &&
-            (answers_hint_at_newer_roster(attempt->answers, node_of(contact)) || names_unknown_roster(attempt, contact)))
+            (answers_hint_at_newer_roster(attempt->answers, node_of(contact)) ||
+             names_unknown_roster(attempt, contact)))
             query_on_hint(attempt, contact);
     }
 }
@@ -557,6 +560,7 @@ static bool press_on(struct attempt *attempt)
         return true;
     }
 
+    contacts_count_on_probes(attempt);
     if (!has_runs(joint) || attempt->now >= attempt->started + patience(attempt))
         query_everybody(attempt);
     if (wants_round(attempt, choice))
@@ -599,17 +603,20 @@ static void conclude(struct attempt *attempt)
 {
     const struct joint *joint = attempt->joint;
     struct known_key *known = attempt->known;
-    uint64_t waited = attempt->now - MAX(attempt->started, known->runs.heard);
 
     if (attempt->answers->combined == HERMES_OK) {
         health_heard(&known->runs, attempt->now);
-        health_measured(&known->runs, attempt->now, joint->finished_after, known->admitted - 1, false);
-        attempt->queued = MAX(attempt->queued, joint->finished_after - MIN(joint->finished_after, known->runs.least));
+        health_measured(&known->runs, attempt->now, joint->finished_after, known->admitted, false);
+        FOR_SIGNERS (signer, joint->finished)
+            signer->contact->queued = joint->finished_after - MIN(joint->finished_after, known->runs.least);
         known->signing_roster = joint->finished->signers[0].reply.sharing.roster_version;
         if (!is_outdated(attempt))
             disputes_settle(&known->disputes, joint->finished->nodes);
-    } else if (has_runs(joint) && waited >= attempt->order->allowed_us / 2 && choose(attempt).signers) {
-        health_went_down(&known->runs, attempt->now, attempt->started, waited, NULL);
+    } else if (has_runs(joint) && choose(attempt).signers) {
+        uint64_t since = health_timed_out(&known->runs, attempt->now, attempt->started, patience(attempt));
+
+        if (attempt->now - since >= attempt->order->allowed_us / 2)
+            health_went_down(&known->runs, attempt->now, since, attempt->now - since, NULL);
     }
 }
 

@@ -1,5 +1,5 @@
-/* Which k nodes to name for a joint run. One faulty signer spoils a run, and often nobody can tell which. So all that is
- * kept are disputes: sets of nodes that have not worked together. */
+/* Which k nodes to name for a joint run. One faulty signer spoils a run, and often nobody can tell which. So all that
+ * is kept are disputes: sets of nodes that have not worked together. */
 #pragma once
 
 #include "engine/view.h"

@@ -114,7 +114,7 @@ void world_prepare(struct roster *roster)
     index_set members = roster_indices(edition->roster);
     if (world.rsa)
         edition->sharing = parent ? sharing_reshare(parent->sharing, members, edition->roster->threshold)
-                              : sharing_split(world.rsa, members, edition->roster->threshold);
+                                  : sharing_split(world.rsa, members, edition->roster->threshold);
     world_announce(edition->roster, members | (parent ? roster_indices(parent->roster) : 0));
     foreach(index, members) world.nodes[index].pending = edition;
 }
