@@ -150,7 +150,9 @@ void answers_note_setback(struct answers *answers, unsigned node, enum setback s
     struct answer *answer = &answers->of[node];
     const char *peer = peers ? answers->view->nodes[__builtin_ctzll(peers)].member.name : "another signer";
 
-    answer->status = setback == SETBACK_DEVIATED ? HERMES_ERR_VERIFY : HERMES_ERR_UNREACHABLE;
+    answer->status = setback == SETBACK_DEVIATED   ? HERMES_ERR_VERIFY
+                     : setback == SETBACK_AWAITING ? HERMES_ERR_TIMEOUT
+                                                   : HERMES_ERR_UNREACHABLE;
     snprintf(answer->problem, sizeof answer->problem, "%s %s%s", WORDS[setback], peer,
              node_count_of(peers) > 1 ? " and others" : "");
 }

@@ -181,6 +181,8 @@ static uint64_t dead_at(const struct attempt *attempt, const struct contact *con
 
     if (link->state == LINK_OPENING)
         return link->owing_since_us + MIN(attempt->order->allowed_us, DIAL_MAX);
+    if (attempt->joint) /* a run may rightly be silent, since it waits for other nodes */
+        return MAX(link->owing_since_us, contact->started) + MAX(2 * contact->delay, patience(attempt));
     if (link->newest_answered == 0 && link->owing_since_us == link->opened_us)
         return link->owing_since_us + attempt->order->allowed_us;
     return link->owing_since_us + MAX(2 * contact->delay, patience(attempt));

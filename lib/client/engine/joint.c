@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include <hermes/clock.h>
@@ -18,6 +19,7 @@ enum {
     RUN_WORK = 2 * US_PER_MS,      /* added to a round trip, so that nodes on one network rank alike */
     TRIAL_ROUND_TRIPS = 6,
     ROUNDS_AFTER_SETBACKS = 2,
+    EXCUSES_MAX = 8,
 
     /* How long later operations avoid the nodes of a dispute. */
     AVOID_BRIEFLY = 5 * US_PER_S,
@@ -38,6 +40,7 @@ struct signer {
 
 struct run {
     node_set nodes; /* none while the place is free */
+    const struct roster *roster;
     uint8_t nonce[RUN_NONCE_SIZE];
     uint64_t started, delay;
     bool late, spoilt, mismatched;
@@ -51,8 +54,9 @@ struct joint {
     uint64_t finished_after;
     struct disputes disputes;
     const struct roster *roster; /* whose indices and threshold the next run uses */
-    unsigned runs_started;
-    bool had_mismatch, may_settle, may_repeat;
+    uint64_t link_lost[COMBINER_NODES]; /* when; 0 for never */
+    unsigned mismatches;
+    bool may_settle, may_repeat;
     uint64_t trial_ends;
 };
 
@@ -87,11 +91,10 @@ static unsigned threshold_of(const struct attempt *attempt)
 /* Of those that a signer names, the ones that are in its run. */
 static node_set nodes_named(const struct attempt *attempt, const struct run *run, const struct operate_reply *reply)
 {
-    const struct roster *roster = roster_numbered(attempt->view, reply->sharing.roster_version);
     node_set nodes = 0;
 
     FOR_SIGNERS (signer, run) {
-        if (reply->peers & index_bit(index_in(attempt, roster, node_of(signer->contact))))
+        if (reply->peers & index_bit(index_in(attempt, run->roster, node_of(signer->contact))))
             nodes |= node_bit(node_of(signer->contact));
     }
     return nodes;
@@ -177,11 +180,11 @@ static void run_start(struct attempt *attempt, node_set nodes)
         run->signers[run->count++].contact = contact;
         request.signers |= index_bit(index_in(attempt, joint->roster, node_of(contact)));
     }
+    run->roster = joint->roster;
     run->started = attempt->now;
     run->delay = runs->latency > 0 ? health_hedge_delay(runs) : UNKNOWN_RUN + 2 * attempt->fastest_handshake;
     randombytes_buf(run->nonce, sizeof run->nonce);
     memcpy(request.nonce, run->nonce, sizeof request.nonce);
-    joint->runs_started++;
 
     bool encoded = request_encode(&message, attempt, request) == HERMES_OK;
     FOR_SIGNERS (signer, run)
@@ -221,8 +224,10 @@ static void take_reply(struct attempt *attempt, struct run *run, struct signer *
     unsigned node = node_of(signer->contact);
 
     signer->heard = true;
-    if (!request || !request->answered) { /* its link has gone */
-        dispute(attempt, node_bit(node), WEIGHT_FAILED, 0);
+    if (!request || !request->answered) { /* its link has gone, as it does when a node restarts */
+        if (attempt->joint->link_lost[node] != 0 && attempt->joint->link_lost[node] <= run->started)
+            dispute(attempt, node_bit(node), WEIGHT_FAILED, 0);
+        attempt->joint->link_lost[node] = attempt->now;
     } else if (answers_take_joint(attempt->answers, node, request->status, hermes_buffer_bytes(&request->reply),
                                   &signer->reply)) {
         if (signer->reply.partial.size > 0)
@@ -235,18 +240,23 @@ static void take_reply(struct attempt *attempt, struct run *run, struct signer *
     run->spoilt = true;
 }
 
-/* An epoch switch makes one mismatch between honest nodes. What a signer says of its floor may be a lie, so the roster
- * for the next run is that of a signer drawn by lot. */
-static void after_mismatch(struct attempt *attempt, const struct run *run)
+/* The next run goes by the roster of the highest floor that these signers report. A mismatch is held against them
+ * unless that explains it, or an epoch switch might; a floor may be a lie, so there are only so many excuses. */
+static void learn_from(struct attempt *attempt, const struct run *run)
 {
     struct joint *joint = attempt->joint;
-    const struct signer *drawn = &run->signers[randombytes_uniform(run->count)];
+    struct sharing_id floor = sharing_to_name(attempt, run->nodes);
 
-    if (joint->had_mismatch)
+    if (floor.roster_version != 0)
+        joint->roster = roster_numbered(attempt->view, floor.roster_version);
+    if (!run->mismatched)
+        return;
+
+    bool excused = joint->roster != run->roster ? joint->mismatches < EXCUSES_MAX : joint->mismatches == 0;
+    if (!excused)
         dispute(attempt, run->nodes, WEIGHT_FAILED, AVOID_BRIEFLY);
-    joint->had_mismatch = joint->may_settle = true;
-    if (drawn->reply.floor.roster_version != 0)
-        joint->roster = roster_numbered(attempt->view, drawn->reply.floor.roster_version);
+    joint->mismatches++;
+    joint->may_settle = true;
 }
 
 static void run_advance(struct attempt *attempt, struct run *run)
@@ -267,8 +277,7 @@ static void run_advance(struct attempt *attempt, struct run *run)
     /* After a mismatch, the next run needs the floors of all. */
     if (!run->spoilt || (run->mismatched && heard < run->count && !run->late))
         return;
-    if (run->mismatched)
-        after_mismatch(attempt, run);
+    learn_from(attempt, run);
     run_end(run);
 }
 
@@ -526,7 +535,7 @@ static void start_round(struct attempt *attempt)
 static bool wants_round(const struct attempt *attempt, struct choice choice)
 {
     if (choice.signers && choice.weight < WEIGHT_BARRED)
-        return attempt->joint->may_settle || attempt->rounds < ROUNDS_AFTER_SETBACKS;
+        return attempt->joint->may_settle || has_runs(attempt->joint) || attempt->rounds < ROUNDS_AFTER_SETBACKS;
     return (!choice.signers && answers_may_settle(attempt->answers)) || contacts_may_return(attempt);
 }
 
