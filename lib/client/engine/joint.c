@@ -53,7 +53,7 @@ struct joint {
     struct run *finished; /* it has all its partials */
     uint64_t finished_after;
     struct disputes disputes;
-    const struct roster *roster; /* whose indices and threshold the next run uses */
+    const struct roster *roster;        /* whose indices and threshold the next run uses */
     uint64_t link_lost[COMBINER_NODES]; /* when; 0 for never */
     unsigned mismatches;
     bool may_settle, may_repeat;

@@ -1,9 +1,7 @@
 #include "engine/signers.h"
 
-#include <sodium.h>
-
 enum {
-    SHUFFLES = 64
+    SETS_WEIGHED_MAX = 1024 /* every set, with up to twelve nodes */
 };
 
 void disputes_add(struct disputes *disputes, struct dispute dispute)
@@ -65,39 +63,21 @@ static void sort_by_disputes(struct candidates *candidates, const struct open_di
     }
 }
 
-static void shuffle(struct candidates *candidates)
+static node_set nodes_at(const struct candidates *candidates, uint64_t places)
 {
-    uint16_t luck[COMBINER_NODES];
+    node_set nodes = 0;
 
-    randombytes_buf(luck, sizeof luck);
-    for (unsigned i = 1; i < candidates->count; i++) {
-        unsigned other = luck[i] % (i + 1);
-        uint8_t node = candidates->nodes[i];
-
-        candidates->nodes[i] = candidates->nodes[other];
-        candidates->nodes[other] = node;
-    }
+    for (; places; places &= places - 1)
+        nodes |= node_bit(candidates->nodes[__builtin_ctzll(places)]);
+    return nodes;
 }
 
-/* Takes, again and again, the first of the candidates that add the least weight. */
-static struct choice take_in_order(const struct candidates *candidates, unsigned threshold,
-                                   const struct open_disputes *open)
+/* The next higher number with as many bits set, so sets of better candidates come first. */
+static uint64_t next_places(uint64_t places)
 {
-    struct choice choice = {0};
+    uint64_t carried = places + (places & -places);
 
-    for (unsigned taken = 0; taken < threshold; taken++) {
-        struct choice next = {0, UINT64_MAX};
-
-        for (unsigned i = 0; i < candidates->count && next.weight > choice.weight; i++) {
-            node_set with = choice.signers | node_bit(candidates->nodes[i]);
-            uint64_t weight = with == choice.signers ? UINT64_MAX : weight_within(open, with);
-
-            if (weight < next.weight)
-                next = (struct choice){with, weight};
-        }
-        choice = next;
-    }
-    return choice;
+    return carried | ((places ^ carried) >> 2 >> __builtin_ctzll(places));
 }
 
 struct choice choose_signers(struct candidates candidates, unsigned threshold, const struct disputes *const lists[2],
@@ -115,12 +95,14 @@ struct choice choose_signers(struct candidates candidates, unsigned threshold, c
     }
     sort_by_disputes(&candidates, &open);
 
-    struct choice best = take_in_order(&candidates, threshold, &open);
-    for (unsigned i = 0; i < SHUFFLES && best.weight > 0 && candidates.count > threshold; i++) {
-        shuffle(&candidates);
+    struct choice best = {0, UINT64_MAX};
+    uint64_t places = ((uint64_t)1 << threshold) - 1;
+    for (unsigned i = 0; i < SETS_WEIGHED_MAX && best.weight > 0 && places >> candidates.count == 0; i++) {
+        node_set nodes = nodes_at(&candidates, places);
+        uint64_t weight = weight_within(&open, nodes);
 
-        struct choice other = take_in_order(&candidates, threshold, &open);
-        best = other.weight < best.weight ? other : best;
+        best = weight < best.weight ? (struct choice){nodes, weight} : best;
+        places = next_places(places);
     }
     return best;
 }

@@ -24,7 +24,7 @@ void disputes_settle(struct disputes *disputes, node_set signers);
 
 struct candidates {
     unsigned count;
-    uint8_t nodes[COMBINER_NODES]; /* best first */
+    uint8_t nodes[INDEX_MAX]; /* members of one roster, best first */
 };
 
 struct choice {
