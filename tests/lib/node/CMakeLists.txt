@@ -46,7 +46,7 @@ set(simulation_parts node-schedules node-ideal-crypto node-attacker node-world)
 add_executable(simulation)
 target_link_libraries(simulation PRIVATE ${simulation_parts})
 add_test(NAME simulation COMMAND simulation 300)
-also_on_p256(simulation simulation 24)
+also_on_p256(simulation simulation 48)
 
 include(checks.cmake)
 

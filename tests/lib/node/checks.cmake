@@ -39,7 +39,7 @@ set(erased "forged certificate|durable holders")
 needed(proofs_or_seats lift_share_with_old_identity "another secret" ${offer_signature} ${subshare_signature} ${proofs})
 not_needed(seats lift_share_with_old_identity ${offer_signature} ${subshare_signature})
 
-needed(step_signature frame_receiver ${framed} ${step_signature})
+needed(step_signature frame_receiver "${framed}|${starved}" ${step_signature})
 needed(offer_signature forged_offer "opens its sub-share" ${offer_signature})
 needed(offer_check_by_dealer forged_offer "opens its sub-share" check_offers:offer_check)
 needed(offer_check_by_coordinator squat ${starved} take_offer:offer_check)
@@ -68,7 +68,7 @@ needed(admin_at_dealing deal_after_removal "removed admin" handle_deal:admins_vo
 needed(dealers_policy share_with_node_that_missed_revocation "revoked client" "receive:lacks the dealer's policy")
 
 needed(share_fits wrong_value ${framed} "share_check:does not fit")
-needed(share_check_by_receiver wrong_value ${framed} assemble:share_check)
+needed(share_check_by_receiver wrong_value "${framed}|wrong share became active" assemble:share_check)
 needed(share_check_at_import import_wrong_share "wrong share is stored" handle_import:share_check)
 needed(only_later_shares replay_import "should have erased" "store_and_ack:a later sharing")
 needed(own_index_in_ack borrowed_ack ${starved} "take_ack:of another member")

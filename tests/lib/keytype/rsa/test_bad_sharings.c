@@ -105,7 +105,7 @@ TEST(impossible_shapes_are_refused)
     assert_fails(try_split(key, first_members(3), 4), HERMES_ERR_INVALID, "more members");
     assert_fails(try_split(key, 0, 2), HERMES_ERR_INVALID, "more members");
     assert_fails(try_split(key, first_members(17), 2), HERMES_ERR_INVALID, "from 1 to 16, not 17");
-    assert_fails(try_split(additive, first_members(3), 2), HERMES_ERR_INVALID, "all of its 3");
+    assert_fails(try_split(additive, first_members(3), 2), HERMES_ERR_INVALID, "its number of nodes (3)");
 
     assert_fails(share_deal(plain, NULL, share, 1, 0x7, sharing->shape), HERMES_ERR_INVALID, "needs 2 dealers");
     assert_fails(share_deal(plain, NULL, share, 1, 0x6, sharing->shape), HERMES_ERR_INVALID, "not one of the dealers");

@@ -185,12 +185,12 @@ TEST(signing_takes_only_a_digest_of_a_named_hash)
 TEST(each_kind_needs_its_permission)
 {
     static const enum permission needed[] = {ALLOW_DECRYPT, ALLOW_SIGN,    ALLOW_SIGN,   ALLOW_TLS,
-                                             ALLOW_TLS,     ALLOW_DECRYPT, ALLOW_DECRYPT};
+                                             ALLOW_TLS,     ALLOW_DECRYPT, ALLOW_SIGN, ALLOW_TLS, ALLOW_DECRYPT};
     struct operation operation;
 
     for (unsigned kind = 0; kind < COUNT_OF(needed); kind++)
         assert_int_equal(operation_permission(&(struct operation){.kind = kind}), needed[kind]);
-    assert_fails(operation_parse(&operation, HERMES_BYTES("\x06\x00\x00", 3)), HERMES_ERR_VERSION, "operation 6");
+    assert_fails(operation_parse(&operation, HERMES_BYTES("\x08\x00\x00", 3)), HERMES_ERR_VERSION, "operation 8");
 }
 
 TEST(the_wire_form_is_fixed)
