@@ -31,7 +31,7 @@ enum request_type {
     REQUEST_PLEDGE = 19,   /* admin, as are the next two; see generation.h */
     REQUEST_OPEN = 20,
     REQUEST_SETTLE = 21,
-    /* 22 to 25: joint signing, between nodes. */
+    REQUEST_JOINT = 22, /* between nodes that sign together; answered by the daemon, with keytype/joint.h */
 };
 
 HERMES_MUST_USE hermes_status request_type_of(enum request_type *type, struct hermes_bytes request);
