@@ -62,7 +62,8 @@ static hermes_status offer_roster(struct scene *scene, const struct secret_ident
     const struct roster draft = {
         .envelope.stamp.version = list << 32 | 1,
         .name = "web",
-        .params = {SHARING_ADDITIVE, INDEX_DEFAULT_LIMIT, .exponent = 65537, .size = 16, .modulus = {1, [15] = 1}},
+        .params = {KEY_RSA, SHARING_ADDITIVE, INDEX_DEFAULT_LIMIT, .exponent = 65537, .size = 16,
+                   .modulus = {1, [15] = 1}},
         .threshold = NODES,
         .quorum = NODES,
         .refresh_ms = REFRESH_MIN_MS,
