@@ -99,7 +99,7 @@ static void open_publication(struct letter *letter)
         keyring_set_key(options->keyring, publication->state);
     else
         keyring_set_admins(options->keyring, publication->admins);
-    options->published(options->context);
+    options->published(options->context, publication->state);
 }
 
 static void publish(struct control *control, struct key_state *state, struct admins *admins)
@@ -146,6 +146,7 @@ static const struct {
     [NODE_GRANTED] = {"grant", TO_AUDIT},
     [NODE_REVOKED] = {"revoke", TO_AUDIT},
     [NODE_IMPORTED] = {"import", TO_AUDIT},
+    [NODE_GENERATED] = {"generate", TO_AUDIT},
     [NODE_DELETED] = {"delete", TO_AUDIT},
     [NODE_REFRESH_FAILED] = {"refresh failed", TO_LOG},
     [NODE_ALARM] = {"alarm", TO_LOG},

@@ -179,7 +179,7 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
     const char *client = cluster->options->words[1];
     const struct key *key = plan->key;
     const char *name = key->roster->name;
-    const struct grant *earlier = key_grant_named(key, client);
+    const struct grant *earlier = policy_grant_named(key->policy, client);
 
     TRY(quorum_require_read(cluster, key));
     REQUIRE(key->floor, HERMES_ERR_NOT_FOUND, "key %s has no shares; run its 'hermes split' again", name);
@@ -187,6 +187,8 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
             "a key has at most %d clients; revoke some of key %s first", CLIENTS_MAX, name);
     plan->grant = merge_terms(earlier, request);
     SET_TEXT(plan->grant.name, client);
+    REQUIRE(key->roster->params.type == KEY_RSA || !(plan->grant.permissions & ALLOW_DECRYPT), HERMES_ERR_INVALID,
+            "key %s is a P-256 key, which only signs; leave decrypt out of --allow", name);
     REQUIRE(!plan->grant.expires || plan->grant.expires > hermes_unix_time() || request->has_expiry, HERMES_ERR_INVALID,
             "the grant of client %s for key %s has expired; give a new --expires", client, name);
 
