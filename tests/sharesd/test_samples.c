@@ -144,11 +144,32 @@ TEST(those_of_format_2_also_hold_their_seat_keys)
     check_pair("clear-2", "sealed-2", true);
 }
 
+/* A share that fits a certificate's commitments is a share of the roster's key. */
+TEST(a_clear_and_a_sealed_folder_hold_shares_of_a_p256_key)
+{
+    struct key_state *states[] = {open_sample("clear-p256", ""), open_sample("sealed-p256", "storage-key")};
+
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        const struct roster *roster = states[i]->roster;
+        const struct record *record = key_state_active(states[i]);
+        require(record, "there is no active share");
+        assert_int_equal(roster->params.type, KEY_P256);
+        assert_int_equal(record->id.epoch, 1);
+        assert_ok(certificate_verify(states[i]->floor, roster, record->scheme));
+        assert_ok(share_check(record->share, record->index,
+                              &(struct committed){roster_shape(roster), states[i]->floor->commitments}));
+        check_seat(states[i], record);
+        key_state_release(states[i]);
+    }
+    assert_int_equal(counters.damaged_files, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_clear_and_a_sealed_folder_of_format_1_hold_shares_of_one_key),
         cmocka_unit_test(those_of_format_2_also_hold_their_seat_keys),
+        cmocka_unit_test(a_clear_and_a_sealed_folder_hold_shares_of_a_p256_key),
     };
 
     return sodium_init() < 0 || cmocka_run_group_tests(tests, copy_samples, remove_copy);
