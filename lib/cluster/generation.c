@@ -200,7 +200,7 @@ static hermes_status prove_subshares(struct dealer_secrets *own, const struct tr
 }
 
 hermes_status dealer_secrets_draw(struct dealer_secrets *out, const struct transcript *transcript, unsigned dealer,
- const struct secret_identity *self)
+                                  const struct secret_identity *self)
 {
     const struct generation_plan *plan = &transcript->plan;
     AUTO_BUFFER struct hermes_buffer hedge = {.secret = true};

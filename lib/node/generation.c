@@ -52,7 +52,7 @@ static struct generation *generation_of(struct node *node, const struct channel_
     struct generation *generation;
 
     generations_drop(node, node->now.ms);
-    LIST_FOREACH(generation, &node->generations, next)
+    LIST_FOREACH (generation, &node->generations, next)
         if (channel_key_equal(&generation->admin, admin))
             break;
     return generation;

@@ -133,22 +133,14 @@ static const struct {
     const char *name;
     enum channel channel;
 } events[] = {
-    [NODE_POLLING] = {"polling", TO_STEPS},
-    [NODE_PROPOSED] = {"proposed", TO_STEPS},
-    [NODE_DEALT] = {"dealt", TO_STEPS},
-    [NODE_ASSEMBLED] = {"assembled", TO_STEPS},
-    [NODE_PREPARED] = {"prepared", TO_STEPS},
-    [NODE_CERTIFIED] = {"certified", TO_STEPS},
-    [NODE_COMMITTED] = {"committed", TO_STEPS},
-    [NODE_NEW_ADMINS] = {"admins", TO_AUDIT},
-    [NODE_NEW_ROSTER] = {"roster", TO_AUDIT},
-    [NODE_NEW_POLICY] = {"policy", TO_AUDIT},
-    [NODE_GRANTED] = {"grant", TO_AUDIT},
-    [NODE_REVOKED] = {"revoke", TO_AUDIT},
-    [NODE_IMPORTED] = {"import", TO_AUDIT},
-    [NODE_GENERATED] = {"generate", TO_AUDIT},
-    [NODE_DELETED] = {"delete", TO_AUDIT},
-    [NODE_REFRESH_FAILED] = {"refresh failed", TO_LOG},
+    [NODE_POLLING] = {"polling", TO_STEPS},     [NODE_PROPOSED] = {"proposed", TO_STEPS},
+    [NODE_DEALT] = {"dealt", TO_STEPS},         [NODE_ASSEMBLED] = {"assembled", TO_STEPS},
+    [NODE_PREPARED] = {"prepared", TO_STEPS},   [NODE_CERTIFIED] = {"certified", TO_STEPS},
+    [NODE_COMMITTED] = {"committed", TO_STEPS}, [NODE_NEW_ADMINS] = {"admins", TO_AUDIT},
+    [NODE_NEW_ROSTER] = {"roster", TO_AUDIT},   [NODE_NEW_POLICY] = {"policy", TO_AUDIT},
+    [NODE_GRANTED] = {"grant", TO_AUDIT},       [NODE_REVOKED] = {"revoke", TO_AUDIT},
+    [NODE_IMPORTED] = {"import", TO_AUDIT},     [NODE_GENERATED] = {"generate", TO_AUDIT},
+    [NODE_DELETED] = {"delete", TO_AUDIT},      [NODE_REFRESH_FAILED] = {"refresh failed", TO_LOG},
     [NODE_ALARM] = {"alarm", TO_LOG},
 };
 

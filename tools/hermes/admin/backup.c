@@ -37,7 +37,8 @@ static hermes_status take_up(struct private_key **out, struct backup *backup, co
     TRY_IN(private_key_load(&key, path, &backup->passphrase), TAKEN ". It does not open as an earlier run's", path);
     REQUIRE(key->params.type == kind.type, HERMES_ERR_EXISTS, TAKEN ". Its key is not of --type %s", path,
             key_type_name(kind.type));
-    REQUIRE(key->params.size == (kind.bits + 7) / 8, HERMES_ERR_EXISTS, TAKEN ". Its key does not have %u bits", path, kind.bits);
+    REQUIRE(key->params.size == (kind.bits + 7) / 8, HERMES_ERR_EXISTS, TAKEN ". Its key does not have %u bits", path,
+            kind.bits);
     /* That run may have died before its rename was on disk. */
     TRY(hermes_file_sync_parent(path));
     backup->is_found = true;

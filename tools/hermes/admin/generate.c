@@ -14,7 +14,7 @@
 struct relay {
     const struct roster *draft;
     struct transcript *transcript;
-    const struct member *liar;     /* NULL unless a member has said what no honest one would */
+    const struct member *liar; /* NULL unless a member has said what no honest one would */
     char lie[TROUBLE_SIZE];
     struct receipts receipts;
 };
@@ -93,9 +93,10 @@ static hermes_status ask_all(struct relay *relay, struct cluster *cluster, const
 
 static hermes_status require_no_liar(const struct relay *relay)
 {
-    REQUIRE(!relay->liar, HERMES_ERR_VERIFY,
-            "node %s is faulty or in hostile hands: %s. No key was made; replace that node, or leave it out with --nodes",
-            relay->liar->name, relay->lie);
+    REQUIRE(
+        !relay->liar, HERMES_ERR_VERIFY,
+        "node %s is faulty or in hostile hands: %s. No key was made; replace that node, or leave it out with --nodes",
+        relay->liar->name, relay->lie);
     return HERMES_OK;
 }
 

@@ -100,7 +100,8 @@ hermes_status import_test(const struct cluster *cluster, const struct key *key)
 
     /* A random digest is that of no message, and the client releases only a signature that verifies. */
     randombytes_buf(digest, sizeof digest);
-    const struct operation operation = operation_for_digest(&key->roster->params, HASH_SHA256, HERMES_BYTES(digest, hash_size(HASH_SHA256)));
+    const struct operation operation =
+        operation_for_digest(&key->roster->params, HASH_SHA256, HERMES_BYTES(digest, hash_size(HASH_SHA256)));
     TRY_IN(client_sign(client_key, &operation, signature, NULL), "the test signature failed");
     return HERMES_OK;
 }

@@ -104,7 +104,8 @@ static hermes_status on_probe(void *too_old, struct peer *peer, __attribute__((u
     return HERMES_OK;
 }
 
-/* P-256 came with the requests of generation. An empty one does nothing, and a node that knows it calls it malformed. */
+/* P-256 came with the requests of generation. An empty one does nothing, and a node that knows it calls it malformed.
+ */
 hermes_status require_type_known(struct cluster *cluster, const struct roster *roster)
 {
     const char *too_old = NULL;

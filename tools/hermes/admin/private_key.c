@@ -98,8 +98,8 @@ static hermes_status take_p256(struct private_key *key, EVP_PKEY *pkey)
     uint8_t *point = key->params.point;
 
     REQUIRE(context, HERMES_ERR_SYSTEM, "OpenSSL cannot check the key");
-    key->params = (struct key_params){
-        .type = KEY_P256, .size = P256_SCALAR_SIZE, .point = {POINT_CONVERSION_UNCOMPRESSED}};
+    key->params =
+        (struct key_params){.type = KEY_P256, .size = P256_SCALAR_SIZE, .point = {POINT_CONVERSION_UNCOMPRESSED}};
     REQUIRE(EVP_PKEY_check(context) == 1 && take_p256_number(point + 1, pkey, OSSL_PKEY_PARAM_EC_PUB_X) &&
                 take_p256_number(point + 1 + P256_SCALAR_SIZE, pkey, OSSL_PKEY_PARAM_EC_PUB_Y) &&
                 take_p256_number(key->storage[0], pkey, OSSL_PKEY_PARAM_PRIV_KEY),
@@ -220,7 +220,8 @@ static hermes_status explain_unfit(const EVP_PKEY *key)
 
     int curve = curve_of(key);
     const char *name = EC_curve_nid2nist(curve) ? EC_curve_nid2nist(curve) : OBJ_nid2sn(curve);
-    return FAIL(HERMES_ERR_INVALID, "it holds an EC key on %s, and Hermes has only the curve P-256; " WAY_ON(" --type p256"),
+    return FAIL(HERMES_ERR_INVALID,
+                "it holds an EC key on %s, and Hermes has only the curve P-256; " WAY_ON(" --type p256"),
                 curve == NID_undef ? "a curve without a name" : name);
 }
 
@@ -294,8 +295,7 @@ static hermes_status decode(struct private_key **out, struct hermes_bytes conten
         return explain_absence(&findings, contents);
     if (!can_split(findings.key))
         return explain_unfit(findings.key);
-    REQUIRE(!findings.several, HERMES_ERR_INVALID,
-            "it holds several keys; put the one to split in a file by itself");
+    REQUIRE(!findings.several, HERMES_ERR_INVALID, "it holds several keys; put the one to split in a file by itself");
     return take_key(out, findings.key);
 }
 

@@ -147,10 +147,10 @@ static bool set_signature(X509_REQ *request, const uint8_t *signature, const str
     bool is_rsa = params->type == KEY_RSA;
     ASN1_OBJECT *name = OBJ_nid2obj(is_rsa ? NID_sha256WithRSAEncryption : NID_ecdsa_with_SHA256);
     AUTO(X509_ALGOR_free) X509_ALGOR *algorithm = X509_ALGOR_new();
-    AUTO(ASN1_BIT_STRING_free) ASN1_BIT_STRING *bits = is_rsa ? bit_string(signature, params->size) : ecdsa_bit_string(signature);
+    AUTO(ASN1_BIT_STRING_free)
+    ASN1_BIT_STRING *bits = is_rsa ? bit_string(signature, params->size) : ecdsa_bit_string(signature);
 
-    if (!algorithm || !bits ||
-        !X509_ALGOR_set0(algorithm, name, is_rsa ? V_ASN1_NULL : V_ASN1_UNDEF, NULL) ||
+    if (!algorithm || !bits || !X509_ALGOR_set0(algorithm, name, is_rsa ? V_ASN1_NULL : V_ASN1_UNDEF, NULL) ||
         !X509_REQ_set1_signature_algo(request, algorithm))
         return false;
     X509_REQ_set0_signature(request, TAKE(bits));
@@ -167,7 +167,8 @@ hermes_status request_make(X509_REQ **out, const struct domains *domains, EVP_PK
     AUTO(X509_REQ_free) X509_REQ *request = X509_REQ_new();
     uint8_t digest[SHA256_DIGEST_LENGTH];
     uint8_t signature[KEY_MAX_SIZE];
-    const struct operation operation = operation_for_digest(client_key_params(key), HASH_SHA256, HERMES_BYTES(digest, sizeof digest));
+    const struct operation operation =
+        operation_for_digest(client_key_params(key), HASH_SHA256, HERMES_BYTES(digest, sizeof digest));
 
     REQUIRE(request && X509_REQ_set_version(request, X509_REQ_VERSION_1) && X509_REQ_set_pubkey(request, public_key) &&
                 set_names(request, domains) && digest_request(digest, request),

@@ -217,7 +217,8 @@ static hermes_status linger(struct demo *demo, int ready)
 /* `ready` is -1 unless the demo is to be kept. */
 static int run_demo(enum key_type type, int ready)
 {
-    struct demo demo = {.type = type, .nodes = {{"node1", "node1.log"}, {"node2", "node2.log"}, {"node3", "node3.log"}}};
+    struct demo demo = {.type = type,
+                        .nodes = {{"node1", "node1.log"}, {"node2", "node2.log"}, {"node3", "node3.log"}}};
 
     setlinebuf(stdout);
     hermes_status status = perform(&demo);

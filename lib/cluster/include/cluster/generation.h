@@ -103,7 +103,7 @@ struct dealer_secrets {
 };
 
 HERMES_MUST_USE hermes_status dealer_secrets_draw(struct dealer_secrets *out, const struct transcript *transcript,
-                                                unsigned dealer, const struct secret_identity *self);
+                                                  unsigned dealer, const struct secret_identity *self);
 
 /* Wipes the sub-shares, and frees all that it points to. The box secrets stay. */
 void dealer_secrets_clear(struct dealer_secrets *secrets);

@@ -164,6 +164,8 @@ def test_a_backup_is_dealt_here_and_restores_the_key_after_a_disaster(cluster, u
 def test_a_new_folder_recovers_the_key(cluster, original, key_file, tmp_path):
     node, home = cluster["n2"], tmp_path / "new"
     root = ("--root-key", cluster.home / "root.key")
-    cluster.hermes("recover", node.name, node.address, node.token, *root, "--name", "anew", "--no-passphrase", home=home)
+    cluster.hermes(
+        "recover", node.name, node.address, node.token, *root, "--name", "anew", "--no-passphrase", home=home
+    )
     cluster.hermes("reshare", "web", "--threshold", 3, home=home)
     assert cluster.requested_key(key_file) == public_key(original)

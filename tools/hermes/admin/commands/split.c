@@ -29,7 +29,8 @@ enum {
     OPTION_BACKUP,
 };
 
-#define NOT_ADDITIVE "--additive is only for RSA keys; for a P-256 key that takes all of its nodes, give their number as --threshold"
+#define NOT_ADDITIVE \
+    "--additive is only for RSA keys; for a P-256 key that takes all of its nodes, give their number as --threshold"
 
 struct request {
     struct shape shape;
@@ -297,9 +298,11 @@ int command_split(int argc, char **argv)
 {
     const struct usage usage = {
         .arguments = "KEY.pem --name NAME --threshold K",
-        .about = "Splits an RSA or P-256 key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
-                 "The key may be PKCS#1, SEC1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not. An RSA key has 2048 to 8192 bits. The "
-                 "file is not changed. If the command fails or is interrupted, run it again.",
+        .about =
+            "Splits an RSA or P-256 key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
+            "The key may be PKCS#1, SEC1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not. An RSA key has 2048 to "
+            "8192 bits. The "
+            "file is not changed. If the command fails or is interrupted, run it again.",
         .least = 1,
         .most = 1,
         .force = FORCE_UNHEARD,
@@ -339,7 +342,8 @@ int command_keygen(int argc, char **argv)
         .options =
             (const struct argp_option[]){
                 NEW_KEY_OPTIONS,
-                {"type", OPTION_TYPE, "TYPE", 0, "rsa (default), which signs faster, or p256, which need never be whole"},
+                {"type", OPTION_TYPE, "TYPE", 0,
+                 "rsa (default), which signs faster, or p256, which need never be whole"},
                 {"bits", OPTION_BITS, "N", 0, "the size of an RSA key: 2048 (default) to 8192"},
                 {"backup", OPTION_BACKUP, "FILE", 0, "also write the key to this new file, as encrypted PKCS#8"},
                 {"key-passphrase-file", OPTION_KEY_PASSPHRASE_FILE, "FILE", 0,

@@ -105,8 +105,8 @@ static void print_key(const json_t *key)
     long long spare = number_of(key, "spare");
     bool is_rsa = strcmp(text_of(key, "type"), key_type_name(KEY_RSA)) == 0;
 
-    printf("\nKey %s: %s-%lld, %s, %lld of %zu\n", text_of(key, "name"), is_rsa ? "RSA" : "P", number_of(key, "bits"), text_of(key, "mode"),
-           number_of(key, "threshold"), count_of(key, "members"));
+    printf("\nKey %s: %s-%lld, %s, %lld of %zu\n", text_of(key, "name"), is_rsa ? "RSA" : "P", number_of(key, "bits"),
+           text_of(key, "mode"), number_of(key, "threshold"), count_of(key, "members"));
     if (json_is_integer(json_object_get(key, "epoch"))) {
         printf("  %-11s%lld, made ", "epoch", number_of(key, "epoch"));
         print_duration((double)number_of(key, "epoch_age_seconds"));
