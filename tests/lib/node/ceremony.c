@@ -61,7 +61,7 @@ void ceremony_name_admin(struct ceremony *ceremony, const struct secret_identity
     struct admin entry = {.name = "ann", .role = ROLE_ADMIN, .identity = admin->public};
     struct admins draft = {.count = 1, .entries = &entry};
 
-    draft.envelope.stamp.version = ceremony->admins ? ceremony->admins->envelope.stamp.version + 1 : 1;
+    draft.envelope.stamp.version = ++ceremony->admin_lists;
     admins_release(ceremony->admins);
     must(admins_sign(&ceremony->admins, &draft, &ceremony->root));
     sync_all(ceremony, &(struct sync){.bundle.admins = ceremony->admins->envelope.encoded});

@@ -23,6 +23,7 @@ struct ceremony {
     uint64_t now;
     struct secret_identity root, admin;
     struct admins *admins;
+    unsigned admin_lists; /* signed so far */
     struct host hosts[LAST + 1];
 
     struct member members[3];

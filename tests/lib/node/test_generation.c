@@ -7,6 +7,7 @@
 #include "seeded.h"
 #include "unit.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): name is a declarator */
 #define CEREMONY(name) AUTO(ceremony_free) struct ceremony *name = ceremony_new()
 
 static hermes_status step(struct ceremony *c, enum request_type type, unsigned member)
