@@ -131,8 +131,8 @@ static void on_published(void *context, const struct key_state *state)
 
     if (state)
         cosigner_follow(daemon->signer.cosigner, state);
-    if (daemon->service.lobby)
-        lobby_review(daemon->service.lobby);
+    if (daemon->service.limits)
+        session_limits_review(daemon->service.limits);
 }
 
 static hermes_status open_loop(struct daemon *daemon)

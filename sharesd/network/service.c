@@ -17,7 +17,7 @@ static void on_request(void *context, struct graphene_call *call, struct hermes_
     struct service *service = context;
     struct graphene_session *session = graphene_call_session(call);
     struct caller caller = {.key = session_peer(session), .address = *graphene_session_address(session)};
-    enum standing standing = lobby_judge(service->lobby, session);
+    enum standing standing = session_limits_judge(service->limits, session);
     enum request_type type;
     hermes_status status = request_type_of(&type, request);
 
@@ -54,13 +54,13 @@ static hermes_status on_query(void *context, __attribute__((unused)) const struc
 
 static hermes_status on_admit(void *context, struct graphene_session *session)
 {
-    lobby_enter(((struct service *)context)->lobby, session);
+    session_limits_enter(((struct service *)context)->limits, session);
     return HERMES_OK;
 }
 
 static void on_ended(void *context, struct graphene_session *session)
 {
-    lobby_leave(((struct service *)context)->lobby, session);
+    session_limits_leave(((struct service *)context)->limits, session);
 }
 
 hermes_status service_open(struct service *service, struct event_base *base, struct graphene_identity *identity)
@@ -83,7 +83,7 @@ hermes_status service_open(struct service *service, struct event_base *base, str
         .max_pending = (uint32_t)MIN(quarter, PENDING_MAX),
     };
 
-    service->lobby = lobby_new(base, service->keyring, options.max_sessions);
+    service->limits = session_limits_new(base, service->keyring, options.max_sessions);
     return graphene_server_new_sodium(&service->server, &options);
 }
 
@@ -93,12 +93,12 @@ void service_sweep(struct service *service)
 
     counters.refused_handshakes = stats.refused;
     counters.throttled_handshakes = stats.throttled;
-    lobby_sweep(service->lobby);
+    session_limits_sweep(service->limits);
     signer_sweep(service->signer);
 }
 
 void service_close(struct service *service)
 {
     graphene_server_free(TAKE(service->server));
-    lobby_free(TAKE(service->lobby));
+    session_limits_free(TAKE(service->limits));
 }

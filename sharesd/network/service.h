@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/control.h"
-#include "network/lobby.h"
+#include "network/session_limits.h"
 #include "signing/signer.h"
 
 /* Fill in the first three and leave the rest zero. */
@@ -11,7 +11,7 @@ struct service {
     struct signer *signer;
     struct control *control;
     bool draining; /* set it to send new requests elsewhere */
-    struct lobby *lobby;
+    struct session_limits *limits;
     struct graphene_server *server;
 };
 
