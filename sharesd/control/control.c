@@ -20,7 +20,7 @@ hermes_status control_new(struct control **out, const struct control_options *op
     control->options = *options;
     pthread_mutex_init(&control->mutex, NULL);
     pthread_cond_init(&control->has_work, NULL);
-    pthread_cond_init(&control->has_survey, NULL);
+    pthread_cond_init(&control->has_snapshot, NULL);
     lanes_init(&control->requests);
     STAILQ_INIT(&control->answers);
     TRY(node_new(&control->node, &options->self->identity, &options->self->root, options->timeout_ms, &io));
@@ -50,7 +50,7 @@ static struct letter *next_letter(struct control *control)
 /* Starts and ends with the mutex held. Returns when the node is due again. */
 static uint64_t step(struct control *control, struct letter *letter)
 {
-    bool survey_wanted = control->survey_wanted;
+    bool snapshot_wanted = control->snapshot_wanted;
 
     pthread_mutex_unlock(&control->mutex);
     control->step_started = hermes_now_ms();
@@ -58,16 +58,16 @@ static uint64_t step(struct control *control, struct letter *letter)
         letter->open(letter);
     uint64_t due = node_tick(control->node, node_time_now());
     hermes_secret_wipe_stack();
-    struct survey *survey =
-        survey_wanted ? survey_take(control->node, &control->options.self->identity.public.channel) : NULL;
+    struct snapshot *snapshot =
+        snapshot_wanted ? snapshot_take(control->node, &control->options.self->identity.public.channel) : NULL;
     control->step_started = 0;
     pthread_mutex_lock(&control->mutex);
 
-    if (survey) {
-        survey_free(control->survey);
-        control->survey = survey;
-        control->survey_wanted = false;
-        pthread_cond_broadcast(&control->has_survey);
+    if (snapshot) {
+        snapshot_free(control->snapshot);
+        control->snapshot = snapshot;
+        control->snapshot_wanted = false;
+        pthread_cond_broadcast(&control->has_snapshot);
     }
     return due;
 }
@@ -80,7 +80,7 @@ static void *run(void *context)
     pthread_mutex_lock(&control->mutex);
     while (!control->stopping) {
         struct letter *letter = next_letter(control);
-        if (letter || control->survey_wanted || due <= hermes_now_ms())
+        if (letter || control->snapshot_wanted || due <= hermes_now_ms())
             due = step(control, letter);
         else
             condition_wait_until(&control->has_work, &control->mutex, due);
@@ -123,7 +123,7 @@ void control_free(struct control *control)
     if (!control)
         return;
     control_stop(control);
-    survey_free(control->survey);
+    snapshot_free(control->snapshot);
     free(control);
 }
 
@@ -135,17 +135,17 @@ void control_post_answer(struct control *control, struct letter *answer)
     pthread_cond_signal(&control->has_work);
 }
 
-struct survey *control_survey(struct control *control, uint64_t deadline_ms)
+struct snapshot *control_snapshot(struct control *control, uint64_t deadline_ms)
 {
     pthread_mutex_lock(&control->mutex);
-    survey_free(TAKE(control->survey)); /* it came too late for the last caller */
-    control->survey_wanted = true;
+    snapshot_free(TAKE(control->snapshot)); /* it came too late for the last caller */
+    control->snapshot_wanted = true;
     pthread_cond_signal(&control->has_work);
-    while (!control->survey && hermes_now_ms() < deadline_ms)
-        condition_wait_until(&control->has_survey, &control->mutex, deadline_ms);
-    struct survey *survey = TAKE(control->survey);
+    while (!control->snapshot && hermes_now_ms() < deadline_ms)
+        condition_wait_until(&control->has_snapshot, &control->mutex, deadline_ms);
+    struct snapshot *snapshot = TAKE(control->snapshot);
     pthread_mutex_unlock(&control->mutex);
-    return survey;
+    return snapshot;
 }
 
 uint64_t control_busy_ms(const struct control *control)

@@ -6,7 +6,7 @@
 
 #include "keyring.h"
 #include "network/dialer.h"
-#include "report/survey.h"
+#include "report/snapshot.h"
 #include "storage/state.h"
 
 struct control;
@@ -43,7 +43,7 @@ void control_handle(struct control *control, struct graphene_call *call, const s
 size_t control_in_flight(const struct control *control);
 
 /* NULL if the thread has not got round to it by the deadline. */
-struct survey *control_survey(struct control *control, uint64_t deadline_ms);
+struct snapshot *control_snapshot(struct control *control, uint64_t deadline_ms);
 
 /* How long its current step has taken so far. */
 uint64_t control_busy_ms(const struct control *control);

@@ -17,12 +17,12 @@ struct control {
 
     pthread_mutex_t mutex; /* for the rest */
     pthread_cond_t has_work;
-    pthread_cond_t has_survey;
+    pthread_cond_t has_snapshot;
     struct lanes requests;
     struct letters answers; /* to the node's own calls, which bound their number */
     bool stopping;
-    bool survey_wanted;
-    struct survey *survey;
+    bool snapshot_wanted;
+    struct snapshot *snapshot;
 };
 
 struct node_time node_time_now(void);

@@ -93,36 +93,36 @@ static void write_key_labels(struct hermes_buffer *out, struct family family, co
                         key_id_format(&roster->key_id, id));
 }
 
-static void write_keys(struct hermes_buffer *out, const struct survey *survey)
+static void write_keys(struct hermes_buffer *out, const struct snapshot *snapshot)
 {
-    write_single(out, "keys", "Keys that this node has a part in.", survey->count);
+    write_single(out, "keys", "Keys that this node has a part in.", snapshot->count);
     for (size_t figure = 0; figure < KEY_FIGURES; figure++) {
         write_heading(out, key_families[figure], type_of(key_families[figure]));
-        for (size_t i = 0; i < survey->count; i++) {
-            write_key_labels(out, key_families[figure], survey->keys[i].roster);
-            hermes_write_format(out, "} %.15g\n", survey->keys[i].figures[figure]);
+        for (size_t i = 0; i < snapshot->count; i++) {
+            write_key_labels(out, key_families[figure], snapshot->keys[i].roster);
+            hermes_write_format(out, "} %.15g\n", snapshot->keys[i].figures[figure]);
         }
     }
 }
 
 /* Without this, a key that was deleted would look like one that every node has lost. */
-static void write_deletions(struct hermes_buffer *out, const struct survey *survey)
+static void write_deletions(struct hermes_buffer *out, const struct snapshot *snapshot)
 {
     const struct family family = {"key_deletion_version", "Version of the roster that deleted the key."};
 
     write_heading(out, family, type_of(family));
-    for (size_t i = 0; i < survey->deletion_count; i++) {
-        write_key_labels(out, family, survey->deletions[i]);
-        hermes_write_format(out, "} %" PRIu64 "\n", survey->deletions[i]->envelope.stamp.version);
+    for (size_t i = 0; i < snapshot->deletion_count; i++) {
+        write_key_labels(out, family, snapshot->deletions[i]);
+        hermes_write_format(out, "} %" PRIu64 "\n", snapshot->deletions[i]->envelope.stamp.version);
     }
 }
 
-static void write_seats(struct hermes_buffer *out, const struct survey *survey)
+static void write_seats(struct hermes_buffer *out, const struct snapshot *snapshot)
 {
     const struct family family = {"key_seat_lost", "Whether this node was restored, emptied or impersonated."};
 
     write_heading(out, family, type_of(family));
-    for (const struct key_survey *key = survey->keys; key < survey->keys + survey->count; key++) {
+    for (const struct key_snapshot *key = snapshot->keys; key < snapshot->keys + snapshot->count; key++) {
         write_key_labels(out, family, key->roster);
         hermes_write_format(out, ",node=\"%s\"} %d\n", key->own_name, key->findings.seat_lost);
     }
@@ -138,25 +138,25 @@ static void write_members(struct hermes_buffer *out, struct family family, const
     }
 }
 
-static void write_accusations(struct hermes_buffer *out, const struct survey *survey)
+static void write_accusations(struct hermes_buffer *out, const struct snapshot *snapshot)
 {
     const struct family faulty = {"key_member_faulty", "A member whose signed, wrong sub-share this node has seen."};
     const struct family suspected = {"key_member_suspected", "A member that best explains this node's disputes."};
 
     write_heading(out, faulty, type_of(faulty));
-    for (size_t i = 0; i < survey->count; i++)
-        write_members(out, faulty, survey->keys[i].roster, survey->keys[i].findings.faulty);
+    for (size_t i = 0; i < snapshot->count; i++)
+        write_members(out, faulty, snapshot->keys[i].roster, snapshot->keys[i].findings.faulty);
     write_heading(out, suspected, type_of(suspected));
-    for (size_t i = 0; i < survey->count; i++)
-        write_members(out, suspected, survey->keys[i].roster, survey->keys[i].findings.suspected);
+    for (size_t i = 0; i < snapshot->count; i++)
+        write_members(out, suspected, snapshot->keys[i].roster, snapshot->keys[i].findings.suspected);
 }
 
-static void write_expiries(struct hermes_buffer *out, const struct survey *survey)
+static void write_expiries(struct hermes_buffer *out, const struct snapshot *snapshot)
 {
     const struct family family = {"grant_expiry_timestamp_seconds", "When a grant expires, for those that do."};
 
     write_heading(out, family, type_of(family));
-    for (const struct key_survey *key = survey->keys; key < survey->keys + survey->count; key++) {
+    for (const struct key_snapshot *key = snapshot->keys; key < snapshot->keys + snapshot->count; key++) {
         for (size_t i = 0; key->policy && i < key->policy->count; i++) {
             const struct grant *grant = &key->policy->grants[i];
             if (grant->expires == 0)
@@ -223,7 +223,7 @@ static void write_traffic(struct hermes_buffer *out)
     write_histogram(out, (struct family){"batch_size", "Operations computed together."}, &counters.batch_sizes, 1);
 }
 
-void metrics_write(struct hermes_buffer *out, const struct survey *survey, const struct address_book *addresses,
+void metrics_write(struct hermes_buffer *out, const struct snapshot *snapshot, const struct address_book *addresses,
                    bool healthy, bool encrypted)
 {
     write_heading(out, (struct family){"build_info", "The release that is running."}, "gauge");
@@ -240,13 +240,13 @@ void metrics_write(struct hermes_buffer *out, const struct survey *survey, const
     write_single(out, "log_dropped_lines_total", "Log lines that could not be written.", counters.dropped_log_lines);
     write_traffic(out);
     write_addresses(out, addresses);
-    if (survey) {
+    if (snapshot) {
         write_single(out, "storage_slow", "Whether the latest write took longer than a step of a refresh may.",
-                     survey->storage_slow);
-        write_keys(out, survey);
-        write_deletions(out, survey);
-        write_seats(out, survey);
-        write_accusations(out, survey);
-        write_expiries(out, survey);
+                     snapshot->storage_slow);
+        write_keys(out, snapshot);
+        write_deletions(out, snapshot);
+        write_seats(out, snapshot);
+        write_accusations(out, snapshot);
+        write_expiries(out, snapshot);
     }
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "addresses/book.h"
-#include "report/survey.h"
+#include "report/snapshot.h"
 
-/* The survey may be NULL. */
-void metrics_write(struct hermes_buffer *out, const struct survey *survey, const struct address_book *addresses,
+/* The snapshot may be NULL. */
+void metrics_write(struct hermes_buffer *out, const struct snapshot *snapshot, const struct address_book *addresses,
                    bool healthy, bool encrypted);

@@ -13,7 +13,7 @@
 #include "report/metrics.h"
 
 enum {
-    SURVEY_WAIT_MS = 2000,
+    SNAPSHOT_WAIT_MS = 2000,
     STUCK_MS = 15 * 1000,
     HTTP_TIMEOUT_S = 10,
     HTTP_HEADERS_LIMIT = 8192,
@@ -26,7 +26,7 @@ struct monitor {
     struct address_watch *addresses;
     const atomic_uint_least64_t *heartbeat;
     bool encrypted;
-    struct survey *survey; /* the latest */
+    struct snapshot *snapshot; /* the latest */
     struct event_base *base;
     struct evhttp *http;
     struct bufferevent *connections[CONNECTIONS_MAX]; /* the latest, whether or not they are still open */
@@ -38,32 +38,32 @@ struct monitor {
 
 DEFINE_AUTO(struct monitor, monitor_stop)
 
-static const char *diagnose_keys(const struct survey *survey)
+static const char *diagnose_keys(const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->keys[i].findings.seat_lost)
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (snapshot->keys[i].findings.seat_lost)
             return "the node has lost its seat: it was restored, emptied or copied; see 'hermes status'";
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->keys[i].figures[FIGURE_STORAGE_FAILING] != 0)
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (snapshot->keys[i].figures[FIGURE_STORAGE_FAILING] != 0)
             return "the node cannot write to its state folder";
-    return survey->storage_slow ? "the node's disk is too slow for it to take part in refreshes" : NULL;
+    return snapshot->storage_slow ? "the node's disk is too slow for it to take part in refreshes" : NULL;
 }
 
-/* Updates the survey too. NULL if all is well. */
+/* Updates the snapshot too. NULL if all is well. */
 static const char *diagnose(struct monitor *monitor)
 {
-    struct survey *fresh = control_survey(monitor->control, hermes_now_ms() + SURVEY_WAIT_MS);
+    struct snapshot *fresh = control_snapshot(monitor->control, hermes_now_ms() + SNAPSHOT_WAIT_MS);
 
     if (fresh) {
-        survey_free(monitor->survey);
-        monitor->survey = fresh;
+        snapshot_free(monitor->snapshot);
+        monitor->snapshot = fresh;
     }
     if (*monitor->heartbeat + STUCK_MS < hermes_now_ms())
         return "the node is not serving requests";
     if (control_busy_ms(monitor->control) > STUCK_MS)
         return "the node is stuck on its disk or its log";
 
-    const char *trouble = monitor->survey ? diagnose_keys(monitor->survey) : NULL;
+    const char *trouble = monitor->snapshot ? diagnose_keys(monitor->snapshot) : NULL;
     if (!trouble && control_is_behind(monitor->control))
         return "the node answers its peers too late to take part in refreshes";
     return trouble;
@@ -106,7 +106,7 @@ static void on_request(struct evhttp_request *request, void *context)
     if (path && strcmp(path, "/metrics") == 0) {
         bool healthy = !diagnose(monitor);
         CLEANUP(address_book_clear) struct address_book addresses = address_watch_copy(monitor->addresses);
-        metrics_write(&text, monitor->survey, &addresses, healthy, monitor->encrypted);
+        metrics_write(&text, monitor->snapshot, &addresses, healthy, monitor->encrypted);
         send_text(request, HTTP_OK, "text/plain; version=0.0.4", &text);
     } else if (path && strcmp(path, "/health") == 0) {
         const char *trouble = diagnose(monitor);
@@ -205,6 +205,6 @@ void monitor_stop(struct monitor *monitor)
         bufferevent_decref(monitor->connections[i]);
     if (monitor->base)
         event_base_free(monitor->base);
-    survey_free(monitor->survey);
+    snapshot_free(monitor->snapshot);
     free(monitor);
 }

@@ -20,7 +20,7 @@ from support.site import Site
 
 FULL_SIZE = os.environ.get("HERMES_FULL_SIZE") == "1"
 PATIENCE = 60
-SURVEY_WAIT = 1.9  # just under SURVEY_WAIT_MS in sharesd/report/monitor.c
+SNAPSHOT_WAIT = 1.9  # just under SNAPSHOT_WAIT_MS in sharesd/report/monitor.c
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -62,7 +62,7 @@ class WatchedNode(Node):
         def fresh():
             started = time.monotonic()
             text = self.get("/metrics")[1]
-            return time.monotonic() - started < SURVEY_WAIT and text
+            return time.monotonic() - started < SNAPSHOT_WAIT and text
 
         return wait_until(fresh, f"fresh metrics of {self.name}", PATIENCE)
 

@@ -1,4 +1,4 @@
-#include "report/survey.h"
+#include "report/snapshot.h"
 
 #include <string.h>
 
@@ -6,14 +6,14 @@
 
 #include "process.h"
 
-static struct key_survey survey_key(const struct key_health *health, uint64_t unix_time)
+static struct key_snapshot snapshot_key(const struct key_health *health, uint64_t unix_time)
 {
     const struct key_state *state = health->state;
     const struct roster *in_force = state->floor_roster ? state->floor_roster : state->roster;
     uint64_t born = state->floor ? state->floor->header.unix_time : unix_time;
     bool held = key_state_active(state) != NULL;
 
-    return (struct key_survey){
+    return (struct key_snapshot){
         .roster = roster_keep(state->roster),
         .policy = state->policy ? policy_keep(state->policy) : NULL,
         .findings = health->findings,
@@ -36,41 +36,41 @@ static struct key_survey survey_key(const struct key_health *health, uint64_t un
     };
 }
 
-struct survey *survey_take(const struct node *node, const struct channel_key *self)
+struct snapshot *snapshot_take(const struct node *node, const struct channel_key *self)
 {
     size_t total = node_key_count(node);
-    struct survey *survey = or_exit(calloc(1, sizeof *survey + total * sizeof *survey->keys));
+    struct snapshot *snapshot = or_exit(calloc(1, sizeof *snapshot + total * sizeof *snapshot->keys));
     uint64_t unix_time = hermes_unix_time();
 
-    survey->deletions = (struct roster **)or_exit(calloc(total + 1, sizeof(struct roster *)));
+    snapshot->deletions = (struct roster **)or_exit(calloc(total + 1, sizeof(struct roster *)));
     for (size_t i = 0; i < total; i++) {
         struct key_health health = node_key_health(node, i);
         const struct member *member = key_state_member(health.state, self);
-        survey->storage_slow |= health.storage_slow;
+        snapshot->storage_slow |= health.storage_slow;
         if (health.state->roster->count == 0) {
-            survey->deletions[survey->deletion_count++] = roster_keep(health.state->roster);
+            snapshot->deletions[snapshot->deletion_count++] = roster_keep(health.state->roster);
             continue;
         }
         if (!member)
             continue;
 
-        struct key_survey *key = &survey->keys[survey->count++];
-        *key = survey_key(&health, unix_time);
+        struct key_snapshot *key = &snapshot->keys[snapshot->count++];
+        *key = snapshot_key(&health, unix_time);
         memcpy(key->own_name, member->name, sizeof key->own_name);
     }
-    return survey;
+    return snapshot;
 }
 
-void survey_free(struct survey *survey)
+void snapshot_free(struct snapshot *snapshot)
 {
-    if (!survey)
+    if (!snapshot)
         return;
-    for (size_t i = 0; i < survey->deletion_count; i++)
-        roster_release(survey->deletions[i]);
-    free((void *)survey->deletions);
-    for (size_t i = 0; i < survey->count; i++) {
-        roster_release(survey->keys[i].roster);
-        policy_release(survey->keys[i].policy);
+    for (size_t i = 0; i < snapshot->deletion_count; i++)
+        roster_release(snapshot->deletions[i]);
+    free((void *)snapshot->deletions);
+    for (size_t i = 0; i < snapshot->count; i++) {
+        roster_release(snapshot->keys[i].roster);
+        policy_release(snapshot->keys[i].policy);
     }
-    free(survey);
+    free(snapshot);
 }

@@ -24,7 +24,7 @@ enum key_figure {
     KEY_FIGURES
 };
 
-struct key_survey {
+struct key_snapshot {
     struct roster *roster;
     struct policy *policy; /* may be NULL */
     char own_name[NAME_SIZE];
@@ -32,14 +32,14 @@ struct key_survey {
     double figures[KEY_FIGURES];
 };
 
-struct survey {
+struct snapshot {
     bool storage_slow;
     size_t deletion_count;
     struct roster **deletions;
     size_t count;
-    struct key_survey keys[];
+    struct key_snapshot keys[];
 };
 
 /* On the node's thread. */
-struct survey *survey_take(const struct node *node, const struct channel_key *self);
-void survey_free(struct survey *survey);
+struct snapshot *snapshot_take(const struct node *node, const struct channel_key *self);
+void snapshot_free(struct snapshot *snapshot);
