@@ -133,9 +133,9 @@ void paillier_run_excuse(struct paillier_run *run, size_t seat)
         run->seats[seat].absent = true;
 }
 
-static bool lacks_quorum(const struct paillier_run *run)
+static bool lacks_answers(const struct paillier_run *run)
 {
-    return steps[run->step]->has_quorum && !steps[run->step]->has_quorum(run);
+    return steps[run->step]->has_enough_answers && !steps[run->step]->has_enough_answers(run);
 }
 
 bool paillier_run_is_ready(const struct paillier_run *run)
@@ -143,7 +143,7 @@ bool paillier_run_is_ready(const struct paillier_run *run)
     for (size_t i = 0; i < run->description.count; i++)
         if (run->seats[i].due && !run->seats[i].absent)
             return false;
-    return run->step != PAILLIER_DONE && !lacks_quorum(run);
+    return run->step != PAILLIER_DONE && !lacks_answers(run);
 }
 
 hermes_status paillier_run_advance(struct paillier_run *run)
@@ -151,7 +151,7 @@ hermes_status paillier_run_advance(struct paillier_run *run)
     REQUIRE(run->step != PAILLIER_DONE, HERMES_ERR_INVALID, "the run is done");
     for (size_t i = 0; i < run->description.count; i++)
         paillier_run_excuse(run, i);
-    REQUIRE(!lacks_quorum(run), HERMES_ERR_BUSY, "too few members have answered %s", paillier_step_name(run->step));
+    REQUIRE(!lacks_answers(run), HERMES_ERR_BUSY, "too few members have answered %s", paillier_step_name(run->step));
     return steps[run->step]->finish(run);
 }
 

@@ -44,7 +44,7 @@ struct run_step {
     hermes_status (*check)(const struct paillier_run *run, size_t seat, struct hermes_bytes answer);
 
     /* For the steps that wait for enough answers. The others need all, or find stand-ins. */
-    bool (*has_quorum)(const struct paillier_run *run);
+    bool (*has_enough_answers)(const struct paillier_run *run);
 
     /* Uses the answers, and begins the next step. */
     hermes_status (*finish)(struct paillier_run *run);
