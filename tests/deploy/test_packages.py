@@ -77,7 +77,8 @@ def test_the_nginx_module_needs_no_variable(machines):
     install, reload = manual.section("nginx.md", "Set it up")
     machines.run_block(install)
 
-    www.write("/etc/nginx/sites-enabled/split", "server { listen 443 ssl; include snippets/hermes.conf; }\n")
+    block = f"server {{ listen 443 ssl; server_name {NAMES[0]}; include snippets/hermes.conf; }}\n"
+    www.write("/etc/nginx/sites-enabled/split", block)
     www.shell(f"""hermes init --no-passphrase >cluster.token
         for n in 1 2; do
             sharesd init --state /root/n$n --listen 127.0.0.1:740$n --admin "$(cat cluster.token)" >token
@@ -95,15 +96,19 @@ def test_the_nginx_module_needs_no_variable(machines):
         with contextlib.suppress(OSError), machines.connect(name) as connection:
             return x509.load_der_x509_certificate(connection.getpeercert(binary_form=True))
 
+    def upgrade_binary():
+        old = www.read("/run/nginx.pid")
+        www.shell("service nginx upgrade")
+        assert www.read("/run/nginx.pid") != old
+        assert served(NAMES[0]) == split, www.read("/var/log/nginx/error.log")
+
     split = machines.certificate()
     wait_until(lambda: served(NAMES[0]) == split, "the split key to serve")
     seen = [None, split]
     for order in (f"--nginx --cert-name other -d {NAMES[1]}", "renew --cert-name other --no-random-sleep-on-renew"):
         www.shell(f"certbot {order} --force-renewal --non-interactive")
         seen.append(wait_until(lambda: (new := served(NAMES[1])) not in seen and new, "certbot's new certificate"))
-    www.shell("service nginx upgrade")
-    assert www.read("/run/nginx.pid") != master
-    assert served(NAMES[0]) == split
+    upgrade_binary()
 
     # It comes back as the administrator left it.
     www.shell(f"""dpkg --remove libnginx-mod-hermes; test ! -L {link}
@@ -112,10 +117,7 @@ def test_the_nginx_module_needs_no_variable(machines):
 
     assert "unsupported" in www.shell("nginx -t", check=False).stdout
     machines.follow("nginx.md", "Without the module")
-    master = www.read("/run/nginx.pid")
-    www.shell("service nginx upgrade")
-    assert www.read("/run/nginx.pid") != master
-    assert served(NAMES[0]) == split
+    upgrade_binary()
 
 
 def test_the_playbook_sets_up_the_guides_nodes(machines):

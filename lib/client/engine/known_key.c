@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "engine/health.h"
-
 enum {
     KNOWN_KEYS_MAX = 1024,
     SHUN_UNHELPFUL_US = 1 * US_PER_S, /* a node that is behind usually catches up within moments */
@@ -52,7 +50,7 @@ hermes_status known_key_get(struct known_key **out, struct known_key **list, str
 
     for (; *slot && memcmp((*slot)->key->fingerprint, key->fingerprint, HASH_SIZE) != 0; slot = &(*slot)->next) {
         count++;
-        if ((*slot)->admitted == 0 && TAILQ_EMPTY(&(*slot)->queue))
+        if ((*slot)->calls == 0 && TAILQ_EMPTY(&(*slot)->queue))
             oldest_idle = slot;
     }
     if (*slot) {
@@ -80,6 +78,8 @@ hermes_status known_key_learn_members(struct known_key *known, struct hermes_byt
     TRY(view_new(&known->view, file, &merged, old));
     view_release(old);
     known->suspect = 0;
+    known->disputes = (struct disputes){0};
+    known->runs.outage.down = false;
     memset(known->shunned_until_us, 0, sizeof known->shunned_until_us);
     return HERMES_OK;
 }
@@ -111,10 +111,10 @@ void known_key_judge(struct known_key *known, struct conduct conduct, uint64_t n
 }
 
 /* The window can double before the effect shows, so it stops growing at half the limit. */
-void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us)
+void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us, bool waited_here)
 {
     if (queued_us > limit_us)
         known->window -= known->window > WINDOW_MIN;
-    else if (queued_us <= limit_us / 2 && !TAILQ_EMPTY(&known->queue))
+    else if (queued_us <= limit_us / 2 && (waited_here || !TAILQ_EMPTY(&known->queue)))
         known->window += known->window < WINDOW_MAX;
 }

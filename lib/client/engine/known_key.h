@@ -5,7 +5,9 @@
 #include <hermes/list.h>
 
 #include "engine/answers.h"
+#include "engine/health.h"
 #include "engine/key.h"
+#include "engine/signers.h"
 
 enum {
     WINDOW_MIN = 8,
@@ -22,8 +24,15 @@ struct known_key {
     node_set suspect;          /* they have been suspected of a wrong partial */
     uint8_t *rejection_secret; /* NULL until it is needed */
 
+    /* For a key whose nodes sign jointly. */
+    struct disputes disputes;
+    struct health runs;      /* as if they were one route */
+    uint64_t signing_roster; /* the version of the last run's */
+
     unsigned window; /* how many calls may be with the nodes at once */
     unsigned admitted;
+    unsigned calls;           /* those, and the ones that have given up their place */
+    uint64_t took_us;         /* the last attempt that had a result */
     TAILQ_HEAD(, call) queue; /* the calls that wait for their turn */
 };
 
@@ -40,4 +49,4 @@ void known_key_judge(struct known_key *known, struct conduct conduct, uint64_t n
 
 /* After an operation whose requests queued this long at the nodes: narrows the window if that is over the limit, and
  * widens it if calls wait here while the nodes have room. */
-void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us);
+void known_key_pace(struct known_key *known, uint64_t queued_us, uint64_t limit_us, bool waited_here);

@@ -5,11 +5,10 @@ import shutil
 import signal
 
 import pytest
+from provider.nginx.front import SANITIZER
 from support import tls
 from support.nginx import MODULE, key_lines
 from support.processes import run
-
-from provider.nginx.front import SANITIZER
 
 # Says who holds each key that nginx uses, and who would make a new RSA key.
 PROBE = r"""
@@ -81,7 +80,9 @@ def test_openssl_conf_has_loaded_the_provider_already(front, site):
 
 
 @pytest.mark.parametrize(
-    "system", ["", "providers = list\n[list]\nlegacy = on\ndefault = on\n[on]\nactivate = 1\n"], ids=["implied", "listed"]
+    "system",
+    ["", "providers = list\n[list]\nlegacy = on\ndefault = on\n[on]\nactivate = 1\n"],
+    ids=["implied", "listed"],
 )
 def test_ordinary_keys_stay_with_their_provider(front, tmp_path, system):
     probe = tmp_path / "probe.so"
@@ -103,10 +104,12 @@ def test_the_systems_tls_policy_holds(front, site, tmp_path):
 
 def test_the_systems_default_properties_hold(front, tmp_path):
     """No provider here meets fips=yes, so nginx could start only if that were dropped."""
-    server = front(environment=system_configuration(tmp_path, "alg_section = a\n[a]\ndefault_properties = fips=yes\n"))
-    for module in (False, True):
-        server.arrange(server=server.ordinary, module=module)
-        assert "SSL_CTX_new() failed" in refusal(server)
+    for properties, code in (("?fips=yes", 0), ("fips=yes", 1)):
+        policy = f"alg_section = algorithms\n[algorithms]\ndefault_properties = {properties}\n"
+        server = front(environment=system_configuration(tmp_path, policy))
+        for module in (False, True):
+            server.arrange(server=server.ordinary, module=module)
+            assert server.control("-t", check=False).returncode == code
 
 
 def test_the_settings_hold_until_a_restart(front):

@@ -64,7 +64,10 @@ void check_nodes(struct checkup *checkup, const struct key_file *file)
     }
 
     unsigned working = report_nodes(checkup, &survey);
-    if (!survey.can_sign) {
+    if (survey.problem[0]) {
+        finding(checkup, VERDICT_FAILURE, "the nodes answer, but do not sign together: %s", survey.problem);
+        remedy("let the nodes through each other's firewalls, and see 'hermes status'");
+    } else if (!survey.can_sign) {
         finding(checkup, VERDICT_FAILURE, "%u of %zu nodes answer, and a signature needs %u that agree", working,
                 survey.count, survey.threshold);
         remedy("mend the nodes listed above");
