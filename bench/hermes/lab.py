@@ -16,6 +16,7 @@ from support.cluster import Cluster
 from support.processes import free_port
 
 NODES = 10
+P256 = 256  # in place of an RSA key's bits
 NO_REFRESH = "1h"
 SOFTHSM = "/usr/lib/softhsm/libsofthsm2.so"
 SOFTHSM_PIN = "benchmark"
@@ -72,7 +73,11 @@ class Lab:
         return self.bench.folder / f"{kind}{next(self._serial)}"
 
     def ordinary_key(self, bits: int = 2048) -> Key:
-        file = self.cluster.new_key(self.scratch("key").name, bits)
+        if bits == P256:
+            file = self.scratch("key").with_suffix(".pem")
+            self.bench.run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "group:P-256", "-out", file)
+        else:
+            file = self.cluster.new_key(self.scratch("key").name, bits)
         return Key("ordinary", file, tls.self_signed(file, file.with_suffix(".crt")))
 
     @contextmanager

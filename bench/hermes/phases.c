@@ -45,7 +45,8 @@ static void *run(void *context)
     struct client_hooks hooks = {.context = signer, .wait = timed_wait};
     uint8_t digest[crypto_hash_sha256_BYTES];
     uint8_t signature[KEY_MAX_SIZE];
-    struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256, .data = {digest, sizeof digest}};
+    struct operation operation =
+        operation_for_digest(client_key_params(signer->key), HASH_SHA256, HERMES_BYTES(digest, sizeof digest));
 
     for (long i = -WARM_UP; i < signer->count; i++) {
         if (i == 0)

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 
 from harness import Bench, BenchError, Figure
-from hermes import apache, cpu, distance, dovecot, refresh, silence, surge, sweeps
+from hermes import apache, cpu, distance, dovecot, p256, refresh, silence, surge, sweeps
 from hermes.lab import open_lab
 
 PARTS = {
     "cpu": cpu.measure,
     "apache": apache.measure,
+    "p256": p256.measure,
     "dovecot": dovecot.measure,
     "distance": distance.measure,
     "nginx": distance.measure_nginx,
