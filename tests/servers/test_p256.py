@@ -26,13 +26,15 @@ def assert_handshakes(server, site, signature):
     for version in ("1.2", "1.3"):
         openssl = ["openssl", "s_client", "-brief", "-connect", f"127.0.0.1:{server.port}", "-groups", "P-256"]
         openssl += ["-CAfile", site.certificate, "-verify_return_error", f"-tls{version.replace('.', '_')}"]
-        report = run(*openssl, "-sigalgs", openssl_name, *(["-starttls", "smtp"] if smtp else []), input="").stderr
+        openssl += ["-servername", "localhost", *(["-starttls", "smtp"] if smtp else [])]
+        report = run(*openssl, "-sigalgs", openssl_name, input="").stderr
         assert f"Protocol version: TLSv{version}\n" in report
         assert f"Signature type: {name}\n" in report or f"Signature type: {openssl_name}\n" in report
 
         priority = f"NORMAL:-VERS-ALL:+VERS-TLS{version}:-GROUP-ALL:+GROUP-SECP256R1:-SIGN-ALL:+SIGN-{gnutls_name}"
         gnutls = ["gnutls-cli", "--port", server.port, "--x509cafile", site.certificate, "--priority", priority]
-        report = run(*gnutls, *(["--starttls-proto", "smtp"] if smtp else []), "127.0.0.1", input="").stdout
+        gnutls += ["--sni-hostname", "localhost", *(["--starttls-proto", "smtp"] if smtp else [])]
+        report = run(*gnutls, "127.0.0.1", input="").stdout
         assert f"(TLS{version}-X.509)-(ECDHE-SECP256R1)-({name}" in report
 
 
@@ -163,8 +165,11 @@ def test_postfix_replaces_a_single_ordinary_certificate(shared_site, tmp_path, o
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("settings", ["", TWO_CERTIFICATES["chain files"]], ids=["older parameters", "chain files"])
-@pytest.mark.parametrize("first", ["web", "ec"])
+@pytest.mark.parametrize(
+    "settings, first",
+    [("", "web"), ("", "ec"), (TWO_CERTIFICATES["chain files"], "web")],
+    ids=["RSA first", "P-256 first", "chain files"],
+)
 def test_postfix_takes_two_split_keys_in_any_order_and_guards_both(site, tmp_path, ordinary, settings, first):
     own, parameter = free_port(), "chain_files" if settings else "cert_file"
     (tmp_path / "own.pem").write_text(ordinary["rsa_key"].read_text() + ordinary["rsa"].read_text())

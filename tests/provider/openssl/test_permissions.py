@@ -54,7 +54,9 @@ def test_a_tls_client_of_a_p256_key_signs_server_handshakes_and_nothing_else(sha
     site = shared_site.p256
     key = overreach(tmp_path / "key", site.key_for("tls"))
     site.openssl("dgst", "-sign", key, "-out", tmp_path / "signature", input=HANDSHAKE, text=False)
-    run("openssl", "dgst", "-prverify", site.original, "-signature", tmp_path / "signature", input=HANDSHAKE, text=False)
+    run(
+        "openssl", "dgst", "-prverify", site.original, "-signature", tmp_path / "signature", input=HANDSHAKE, text=False
+    )
 
     for data in (b"a document", HANDSHAKE.replace(b"server", b"client")):
         assert ":denied:" in refusal(site, "dgst", "-sign", key, data=data)

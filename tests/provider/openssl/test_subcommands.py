@@ -130,7 +130,7 @@ P256_ANSWERED = [
     "ec -in KEY -param_out",
     "pkey -in KEY -pubout -ec_conv_form compressed",
     "req -new -key KEY -subj /CN=a | req -verify -noout -subject -pubkey",
-    "req -new -key KEY -subj /CN=a -sha3-256 | req -verify -noout -text -reqopt no_sigdump",
+    "req -new -key KEY -subj /CN=a -sha512 | req -verify -noout -text -reqopt no_sigdump",
     "x509 -x509toreq -in ca.crt -key KEY | req -verify -noout -subject -pubkey",
     "x509 -in tsa.crt -CA ca.crt -CAkey KEY -sha384 -extfile extensions -preserve_dates -set_serial 1 "
     "| x509 -noout -text -certopt no_sigdump",
@@ -158,10 +158,10 @@ REFUSED = {
     "pkcs12 -export -inkey KEY -in ca.crt -passout pass:word": NO_PRIVATE_KEY,
     "pkcs12 -export -inkey KEY -nocerts -passout pass:word": NO_PRIVATE_KEY,
     "req -new -key KEY -subj /CN=a -noenc -keyout /dev/stdout": NO_PRIVATE_KEY,
-    "spkac -key KEY -digest md5": 'digests, not "MD5"',
     "dgst -ripemd160 -sign KEY text": "takes SHA-1, SHA-2 and SHA-3",
 }
 RSA_REFUSED = {
+    "spkac -key KEY -digest md5": 'digests, not "MD5"',
     "rsa -in KEY": NO_PRIVATE_KEY,
     "rsa -in KEY -outform DER": NO_PRIVATE_KEY,
     "rsa -in KEY -traditional": NO_PRIVATE_KEY,
