@@ -339,10 +339,11 @@ hermes_status p256_generation_finish(struct key_params *params, struct hermes_bu
     for (size_t j = 0; j < count; j++)
         TRY(check_points(contributions[j], shape.threshold));
     TRY(append_sums(&sums, contributions, count));
-    struct hermes_bytes all = hermes_buffer_bytes(&sums);
-    TRY(check_points(all, shape.threshold));
+    TRY(check_points(hermes_buffer_bytes(&sums), shape.threshold));
+
+    struct hermes_reader in = hermes_reader_of(hermes_buffer_bytes(&sums));
     params->size = P256_SCALAR_SIZE;
-    memcpy(params->point, all.data, P256_POINT_SIZE);
-    hermes_write(commitments, all.data + P256_POINT_SIZE, all.size - P256_POINT_SIZE);
+    hermes_read(&in, params->point, sizeof params->point);
+    hermes_write(commitments, in.rest.data, in.rest.size);
     return hermes_buffer_status(commitments);
 }

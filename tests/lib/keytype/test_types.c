@@ -20,7 +20,7 @@ static EVP_PKEY *load(struct key_params *params, const char *path)
     AUTO(BIO_free) BIO *file = BIO_new_file(path, "r");
     AUTO(BN_free) BIGNUM *n = NULL;
     EVP_PKEY *key = PEM_read_bio_PrivateKey(file, NULL, NULL, NULL);
-    size_t exponent;
+    size_t exponent = 0;
 
     *params = (struct key_params){KEY_P256, SHARING_THRESHOLD, INDEX_DEFAULT_LIMIT, P256_SCALAR_SIZE};
     if (EVP_PKEY_is_a(key, "EC")) {
