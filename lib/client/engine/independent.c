@@ -26,10 +26,12 @@ static void on_reply(struct attempt *attempt, struct contact *contact)
     contact->state = CONTACT_ANSWERED;
     if (answer->outcome == OUTCOME_PARTIAL) {
         health_measured(contact->health, attempt->now, latency, contact->ahead, contact->probe);
-        attempt->queued = MAX(attempt->queued, latency - MIN(latency, contact->health->least));
+        contact->queued = latency - MIN(latency, contact->health->least);
     }
-    if (answer->status == HERMES_ERR_BUSY)
-        attempt->queued = attempt->order->allowed_us;
+    if (answer->status == HERMES_ERR_BUSY) {
+        health_missed(contact->health);
+        contact->queued = attempt->order->allowed_us;
+    }
     if (answer->outcome != OUTCOME_REFUSED && answers_hint_at_newer_roster(attempt->answers, node_of(contact)))
         query_on_hint(attempt, contact);
 }
@@ -230,6 +232,8 @@ static bool press_on(struct attempt *attempt)
     if (is_covered(attempt))
         return true;
 
+    contacts_count_on_probes(attempt);
+
     /* Nodes that are merely a little late are no reason to doubt the member list. */
     if (count_open(attempt) < answers_missing(attempt->answers) || attempt->now >= attempt->started + patience(attempt))
         query_everybody(attempt);
@@ -240,4 +244,21 @@ static bool press_on(struct attempt *attempt)
     return contacts_give_hope(attempt) || attempt->answers->worth_combining;
 }
 
-const struct strategy INDEPENDENT_PARTIALS = {send_probe, take_news, is_covered, press_on};
+static hermes_status prepare(struct attempt *attempt)
+{
+    return answers_expect_partials(attempt->answers, attempt->order->x, attempt->known->suspect);
+}
+
+static hermes_status combine(struct attempt *attempt, uint8_t *y, uint64_t until_ms)
+{
+    return answers_combine(attempt->answers, y, until_ms);
+}
+
+const struct strategy INDEPENDENT_PARTIALS = {
+    .prepare = prepare,
+    .begin = send_probe,
+    .take_news = take_news,
+    .is_covered = is_covered,
+    .press_on = press_on,
+    .combine = combine,
+};

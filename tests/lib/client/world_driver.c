@@ -15,6 +15,7 @@ struct flight {
     TAILQ_ENTRY(flight) entry;
     struct request *request;
     struct hermes_buffer message;
+    struct operate_request parsed;
     uint64_t due_us;
 };
 
@@ -24,6 +25,7 @@ struct wire {
     struct node *node;
     struct channel_key expected;
     uint64_t dialled_us;
+    bool connected;
     TAILQ_HEAD(, flight) flights;
 };
 
@@ -59,7 +61,7 @@ static hermes_status open_wire(struct transport *transport, struct link *link,
     link->wire = wire;
     world.open_channels++;
     ++*(link->is_query ? &wire->node->queries : &wire->node->dials);
-    take_off(wire, world.now_us + world.dial_ms * US_PER_MS);
+    take_off(wire, world.now_us + (wire->node->leg_ms ?: world.dial_ms) * US_PER_MS);
     return HERMES_OK;
 }
 
@@ -69,14 +71,23 @@ static hermes_status send_on_wire(__attribute__((unused)) struct transport *tran
     struct wire *wire = request->link->wire;
     struct node *node = wire->node;
 
-    node->requests++;
-    node->busy_until_us = MAX(node->busy_until_us, world.now_us) + node->work_us;
-    world.most_in_flight = MAX(world.most_in_flight, request->number - request->link->newest_answered);
+    struct flight *flight = take_off(wire, world.now_us);
 
-    struct flight *flight =
-        take_off(wire, node->manner == DOWN ? world.now_us : node->busy_until_us + node->latency_ms * US_PER_MS);
     flight->request = request;
     hermes_write(&flight->message, message.data, message.size);
+    assert_ok(operate_request_parse(&flight->parsed, hermes_buffer_bytes(&flight->message)));
+    world.most_in_flight = MAX(world.most_in_flight, request->number - request->link->newest_answered);
+
+    bool is_run = run_begins(node, &flight->parsed);
+    bool is_work = is_run || !flight->parsed.joint;
+    node->requests += is_work;
+    if (is_work)
+        node->busy_until_us = MAX(node->busy_until_us, world.now_us) + node->work_us;
+    if (node->manner != DOWN)
+        flight->due_us = (is_work ? node->busy_until_us : world.now_us) + (1 + is_run) * node->latency_ms * US_PER_MS;
+    if (node->drip_us && node->drips_until_us > world.now_us)
+        flight->due_us = MAX(flight->due_us, node->drips_until_us + node->drip_us);
+    node->drips_until_us = flight->due_us;
     return HERMES_OK;
 }
 
@@ -106,13 +117,36 @@ void wires_unwatch(__attribute__((unused)) struct wires *wires)
 {
 }
 
+static bool is_held_up(const struct node *node, const struct flight *flight)
+{
+    if (!flight->request || node->manner == DOWN)
+        return false;
+    return flight->parsed.joint ? run_is_held_up(node, &flight->parsed) : node->manner == STUCK;
+}
+
+/* Only the answers to joint requests overtake each other. NULL if none will land. */
+static struct flight *next_flight(const struct wire *wire)
+{
+    const struct node *node = wire->node;
+    struct flight *next = NULL;
+    struct flight *flight;
+
+    if (node->manner == FROZEN || wire->dialled_us < node->forgets_before_us)
+        return NULL;
+    TAILQ_FOREACH (flight, &wire->flights, entry) {
+        if (!is_held_up(node, flight) && (!next || flight->due_us < next->due_us))
+            next = flight;
+        if (!flight->parsed.joint)
+            break;
+    }
+    return next;
+}
+
 static uint64_t due_us(const struct wire *wire)
 {
-    const struct flight *flight = TAILQ_FIRST(&wire->flights);
-    const struct node *node = wire->node;
-    bool silent = node->manner == FROZEN || wire->dialled_us < node->forgets_before_us;
+    const struct flight *flight = next_flight(wire);
 
-    return flight && !silent && !(node->manner == STUCK && flight->request) ? flight->due_us : HERMES_NEVER;
+    return flight ? flight->due_us : HERMES_NEVER;
 }
 
 static struct wire *next_due(const struct wires *wires)
@@ -132,13 +166,17 @@ uint64_t wires_due_us(const struct wires *wires)
 
 static void land(struct wire *wire)
 {
-    AUTO(flight_free) struct flight *flight = TAILQ_FIRST(&wire->flights);
+    AUTO(flight_free) struct flight *flight = next_flight(wire);
     AUTO_BUFFER struct hermes_buffer reply = {0};
     struct link *link = wire->link;
 
     TAILQ_REMOVE(&wire->flights, flight, entry);
     if (wire->node->manner == DOWN) {
         link_failed(link, FAIL(HERMES_ERR_UNREACHABLE, "connection refused"));
+    } else if (wire->node->leg_ms && !wire->connected) {
+        wire->connected = true;
+        link_stirred(link);
+        take_off(wire, world.now_us + wire->node->leg_ms * US_PER_MS);
     } else if (link->is_query) {
         node_members(&reply, wire->node);
         link_opened(link, hermes_buffer_bytes(&reply));
@@ -225,11 +263,14 @@ static void attend(struct call *call, uint8_t *y)
 hermes_status pool_run(const struct errand *errand)
 {
     CLEANUP(call_free) struct call call = {0};
+    struct client_pool *usual = world.pool;
 
+    world.pool = errand->key->pool; /* a survey has its own */
     wait_until(0);
     engine_begin(&world.pool->engine, &call, errand->key, errand->operation, errand->x);
     for (attend(&call, errand->y); call.state != CALL_ENDED; attend(&call, errand->y))
         wait_until(call.alarm_us);
+    world.pool = usual;
     if (call.notices.size > 0)
         errand->hooks->notice(NULL, (const char *)call.notices.data);
     return call_outcome(&call);
@@ -240,30 +281,26 @@ hermes_status pool_run(const struct errand *errand)
 struct visitor {
     struct call call;
     struct hermes_buffer operation;
-    uint8_t x[KEY_MAX_SIZE], y[KEY_MAX_SIZE];
+    uint8_t x[KEY_MAX_SIZE], y[KEY_MAX_SIZE], expected[KEY_MAX_SIZE];
     uint64_t begins_us;
     bool calling;
 };
 
 static void visitor_begin(struct visitor *visitor)
 {
-    struct operation operation = {.kind = OPERATION_RAW, .data = {visitor->x, world.rsa->params.size}};
-
     *visitor = (struct visitor){.calling = true, .begins_us = world.now_us};
-    random_input(visitor->x, world.rsa);
+
+    struct operation operation = world_operation(visitor->x, visitor->expected);
     operation_write(&visitor->operation, &operation);
     engine_begin(&world.pool->engine, &visitor->call, world.key, hermes_buffer_bytes(&visitor->operation), visitor->x);
 }
 
 static void visitor_end(struct visitor *visitor, struct tally *tally)
 {
-    uint8_t expected[KEY_MAX_SIZE];
     hermes_status status = call_outcome(&visitor->call);
 
-    if (status == HERMES_OK) {
-        expected_root(expected, world.rsa, visitor->x);
-        assert_memory_equal(visitor->y, expected, world.rsa->params.size);
-    }
+    if (status == HERMES_OK)
+        assert_memory_equal(visitor->y, visitor->expected, sizeof visitor->y);
     tally->by_status[status]++;
     tally->slowest_ms = MAX(tally->slowest_ms, (world.now_us - visitor->begins_us) / US_PER_MS);
     call_free(&visitor->call);
@@ -304,6 +341,48 @@ struct tally world_crowd(unsigned count, uint64_t duration_ms)
             uint64_t due = visitor_attend(&visitors[i], &tally, began_us + duration_ms * US_PER_MS);
 
             next_us = MIN(next_us, due);
+        }
+    }
+    tally.per_second = (uint64_t)tally.by_status[HERMES_OK] * US_PER_S / (world.now_us - began_us);
+    return tally;
+}
+
+struct tally world_stream(unsigned per_second, uint64_t duration_ms, unsigned strangers, unsigned hang_up_ms)
+{
+    size_t count = per_second * duration_ms / 1000;
+    AUTO_FREE struct visitor *visitors = calloc(count, sizeof *visitors);
+    struct engine *engine = &world.pool->engine;
+    uint64_t began_us = world.now_us;
+    struct tally tally = {0};
+    size_t first = 0;
+    size_t begun = 0;
+
+    require(visitors, "out of memory");
+    for (uint64_t next_us = 0; next_us != HERMES_NEVER;) {
+        wait_until(next_us);
+        engine_run(engine, NULL);
+        next_us = begun < count ? began_us + begun * US_PER_S / per_second : HERMES_NEVER;
+        if (next_us <= world.now_us) {
+            visitor_begin(&visitors[begun++]);
+            engine_run(engine, NULL);
+        }
+        while (first < begun && !visitors[first].calling)
+            first++;
+        for (size_t i = first; i < begun; i++) {
+            struct visitor *visitor = &visitors[i];
+            bool stranger = i % (1 + strangers) != 0;
+            uint64_t arrived_us = visitor->begins_us;
+            uint64_t leaves_us = stranger ? arrived_us + hang_up_ms * US_PER_MS : HERMES_NEVER;
+
+            if (!visitor->calling)
+                continue;
+            if (leaves_us <= world.now_us)
+                engine_abort(engine, &visitor->call, FAIL(HERMES_ERR_INVALID, "abandoned"));
+
+            uint64_t due = visitor_attend(visitor, stranger ? &(struct tally){0} : &tally, HERMES_NEVER);
+            next_us = MIN(next_us, MIN(due, leaves_us));
+            tally.waited += !visitor->calling && i >= count * 2 / 3 &&
+                            world.now_us - arrived_us > DEADLINE_DEFAULT_MS * US_PER_MS / 4;
         }
     }
     tally.per_second = (uint64_t)tally.by_status[HERMES_OK] * US_PER_S / (world.now_us - began_us);

@@ -61,11 +61,12 @@ struct client_hooks {
     void (*notice)(void *context, const char *line);
 };
 
-/* Writes a signature, at the width of the modulus. OPERATION_RAW is sent unblinded, so its input must be no secret. */
+/* Writes a signature of key_result_size bytes. OPERATION_RAW is sent unblinded, so its input must be no secret. */
 HERMES_MUST_USE hermes_status client_sign(struct client_key *key, const struct operation *operation, uint8_t *signature,
                                           const struct client_hooks *hooks);
 
-/* Blinded raw decryption. The block has the width of the modulus and belongs in secret memory; unpad.h goes on. */
+/* For RSA: blinded raw decryption. The block has the width of the modulus and belongs in secret memory; unpad.h goes
+ * on. */
 HERMES_MUST_USE hermes_status client_decrypt(struct client_key *key, struct hermes_bytes ciphertext, uint8_t *block,
                                              const struct client_hooks *hooks);
 
