@@ -32,6 +32,8 @@ const OSSL_DISPATCH ec_cipher_functions[] = {
 const OSSL_DISPATCH ec_kem_functions[] = {
     DISPATCH(KEM_NEWCTX, kem_newctx, refuse),
     {OSSL_FUNC_KEM_FREECTX, never_called},
+    {OSSL_FUNC_KEM_ENCAPSULATE_INIT, never_called},
+    {OSSL_FUNC_KEM_ENCAPSULATE, never_called},
     {OSSL_FUNC_KEM_DECAPSULATE_INIT, never_called},
     {OSSL_FUNC_KEM_DECAPSULATE, never_called},
     {0, NULL},

@@ -14,7 +14,7 @@ from support.site import KEYS
 
 # How OpenSSL reports a signature, how it asks for it, and how GnuTLS does both.
 ECDSA = ("ECDSA", "ecdsa_secp256r1_sha256", "ECDSA-SECP256R1-SHA256:+SIGN-ECDSA-SHA256")
-RSA = ("RSA-PSS", "rsa_pss_rsae_sha256", "RSA-PSS-RSAE-SHA256:%VERIFY_ALLOW_BROKEN")
+RSA = ("RSA-PSS", "rsa_pss_rsae_sha256:RSA+SHA256", "RSA-PSS-RSAE-SHA256:+SIGN-RSA-SHA256")  # HAProxy looks for PKCS#1
 ONLY_EC = {"version": tls.TLS12, "ciphers": "aECDSA"}
 ONLY_RSA = {"version": tls.TLS12, "ciphers": "aRSA"}
 
@@ -29,7 +29,7 @@ def assert_handshakes(server, site, signature):
         openssl += ["-servername", "localhost", *(["-starttls", "smtp"] if smtp else [])]
         report = run(*openssl, "-sigalgs", openssl_name, input="").stderr
         assert f"Protocol version: TLSv{version}\n" in report
-        assert f"Signature type: {name}\n" in report or f"Signature type: {openssl_name}\n" in report
+        assert f"Signature type: {name}\n" in report or f"Signature type: {openssl_name.split(':')[0]}\n" in report
 
         priority = f"NORMAL:-VERS-ALL:+VERS-TLS{version}:-GROUP-ALL:+GROUP-SECP256R1:-SIGN-ALL:+SIGN-{gnutls_name}"
         gnutls = ["gnutls-cli", "--port", server.port, "--x509cafile", site.certificate, "--priority", priority]
