@@ -1,5 +1,6 @@
 add_subdirectory(rsa)
 add_subdirectory(p256)
+add_subdirectory(joint)
 
 hermes_test(key_types SOURCES test_types.c LIBRARIES hermes-keytype OpenSSL::Crypto)
 hermes_test(p256_sharing SOURCES p256/test_sharing.c LIBRARIES hermes-keytype OpenSSL::Crypto)

@@ -1,0 +1,167 @@
+/* Who goes next. Time is the test's own: each node has one worker, on which a step takes a set number of ticks. */
+#include "network.h"
+
+#include <sodium.h>
+
+#include <hermes/list.h>
+
+enum {
+    N1 = 1,
+    N2 = 2,
+    N3 = 4,
+    TICK_MS = 5,
+    TICKS_PER_RUN = 6,
+    CLIENTS = 3
+};
+
+static const unsigned TICKS[] = {[STEP_ROUND1] = 1, [STEP_ROUND2] = 3, [STEP_ROUND3] = 2};
+
+struct worker {
+    struct joint_step *step;
+    unsigned ticks_left;
+};
+
+static void pass_a_tick(struct network *network, struct worker workers[NODES_MAX + 1], bool take_more)
+{
+    network->now += TICK_MS;
+    network_tick(network);
+    TAILQ_FOREACH_REMOVING (exchange, &network->exchanges, link)
+        if (exchange->state != EXCHANGE_HELD)
+            network_deliver(network, exchange);
+    FOR_EACH_INDEX (i, network->shape.members) {
+        struct worker *worker = &workers[i];
+        if (worker->step && --worker->ticks_left == 0) {
+            joint_step_compute(worker->step);
+            joint_step_finish(network->hosts[i].joint, network->now, TAKE(worker->step));
+        }
+        if (!worker->step && take_more && (worker->step = joint_next_step(network->hosts[i].joint, network->now)))
+            worker->ticks_left = TICKS[worker->step->kind];
+    }
+}
+
+static unsigned signatures(const struct network *network, int client)
+{
+    unsigned count = 0;
+
+    for (const struct ticket *ticket = SLIST_FIRST(&network->tickets); ticket; ticket = SLIST_NEXT(ticket, link))
+        count += ticket_is_signed(ticket) && (client < 0 || ticket->name.client.bytes[1] == client);
+    return count;
+}
+
+/* Each node gets every burst of requests in an order of its own. */
+static void send_burst(struct network *network, index_set signers, unsigned count)
+{
+    struct ticket *tickets[32];
+
+    for (unsigned i = 0; i < count; i++)
+        tickets[i] = network_ticket(network, randombytes_uniform(CLIENTS), signers, 0);
+    FOR_EACH_INDEX (node, signers) {
+        for (unsigned left = count; left > 0; left--) {
+            unsigned drawn = randombytes_uniform(left);
+            struct ticket *ticket = tickets[drawn];
+            tickets[drawn] = tickets[left - 1];
+            tickets[left - 1] = ticket;
+            network_ask(network, ticket, index_bit(node));
+        }
+    }
+}
+
+static void assert_rate_holds(index_set signers)
+{
+    enum {
+        BURST = 20,
+        WARM_TICKS = 4 * PATIENCE_MS / 3 / TICK_MS,
+        MEASURED_TICKS = 2 * PATIENCE_MS / 3 / TICK_MS
+    };
+    AUTO(network_free) struct network *network = network_new(index_count(signers), 3, 1);
+    struct worker workers[NODES_MAX + 1] = {0};
+    unsigned before = 0;
+
+    assert_true(ticket_is_signed(network_sign(network, signers, 0)));
+    for (unsigned tick = 0; tick < WARM_TICKS + MEASURED_TICKS; tick++) {
+        if (tick % (BURST * TICKS_PER_RUN / 2) == 0)
+            send_burst(network, signers, BURST);
+        if (tick == WARM_TICKS)
+            before = signatures(network, -1);
+        pass_a_tick(network, workers, true);
+    }
+    assert_in_range(signatures(network, -1) - before, MEASURED_TICKS / TICKS_PER_RUN * 9 / 10, MEASURED_TICKS);
+    for (unsigned tick = 0; tick < TICKS_PER_RUN; tick++)
+        pass_a_tick(network, workers, false);
+
+    unsigned shed = 0;
+    for (const struct ticket *ticket = SLIST_FIRST(&network->tickets); ticket; ticket = SLIST_NEXT(ticket, link))
+        shed += ticket->at[1].ended && ticket->at[1].result == JOINT_EXPIRED;
+    assert_true(shed > 0);
+}
+
+TEST(the_rate_holds_at_twice_the_capacity)
+{
+    assert_rate_holds(N1 | N2);
+    assert_rate_holds(N1 | N2 | N3);
+}
+
+TEST(a_flooding_client_loses_and_delays_only_its_own_runs)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 2);
+    struct worker workers[NODES_MAX + 1] = {0};
+    struct ticket *last = NULL;
+
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    for (unsigned i = 0; i <= JOINT_CLIENT_LIMIT; i++)
+        network_ask(network, last = network_ticket(network, 1, N1 | N2, 0), N1 | N2);
+    assert_verdict(last, 1, JOINT_SHED, 0);
+    for (unsigned i = 0; i < 5; i++)
+        network_ask(network, network_ticket(network, 2, N1 | N2, 0), N1 | N2);
+    for (unsigned tick = 0; tick < 15 * TICKS_PER_RUN; tick++)
+        pass_a_tick(network, workers, tick < 14 * TICKS_PER_RUN);
+    assert_int_equal(signatures(network, 2), 5);
+}
+
+static unsigned calls_to(const struct network *network, unsigned node)
+{
+    const struct exchange *exchange;
+    unsigned calls = 0;
+
+    TAILQ_FOREACH (exchange, &network->exchanges, link)
+        calls += exchange->to == node;
+    return calls;
+}
+
+TEST(a_frozen_peer_holds_up_only_the_runs_that_need_it)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 3);
+
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    network->frozen = N2;
+    for (unsigned i = 0; i < 2 * JOINT_CLIENT_OPEN_LIMIT; i++)
+        network_sign(network, N1 | N2, 0);
+    assert_int_equal(calls_to(network, 2), JOINT_WINDOW);
+    assert_true(ticket_is_signed(network_sign(network, N1 | N3, 0)));
+}
+
+TEST(full_windows_of_different_runs_do_not_lock_each_other)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 4);
+    struct ticket *tickets[2 * JOINT_WINDOW];
+
+    for (unsigned i = 0; i < COUNT_OF(tickets); i++)
+        network_ask(network, tickets[i] = network_ticket(network, 0, N1 | N2, 0), index_bit(i % 2 + 1));
+    network_settle(network);
+    for (unsigned i = 0; i < COUNT_OF(tickets); i++)
+        network_ask(network, tickets[i], index_bit(2 - i % 2));
+    network_settle(network);
+    assert_int_equal(signatures(network, 0), COUNT_OF(tickets));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_rate_holds_at_twice_the_capacity),
+        cmocka_unit_test(a_flooding_client_loses_and_delays_only_its_own_runs),
+        cmocka_unit_test(a_frozen_peer_holds_up_only_the_runs_that_need_it),
+        cmocka_unit_test(full_windows_of_different_runs_do_not_lock_each_other),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
