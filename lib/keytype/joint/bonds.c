@@ -115,12 +115,13 @@ static void offer(struct bonds *bonds, struct bond *bond)
         post_begin_request(bonds->post, out, bond, (struct peer_request){.kind = PEER_OFFER});
 }
 
-static void ask(const struct bonds *bonds, struct bond *bond)
+static void ask(const struct bonds *bonds, struct bond *bond, struct hermes_bytes in_place_of)
 {
     AUTO_BUFFER struct hermes_buffer message = {0};
+    struct joint_call call = {.request.kind = PEER_ASK, .repeated = in_place_of.size > 0};
 
-    post_begin_request(bonds->post, &message, bond, (struct peer_request){.kind = PEER_ASK});
-    bond->asking = call_peer(bonds, bond, PEER_ASK, &message);
+    post_begin_request(bonds->post, &message, bond, (struct peer_request){.kind = PEER_ASK, .body = in_place_of});
+    bond->asking = post_send(bonds->post, bond, call, &message, bonds->post->now + PATIENCE_MS);
 }
 
 void bond_want(struct bonds *bonds, struct bond *bond)
@@ -136,11 +137,21 @@ void bond_want(struct bonds *bonds, struct bond *bond)
     else if (offers(bond))
         offer(bonds, bond);
     else
-        ask(bonds, bond);
+        ask(bonds, bond, NO_BYTES);
 }
 
-static void handle_ask(struct bonds *bonds, struct bond *bond, void *inbound)
+static bool has_pairing_named(const struct bond *bond, struct hermes_bytes id)
 {
+    return bond->pairing && same_bytes(id, HERMES_BYTES(pairing_id(bond->pairing), PAIRING_ID_SIZE));
+}
+
+/* An ask may have crossed the offer that it asks for, so only one that names the pairing costs it. */
+static void handle_ask(struct bonds *bonds, struct bond *bond, struct hermes_bytes in_place_of, void *inbound)
+{
+    if (bond->pairing && !has_pairing_named(bond, in_place_of)) {
+        post_answer(bonds->post, inbound, ANSWER_MISMATCH, bond);
+        return;
+    }
     answer_inbound(bonds, bond, ANSWER_REFUSED);
     bond->inbound = inbound;
     pairing_release(TAKE(bond->pairing));
@@ -173,7 +184,7 @@ void bond_handle(struct bonds *bonds, struct bond *bond, const struct peer_reque
     enum peer_request_kind kind = request->kind;
 
     if (kind == PEER_ASK && offers(bond)) {
-        handle_ask(bonds, bond, inbound);
+        handle_ask(bonds, bond, request->body, inbound);
     } else if (kind == PEER_OFFER && !offers(bond) && !pace(&bond->offered_until_ms, bonds->post->now, PEERS_BURST)) {
         handle_offer(bonds, bond, request->body, inbound);
     } else if (kind == PEER_CONFIRM && bond->stage == BOND_ANSWERED &&
@@ -223,13 +234,23 @@ static enum joint_result hear_failure(struct bonds *bonds, struct bond *bond, en
     return JOINT_DONE;
 }
 
+static enum joint_result hear_of_ask(const struct bonds *bonds, struct bond *bond, const struct joint_call *call,
+                                     const struct peer_reply *reply)
+{
+    bond->asking = false;
+    if (bond->pairing || bond->stage != BOND_IDLE)
+        return JOINT_DONE;
+    if (reply->answer != ANSWER_MISMATCH || reply->body.size == 0 || call->repeated)
+        return result_of(reply->answer);
+    ask(bonds, bond, reply->body);
+    return JOINT_DONE;
+}
+
 enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct joint_call *call,
                             const struct peer_reply *reply)
 {
-    if (call->request.kind == PEER_ASK) {
-        bond->asking = false;
-        return bond->stage == BOND_IDLE ? result_of(reply->answer) : JOINT_DONE;
-    }
+    if (call->request.kind == PEER_ASK)
+        return hear_of_ask(bonds, bond, call, reply);
     if (call->serial != bond->attempt)
         return JOINT_DONE;
     if (reply->answer != ANSWER_DONE)
@@ -246,8 +267,7 @@ void bond_compare(struct bond *bond, const struct joint_call *call, struct herme
 {
     struct hermes_bytes used = ARRAY_BYTES(call->pairing_id);
 
-    if (bond->pairing && same_bytes(used, HERMES_BYTES(pairing_id(bond->pairing), PAIRING_ID_SIZE)) &&
-        peers_id.size > 0 && !same_bytes(used, peers_id))
+    if (has_pairing_named(bond, used) && peers_id.size > 0 && !same_bytes(used, peers_id))
         pairing_release(TAKE(bond->pairing));
 }
 

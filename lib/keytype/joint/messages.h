@@ -13,7 +13,7 @@ enum {
 /* The numbers are on the wire. Of two nodes, only that with the lower index offers. */
 enum peer_request_kind {
     PEER_ROUND = 1,   /* round 1; the reply has round 2 */
-    PEER_ASK = 2,     /* for an offer; the reply comes when the pairing is made */
+    PEER_ASK = 2,     /* for an offer, in place of the pairing that the body names, if any; answered once it is made */
     PEER_OFFER = 3,   /* the reply has a ticket, and then the answer */
     PEER_CONFIRM = 4, /* repeats the ticket */
 };

@@ -16,6 +16,7 @@ struct joint_call {
     struct joint_name peer;
     uint64_t serial;
     uint8_t pairing_id[PAIRING_ID_SIZE]; /* that a round used */
+    bool repeated;                       /* an ask that names the peer's pairing */
 };
 
 void post_wake_at(struct post *post, uint64_t due_ms);

@@ -250,7 +250,11 @@ TEST(a_peer_gets_a_few_pairings_at_once_and_then_one_a_second)
     AUTO(network_free) struct network *network = network_new(2, 3, 6);
 
     for (unsigned i = 0; i < 20; i++) {
-        inject(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK});
+        uint8_t id[PAIRING_ID_SIZE] = {0};
+        if (inject(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK}) == ANSWER_MISMATCH) {
+            memcpy(id, TAILQ_LAST(&network->exchanges, exchanges)->reply.data + 1, sizeof id);
+            inject(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK, .body = ARRAY_BYTES(id)});
+        }
         network_wait(network, 100);
     }
     assert_int_equal(network->hosts[1].pairings, 3 + 2);

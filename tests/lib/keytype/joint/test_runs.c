@@ -254,6 +254,24 @@ TEST(nodes_with_different_pairings_pair_up_again)
     assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
 }
 
+static bool is_ask(const struct exchange *exchange)
+{
+    return exchange->request.kind == PEER_ASK;
+}
+
+TEST(an_ask_that_crossed_its_offer_costs_no_pairing)
+{
+    HONEST network = network_new(2, 3, 15);
+
+    network->delays = is_ask;
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    assert_false(TAILQ_EMPTY(&network->exchanges));
+    network->delays = NULL;
+    network_settle(network);
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    assert_int_equal(network->hosts[1].pairings, 1);
+}
+
 TEST(a_wipe_ends_the_runs_that_are_open)
 {
     HONEST network = network_new(2, 3, 11);
@@ -385,6 +403,7 @@ int main(void)
         cmocka_unit_test(a_silent_or_dead_signer_is_the_only_one_named),
         cmocka_unit_test(a_restart_or_a_wipe_costs_one_pairing_and_each_run_one_retry),
         cmocka_unit_test(nodes_with_different_pairings_pair_up_again),
+        cmocka_unit_test(an_ask_that_crossed_its_offer_costs_no_pairing),
         cmocka_unit_test(a_wipe_ends_the_runs_that_are_open),
         cmocka_unit_test(a_run_outlives_a_commit_briefly_and_then_the_share_goes),
         cmocka_unit_test(nodes_on_both_sides_of_a_commit_sign_with_the_pending_share),
