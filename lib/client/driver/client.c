@@ -1,4 +1,4 @@
-/* The private operations of RSA, as errands for the pool. */
+/* The private operations, as errands for the pool. */
 #include <client/client.h>
 
 #include <string.h>
@@ -42,7 +42,7 @@ hermes_status client_sign(struct client_key *key, const struct operation *operat
     REQUIRE_MEMORY(work);
     TRY(operation_input(work->x, operation, params, client_pool_hashes(key->pool)));
     TRY(operate(work, key, operation, hooks));
-    memcpy(signature, work->y, params->size);
+    memcpy(signature, work->y, key_result_size(params));
     return HERMES_OK;
 }
 

@@ -9,16 +9,16 @@
 HERMES_MUST_USE hermes_status survey_membership(struct key_file *file, bool *changed);
 
 enum {
-    PROBLEM_SIZE = 96 + 3 * NAME_SIZE /* a refusal names the client twice, and the key */
+    PROBLEM_SIZE = 96 + 3 * NAME_SIZE, /* a refusal names the client twice, and the key */
+    SURVEY_PROBLEM_SIZE = 512,
 };
 
 struct node_report {
     char name[NAME_SIZE];
     char address[HERMES_ADDRESS_TEXT_SIZE]; /* the one that answered, or the last one tried */
 
-    /* HERMES_OK: it sent a partial that is not known to be wrong. Otherwise, among others:
-     *   HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT  no answer
-     *   HERMES_ERR_DENIED                           it refuses this client
+    /* HERMES_OK: it sent a partial that is not known to be wrong, or has a share if the nodes sign jointly. Otherwise,
+     * among others: HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT  no answer HERMES_ERR_DENIED it refuses this client
      *   HERMES_ERR_NOT_FOUND                        it has no share
      *   HERMES_ERR_VERIFY                           it has another identity, or is suspected of a wrong partial */
     hermes_status status;
@@ -30,7 +30,8 @@ struct node_report {
 struct survey {
     bool file_is_stale; /* the nodes have a newer member list, to which the reports refer */
     bool key_is_deleted;
-    bool can_sign; /* the partials gave a valid result */
+    bool can_sign;                     /* the partials gave a valid result */
+    char problem[SURVEY_PROBLEM_SIZE]; /* if not, and enough nodes are well: why they cannot sign together */
     unsigned threshold;
     size_t count;
     struct node_report nodes[INDEX_MAX];
