@@ -25,7 +25,7 @@ void bond_handle(struct bonds *bonds, struct bond *bond, const struct peer_reque
 enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct joint_call *call,
                             const struct peer_reply *reply);
 
-/* A round was answered with a mismatch. Drops the pairing if the peer has another. */
+/* A round was answered with a mismatch. Drops the pairing if the peer has another, or none. */
 void bond_compare(struct bond *bond, const struct joint_call *call, struct hermes_bytes peers_id);
 
 /* The bond whose attempt the step is part of, or NULL if that has ended. */

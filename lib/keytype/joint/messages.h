@@ -20,7 +20,7 @@ enum peer_request_kind {
 
 enum peer_answer {
     ANSWER_DONE = 0,
-    ANSWER_MISMATCH = 1, /* the body is the id of its pairing with the asker, if it has one */
+    ANSWER_MISMATCH = 1, /* the body is empty, or the id of its pairing with the asker, or zeros for none */
     ANSWER_REFUSED = 2,
     ANSWER_GAVE_UP = 3, /* because of another signer */
 };

@@ -1,5 +1,7 @@
 #include "joint/post.h"
 
+static const uint8_t NO_PAIRING[PAIRING_ID_SIZE];
+
 void post_wake_at(struct post *post, uint64_t due_ms)
 {
     if (due_ms < post->due_ms)
@@ -49,8 +51,10 @@ void post_answer(const struct post *post, void *inbound, enum peer_answer answer
     AUTO_BUFFER struct hermes_buffer message = {0};
     struct peer_reply reply = {.answer = answer};
 
-    if (answer == ANSWER_MISMATCH && bond && bond->pairing)
-        reply.body = HERMES_BYTES(pairing_id(bond->pairing), PAIRING_ID_SIZE);
+    if (answer == ANSWER_MISMATCH && bond) {
+        const struct pairing *pairing = bond->pairing ? bond->pairing : bond->unconfirmed;
+        reply.body = HERMES_BYTES(pairing ? pairing_id(pairing) : NO_PAIRING, PAIRING_ID_SIZE);
+    }
     post->io.begin_reply(&message);
     peer_reply_write(&message, &reply);
     post->io.respond(post->io.context, inbound, &message);
