@@ -1,4 +1,4 @@
-foreach(topic addresses capacity config keyring lanes queue samples sink)
+foreach(topic addresses capacity config freshness keyring lanes queue samples sink)
     hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
 endforeach()
 target_link_options(test_sharesd_sink PRIVATE LINKER:--wrap=hermes_now_ms)
@@ -23,3 +23,9 @@ set_target_properties(sharesd_faults bind_source record_secrets
 add_executable(wrong_dealer wrong_dealer.c ${PROJECT_SOURCE_DIR}/sharesd/main.c)
 target_link_libraries(wrong_dealer PRIVATE sharesd-core)
 target_link_options(wrong_dealer PRIVATE LINKER:--wrap=share_deal LINKER:--wrap=opening_write)
+
+add_executable(wrong_signer wrong_signer.c ${PROJECT_SOURCE_DIR}/sharesd/main.c)
+target_include_directories(wrong_signer PRIVATE ${PROJECT_SOURCE_DIR}/lib/keytype)
+target_link_libraries(wrong_signer PRIVATE sharesd-core)
+target_link_options(wrong_signer PRIVATE
+    LINKER:--wrap=pairing_confirm,--wrap=pairing_accept,--wrap=run_open,--wrap=clocks_read)
