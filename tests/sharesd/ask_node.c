@@ -26,11 +26,12 @@ struct slot {
 };
 
 static struct {
-    const char *address, *token, *key_file, *kind, *identity;
+    const char *address, *token, *key_file, *kind, *identity, *nonce;
+    index_set signers;
     size_t count, window, sessions, padding;
     uint32_t patience_ms;
-    bool stranger, hold;
-} plan = {.kind = "sign", .count = 1, .window = 1, .sessions = 1};
+    bool joint, stranger, hold;
+} plan = {.kind = "sign", .nonce = "", .count = 1, .window = 1, .sessions = 1};
 
 static struct event_base *base;
 static struct hermes_buffer message;
@@ -43,10 +44,17 @@ static void send_next(struct slot *slot);
 
 static const char *outcome_of(const struct graphene_response *response)
 {
+    static char text[32];
     struct operate_reply reply;
 
     if (response->status != HERMES_OK || operate_reply_parse(&reply, response->payload) != HERMES_OK)
         return hermes_error_message();
+    if (reply.setback != SETBACK_NONE) {
+        snprintf(text, sizeof text, "setback %d %u", reply.setback, reply.peers);
+        return text;
+    }
+    if (plan.joint && plan.signers == 0)
+        return "no setback";
     return reply.partial.size > 0 ? "partial" : "no share";
 }
 
@@ -78,7 +86,7 @@ static hermes_status write_request(const struct roster *roster)
 {
     AUTO_BUFFER struct hermes_buffer data = {0};
     AUTO_BUFFER struct hermes_buffer encoded = {0};
-    struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256};
+    struct operation operation = operation_for_digest(&roster->params, HASH_SHA256, (struct hermes_bytes){0});
 
     if (strcmp(plan.kind, "sign") == 0) {
         hermes_write_format(&data, "%*s", SHA256_SIZE + (int)plan.padding, "");
@@ -86,13 +94,16 @@ static hermes_status write_request(const struct roster *roster)
         operation.kind = OPERATION_RAW;
         hermes_write_format(&data, "%*s", (int)roster->params.size, "");
     } else {
-        operation.kind = OPERATION_TLS_PKCS1;
+        operation = operation_for_handshake(&roster->params, HASH_SHA256, operation.data);
         hermes_write_format(&data, "%64sTLS 1.3, %s CertificateVerify%c%*s", "", plan.kind, 0, SHA256_SIZE, "");
     }
     operation.data = hermes_buffer_bytes(&data);
     operation_write(&encoded, &operation);
     struct operate_request request = {
         .key_id = roster->key_id, .patience_ms = plan.patience_ms, .operation = hermes_buffer_bytes(&encoded)};
+    request.joint = plan.joint;
+    request.signers = plan.signers;
+    memcpy(request.nonce, plan.nonce, strnlen(plan.nonce, sizeof request.nonce));
     operate_request_write(&message, &request);
     return hermes_buffer_status(&message);
 }
@@ -187,7 +198,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     const char **arguments[] = {&plan.address, &plan.token, &plan.key_file};
 
-    if (key == 'k')
+    plan.joint |= key == 'j';
+    if (key == 'j')
+        plan.signers = (index_set)cli_number(state, "--signers", value, 0, UINT32_MAX);
+    else if (key == 'n')
+        plan.nonce = value;
+    else if (key == 'k')
         plan.kind = value;
     else if (key == 'c')
         plan.count = cli_number(state, "--count", value, 1, COUNT_LIMIT);
@@ -218,6 +234,8 @@ int main(int argc, char **argv)
 {
     static const struct argp_option options[] = {
         {"kind", 'k', "KIND", 0, "sign, decrypt, junk, or the side of a TLS handshake: server or client"},
+        {"signers", 'j', "SET", 0, "Ask for a joint run among these, as a number; 0 asks how the run stands"},
+        {"nonce", 'n', "TEXT", 0, "That run's nonce"},
         {"count", 'c', "N", 0, "Requests in all"},
         {"window", 'w', "N", 0, "Requests open at once"},
         {"sessions", 's', "N", 0, "Sessions to spread them over"},

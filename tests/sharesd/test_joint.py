@@ -65,7 +65,8 @@ def test_a_request_needs_a_grant_and_a_set_of_signers(shared):
     assert "names no signers" in refusal(shared.ask(node))
     assert "not granted" in refusal(shared.ask(node, "--signers", 3, "--stranger"))
     assert shared.ask(node, "--signers", 6, "--nonce", "without n1") == {"setback 2 0": 1}
-    assert "already used the nonce" in refusal(shared.ask(node, "--signers", 6, "--nonce", "x", "--count", 2).keys() - {"setback 2 0"})
+    twice = shared.ask(node, "--signers", 6, "--nonce", "twice", "--count", 2)
+    assert twice == {"setback 2 0": 1, "this client has already used the nonce": 1}
 
     key = shared.grant("web", "server", "--allow", "tls")
     assert all('is not granted "sign"' in text for text in shared.run_among(["n1", "n2"], "denied", key=key))

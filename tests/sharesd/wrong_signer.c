@@ -1,4 +1,5 @@
-/* Linked into a copy of sharesd, this lets a test see and spoil joint signing. Files are $FAULT_FOLDER/$FAULT_NODE.NAME.
+/* Linked into a copy of sharesd, this lets a test see and spoil joint signing. Files are
+ * $FAULT_FOLDER/$FAULT_NODE.NAME.
  *
  *   pairings  gets the secrets of each pairing, straight from where they lie: its zero seed, Delta, and all its seeds
  *   deviate   while it exists, round 2 is wrong

@@ -14,6 +14,7 @@ enum {
     DEADLINE_MS = 60 * 1000, /* for a busy machine */
 };
 
+static struct key_params params;
 static atomic_uint signatures;
 static atomic_bool ending;
 
@@ -29,7 +30,7 @@ static void *run(void *key)
 {
     uint8_t digest[crypto_hash_sha256_BYTES];
     uint8_t signature[KEY_MAX_SIZE];
-    struct operation operation = {.kind = OPERATION_PKCS1, .hash = HASH_SHA256, .data = {digest, sizeof digest}};
+    struct operation operation = operation_for_digest(&params, HASH_SHA256, HERMES_BYTES(digest, sizeof digest));
 
     for (; !ending && signatures < SIGNATURES_MAX; signatures++) {
         randombytes_buf(digest, sizeof digest);
@@ -51,6 +52,7 @@ int main(int argc, char **argv)
         return 2;
     must(client_pool_new(&pool, NULL));
     must(key_file_read(&file, argv[1]));
+    params = file->membership.roster->params;
     file->deadline_ms = DEADLINE_MS;
     must(client_key_new(&key, pool, file));
     for (long i = 0; i < count; i++) {

@@ -1,12 +1,10 @@
 """The client library in a threaded process, against real nodes that change under it."""
 
-import subprocess
-from contextlib import contextmanager
-
 import pytest
 from support.cluster import Cluster
-from support.paths import BUILD, SAMPLES
+from support.paths import SAMPLES
 from support.processes import wait_until
+from support.signing import signing
 
 
 @pytest.fixture
@@ -14,29 +12,6 @@ def cluster(prefix, tmp_path):
     with Cluster(prefix, tmp_path) as made:
         made.split(SAMPLES / "keys" / "rsa-2048.pem", "web", 2, "--refresh", "1s")
         yield made
-
-
-@contextmanager
-def signing(key_file):
-    """Yields a function that waits for some more signatures. No signature may fail meanwhile."""
-    command = [BUILD / "bin" / "keep_signing", key_file, "4"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
-
-        def count():
-            assert process.poll() is None, process.stdout.read()
-            process.stdin.write(b"\n")
-            line = process.stdout.readline()
-            assert line.strip().isdigit(), line
-            return int(line)
-
-        def goes_on():
-            goal = count() + 40
-            wait_until(lambda: count() >= goal, "more signatures")
-
-        goes_on()
-        yield goes_on
-        goes_on()
-    assert process.returncode == 0
 
 
 def test_signing_goes_on_while_each_node_hangs_and_is_killed(cluster):

@@ -86,7 +86,8 @@ static void check_opening(const struct host *host, const struct exchange *exchan
 {
     unsigned open_runs = 0;
 
-    FOR_TICKETS_NAMED (ticket, host->network, &exchange->request.run) {
+    FOR_TICKETS_NAMED(ticket, host->network, &exchange->request.run)
+    {
         struct verdict *verdict = &ticket->at[host->index];
         if (!verdict->asked || verdict->ended)
             continue;
@@ -344,8 +345,8 @@ void network_deliver(struct network *network, struct exchange *exchange)
         network_lose(network, exchange);
         exchange_free(network, exchange);
     } else {
-        FOR_TICKETS_NAMED (ticket, network, &exchange->request.run)
-            ticket->at[exchange->to].heard |= index_bit(exchange->from);
+        FOR_TICKETS_NAMED(ticket, network, &exchange->request.run)
+        ticket->at[exchange->to].heard |= index_bit(exchange->from);
         exchange->state = EXCHANGE_HELD;
         joint_handle(network->hosts[exchange->to].joint, network->now, &from, hermes_buffer_bytes(&exchange->message),
                      exchange);

@@ -1,4 +1,5 @@
-/* Several nodes' engines in one process, with real arithmetic, a seeded order of events and a clock that the test moves.
+/* Several nodes' engines in one process, with real arithmetic, a seeded order of events and a clock that the test
+ * moves.
  *
  * Whatever a test does, it fails if one R meets two digests, if a node opens before every commitment has reached it or
  * opens twice, if a run has all its partials and no valid signature, or if a request is never ended. */
@@ -37,7 +38,7 @@ struct verdict {
     enum joint_result result;
     index_set peers;
     uint8_t partial[RUN_PARTIAL_SIZE];
-    index_set heard;         /* whose round 1 has reached the node */
+    index_set heard; /* whose round 1 has reached the node */
     unsigned openings[NODES_MAX + 1];
 };
 
@@ -117,11 +118,11 @@ struct ticket *network_sign(struct network *network, index_set signers, unsigned
 
 bool ticket_is_signed(const struct ticket *ticket);
 
-#define assert_verdict(ticket, node, expected, named)                \
-    do {                                                             \
-        assert_true((ticket)->at[node].ended);                       \
-        assert_int_equal((ticket)->at[node].result, (expected));     \
-        assert_int_equal((ticket)->at[node].peers, (named));         \
+#define assert_verdict(ticket, node, expected, named)            \
+    do {                                                         \
+        assert_true((ticket)->at[node].ended);                   \
+        assert_int_equal((ticket)->at[node].result, (expected)); \
+        assert_int_equal((ticket)->at[node].peers, (named));     \
     } while (0)
 
 unsigned network_alarms(const struct network *network);
