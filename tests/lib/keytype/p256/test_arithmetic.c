@@ -1,6 +1,7 @@
 /* Scalars against GMP's integers, and the strict parsing of scalars and points. */
 #include <gmp.h>
 #include <openssl/err.h>
+#include <openssl/provider.h>
 #include <sodium.h>
 
 #include "derive.h"
@@ -213,5 +214,10 @@ int main(void)
         cmocka_unit_test(only_uncompressed_points_of_the_curve_parse),
     };
 
-    return cmocka_run_group_tests(tests, set_up, NULL);
+    /* The provider may live in a process whose default library context offers no algorithm. */
+    OSSL_PROVIDER *empty = OSSL_PROVIDER_load(NULL, "null");
+    int failures = empty ? cmocka_run_group_tests(tests, set_up, NULL) : 1;
+
+    OSSL_PROVIDER_unload(empty);
+    return failures;
 }
