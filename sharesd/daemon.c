@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <dial/dial.h>
 #include <hermes/cli.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
@@ -130,8 +131,8 @@ static void on_published(void *context, const struct key_state *state)
 
     if (state)
         cosigner_follow(daemon->signer.cosigner, state);
-    if (daemon->service.lobby)
-        lobby_review(daemon->service.lobby);
+    if (daemon->service.limits)
+        session_limits_review(daemon->service.limits);
 }
 
 static hermes_status open_loop(struct daemon *daemon)
@@ -194,7 +195,7 @@ static hermes_status daemon_open(struct daemon *daemon)
 
     const struct secret_identity *identity = &daemon->self->identity;
     unsigned workers = daemon->config.workers ? daemon->config.workers : MIN(cli_cpu_count(), WORKERS_MAX);
-    TRY(graphene_identity_from_raw(&daemon->identity, "", identity->signing_seed, identity->channel_secret));
+    TRY(dial_identity_new(&daemon->identity, identity));
     TRY(start_signing(daemon, workers));
     TRY(load_node(daemon));
     TRY(address_watch_start(&daemon->signer.addresses, daemon->store));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 
@@ -18,18 +19,27 @@ enum {
 
 static const char TLS13_CONTEXT[] = "TLS 1.3, server CertificateVerify";
 
+enum {
+    TEST_MESSAGE_SIZE = TLS13_PADDING_SIZE + sizeof TLS13_CONTEXT + TRANSCRIPT_SIZE
+};
+
 DEFINE_AUTO(struct answers, answers_free)
 
-/* The signature of a TLS handshake that never took place: every grant allows it, and it is good for nothing. */
+/* A TLS handshake that never took place: every grant allows its signature, and that is good for nothing. */
+static struct operation test_handshake(uint8_t message[TEST_MESSAGE_SIZE], const struct key_params *params)
+{
+    memset(message, ' ', TLS13_PADDING_SIZE);
+    randombytes_buf(mempcpy(message + TLS13_PADDING_SIZE, TLS13_CONTEXT, sizeof TLS13_CONTEXT), TRANSCRIPT_SIZE);
+    return operation_for_handshake(params, HASH_SHA256, HERMES_BYTES(message, TEST_MESSAGE_SIZE));
+}
+
 static hermes_status write_test_operation(struct hermes_buffer *out, uint8_t *x, const struct key_file *file)
 {
     const struct key_params *params = &file->membership.roster->params;
     CLEANUP(hashes_clear) struct hashes hashes = {0};
-    uint8_t message[TLS13_PADDING_SIZE + sizeof TLS13_CONTEXT + TRANSCRIPT_SIZE];
-    struct operation operation = {.kind = OPERATION_TLS_PKCS1, .hash = HASH_SHA256, .data = {message, sizeof message}};
+    uint8_t message[TEST_MESSAGE_SIZE];
+    struct operation operation = test_handshake(message, params);
 
-    memset(message, ' ', TLS13_PADDING_SIZE);
-    randombytes_buf(mempcpy(message + TLS13_PADDING_SIZE, TLS13_CONTEXT, sizeof TLS13_CONTEXT), TRANSCRIPT_SIZE);
     TRY(operation_input(x, &operation, params, &hashes));
     if (file->permissions == ALLOW_DECRYPT)
         operation = (struct operation){.kind = OPERATION_RAW, .data = {x, params->size}};
@@ -37,15 +47,47 @@ static hermes_status write_test_operation(struct hermes_buffer *out, uint8_t *x,
     return hermes_buffer_status(out);
 }
 
-static hermes_status write_request(struct hermes_buffer *out, uint8_t *x, const struct key_file *file)
+/* A node that signs jointly can give nothing alone, so it is only asked whether it could take part. */
+static hermes_status write_request(struct hermes_buffer *out, struct answers *answers, const struct key_file *file)
 {
+    const struct roster *roster = file->membership.roster;
     AUTO_BUFFER struct hermes_buffer operation = {0};
+    bool joint = key_signs_jointly(&roster->params);
+    uint8_t x[KEY_MAX_SIZE];
 
-    TRY(write_test_operation(&operation, x, file));
-    operate_request_write(out, &(struct operate_request){.key_id = file->membership.roster->key_id,
+    if (!joint) {
+        TRY(write_test_operation(&operation, x, file));
+        TRY(answers_expect_partials(answers, x, 0));
+    }
+    operate_request_write(out, &(struct operate_request){.key_id = roster->key_id,
                                                          .patience_ms = file->deadline_ms,
-                                                         .operation = hermes_buffer_bytes(&operation)});
+                                                         .operation = hermes_buffer_bytes(&operation),
+                                                         .joint = joint});
     return hermes_buffer_status(out);
+}
+
+static hermes_status sign_as_a_server_would(const struct key_file *file)
+{
+    AUTO(client_pool_free) struct client_pool *pool = NULL;
+    AUTO(client_key_release) struct client_key *key = NULL;
+    struct key_file *copy = NULL;
+    uint8_t message[TEST_MESSAGE_SIZE];
+    uint8_t signature[KEY_MAX_SIZE];
+    struct operation operation = test_handshake(message, &file->membership.roster->params);
+
+    TRY(client_pool_new(&pool, NULL));
+    TRY(key_file_new(&copy, file));
+    TRY(client_key_new(&key, pool, copy));
+    return client_sign(key, &operation, signature, NULL);
+}
+
+static unsigned count_well(const struct survey *survey)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < survey->count; i++)
+        count += survey->nodes[i].status == HERMES_OK;
+    return count;
 }
 
 static hermes_status ask_members(struct survey *survey, struct answers *answers, struct hermes_bytes request,
@@ -65,7 +107,10 @@ static hermes_status ask_members(struct survey *survey, struct answers *answers,
 
         unsigned node = arrival.route->node;
         if (arrival.answered) {
-            answers_take(answers, node, arrival.status, arrival.reply);
+            if (answers->combiner)
+                answers_take(answers, node, arrival.status, arrival.reply);
+            else
+                answers_take_joint(answers, node, arrival.status, arrival.reply, &(struct operate_reply){0});
             fan_out.done |= node_bit(node);
         } else {
             answers_unreached(answers, node, arrival.status, hermes_error_message());
@@ -96,27 +141,27 @@ static hermes_status examine(struct survey *survey, const struct view *view, con
 {
     AUTO_BUFFER struct hermes_buffer request = {0};
     AUTO(answers_free) struct answers *answers = NULL;
-    uint8_t x[KEY_MAX_SIZE];
     uint8_t y[KEY_MAX_SIZE];
 
     memset(survey->nodes, 0, sizeof survey->nodes);
-    TRY(write_request(&request, x, file));
-    TRY(answers_new(&answers, view, x, 0));
+    TRY(answers_new(&answers, view));
+    TRY(write_request(&request, answers, file));
     TRY(ask_members(survey, answers, hermes_buffer_bytes(&request), file->deadline_ms));
-    TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
+    if (answers->combiner)
+        TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
     survey->can_sign = answers->combined == HERMES_OK;
     for (unsigned node = 0; node < survey->count; node++)
         fill_in(&survey->nodes[node], answers, node, file->deadline_ms);
+    if (!answers->combiner && count_well(survey) >= survey->threshold) {
+        survey->can_sign = sign_as_a_server_would(file) == HERMES_OK;
+        SET_TEXT(survey->problem, survey->can_sign ? "" : hermes_error_message());
+    }
     return HERMES_OK;
 }
 
 static bool is_worth_repeating(const struct survey *survey)
 {
-    unsigned partials = 0;
-
-    for (size_t i = 0; i < survey->count; i++)
-        partials += survey->nodes[i].status == HERMES_OK;
-    return !survey->can_sign && partials >= survey->threshold;
+    return !survey->can_sign && !survey->problem[0] && count_well(survey) >= survey->threshold;
 }
 
 hermes_status survey_nodes(struct survey *out, const struct key_file *file)

@@ -31,12 +31,18 @@ def test_agreement_at_other_sizes(shared_site, size):
         "async_jobs",
         "blocking_calls",
         "jobs_of_several",
+        "many_event_loops",
         "dropped_jobs",
         "loading_signing",
     ],
 )
 def test_hosting(shared_site, case):
     assert shared_site.host("hosting", shared_site.key, shared_site.original, f"{case}*") == 1
+
+
+@pytest.mark.parametrize("case", ["signing_starts_no", "parent_and_child", "blocking_calls", "dropped_jobs", "loading"])
+def test_hosting_a_p256_key(shared_site, case):
+    assert shared_site.host("hosting", shared_site.p256.key, shared_site.p256.original, f"{case}*") == 1
 
 
 def test_processes_of_many_threads(shared_site):

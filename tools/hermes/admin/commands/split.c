@@ -11,6 +11,7 @@
 #include "admin/draft.h"
 #include "admin/generate.h"
 #include "admin/import.h"
+#include "admin/inquiry.h"
 #include "admin/openssl_memory.h"
 #include "admin/quorum.h"
 #include "admin/reshare.h"
@@ -28,7 +29,8 @@ enum {
     OPTION_BACKUP,
 };
 
-#define NOT_ADDITIVE "--additive is only for RSA keys; for a P-256 key that takes all of its nodes, give their number as --threshold"
+#define NOT_ADDITIVE \
+    "--additive is only for RSA keys; for a P-256 key that takes all of its nodes, give their number as --threshold"
 
 struct request {
     struct shape shape;
@@ -153,7 +155,7 @@ static hermes_status make_draft(struct draft *draft, const struct cluster *clust
                         previous && previous->params.index_limit <= roster->params.index_limit ? previous : NULL);
 }
 
-static hermes_status require_all_ready(const struct cluster *cluster, const struct roster *roster)
+static hermes_status require_all_ready(struct cluster *cluster, const struct roster *roster)
 {
     REQUIRE(count_up(cluster, roster) == roster->count, HERMES_ERR_UNREACHABLE,
             "every node must take its share, and only %u of %zu answer%s; start the others, or choose with --nodes",
@@ -162,7 +164,7 @@ static hermes_status require_all_ready(const struct cluster *cluster, const stru
         REQUIRE(!cluster_peer(cluster, &roster->members[i])->outdated, HERMES_ERR_VERSION,
                 "node %s still runs release 0.1.0, which cannot take a share from this one; upgrade sharesd on it",
                 roster->members[i].name);
-    return HERMES_OK;
+    return require_type_known(cluster, roster);
 }
 
 /* The command has been run before, and may have been cut off near its end. A rival split may have signed the key's
@@ -296,9 +298,11 @@ int command_split(int argc, char **argv)
 {
     const struct usage usage = {
         .arguments = "KEY.pem --name NAME --threshold K",
-        .about = "Splits an RSA or P-256 key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
-                 "The key may be PKCS#1, SEC1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not. An RSA key has 2048 to 8192 bits. The "
-                 "file is not changed. If the command fails or is interrupted, run it again.",
+        .about =
+            "Splits an RSA or P-256 key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
+            "The key may be PKCS#1, SEC1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not. An RSA key has 2048 to "
+            "8192 bits. The "
+            "file is not changed. If the command fails or is interrupted, run it again.",
         .least = 1,
         .most = 1,
         .force = FORCE_UNHEARD,
@@ -338,7 +342,8 @@ int command_keygen(int argc, char **argv)
         .options =
             (const struct argp_option[]){
                 NEW_KEY_OPTIONS,
-                {"type", OPTION_TYPE, "TYPE", 0, "rsa (default), which signs faster, or p256, which need never be whole"},
+                {"type", OPTION_TYPE, "TYPE", 0,
+                 "rsa (default), which signs faster, or p256, which need never be whole"},
                 {"bits", OPTION_BITS, "N", 0, "the size of an RSA key: 2048 (default) to 8192"},
                 {"backup", OPTION_BACKUP, "FILE", 0, "also write the key to this new file, as encrypted PKCS#8"},
                 {"key-passphrase-file", OPTION_KEY_PASSPHRASE_FILE, "FILE", 0,
