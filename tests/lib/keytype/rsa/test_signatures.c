@@ -184,8 +184,8 @@ TEST(signing_takes_only_a_digest_of_a_named_hash)
 
 TEST(each_kind_needs_its_permission)
 {
-    static const enum permission needed[] = {ALLOW_DECRYPT, ALLOW_SIGN,    ALLOW_SIGN,   ALLOW_TLS,
-                                             ALLOW_TLS,     ALLOW_DECRYPT, ALLOW_SIGN, ALLOW_TLS, ALLOW_DECRYPT};
+    static const enum permission needed[] = {ALLOW_DECRYPT, ALLOW_SIGN, ALLOW_SIGN, ALLOW_TLS,    ALLOW_TLS,
+                                             ALLOW_DECRYPT, ALLOW_SIGN, ALLOW_TLS,  ALLOW_DECRYPT};
     struct operation operation;
 
     for (unsigned kind = 0; kind < COUNT_OF(needed); kind++)
