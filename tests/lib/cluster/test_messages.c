@@ -12,7 +12,7 @@ TEST(the_request_types_of_format_1_are_refused)
         enum request_type type;
         if (code >= 4 && code <= 9) {
             assert_fails(request_type_of(&type, ARRAY_BYTES(request)), HERMES_ERR_VERSION, "upgrade the sender");
-        } else if (code == 0 || code > 21) {
+        } else if (code == 0 || code > REQUEST_JOINT) {
             assert_fails(request_type_of(&type, ARRAY_BYTES(request)), HERMES_ERR_VERSION, "later release");
         } else {
             assert_ok(request_type_of(&type, ARRAY_BYTES(request)));
