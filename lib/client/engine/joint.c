@@ -29,6 +29,7 @@ enum {
     WEIGHT_EARLIER = 1,
     WEIGHT_FAILED = 1 << 8, /* in this attempt; such a set is named again only in a new round */
     WEIGHT_BARRED = 1 << 16,
+    WEIGHT_LATE, /* barred while a late run among them may still end */
 };
 
 struct signer {
@@ -251,6 +252,7 @@ static void learn_from(struct attempt *attempt, const struct run *run)
         joint->roster = roster_numbered(attempt->view, floor.roster_version);
     if (!run->mismatched)
         return;
+    disputes_lift(&joint->disputes, run->nodes, WEIGHT_LATE);
 
     bool excused = joint->roster != run->roster ? joint->mismatches < EXCUSES_MAX : joint->mismatches == 0;
     if (!excused)
@@ -322,7 +324,7 @@ static void on_late(struct attempt *attempt, struct run *run)
     run->late = true;
     attempt->order->news |= run->spoilt;
     disputes_add(&attempt->joint->disputes,
-                 (struct dispute){run->nodes, run->started + 2 * patience(attempt), WEIGHT_BARRED});
+                 (struct dispute){run->nodes, run->started + 2 * patience(attempt), WEIGHT_LATE});
     FOR_SIGNERS (signer, run) {
         signer->contact->probe = false;
         if (!signer->heard && signer->contact->state == CONTACT_READY)

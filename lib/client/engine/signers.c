@@ -19,6 +19,14 @@ void disputes_add(struct disputes *disputes, struct dispute dispute)
     *place = dispute;
 }
 
+void disputes_lift(struct disputes *disputes, node_set nodes, uint32_t weight)
+{
+    for (struct dispute *dispute = disputes->all; dispute < disputes->all + DISPUTES_MAX; dispute++) {
+        if (dispute->nodes == nodes && dispute->weight == weight)
+            *dispute = (struct dispute){0};
+    }
+}
+
 void disputes_settle(struct disputes *disputes, node_set signers)
 {
     for (struct dispute *dispute = disputes->all; dispute < disputes->all + DISPUTES_MAX; dispute++) {

@@ -19,6 +19,8 @@ struct disputes {
 
 void disputes_add(struct disputes *disputes, struct dispute dispute);
 
+void disputes_lift(struct disputes *disputes, node_set nodes, uint32_t weight);
+
 /* These nodes have signed together. */
 void disputes_settle(struct disputes *disputes, node_set signers);
 

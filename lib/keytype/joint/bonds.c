@@ -17,7 +17,7 @@ enum {
 void bonds_init(struct bonds *bonds, struct post *post)
 {
     bonds->post = post;
-    STAILQ_INIT(&bonds->steps);
+    TAILQ_INIT(&bonds->steps);
     TAILQ_INIT(&bonds->timed);
 }
 
@@ -93,7 +93,7 @@ static struct hermes_buffer *queue_step(struct bonds *bonds, struct bond *bond, 
     io->fresh(io->context, &step->fresh);
     step->draft = TAKE(bond->draft);
     write_bytes(&step->in[bond->index], in);
-    STAILQ_INSERT_TAIL(&bonds->steps, step, link);
+    TAILQ_INSERT_TAIL(&bonds->steps, step, link);
     enter(bonds, bond, BOND_BUSY);
     return &step->out[bond->index];
 }
@@ -276,6 +276,24 @@ struct bond *bond_of_step(const struct joint_step *step)
     struct bond *bond = &step->sharing->bonds[index_after(step->peers, 0)];
 
     return bond->attempt == step->serial ? bond : NULL;
+}
+
+struct joint_step *bonds_next_step(struct bonds *bonds)
+{
+    struct joint_step *chosen = NULL;
+
+    TAILQ_FOREACH_REMOVING (step, &bonds->steps, link) {
+        const struct bond *bond = bond_of_step(step);
+        if (!bond) {
+            TAILQ_REMOVE(&bonds->steps, step, link);
+            joint_step_free(step);
+        } else if (!chosen || (bond->awaited && !bond_of_step(chosen)->awaited)) {
+            chosen = step;
+        }
+    }
+    if (chosen)
+        TAILQ_REMOVE(&bonds->steps, chosen, link);
+    return chosen;
 }
 
 static bool use_step(struct bonds *bonds, struct bond *bond, struct joint_step *step)

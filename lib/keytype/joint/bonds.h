@@ -28,6 +28,9 @@ enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct
 /* A round was answered with a mismatch. Drops the pairing if the peer has another, or none. */
 void bond_compare(struct bond *bond, const struct joint_call *call, struct hermes_bytes peers_id);
 
+/* A pairing for which runs wait goes before one that is made ahead of need. NULL if there is no step. */
+struct joint_step *bonds_next_step(struct bonds *bonds);
+
 /* The bond whose attempt the step is part of, or NULL if that has ended. */
 struct bond *bond_of_step(const struct joint_step *step);
 enum joint_result bond_finish_step(struct bonds *bonds, struct bond *bond, struct joint_step *step);

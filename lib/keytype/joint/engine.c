@@ -30,17 +30,6 @@ hermes_status joint_new(struct joint **out, const struct joint_io *io)
     return HERMES_OK;
 }
 
-static struct joint_step *next_pairing_step(struct joint *joint)
-{
-    for (struct joint_step *step; (step = STAILQ_FIRST(&joint->bonds.steps));) {
-        STAILQ_REMOVE_HEAD(&joint->bonds.steps, link);
-        if (bond_of_step(step))
-            return step;
-        joint_step_free(step);
-    }
-    return NULL;
-}
-
 void joint_forget(struct joint *joint, uint64_t now)
 {
     joint->post.now = now;
@@ -52,7 +41,7 @@ void joint_forget(struct joint *joint, uint64_t now)
 
     /* Every step that waits is stale now, so these free them all. */
     signings_next_later_round(&joint->signings);
-    next_pairing_step(joint);
+    bonds_next_step(&joint->bonds);
 }
 
 void joint_free(struct joint *joint)
@@ -163,6 +152,8 @@ void joint_handle(struct joint *joint, uint64_t now, const struct joint_name *fr
 
     struct held_sharing *sharing = sharings_find(&joint->sharings, &parsed.key, &parsed.sharing);
     struct bond *bond = held_sharing_bond(sharing, from);
+    if (!sharing && parsed.kind == PEER_ROUND)
+        signings_note_other_sharing(&joint->signings, &parsed.run, from);
     if (!sharing || (sharing->withdrawn && parsed.kind != PEER_ROUND))
         post_answer(&joint->post, inbound, ANSWER_MISMATCH, NULL);
     else if (!bond || bond->peer->barred_until_ms > now)
@@ -216,11 +207,11 @@ struct joint_step *joint_next_step(struct joint *joint, uint64_t now)
     if (step)
         return step;
     if (!joint->pairing_went_last)
-        step = next_pairing_step(joint);
+        step = bonds_next_step(&joint->bonds);
     if (!step)
         step = signings_next_first_round(&joint->signings);
     if (!step)
-        step = next_pairing_step(joint);
+        step = bonds_next_step(&joint->bonds);
     joint->pairing_went_last = step && !step_is_of_run(step);
     return step;
 }

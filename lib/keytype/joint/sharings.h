@@ -28,6 +28,7 @@ struct bond {
     struct peer *peer; /* NULL if the index is no other member's */
     struct pairing *pairing;
     uint64_t signed_ms; /* when the two last began a run with the key; 0 if never */
+    bool awaited;       /* some run has waited for a pairing */
 
     enum bond_stage stage;
     uint64_t attempt; /* steps and calls of another attempt are stale */

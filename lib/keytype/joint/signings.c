@@ -60,7 +60,7 @@ void signings_init(struct signings *signings, struct post *post, struct bonds *b
     TAILQ_INIT(&signings->early);
     TAILQ_INIT(&signings->live);
     TAILQ_INIT(&signings->ended);
-    STAILQ_INIT(&signings->steps);
+    TAILQ_INIT(&signings->steps);
     run_lanes_init(&signings->lanes);
 }
 
@@ -299,7 +299,7 @@ static void advance(struct signings *signings, struct signing *signing)
     else if (signing->stage == SIGNING_OPENED && signing->have_round2 == signing->peers)
         step = step_for(signings, signing, STEP_ROUND3, &signing->round2);
     if (step)
-        STAILQ_INSERT_TAIL(&signings->steps, step, link);
+        TAILQ_INSERT_TAIL(&signings->steps, step, link);
 }
 
 static index_set signer_bit(const struct signing *signing, const struct joint_name *peer)
@@ -331,8 +331,10 @@ static bool is_ready(void *context, struct held_sharing *sharing, index_set peer
 {
     index_set unpaired = held_sharing_unpaired(sharing, peers);
 
-    FOR_EACH_INDEX (i, unpaired)
+    FOR_EACH_INDEX (i, unpaired) {
+        sharing->bonds[i].awaited = true;
         bond_want(context, &sharing->bonds[i]);
+    }
     return !unpaired;
 }
 
@@ -476,6 +478,15 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
         post_answer(signings->post, inbound, ANSWER_REFUSED, NULL);
 }
 
+void signings_note_other_sharing(struct signings *signings, const struct run_name *name, const struct joint_name *from)
+{
+    struct signing *signing = find(signings, name);
+    index_set sender = is_live(signing) ? signer_bit(signing, from) : 0;
+
+    if (sender)
+        end(signings, signing, JOINT_MISMATCH, sender);
+}
+
 void signings_hear(struct signings *signings, const struct joint_call *call, const struct peer_reply *reply)
 {
     struct signing *signing = find_live(signings, &call->request.run, call->serial);
@@ -504,8 +515,8 @@ void signings_hear(struct signings *signings, const struct joint_call *call, con
 
 struct joint_step *signings_next_later_round(struct signings *signings)
 {
-    for (struct joint_step *step; (step = STAILQ_FIRST(&signings->steps));) {
-        STAILQ_REMOVE_HEAD(&signings->steps, link);
+    for (struct joint_step *step; (step = TAILQ_FIRST(&signings->steps));) {
+        TAILQ_REMOVE(&signings->steps, step, link);
         if (find_live(signings, &step->name, step->serial))
             return step;
         joint_step_free(step);

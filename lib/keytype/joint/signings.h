@@ -34,6 +34,9 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
                      void *inbound);
 void signings_hear(struct signings *signings, const struct joint_call *call, const struct peer_reply *reply);
 
+/* Somebody sent round 1 with a sharing that this node lacks. If that is a signer, the run cannot succeed. */
+void signings_note_other_sharing(struct signings *signings, const struct run_name *name, const struct joint_name *from);
+
 /* Each gives NULL if there is none. */
 struct joint_step *signings_next_later_round(struct signings *signings);
 struct joint_step *signings_next_first_round(struct signings *signings);

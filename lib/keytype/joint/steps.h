@@ -16,7 +16,7 @@ enum step_kind {
 };
 
 struct joint_step {
-    STAILQ_ENTRY(joint_step) link;
+    TAILQ_ENTRY(joint_step) link;
     enum step_kind kind;
     struct held_sharing *sharing;
     index_set peers;
@@ -36,7 +36,7 @@ struct joint_step {
     struct run_failure failure;
 };
 
-STAILQ_HEAD(steps, joint_step);
+TAILQ_HEAD(steps, joint_step);
 
 /* NULL if memory is short. */
 struct joint_step *joint_step_new(enum step_kind kind, struct held_sharing *sharing, index_set peers, uint64_t serial);

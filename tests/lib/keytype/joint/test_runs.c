@@ -345,6 +345,34 @@ TEST(only_nodes_that_signed_lately_pair_up_for_a_new_share)
     assert_int_equal(network->hosts[3].pairings, 0);
 }
 
+static bool is_pairing(const struct exchange *exchange)
+{
+    return exchange->request.kind != PEER_ROUND;
+}
+
+TEST(a_node_that_still_pairs_up_reports_a_signers_older_sharing_at_once)
+{
+    HONEST network = network_new(2, 3, 16);
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+
+    network->delays = is_pairing;
+    network_hold(network, 2, 1, 1);
+    const struct ticket *ticket = network_sign(network, N1 | N2, 0);
+    assert_verdict(ticket, 2, JOINT_MISMATCH, N1);
+}
+
+TEST(a_pairing_for_which_a_run_waits_goes_first)
+{
+    HONEST network = network_new(2, 3, 17);
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+
+    network_hold(network, 1, 1, 1);
+    network_ask(network, network_ticket(network, 0, N1 | N3, 1), N1);
+    struct joint_step *step = joint_next_step(network->hosts[1].joint, network->now);
+    assert_int_equal(step->peers, N3);
+    joint_step_finish(network->hosts[1].joint, network->now, step);
+}
+
 static void disturb(struct network *network, unsigned *epoch)
 {
     struct exchange *exchange = TAILQ_LAST(&network->exchanges, exchanges);
@@ -408,6 +436,8 @@ int main(void)
         cmocka_unit_test(a_run_outlives_a_commit_briefly_and_then_the_share_goes),
         cmocka_unit_test(nodes_on_both_sides_of_a_commit_sign_with_the_pending_share),
         cmocka_unit_test(only_nodes_that_signed_lately_pair_up_for_a_new_share),
+        cmocka_unit_test(a_node_that_still_pairs_up_reports_a_signers_older_sharing_at_once),
+        cmocka_unit_test(a_pairing_for_which_a_run_waits_goes_first),
         cmocka_unit_test(nothing_that_links_restarts_and_commits_do_blames_anybody_or_lasts),
     };
 
