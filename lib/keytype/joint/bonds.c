@@ -57,9 +57,17 @@ static void end_attempt(struct bonds *bonds, struct bond *bond, enum peer_answer
     enter(bonds, bond, BOND_IDLE);
 }
 
-void bond_stop(struct bonds *bonds, struct bond *bond)
+static void bond_stop(struct bonds *bonds, struct bond *bond)
 {
     end_attempt(bonds, bond, ANSWER_MISMATCH);
+}
+
+void bonds_stop_needless(struct bonds *bonds, struct held_sharing *sharing)
+{
+    if (held_sharing_may_pair(sharing))
+        return;
+    FOR_EACH_INDEX (i, sharing->others)
+        bond_stop(bonds, &sharing->bonds[i]);
 }
 
 void bond_wipe(struct bonds *bonds, struct bond *bond)
@@ -128,7 +136,7 @@ void bond_want(struct bonds *bonds, struct bond *bond)
 {
     uint64_t now = bonds->post->now;
 
-    if (bond->pairing || bond->stage != BOND_IDLE || bond->asking || bond->sharing->withdrawn ||
+    if (bond->pairing || bond->stage != BOND_IDLE || bond->asking || !held_sharing_may_pair(bond->sharing) ||
         bond->peer->barred_until_ms > now)
         return;
     bond->due_ms = pace(&bond->begun_until_ms, now, OWN_BURST);

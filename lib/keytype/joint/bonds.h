@@ -17,8 +17,10 @@ void bonds_init(struct bonds *bonds, struct post *post);
 /* Sees to it that there will be a pairing, unless there is one. */
 void bond_want(struct bonds *bonds, struct bond *bond);
 
-/* Ends the attempt that is under way. bond_wipe drops the pairing too. */
-void bond_stop(struct bonds *bonds, struct bond *bond);
+/* Ends the sharing's attempts if it may no longer pair up. Call it before releasing such a sharing. */
+void bonds_stop_needless(struct bonds *bonds, struct held_sharing *sharing);
+
+/* Ends the attempt that is under way, and drops the pairing. */
 void bond_wipe(struct bonds *bonds, struct bond *bond);
 
 void bond_handle(struct bonds *bonds, struct bond *bond, const struct peer_request *request, void *inbound);

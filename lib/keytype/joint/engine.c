@@ -96,8 +96,7 @@ static bool is_among(const struct held_sharing *sharing, const struct joint_shar
 static void withdraw(struct joint *joint, struct held_sharing *sharing)
 {
     sharing->withdrawn = true;
-    FOR_EACH_INDEX (i, sharing->others)
-        bond_stop(&joint->bonds, &sharing->bonds[i]);
+    bonds_stop_needless(&joint->bonds, sharing);
     signings_lose_sharing(&joint->signings, sharing);
     held_sharing_release(sharing);
 }
@@ -154,7 +153,7 @@ void joint_handle(struct joint *joint, uint64_t now, const struct joint_name *fr
     struct bond *bond = held_sharing_bond(sharing, from);
     if (!sharing && parsed.kind == PEER_ROUND)
         signings_note_other_sharing(&joint->signings, &parsed.run, from);
-    if (!sharing || (sharing->withdrawn && parsed.kind != PEER_ROUND))
+    if (!sharing || (!held_sharing_may_pair(sharing) && parsed.kind != PEER_ROUND))
         post_answer(&joint->post, inbound, ANSWER_MISMATCH, NULL);
     else if (!bond || bond->peer->barred_until_ms > now)
         post_answer(&joint->post, inbound, ANSWER_REFUSED, NULL);
@@ -173,7 +172,7 @@ static void hear(struct joint *joint, const struct joint_call *call, const struc
         if (bond && reply->answer == ANSWER_MISMATCH)
             bond_compare(bond, call, reply->body);
         signings_hear(&joint->signings, call, reply);
-    } else if (bond && !sharing->withdrawn) {
+    } else if (bond && held_sharing_may_pair(sharing)) {
         enum joint_result result = bond_hear(&joint->bonds, bond, call, reply);
         if (result != JOINT_DONE)
             signings_lose_bond(&joint->signings, bond, result);

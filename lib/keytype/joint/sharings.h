@@ -45,6 +45,7 @@ struct bond {
 struct held_sharing {
     LIST_ENTRY(held_sharing) of_key, of_node;
     unsigned references;
+    unsigned runs;  /* open or waiting */
     bool withdrawn; /* only runs and steps still keep it */
     struct joint_name key, name;
     uint64_t since_ms;
@@ -81,6 +82,12 @@ struct held_sharing *sharings_find(const struct sharings *sharings, const struct
 
 struct held_sharing *held_sharing_keep(struct held_sharing *sharing);
 void held_sharing_release(struct held_sharing *sharing); /* accepts NULL */
+
+/* A run may still pair up after a commit, or nodes that need longer for that than a refresh period would never sign. */
+static inline bool held_sharing_may_pair(const struct held_sharing *sharing)
+{
+    return !sharing->withdrawn || sharing->runs > 0;
+}
 
 /* Whether it has this name and these members. */
 bool held_sharing_is(const struct held_sharing *sharing, const struct joint_sharing *given);

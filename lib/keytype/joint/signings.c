@@ -182,7 +182,11 @@ static void close_down(struct signings *signings, struct signing *signing, enum 
     if (signing->place.lane)
         run_lanes_leave(&signings->lanes, &signing->place);
     run_free(TAKE(signing->run));
-    held_sharing_release(TAKE(signing->sharing));
+    if (signing->sharing) {
+        signing->sharing->runs--;
+        bonds_stop_needless(signings->bonds, signing->sharing);
+        held_sharing_release(TAKE(signing->sharing));
+    }
 
     TAILQ_REMOVE(early ? &signings->early : &signings->live, signing, link);
     signing->stage = SIGNING_ENDED;
@@ -369,6 +373,7 @@ static void make_live(struct signings *signings, struct signing *signing, const 
     signing->stage = SIGNING_WAITING;
     signing->serial = ++signings->post->serials;
     signing->sharing = held_sharing_keep(sharing);
+    sharing->runs++;
     memcpy(signing->input, request->input.data, sizeof signing->input);
     signing->deadline_ms = request->deadline_ms;
     set_due(signings, signing, now + (request->deadline_ms - now + 1) / 2);
@@ -654,8 +659,6 @@ void signings_lose_sharing(struct signings *signings, const struct held_sharing 
             continue;
         signing->deadline_ms = MIN(signing->deadline_ms, signings->post->now + JOINT_LINGER_MS);
         set_due(signings, signing, MIN(signing->due_ms, signing->deadline_ms));
-        if (signing->stage == SIGNING_WAITING && awaited(signing))
-            end(signings, signing, JOINT_MISMATCH, 0);
     }
 }
 

@@ -361,6 +361,19 @@ TEST(a_node_that_still_pairs_up_reports_a_signers_older_sharing_at_once)
     assert_verdict(ticket, 2, JOINT_MISMATCH, N1);
 }
 
+TEST(a_run_may_finish_pairing_up_after_a_commit)
+{
+    HONEST network = network_new(2, 3, 18);
+
+    network->delays = is_pairing;
+    const struct ticket *ticket = network_sign(network, N1 | N2, 0);
+    network_hold(network, 1, 1, 1);
+    network_hold(network, 2, 1, 1);
+    network->delays = NULL;
+    network_settle(network);
+    assert_true(ticket_is_signed(ticket) && !is_kept(network, 0, 1) && !is_kept(network, 0, 2));
+}
+
 TEST(a_pairing_for_which_a_run_waits_goes_first)
 {
     HONEST network = network_new(2, 3, 17);
@@ -437,6 +450,7 @@ int main(void)
         cmocka_unit_test(nodes_on_both_sides_of_a_commit_sign_with_the_pending_share),
         cmocka_unit_test(only_nodes_that_signed_lately_pair_up_for_a_new_share),
         cmocka_unit_test(a_node_that_still_pairs_up_reports_a_signers_older_sharing_at_once),
+        cmocka_unit_test(a_run_may_finish_pairing_up_after_a_commit),
         cmocka_unit_test(a_pairing_for_which_a_run_waits_goes_first),
         cmocka_unit_test(nothing_that_links_restarts_and_commits_do_blames_anybody_or_lasts),
     };
