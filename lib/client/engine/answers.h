@@ -4,7 +4,7 @@
 
 #include <cluster/messages.h>
 
-#include <client/survey.h>
+#include <client/all_nodes.h>
 
 #include "engine/view.h"
 

@@ -2,7 +2,7 @@
  * sites learns once that a node is gone. Times are in microseconds. */
 #pragma once
 
-#include <client/survey.h>
+#include <client/all_nodes.h>
 
 #include "engine/view.h"
 

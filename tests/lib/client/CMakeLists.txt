@@ -5,7 +5,7 @@ target_include_directories(client-world PUBLIC ${PROJECT_SOURCE_DIR}/tests/lib/k
 target_link_libraries(client-world PUBLIC hermes-client hermes-graphene rsa-fixture)
 target_link_options(client-world PUBLIC LINKER:--wrap=joint_combine)
 
-foreach(topic key_file choice failures changes load joint survey stalled_sharings)
+foreach(topic key_file choice failures changes load joint all_nodes stalled_sharings)
     hermes_test(client_${topic} SOURCES test_${topic}.c LIBRARIES client-world)
 endforeach()
 target_link_options(test_client_stalled_sharings PRIVATE LINKER:--wrap=node_reply)

@@ -204,23 +204,23 @@ TEST(the_rate_holds_under_overload)
     assert_in_range(world.runs, surge.by_status[HERMES_OK], 1.1 * surge.by_status[HERMES_OK]);
 }
 
-TEST(a_survey_names_each_node_and_signs)
+TEST(a_signing_test_names_each_node_and_signs)
 {
-    static struct survey survey;
+    static struct signing_test test;
 
     world_start_joint(2, 4);
     world_set(N(1), DOWN);
     world_set(N(2), DENYING);
-    assert_ok(survey_nodes(&survey, client_key_file(world.key)));
-    assert_true(survey.can_sign);
-    assert_int_equal(survey.nodes[0].status, HERMES_ERR_UNREACHABLE);
-    assert_int_equal(survey.nodes[1].status, HERMES_ERR_DENIED);
-    assert_int_equal(survey.nodes[2].status, HERMES_OK);
+    assert_ok(signing_test_run(&test, client_key_file(world.key)));
+    assert_true(test.can_sign);
+    assert_int_equal(test.nodes[0].status, HERMES_ERR_UNREACHABLE);
+    assert_int_equal(test.nodes[1].status, HERMES_ERR_DENIED);
+    assert_int_equal(test.nodes[2].status, HERMES_OK);
 
     world.nodes[3].cut_from = N(4);
-    assert_ok(survey_nodes(&survey, client_key_file(world.key)));
-    assert_false(survey.can_sign);
-    assert_non_null(strstr(survey.problem, "n3: waits for n4"));
+    assert_ok(signing_test_run(&test, client_key_file(world.key)));
+    assert_false(test.can_sign);
+    assert_non_null(strstr(test.problem, "n3: waits for n4"));
 }
 
 int main(void)
@@ -238,7 +238,7 @@ int main(void)
         WORLD_TEST(signing_works_at_each_step_from_2_of_3_to_3_of_5_and_back),
         WORLD_TEST(a_process_follows_while_all_nodes_are_replaced),
         WORLD_TEST(the_rate_holds_under_overload),
-        WORLD_TEST(a_survey_names_each_node_and_signs),
+        WORLD_TEST(a_signing_test_names_each_node_and_signs),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
  * waits, so a test can tell exactly whom it asked and how long it took. */
 #pragma once
 
-#include <client/survey.h>
+#include <client/all_nodes.h>
 #include <cluster/messages.h>
 
 #include "fixture.h"

@@ -265,7 +265,7 @@ hermes_status pool_run(const struct errand *errand)
     CLEANUP(call_free) struct call call = {0};
     struct client_pool *usual = world.pool;
 
-    world.pool = errand->key->pool; /* a survey has its own */
+    world.pool = errand->key->pool; /* a signing test has its own */
     wait_until(0);
     engine_begin(&world.pool->engine, &call, errand->key, errand->operation, errand->x);
     for (attend(&call, errand->y); call.state != CALL_ENDED; attend(&call, errand->y))

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <client/survey.h>
+#include <client/all_nodes.h>
 #include <hermes/cli.h>
 #include <hermes/file.h>
 #include <hermes/flow.h>
@@ -33,7 +33,7 @@ static hermes_status refresh(struct key_file *file, const char *path, bool *chan
 
     TRY(key_file_encode(&before, file));
     TRY(resolve(file, path));
-    TRY(survey_membership(file, &new_members));
+    TRY(key_file_fetch_members(file, &new_members));
     if (new_members)
         TRY(resolve(file, path));
     TRY(key_file_encode(&after, file));

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <client/survey.h>
+#include <client/all_nodes.h>
 #include <hermes/flow.h>
 
 #include "checkup.h"
@@ -27,11 +27,11 @@ static const char *node_remedy(const struct node_report *node)
     }
 }
 
-static unsigned report_nodes(struct checkup *checkup, const struct survey *survey)
+static unsigned report_nodes(struct checkup *checkup, const struct signing_test *test)
 {
     unsigned working = 0;
 
-    for (const struct node_report *node = survey->nodes; node < survey->nodes + survey->count; node++) {
+    for (const struct node_report *node = test->nodes; node < test->nodes + test->count; node++) {
         if (node->status == HERMES_OK) {
             finding(checkup, VERDICT_OK, "node %s at %s answers in %.1f ms, from epoch %" PRIu64, node->name,
                     node->address, (double)node->latency_us / 1000, node->epoch);
@@ -46,32 +46,32 @@ static unsigned report_nodes(struct checkup *checkup, const struct survey *surve
 
 void check_nodes(struct checkup *checkup, const struct key_file *file)
 {
-    struct survey survey;
+    struct signing_test test;
 
-    if (survey_nodes(&survey, file) != HERMES_OK) {
+    if (signing_test_run(&test, file) != HERMES_OK) {
         finding(checkup, VERDICT_FAILURE, "cannot ask the nodes: %s", hermes_error_message());
         remedy("mend what that names, and try again");
         return;
     }
-    if (survey.key_is_deleted) {
+    if (test.key_is_deleted) {
         finding(checkup, VERDICT_FAILURE, "the key has been deleted from the cluster");
         remedy("an administrator must split or generate a key, and grant it to this client");
         return;
     }
-    if (survey.file_is_stale) {
+    if (test.file_is_stale) {
         finding(checkup, VERDICT_WARNING, "the nodes have a newer member list than the key file");
         remedy("hermes update %s, and keep that on a timer", checkup->key_path);
     }
 
-    unsigned working = report_nodes(checkup, &survey);
-    if (survey.problem[0]) {
-        finding(checkup, VERDICT_FAILURE, "the nodes answer, but do not sign together: %s", survey.problem);
+    unsigned working = report_nodes(checkup, &test);
+    if (test.problem[0]) {
+        finding(checkup, VERDICT_FAILURE, "the nodes answer, but do not sign together: %s", test.problem);
         remedy("let the nodes through each other's firewalls, and see 'hermes status'");
-    } else if (!survey.can_sign) {
+    } else if (!test.can_sign) {
         finding(checkup, VERDICT_FAILURE, "%u of %zu nodes answer, and a signature needs %u that agree", working,
-                survey.count, survey.threshold);
+                test.count, test.threshold);
         remedy("mend the nodes listed above");
-    } else if (working == survey.threshold && working < survey.count) {
+    } else if (working == test.threshold && working < test.count) {
         finding(checkup, VERDICT_WARNING, "no node is spare: if one more fails, so do handshakes");
         remedy("mend the nodes listed above");
     }

@@ -1,4 +1,4 @@
-#include "survey/fan_out.h"
+#include "all_nodes/fan_out.h"
 
 hermes_status fan_out_start(struct fan_out *fan_out, const struct view *view, node_set nodes,
                             struct hermes_bytes message, uint32_t deadline_ms)

@@ -1,10 +1,10 @@
-#include <client/survey.h>
+#include <client/all_nodes.h>
 
 #include <stdio.h>
 
 #include <hermes/flow.h>
 
-#include "survey/fan_out.h"
+#include "all_nodes/fan_out.h"
 
 enum {
     HOPS_MAX = 8 /* from the members of one list to those of a newer one */
@@ -72,7 +72,7 @@ static hermes_status follow(struct findings *findings, const struct key_file *fi
     return HERMES_OK;
 }
 
-hermes_status survey_membership(struct key_file *file, bool *changed)
+hermes_status key_file_fetch_members(struct key_file *file, bool *changed)
 {
     CLEANUP(findings_free) struct findings findings = {.newest = membership_keep(&file->membership)};
     const char *name = file->membership.roster->name;

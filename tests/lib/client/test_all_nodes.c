@@ -15,13 +15,13 @@ TEST(the_member_list_is_followed_over_several_changes)
 
     world_start(2, 3, SHARING_THRESHOLD);
     AUTO(key_file_free) struct key_file *file = copy_of_file();
-    assert_ok(survey_membership(file, &changed));
+    assert_ok(key_file_fetch_members(file, &changed));
     assert_false(changed);
 
     world_reshare(N(4) | N(5) | N(6), 2);
     world_reshare(N(7) | N(8) | N(9), 3);
     world_set(N(1) | N(4), DOWN);
-    assert_ok(survey_membership(file, &changed));
+    assert_ok(key_file_fetch_members(file, &changed));
     assert_true(changed);
     assert_int_equal(roster_indices(file->membership.roster), N(7) | N(8) | N(9));
     assert_null(file->membership.floor_roster);
@@ -34,12 +34,12 @@ TEST(the_holders_stay_in_the_file_until_a_change_has_committed)
     world_start(2, 3, SHARING_THRESHOLD);
     AUTO(key_file_free) struct key_file *file = copy_of_file();
     world_prepare(world_roster(N(4) | N(5), 2, &world.admin));
-    assert_ok(survey_membership(file, &changed));
+    assert_ok(key_file_fetch_members(file, &changed));
     require(file->membership.floor_roster, "the holders are gone");
     assert_int_equal(roster_indices(file->membership.floor_roster), first_members(3));
 
     world_commit(first_members(5));
-    assert_ok(survey_membership(file, &changed));
+    assert_ok(key_file_fetch_members(file, &changed));
     assert_true(changed);
     assert_null(file->membership.floor_roster);
 }
@@ -51,11 +51,11 @@ TEST(nodes_that_are_behind_or_away_change_nothing)
     world_start(2, 3, SHARING_THRESHOLD);
     AUTO(roster_release) struct roster *newer = world_roster(first_members(4), 2, &world.admin);
     AUTO(key_file_free) struct key_file *file = world_key_file(newer);
-    assert_ok(survey_membership(file, &changed));
+    assert_ok(key_file_fetch_members(file, &changed));
     assert_false(changed);
 
     world_set(EVERYBODY, DOWN);
-    assert_fails(survey_membership(file, &changed), HERMES_ERR_UNREACHABLE, "connection refused");
+    assert_fails(key_file_fetch_members(file, &changed), HERMES_ERR_UNREACHABLE, "connection refused");
     assert_ptr_equal(file->membership.roster, newer);
 }
 
@@ -65,35 +65,35 @@ TEST(each_node_gets_its_own_diagnosis)
         HERMES_OK,         HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT, HERMES_ERR_VERIFY,    HERMES_ERR_MALFORMED,
         HERMES_ERR_DENIED, HERMES_ERR_BUSY,        HERMES_OK,          HERMES_ERR_NOT_FOUND,
     };
-    static struct survey survey;
+    static struct signing_test test;
 
     world_start(2, COUNT_OF(EXPECTED), SHARING_THRESHOLD);
     for (enum manner manner = HONEST; manner <= OVERLOADED; manner++)
         world_set(N(1 + manner), manner);
     world.nodes[9].floor = NULL;
 
-    assert_ok(survey_nodes(&survey, client_key_file(world.key)));
-    assert_true(survey.can_sign && !survey.file_is_stale && !survey.key_is_deleted);
-    assert_int_equal(survey.count, COUNT_OF(EXPECTED));
-    for (size_t i = 0; i < survey.count; i++)
-        assert_int_equal(survey.nodes[i].status, EXPECTED[i]);
-    assert_string_equal(survey.nodes[0].address, "127.0.0.1:7001");
-    assert_int_equal(survey.nodes[0].latency_us, LATENCY_MS * 1000);
+    assert_ok(signing_test_run(&test, client_key_file(world.key)));
+    assert_true(test.can_sign && !test.file_is_stale && !test.key_is_deleted);
+    assert_int_equal(test.count, COUNT_OF(EXPECTED));
+    for (size_t i = 0; i < test.count; i++)
+        assert_int_equal(test.nodes[i].status, EXPECTED[i]);
+    assert_string_equal(test.nodes[0].address, "127.0.0.1:7001");
+    assert_int_equal(test.nodes[0].latency_us, LATENCY_MS * 1000);
 }
 
 TEST(a_stale_file_and_a_deleted_key_are_noticed)
 {
-    static struct survey survey;
+    static struct signing_test test;
 
     world_start(2, 3, SHARING_THRESHOLD);
     world_reshare(first_members(5), 3);
-    assert_ok(survey_nodes(&survey, client_key_file(world.key)));
-    assert_true(survey.can_sign && survey.file_is_stale && survey.count == 5 && survey.threshold == 3);
+    assert_ok(signing_test_run(&test, client_key_file(world.key)));
+    assert_true(test.can_sign && test.file_is_stale && test.count == 5 && test.threshold == 3);
 
     AUTO(roster_release) struct roster *deletion = world_roster(0, 0, &world.admin);
     world_announce(deletion, N(2));
-    assert_ok(survey_nodes(&survey, client_key_file(world.key)));
-    assert_true(survey.key_is_deleted);
+    assert_ok(signing_test_run(&test, client_key_file(world.key)));
+    assert_true(test.key_is_deleted);
 }
 
 int main(void)

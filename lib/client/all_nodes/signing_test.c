@@ -1,4 +1,4 @@
-#include <client/survey.h>
+#include <client/all_nodes.h>
 
 #include <sodium.h>
 #include <stdio.h>
@@ -8,8 +8,8 @@
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 
+#include "all_nodes/fan_out.h"
 #include "engine/answers.h"
-#include "survey/fan_out.h"
 
 enum {
     TLS13_PADDING_SIZE = 64,
@@ -81,16 +81,16 @@ static hermes_status sign_as_a_server_would(const struct key_file *file)
     return client_sign(key, &operation, signature, NULL);
 }
 
-static unsigned count_well(const struct survey *survey)
+static unsigned count_well(const struct signing_test *test)
 {
     unsigned count = 0;
 
-    for (size_t i = 0; i < survey->count; i++)
-        count += survey->nodes[i].status == HERMES_OK;
+    for (size_t i = 0; i < test->count; i++)
+        count += test->nodes[i].status == HERMES_OK;
     return count;
 }
 
-static hermes_status ask_members(struct survey *survey, struct answers *answers, struct hermes_bytes request,
+static hermes_status ask_members(struct signing_test *test, struct answers *answers, struct hermes_bytes request,
                                  uint32_t deadline_ms)
 {
     const struct view *view = answers->view;
@@ -98,8 +98,8 @@ static hermes_status ask_members(struct survey *survey, struct answers *answers,
     struct arrival arrival;
 
     TRY(fan_out_start(&fan_out, view, view_members(view), request, deadline_ms));
-    for (size_t i = 0; i < view->route_count && view->routes[i].node < survey->count; i++)
-        hermes_address_format(&view->routes[i].id.address, survey->nodes[view->routes[i].node].address);
+    for (size_t i = 0; i < view->route_count && view->routes[i].node < test->count; i++)
+        hermes_address_format(&view->routes[i].id.address, test->nodes[view->routes[i].node].address);
     for (;;) {
         TRY(fan_out_next(&fan_out, &arrival));
         if (!arrival.route)
@@ -115,8 +115,8 @@ static hermes_status ask_members(struct survey *survey, struct answers *answers,
         } else {
             answers_unreached(answers, node, arrival.status, hermes_error_message());
         }
-        hermes_address_format(&arrival.route->id.address, survey->nodes[node].address);
-        survey->nodes[node].latency_us = arrival.latency_us;
+        hermes_address_format(&arrival.route->id.address, test->nodes[node].address);
+        test->nodes[node].latency_us = arrival.latency_us;
     }
 }
 
@@ -137,41 +137,41 @@ static void fill_in(struct node_report *report, const struct answers *answers, u
     }
 }
 
-static hermes_status examine(struct survey *survey, const struct view *view, const struct key_file *file)
+static hermes_status examine(struct signing_test *test, const struct view *view, const struct key_file *file)
 {
     AUTO_BUFFER struct hermes_buffer request = {0};
     AUTO(answers_free) struct answers *answers = NULL;
     uint8_t y[KEY_MAX_SIZE];
 
-    memset(survey->nodes, 0, sizeof survey->nodes);
+    memset(test->nodes, 0, sizeof test->nodes);
     TRY(answers_new(&answers, view));
     TRY(write_request(&request, answers, file));
-    TRY(ask_members(survey, answers, hermes_buffer_bytes(&request), file->deadline_ms));
+    TRY(ask_members(test, answers, hermes_buffer_bytes(&request), file->deadline_ms));
     if (answers->combiner)
         TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
-    survey->can_sign = answers->combined == HERMES_OK;
-    for (unsigned node = 0; node < survey->count; node++)
-        fill_in(&survey->nodes[node], answers, node, file->deadline_ms);
-    if (!answers->combiner && count_well(survey) >= survey->threshold) {
-        survey->can_sign = sign_as_a_server_would(file) == HERMES_OK;
-        SET_TEXT(survey->problem, survey->can_sign ? "" : hermes_error_message());
+    test->can_sign = answers->combined == HERMES_OK;
+    for (unsigned node = 0; node < test->count; node++)
+        fill_in(&test->nodes[node], answers, node, file->deadline_ms);
+    if (!answers->combiner && count_well(test) >= test->threshold) {
+        test->can_sign = sign_as_a_server_would(file) == HERMES_OK;
+        SET_TEXT(test->problem, test->can_sign ? "" : hermes_error_message());
     }
     return HERMES_OK;
 }
 
-static bool is_worth_repeating(const struct survey *survey)
+static bool is_worth_repeating(const struct signing_test *test)
 {
-    return !survey->can_sign && !survey->problem[0] && count_well(survey) >= survey->threshold;
+    return !test->can_sign && !test->problem[0] && count_well(test) >= test->threshold;
 }
 
-hermes_status survey_nodes(struct survey *out, const struct key_file *file)
+hermes_status signing_test_run(struct signing_test *out, const struct key_file *file)
 {
     AUTO(key_file_free) struct key_file *current = NULL;
     AUTO(view_release) struct view *view = NULL;
 
-    *out = (struct survey){0};
+    *out = (struct signing_test){0};
     TRY(key_file_new(&current, file));
-    out->key_is_deleted = survey_membership(current, &out->file_is_stale) == HERMES_ERR_NOT_FOUND;
+    out->key_is_deleted = key_file_fetch_members(current, &out->file_is_stale) == HERMES_ERR_NOT_FOUND;
     if (out->key_is_deleted)
         return HERMES_OK;
 

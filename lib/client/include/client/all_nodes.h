@@ -6,11 +6,11 @@
 /* Replaces the file's membership with the newest that its nodes, and those that they name, can prove.
  * HERMES_ERR_UNREACHABLE if none answered, and HERMES_ERR_NOT_FOUND if the key was deleted; the file is then as it was.
  */
-HERMES_MUST_USE hermes_status survey_membership(struct key_file *file, bool *changed);
+HERMES_MUST_USE hermes_status key_file_fetch_members(struct key_file *file, bool *changed);
 
 enum {
     PROBLEM_SIZE = 96 + 3 * NAME_SIZE, /* a refusal names the client twice, and the key */
-    SURVEY_PROBLEM_SIZE = 512,
+    SIGNING_TEST_PROBLEM_SIZE = 512,
 };
 
 struct node_report {
@@ -27,11 +27,11 @@ struct node_report {
     uint64_t latency_us;        /* from request to reply, without the handshake */
 };
 
-struct survey {
+struct signing_test {
     bool file_is_stale; /* the nodes have a newer member list, to which the reports refer */
     bool key_is_deleted;
-    bool can_sign;                     /* the partials gave a valid result */
-    char problem[SURVEY_PROBLEM_SIZE]; /* if not, and enough nodes are well: why they cannot sign together */
+    bool can_sign;                           /* the partials gave a valid result */
+    char problem[SIGNING_TEST_PROBLEM_SIZE]; /* if not, and enough nodes are well: why they cannot sign together */
     unsigned threshold;
     size_t count;
     struct node_report nodes[INDEX_MAX];
@@ -39,4 +39,4 @@ struct survey {
 
 /* Asks each member for its partial of a test operation that the client's grant allows. What the nodes do is reported in
  * *out, and is no failure of the call. */
-HERMES_MUST_USE hermes_status survey_nodes(struct survey *out, const struct key_file *file);
+HERMES_MUST_USE hermes_status signing_test_run(struct signing_test *out, const struct key_file *file);
