@@ -17,16 +17,21 @@ void bonds_init(struct bonds *bonds, struct post *post);
 /* Sees to it that there will be a pairing, unless there is one. */
 void bond_want(struct bonds *bonds, struct bond *bond);
 
-/* Ends the attempt that is under way. bond_wipe drops the pairing too. */
-void bond_stop(struct bonds *bonds, struct bond *bond);
+/* Ends the sharing's attempts if it may no longer pair up. Call it before releasing such a sharing. */
+void bonds_stop_needless(struct bonds *bonds, struct held_sharing *sharing);
+
+/* Ends the attempt that is under way, and drops the pairing. */
 void bond_wipe(struct bonds *bonds, struct bond *bond);
 
 void bond_handle(struct bonds *bonds, struct bond *bond, const struct peer_request *request, void *inbound);
 enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct joint_call *call,
                             const struct peer_reply *reply);
 
-/* A round was answered with a mismatch. Drops the pairing if the peer has another. */
+/* A round was answered with a mismatch. Drops the pairing if the peer has another, or none. */
 void bond_compare(struct bond *bond, const struct joint_call *call, struct hermes_bytes peers_id);
+
+/* A pairing for which runs wait goes before one that is made ahead of need. NULL if there is no step. */
+struct joint_step *bonds_next_step(struct bonds *bonds);
 
 /* The bond whose attempt the step is part of, or NULL if that has ended. */
 struct bond *bond_of_step(const struct joint_step *step);

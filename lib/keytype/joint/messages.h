@@ -13,14 +13,14 @@ enum {
 /* The numbers are on the wire. Of two nodes, only that with the lower index offers. */
 enum peer_request_kind {
     PEER_ROUND = 1,   /* round 1; the reply has round 2 */
-    PEER_ASK = 2,     /* for an offer; the reply comes when the pairing is made */
+    PEER_ASK = 2,     /* for an offer, in place of the pairing that the body names, if any; answered once it is made */
     PEER_OFFER = 3,   /* the reply has a ticket, and then the answer */
     PEER_CONFIRM = 4, /* repeats the ticket */
 };
 
 enum peer_answer {
     ANSWER_DONE = 0,
-    ANSWER_MISMATCH = 1, /* the body is the id of its pairing with the asker, if it has one */
+    ANSWER_MISMATCH = 1, /* the body is empty, or the id of its pairing with the asker, or zeros for none */
     ANSWER_REFUSED = 2,
     ANSWER_GAVE_UP = 3, /* because of another signer */
 };

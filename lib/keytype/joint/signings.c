@@ -60,7 +60,7 @@ void signings_init(struct signings *signings, struct post *post, struct bonds *b
     TAILQ_INIT(&signings->early);
     TAILQ_INIT(&signings->live);
     TAILQ_INIT(&signings->ended);
-    STAILQ_INIT(&signings->steps);
+    TAILQ_INIT(&signings->steps);
     run_lanes_init(&signings->lanes);
 }
 
@@ -182,7 +182,11 @@ static void close_down(struct signings *signings, struct signing *signing, enum 
     if (signing->place.lane)
         run_lanes_leave(&signings->lanes, &signing->place);
     run_free(TAKE(signing->run));
-    held_sharing_release(TAKE(signing->sharing));
+    if (signing->sharing) {
+        signing->sharing->runs--;
+        bonds_stop_needless(signings->bonds, signing->sharing);
+        held_sharing_release(TAKE(signing->sharing));
+    }
 
     TAILQ_REMOVE(early ? &signings->early : &signings->live, signing, link);
     signing->stage = SIGNING_ENDED;
@@ -299,7 +303,7 @@ static void advance(struct signings *signings, struct signing *signing)
     else if (signing->stage == SIGNING_OPENED && signing->have_round2 == signing->peers)
         step = step_for(signings, signing, STEP_ROUND3, &signing->round2);
     if (step)
-        STAILQ_INSERT_TAIL(&signings->steps, step, link);
+        TAILQ_INSERT_TAIL(&signings->steps, step, link);
 }
 
 static index_set signer_bit(const struct signing *signing, const struct joint_name *peer)
@@ -331,8 +335,10 @@ static bool is_ready(void *context, struct held_sharing *sharing, index_set peer
 {
     index_set unpaired = held_sharing_unpaired(sharing, peers);
 
-    FOR_EACH_INDEX (i, unpaired)
+    FOR_EACH_INDEX (i, unpaired) {
+        sharing->bonds[i].awaited = true;
         bond_want(context, &sharing->bonds[i]);
+    }
     return !unpaired;
 }
 
@@ -367,6 +373,7 @@ static void make_live(struct signings *signings, struct signing *signing, const 
     signing->stage = SIGNING_WAITING;
     signing->serial = ++signings->post->serials;
     signing->sharing = held_sharing_keep(sharing);
+    sharing->runs++;
     memcpy(signing->input, request->input.data, sizeof signing->input);
     signing->deadline_ms = request->deadline_ms;
     set_due(signings, signing, now + (request->deadline_ms - now + 1) / 2);
@@ -476,6 +483,15 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
         post_answer(signings->post, inbound, ANSWER_REFUSED, NULL);
 }
 
+void signings_note_other_sharing(struct signings *signings, const struct run_name *name, const struct joint_name *from)
+{
+    struct signing *signing = find(signings, name);
+    index_set sender = is_live(signing) ? signer_bit(signing, from) : 0;
+
+    if (sender)
+        end(signings, signing, JOINT_MISMATCH, sender);
+}
+
 void signings_hear(struct signings *signings, const struct joint_call *call, const struct peer_reply *reply)
 {
     struct signing *signing = find_live(signings, &call->request.run, call->serial);
@@ -504,8 +520,8 @@ void signings_hear(struct signings *signings, const struct joint_call *call, con
 
 struct joint_step *signings_next_later_round(struct signings *signings)
 {
-    for (struct joint_step *step; (step = STAILQ_FIRST(&signings->steps));) {
-        STAILQ_REMOVE_HEAD(&signings->steps, link);
+    for (struct joint_step *step; (step = TAILQ_FIRST(&signings->steps));) {
+        TAILQ_REMOVE(&signings->steps, step, link);
         if (find_live(signings, &step->name, step->serial))
             return step;
         joint_step_free(step);
@@ -643,8 +659,6 @@ void signings_lose_sharing(struct signings *signings, const struct held_sharing 
             continue;
         signing->deadline_ms = MIN(signing->deadline_ms, signings->post->now + JOINT_LINGER_MS);
         set_due(signings, signing, MIN(signing->due_ms, signing->deadline_ms));
-        if (signing->stage == SIGNING_WAITING && awaited(signing))
-            end(signings, signing, JOINT_MISMATCH, 0);
     }
 }
 
