@@ -213,7 +213,7 @@ hermes_status dealer_secrets_draw(struct dealer_secrets *out, const struct trans
     FOR_EACH_INDEX (member, plan->shape.members) {
         out->subshares[member].secret = true;
         out->box_secrets[member].dealer = member;
-        randombytes_buf(out->box_secrets[member].bytes, BOX_KEY_SIZE);
+        crypto_box_keypair(out->box_keys[member], out->box_secrets[member].bytes);
     }
     TRY(generation_deal(out->subshares, &out->contribution, plan->type, plan->shape, hermes_buffer_bytes(&hedge)));
     return prove_subshares(out, transcript);
@@ -243,8 +243,7 @@ hermes_status pledge_write(struct hermes_buffer *out, const struct transcript *t
     struct pledge pledge = {0};
 
     TRY(hide(&pledge.hidden, transcript, own->dealer, ARRAY_BYTES(own->salt), hermes_buffer_bytes(&own->contribution)));
-    FOR_EACH_INDEX (dealer, transcript->plan.shape.members)
-        crypto_scalarmult_base(pledge.box_keys[dealer], own->box_secrets[dealer].bytes);
+    memcpy(pledge.box_keys, own->box_keys, sizeof pledge.box_keys);
     write_pledge_body(&body, &pledge, transcript->plan.shape.members);
     return write_signed(out, &body, PLEDGE_LABEL, (struct subject){transcript->plan_digest, (uint8_t)own->dealer},
                         self);

@@ -143,6 +143,25 @@ def test_offered_keys_nonces_and_masks_do_not_outlast_their_refresh(watched):
             assert len(secrets) >= 2 and found_in(memory_of(node), secrets) == set()
 
 
+@pytest.mark.root
+def test_the_box_keys_of_a_generation_do_not_outlast_the_next_run(watched):
+    node = watched["n1"]
+    node.options["env"]["LD_PRELOAD"] += f" {BUILD / 'bin/record_secrets.so'}"
+    node.restart()
+    keygen = ("keygen", "--type", "p256", "--name", "new", "--threshold", 2, "--refresh", "1h")
+
+    # The node's pledge is the first thing that it makes such keys for.
+    with contextlib.closing(watched.stops_of(*keygen)) as stops:
+        assert any(node.fault("box").exists() for _ in stops)
+    watched.status()  # the node has then finished with that request
+    holding = flags_of_pages_with(node, recorded(node, "box"))
+    assert holding and all({"lo", "dd"} <= flags for flags in holding), "the search must find a key that is in use"
+
+    watched.hermes(*keygen)
+    secrets = recorded(node, "box")
+    assert len(secrets) >= 6 and found_in(memory_of(node), secrets) == set()
+
+
 def test_core_files_are_forbidden(watched):
     node = watched["n1"]
     node.stop()

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 
 from support.paths import BUILD
 from support.processes import Daemon, free_port, run, wait_until
@@ -108,6 +109,21 @@ class Cluster:
         code = self.hermes(*words, env=environment, check=False).returncode
         assert code in (0, -signal.SIGKILL)
         return code != 0
+
+    def stops_of(self, *words):
+        """Yields a command's process id whenever it is about to wait for the nodes or to exit, and holds it meanwhile.
+
+        Closing the generator kills the command, which must otherwise succeed."""
+        shim = {"LD_PRELOAD": str(BUILD / "bin" / "admin_mishaps.so"), "STOP_AT_EVERY_POLL": "1"}
+        command = [str(word) for word in (self.program("hermes"), *words, "--timeout", PATIENT)]
+        with subprocess.Popen(command, env={**os.environ, "HERMES_HOME": str(self.home), **shim}) as process:
+            try:
+                while os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code == os.CLD_STOPPED:
+                    yield process.pid
+                    process.send_signal(signal.SIGCONT)
+                assert process.wait() == 0
+            finally:
+                process.kill()
 
     def start_node(self, name=None, run_options=()):
         """Starts a node that the administrator has not recorded yet."""

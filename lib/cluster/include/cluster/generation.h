@@ -99,6 +99,7 @@ struct dealer_secrets {
     struct hermes_buffer contribution;
     struct hermes_buffer proofs;
     struct hermes_buffer subshares[INDEX_MAX + 1];
+    uint8_t box_keys[INDEX_MAX + 1][BOX_KEY_SIZE];
     struct box_secret box_secrets[INDEX_MAX + 1];
 };
 

@@ -1,10 +1,7 @@
 """hermes keygen --type p256, where the nodes make the key."""
 
-import contextlib
 import os
 import re
-import signal
-import subprocess
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -114,22 +111,11 @@ def test_a_generated_share_is_encrypted_at_rest(cluster, tmp_path):
 
 def images_during(cluster, *words):
     """The memory of the command and of each node, each time that the command waits for them, and as it exits."""
-    environment = {
-        **os.environ,
-        "HERMES_HOME": str(cluster.home),
-        "LD_PRELOAD": str(BUILD / "bin/admin_mishaps.so"),
-        "STOP_AT_EVERY_POLL": "1",
-    }
-    command = [str(word) for word in (cluster.program("hermes"), *words, "--timeout", "60s", "--wait", "600s")]
-    with subprocess.Popen(command, env=environment) as admin, contextlib.ExitStack() as stack:
-        stack.callback(admin.kill)
-        processes = {"admin": admin.pid, **{node.name: node.process.pid for node in cluster.nodes}}
-        images = {name: set() for name in processes}
-        while os.waitid(os.P_PID, admin.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code == os.CLD_STOPPED:
-            for name, pid in processes.items():
-                images[name].update(touched_pages(pid))
-            admin.send_signal(signal.SIGCONT)
-        assert admin.wait() == 0
+    nodes = {node.name: node.process.pid for node in cluster.nodes}
+    images = {name: set() for name in ("admin", *nodes)}
+    for admin in cluster.stops_of(*words, "--wait", "600s"):
+        for name, pid in {"admin": admin, **nodes}.items():
+            images[name].update(touched_pages(pid))
     return {name: [b"".join(pages)] for name, pages in images.items()}
 
 
