@@ -10,6 +10,8 @@
 #define PLEDGE_LABEL "hermes/2 pledge"
 #define PLEDGES_LABEL "hermes/2 pledges"
 #define OPENING_LABEL "hermes/2 opening"
+#define RECEIVER_LABEL "hermes/2 box receiver"
+#define SENDER_LABEL "hermes/2 box sender"
 
 _Static_assert(BOX_KEY_SIZE == crypto_box_PUBLICKEYBYTES, "both halves of a box key have this size");
 
@@ -199,6 +201,21 @@ static hermes_status prove_subshares(struct dealer_secrets *own, const struct tr
     return hermes_buffer_status(&own->proofs);
 }
 
+/* The admin sees every box, so their keys must stay secret even if the generator is known. */
+static void draw_hedged(uint8_t out[BOX_KEY_SIZE], const char *label, struct hermes_bytes secret,
+                        struct hermes_bytes purpose)
+{
+    crypto_generichash_state hash;
+
+    randombytes_buf(out, BOX_KEY_SIZE);
+    crypto_generichash_init(&hash, out, BOX_KEY_SIZE, BOX_KEY_SIZE);
+    crypto_generichash_update(&hash, (const uint8_t *)label, strlen(label) + 1);
+    crypto_generichash_update(&hash, secret.data, secret.size);
+    crypto_generichash_update(&hash, purpose.data, purpose.size);
+    crypto_generichash_final(&hash, out, BOX_KEY_SIZE);
+    sodium_memzero(&hash, sizeof hash);
+}
+
 hermes_status dealer_secrets_draw(struct dealer_secrets *out, const struct transcript *transcript, unsigned dealer,
                                   const struct secret_identity *self)
 {
@@ -213,7 +230,9 @@ hermes_status dealer_secrets_draw(struct dealer_secrets *out, const struct trans
     FOR_EACH_INDEX (member, plan->shape.members) {
         out->subshares[member].secret = true;
         out->box_secrets[member].dealer = member;
-        crypto_box_keypair(out->box_keys[member], out->box_secrets[member].bytes);
+        draw_hedged(out->box_secrets[member].bytes, RECEIVER_LABEL, hermes_buffer_bytes(&hedge),
+                    HERMES_BYTES(&(uint8_t){(uint8_t)member}, 1));
+        crypto_scalarmult_base(out->box_keys[member], out->box_secrets[member].bytes);
     }
     TRY(generation_deal(out->subshares, &out->contribution, plan->type, plan->shape, hermes_buffer_bytes(&hedge)));
     return prove_subshares(out, transcript);
@@ -309,13 +328,31 @@ static hermes_status opening_subject(struct subject *out, const struct transcrip
     return digest_buffer(&out->before, PLEDGES_LABEL, &pledges);
 }
 
+/* The bytes of crypto_box_seal, which would take the sender's key from the generator alone. */
+static bool seal(uint8_t *box, struct hermes_bytes value, const uint8_t *box_key)
+{
+    uint8_t secret[BOX_KEY_SIZE];
+    uint8_t keys[2][BOX_KEY_SIZE];
+    uint8_t nonce[crypto_box_NONCEBYTES];
+
+    draw_hedged(secret, SENDER_LABEL, value, HERMES_BYTES(box_key, BOX_KEY_SIZE));
+    crypto_scalarmult_base(keys[0], secret);
+    memcpy(keys[1], box_key, BOX_KEY_SIZE);
+    crypto_generichash(nonce, sizeof nonce, (const uint8_t *)keys, sizeof keys, NULL, 0);
+    memcpy(box, keys[0], BOX_KEY_SIZE);
+
+    bool sealed = crypto_box_easy(box + BOX_KEY_SIZE, value.data, value.size, nonce, box_key, secret) == 0;
+    sodium_memzero(secret, sizeof secret);
+    return sealed;
+}
+
 static hermes_status write_box(struct hermes_buffer *out, const struct hermes_buffer *value, const uint8_t *box_key)
 {
     hermes_write_u16(out, (uint16_t)(crypto_box_SEALBYTES + value->size));
     uint8_t *box = hermes_write_space(out, crypto_box_SEALBYTES + value->size);
 
     REQUIRE_MEMORY(box);
-    REQUIRE(crypto_box_seal(box, value->data, value->size, box_key) == 0, HERMES_ERR_SYSTEM, "cannot seal a sub-share");
+    REQUIRE(seal(box, hermes_buffer_bytes(value), box_key), HERMES_ERR_SYSTEM, "cannot seal a sub-share");
     return HERMES_OK;
 }
 

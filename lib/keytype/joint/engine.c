@@ -186,6 +186,7 @@ void joint_complete(struct joint *joint, uint64_t now, struct joint_call *call, 
     joint->post.now = now;
     if (peer_reply_parse(&parsed, reply) != HERMES_OK)
         parsed = (struct peer_reply){.answer = ANSWER_REFUSED};
+    call->callee->calls--;
     hear(joint, call, &parsed);
     free(call);
 }

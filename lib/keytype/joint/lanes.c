@@ -93,9 +93,10 @@ static void quit(struct run_lanes *lanes, struct place *place)
 bool run_lanes_join(struct run_lanes *lanes, struct place *place, const struct joint_name *client,
                     struct held_sharing *sharing, index_set peers)
 {
-    struct lane_owner *owner = lanes->count < JOINT_LIMIT ? owner_for(lanes, client) : NULL;
+    struct lane_owner *owner = owner_for(lanes, client);
+    unsigned limit = lanes->count < JOINT_LIMIT ? JOINT_CLIENT_LIMIT : JOINT_WINDOW;
 
-    place->lane = owner && owner->count < JOINT_CLIENT_LIMIT ? lane_for(owner, sharing, peers) : NULL;
+    place->lane = owner && owner->count < limit ? lane_for(owner, sharing, peers) : NULL;
     if (!place->lane) {
         drop_if_empty(lanes, owner);
         return false;
@@ -129,26 +130,28 @@ void run_lanes_move(struct run_lanes *lanes, struct place *place, enum place_sta
     enter(lanes, place, state);
 }
 
-static bool may_open(const struct run_lane *lane, lane_test *is_ready, void *context)
+static bool may_open(const struct run_lanes *lanes, const struct run_lane *lane, lane_test *is_ready, void *context)
 {
-    return lane->owner->open < JOINT_CLIENT_OPEN_LIMIT && is_ready(context, lane->sharing, lane->peers);
+    unsigned limit = lanes->open < JOINT_OPEN_LIMIT ? JOINT_CLIENT_OPEN_LIMIT : JOINT_WINDOW;
+
+    return lane->owner->open < limit && is_ready(context, lane->sharing, lane->peers);
 }
 
 static struct place *choose(const struct run_lanes *lanes, lane_test *is_ready, void *context)
 {
     for (struct place *place = TAILQ_FIRST(&lanes->called); place; place = TAILQ_NEXT(place, link))
-        if (may_open(place->lane, is_ready, context))
+        if (may_open(lanes, place->lane, is_ready, context))
             return place;
     for (const struct lane_owner *owner = TAILQ_FIRST(&lanes->owners); owner; owner = TAILQ_NEXT(owner, link))
         for (const struct run_lane *lane = TAILQ_FIRST(&owner->lanes); lane; lane = TAILQ_NEXT(lane, link))
-            if (!TAILQ_EMPTY(&lane->queued) && lane->open < JOINT_WINDOW && may_open(lane, is_ready, context))
+            if (!TAILQ_EMPTY(&lane->queued) && lane->open < JOINT_WINDOW && may_open(lanes, lane, is_ready, context))
                 return TAILQ_FIRST(&lane->queued);
     return NULL;
 }
 
 struct place *run_lanes_next(struct run_lanes *lanes, lane_test *is_ready, void *context)
 {
-    struct place *place = lanes->open < JOINT_OPEN_LIMIT ? choose(lanes, is_ready, context) : NULL;
+    struct place *place = choose(lanes, is_ready, context);
     if (!place)
         return NULL;
 

@@ -40,6 +40,8 @@ bool post_send(const struct post *post, const struct bond *bond, struct joint_ca
     call.request.key = bond->sharing->key;
     call.request.sharing = bond->sharing->name;
     call.peer = bond->peer->name;
+    call.callee = bond->peer;
+    call.callee->calls++;
     *dispatch.call = call;
     *message = (struct hermes_buffer){0};
     post->io.send(post->io.context, &dispatch);

@@ -14,6 +14,7 @@ struct post {
 struct joint_call {
     struct peer_request request; /* without its body */
     struct joint_name peer;
+    struct peer *callee;
     uint64_t serial;
     uint8_t pairing_id[PAIRING_ID_SIZE]; /* that a round used */
     bool repeated;                       /* an ask that names the peer's pairing */

@@ -12,6 +12,7 @@ struct peer {
     struct joint_name name;
     uint64_t barred_until_ms;
     unsigned early; /* its messages that wait for a client's request */
+    unsigned calls; /* this node's requests that it has yet to answer */
 };
 
 enum bond_stage {

@@ -555,11 +555,25 @@ static hermes_status make_run(const struct signings *signings, struct signing *s
     return status;
 }
 
+static index_set clogged(const struct signing *signing)
+{
+    index_set peers = 0;
+
+    FOR_EACH_INDEX (i, signing->peers)
+        if (signing->sharing->bonds[i].peer->calls >= JOINT_CALL_LIMIT)
+            peers |= index_bit(i);
+    return peers;
+}
+
 struct joint_step *signings_next_first_round(struct signings *signings)
 {
     for (struct place *place; (place = run_lanes_next(&signings->lanes, is_ready, signings->bonds));) {
         struct signing *signing = (struct signing *)((char *)place - offsetof(struct signing, place));
         set_due(signings, signing, signing->deadline_ms);
+        if (clogged(signing)) {
+            end(signings, signing, JOINT_UNREACHED, clogged(signing));
+            continue;
+        }
         if (make_run(signings, signing) != HERMES_OK) {
             end(signings, signing, JOINT_FAILED, 0);
             continue;

@@ -78,15 +78,19 @@ void point_x(struct scalar *out, const struct point *a)
     scalar_reduce(out, a->bytes + 1);
 }
 
+/* BN_bin2bn skips leading zero bytes, and a few dozen nonces that are known to have one give away the key. So it gets a
+ * bit in front, whose removal shows only whether all of the top 64 bits are zero. */
 static BIGNUM *secret_number(const struct scalar *k)
 {
-    uint8_t bytes[P256_SCALAR_SIZE];
+    uint8_t bytes[1 + P256_SCALAR_SIZE] = {1};
 
-    scalar_write(bytes, k);
+    scalar_write(bytes + 1, k);
     BIGNUM *number = BN_bin2bn(bytes, sizeof bytes, NULL);
     explicit_bzero(bytes, sizeof bytes);
-    if (number)
+    if (number) {
         BN_set_flags(number, BN_FLG_CONSTTIME);
+        BN_clear_bit(number, 8 * P256_SCALAR_SIZE);
+    }
     return number;
 }
 

@@ -18,7 +18,8 @@ enum {
     JOINT_CLIENT_OPEN_LIMIT = 256,
     JOINT_OPEN_LIMIT = 1024,
     JOINT_CLIENT_LIMIT = 2048, /* these two count the runs that wait as well */
-    JOINT_LIMIT = 8192,
+    JOINT_LIMIT = 8192,        /* this and JOINT_OPEN_LIMIT leave each client one window */
+    JOINT_CALL_LIMIT = 4096,   /* unanswered requests to one peer, which may outlast their runs */
 };
 
 /* A key's id, a sharing's hash, or the channel key of a node or client. */
