@@ -49,6 +49,11 @@ def shared(prefix, tmp_path_factory):
 @pytest.fixture
 def observed(prefix, tmp_path):
     with ObservedSite(prefix, tmp_path) as site:
+        for node in site.nodes:  # so that nothing is left of the split's test signature
+            node.kill()
+            node.fault("pairings").unlink(missing_ok=True)
+        for node in site.nodes:
+            node.start()
         yield site
 
 

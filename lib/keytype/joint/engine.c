@@ -1,13 +1,7 @@
 /* The interface of joint.h: it finds out whom and what each event concerns, and passes it to bonds or signings. */
-#include <sys/param.h>
-
 #include <hermes/clock.h>
 
 #include "joint/signings.h"
-
-enum {
-    LATELY_MS = 10 * 1000
-};
 
 struct joint {
     struct post post;
@@ -57,20 +51,15 @@ void joint_free(struct joint *joint)
 
 /* ---- Sharings ---- */
 
-/* Two nodes that signed lately pair up at once, so that their next signature does not wait for it. */
-static void inherit(struct joint *joint, struct bond *bond)
+/* Two nodes that signed with a sharing that they still have will likely sign with the next, and should not wait then. */
+static bool signed_lately(const struct bond *bond)
 {
-    bool lately = false;
-
     for (struct held_sharing *older = LIST_NEXT(bond->sharing, of_key); older; older = LIST_NEXT(older, of_key)) {
         const struct bond *former = held_sharing_bond(older, &bond->peer->name);
-        if (!former || former->signed_ms == 0)
-            continue;
-        bond->signed_ms = MAX(bond->signed_ms, former->signed_ms);
-        lately |= former->signed_ms >= older->since_ms || former->signed_ms + LATELY_MS > joint->post.now;
+        if (former && former->used)
+            return true;
     }
-    if (lately)
-        bond_want(&joint->bonds, bond);
+    return false;
 }
 
 static hermes_status hold(struct joint *joint, const struct joint_name *key, const struct joint_sharing *given)
@@ -81,7 +70,8 @@ static hermes_status hold(struct joint *joint, const struct joint_name *key, con
         return HERMES_OK;
     TRY(sharings_add(&sharing, &joint->sharings, joint->post.now, key, given));
     FOR_EACH_INDEX (i, sharing->others)
-        inherit(joint, &sharing->bonds[i]);
+        if (signed_lately(&sharing->bonds[i]))
+            bond_want(&joint->bonds, &sharing->bonds[i]);
     return HERMES_OK;
 }
 

@@ -27,7 +27,7 @@ struct bond {
     unsigned index;
     struct peer *peer; /* NULL if the index is no other member's */
     struct pairing *pairing;
-    uint64_t signed_ms; /* when the two last began a run with the key; 0 if never */
+    bool used; /* some run has begun with it */
     bool awaited;       /* some run has waited for a pairing */
 
     enum bond_stage stage;

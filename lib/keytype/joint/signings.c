@@ -545,7 +545,7 @@ static hermes_status make_run(const struct signings *signings, struct signing *s
     FOR_EACH_INDEX (i, signing->peers) {
         struct bond *bond = &signing->sharing->bonds[i];
         pairings[i] = bond->pairing;
-        bond->signed_ms = signings->post->now;
+        bond->used = true;
     }
     io->fresh(io->context, &fresh);
     TRY(hermes_buffer_status(&fresh));

@@ -336,12 +336,14 @@ TEST(only_nodes_that_signed_lately_pair_up_for_a_new_share)
         network_wait(network, 1000);
         assert_int_equal(network->hosts[1].pairings, epoch + 1);
         assert_int_equal(network->hosts[2].pairings, epoch + 1);
+        assert_true(ticket_is_signed(network_sign(network, N1 | N2, epoch)));
     }
-    network_wait(network, 60 * 1000);
-    FOR_EACH_INDEX (i, network->shape.members)
-        network_hold(network, i, 4, 4);
-    network_settle(network);
-    assert_int_equal(network->hosts[1].pairings, 4);
+    for (unsigned epoch = 4; epoch <= 5; epoch++) {
+        FOR_EACH_INDEX (i, network->shape.members)
+            network_hold(network, i, epoch, epoch);
+        network_settle(network);
+        assert_int_equal(network->hosts[1].pairings, 5);
+    }
     assert_int_equal(network->hosts[3].pairings, 0);
 }
 
