@@ -61,7 +61,7 @@ def test_each_signer_counts_and_audits_a_run(shared):
     series = 'operations_total{operation="tls"}'
     before = [node.metric(series) for node in shared.nodes]
     assert shared.run_among(["n1", "n3"], "audited", "--kind", "server") == ["partial", "partial"]
-    assert [node.metric(series) - count for node, count in zip(shared.nodes, before)] == [1, 0, 1]
+    assert [node.metric(series) - count for node, count in zip(shared.nodes, before, strict=True)] == [1, 0, 1]
     for name in ("n1", "n3"):
         shared[name].wait_for_log("event=tls key=web client=www")
 

@@ -51,7 +51,8 @@ void joint_free(struct joint *joint)
 
 /* ---- Sharings ---- */
 
-/* Two nodes that signed with a sharing that they still have will likely sign with the next, and should not wait then. */
+/* Two nodes that signed with a sharing that they still have will likely sign with the next, and should not wait then.
+ */
 static bool signed_lately(const struct bond *bond)
 {
     for (struct held_sharing *older = LIST_NEXT(bond->sharing, of_key); older; older = LIST_NEXT(older, of_key)) {

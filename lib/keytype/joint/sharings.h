@@ -27,8 +27,8 @@ struct bond {
     unsigned index;
     struct peer *peer; /* NULL if the index is no other member's */
     struct pairing *pairing;
-    bool used; /* some run has begun with it */
-    bool awaited;       /* some run has waited for a pairing */
+    bool used;    /* some run has begun with it */
+    bool awaited; /* some run has waited for a pairing */
 
     enum bond_stage stage;
     uint64_t attempt; /* steps and calls of another attempt are stale */
