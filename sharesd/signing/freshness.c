@@ -6,7 +6,9 @@
 #include <time.h>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
+#include <pthread.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -20,11 +22,22 @@ enum {
 
 /* The kernel's generator is part of a memory image, and the CPU's is not. Zero where there is none. */
 #if defined(__x86_64__)
+static bool has_rdrand;
+
+static void look_for_rdrand(void)
+{
+    unsigned a, b, c, d;
+
+    has_rdrand = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_RDRND);
+}
+
 __attribute__((target("rdrnd"))) static uint64_t cpu_random(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT; /* CPUID is slow in a VM */
     unsigned long long word = 0;
 
-    if (__builtin_cpu_supports("rdrnd"))
+    pthread_once(&once, look_for_rdrand);
+    if (has_rdrand)
         _rdrand64_step(&word);
     return word;
 }

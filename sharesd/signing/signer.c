@@ -238,7 +238,8 @@ static uint64_t deadline_us_of(const struct task *task, const struct order *orde
     return task->arrived_us + (uint64_t)patience_ms * 1000;
 }
 
-static void submit_job(struct task *task, const struct order *order, const struct record *record, size_t size)
+static void submit_job(const struct signer *signer, struct task *task, const struct order *order,
+                       const struct record *record, size_t size)
 {
     task->reply.partial = HERMES_BYTES(task->value, size);
     task->job = (struct job){
@@ -249,10 +250,11 @@ static void submit_job(struct task *task, const struct order *order, const struc
         .size = size,
         .value = task->value,
     };
-    workers_submit(task->signer->workers, &task->job);
+    workers_submit(signer->workers, &task->job);
 }
 
-static void begin_run(struct task *task, const struct order *order, const struct record *record, size_t size)
+static void begin_run(const struct signer *signer, struct task *task, const struct order *order,
+                      const struct record *record, size_t size)
 {
     struct joint_request request = {
         .name = run_name_of(order),
@@ -263,7 +265,7 @@ static void begin_run(struct task *task, const struct order *order, const struct
         .deadline_ms = deadline_us_of(task, order) / 1000,
     };
 
-    cosigner_begin(task->signer->cosigner, &request, task);
+    cosigner_begin(signer->cosigner, &request, task);
 }
 
 static void decline(const struct signer *signer, const struct order *order)
@@ -300,9 +302,9 @@ static hermes_status carry_out(struct signer *signer, const struct order *order,
     }
     signer->in_flight++;
     if (order->request.joint)
-        begin_run(TAKE(task), order, record, params->size);
+        begin_run(signer, TAKE(task), order, record, params->size);
     else
-        submit_job(TAKE(task), order, record, params->size);
+        submit_job(signer, TAKE(task), order, record, params->size);
     return HERMES_OK;
 }
 
