@@ -135,7 +135,7 @@ class Deployment(Machines):
             yield
             so_far = load.succeeded
             wait_until(lambda: load.succeeded > so_far + 3 or load.failures, "more visits")
-        assert not load.failures, self["www"].run("tail", "/var/log/apache2/error.log").stdout
+        assert not load.failures, (load.failures, self["www"].run("tail", "/var/log/apache2/error.log").stdout)
 
     def certificate(self) -> x509.Certificate:
         return x509.load_pem_x509_certificate(self["www"].read("/etc/hermes/server.crt").encode())

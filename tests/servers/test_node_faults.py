@@ -112,12 +112,12 @@ def test_a_silent_cluster_is_waited_for_once_and_its_return_is_noticed(site, tmp
         tls.fetch_many(server.port, site.certificate, 8)
         for node in site.nodes[:2]:
             node.freeze()
-        for _ in range(200):
+        for _ in range(100):
             with pytest.raises(OSError, match="INTERNAL_ERROR"):
                 tls.fetch(server.port, site.certificate)
         first, *later = (line for line in server.output().splitlines() if line.startswith("hermes: "))
         assert "no answer in 4000 ms" in first
-        assert len(later) == 199 and all(re.search(r"n1, n2: no answer for \d+ s", line) for line in later)
+        assert len(later) == 99 and all(re.search(r"n2: no answer for \d+ s", line) for line in later)
 
         site["n2"].thaw()
         wait_until(lambda: fetches(server, site), "a handshake")

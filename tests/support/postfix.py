@@ -5,7 +5,7 @@ import smtplib
 
 from support import debs, tls
 from support.dovecot import USER, VMAIL, make_maildir
-from support.processes import run
+from support.processes import run, wait_until
 from support.server import Server
 
 DOMAIN = "hermes.test"
@@ -64,6 +64,13 @@ class Postfix(Server):
         self.age_files()
         self.inside = debs.as_if_installed(debs.unpacked("postfix"), self.folder)
         self.runs(*self.inside, "/usr/lib/postfix/sbin/master", "-c", self.etc, "-s")
+
+    def start(self):
+        """The first port opens before those of the other services."""
+        starts = self.output().count("daemon started") if self.log.exists() else 0
+        super().start()
+        wait_until(lambda: self.output().count("daemon started") > starts, "Postfix's services")
+        return self
 
     def age_files(self):
         for name in ("main.cf", "master.cf"):

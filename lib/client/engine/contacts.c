@@ -133,11 +133,16 @@ static void write_off(struct attempt *attempt, struct contact *contact)
         answers_unreached(attempt->answers, node_of(contact), HERMES_ERR_TIMEOUT, silence);
 }
 
-/* A route that used to refuse at once, and does so no more, is given its time. */
+/* A route that used to refuse at once, and does so no more, is given its time. So are all once one has come back. */
 static uint64_t write_off_at(const struct attempt *attempt, const struct contact *contact)
 {
-    return contact->on_trial && is_down(attempt, contact) && contact->health->outage.silent ? attempt->trial_ends
-                                                                                            : HERMES_NEVER;
+    if (!contact->on_trial || !contact->health->outage.silent)
+        return HERMES_NEVER;
+    FOR_CONTACTS (other, attempt) {
+        if (other->on_trial && !is_down(attempt, other))
+            return HERMES_NEVER;
+    }
+    return attempt->trial_ends;
 }
 
 static bool has_enough_up(const struct attempt *attempt, const struct roster *roster)

@@ -48,8 +48,11 @@ void health_table_clear(struct health_table *table)
     table->count = 0;
 }
 
+/* A node that was silent may complete handshakes and still answer nothing, so it has only earned a trial. */
 void health_connected(struct health *health, uint64_t now)
 {
+    if (health->outage.problem[0])
+        health->outage.down = false;
     if (now > health->outage.trial_ends)
         health->outage.next_trial = now;
 }

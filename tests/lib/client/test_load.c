@@ -404,6 +404,17 @@ TEST(a_node_that_is_back_unnoticed_stands_in_for_one_that_refuses)
     assert_ok(world_sign());
 }
 
+TEST(once_one_node_is_back_the_others_get_their_time)
+{
+    start(5, 0);
+    world_set(EVERYBODY, FROZEN);
+    ms_to_sign(HERMES_ERR_TIMEOUT);
+    world_set(EVERYBODY, HONEST);
+    world_set(N(2), DENYING);
+    world.nodes[1].latency_ms = 2 * TRIAL_MS;
+    assert_ok(world_sign());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -420,6 +431,7 @@ int main(void)
         WORLD_TEST(distant_nodes_that_refuse_do_not_hold_up_a_busy_server),
         WORLD_TEST(an_impatient_key_does_not_write_off_nodes_for_the_others),
         WORLD_TEST(a_crowd_in_a_silence_is_not_kept_waiting),
+        WORLD_TEST(once_one_node_is_back_the_others_get_their_time),
         WORLD_TEST(one_node_that_says_busy_does_not_close_the_window),
         WORLD_TEST(one_node_that_drips_does_not_fail_operations),
         WORLD_TEST(strangers_who_hang_up_do_not_get_past_the_window),
