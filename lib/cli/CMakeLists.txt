@@ -1,1 +1,1 @@
-hermes_library(cli SOURCES command.c process.c report.c PUBLIC hermes-base)
+hermes_library(cli SOURCES command.c openssl_memory.c process.c report.c PUBLIC hermes-base PRIVATE OpenSSL::Crypto)

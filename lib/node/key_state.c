@@ -10,8 +10,19 @@ struct key_state *key_state_keep(struct key_state *state)
     return state;
 }
 
+hermes_status record_set_commitments(struct record *record, struct hermes_bytes commitments)
+{
+    record->commitments = (struct hermes_buffer){0};
+    if (key_signs_jointly(scheme_params(record->scheme)))
+        hermes_write(&record->commitments, commitments.data, commitments.size);
+    return hermes_buffer_status(&record->commitments);
+}
+
 void record_release(const struct record *record)
 {
+    struct hermes_buffer commitments = record->commitments;
+
+    hermes_buffer_free(&commitments);
     share_release(record->share);
     scheme_release(record->scheme);
 }
@@ -96,7 +107,7 @@ hermes_status key_state_add(struct key_state *state, const struct record *record
     *added = *record;
     added->scheme = scheme_keep(record->scheme);
     added->share = share_keep(record->share);
-    return HERMES_OK;
+    return record_set_commitments(added, hermes_buffer_bytes(&record->commitments));
 }
 
 void key_state_erase(struct key_state *state, const struct record *record)

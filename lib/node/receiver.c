@@ -66,6 +66,7 @@ static hermes_status assemble(const struct node *node, const struct slot *slot, 
     TRY(share_assemble(&record.share, part->scheme, record.threshold, values, count));
     TRY(share_check(record.share, record.index,
                     &(struct committed){roster_shape(roster), hermes_buffer_bytes(&commitments)}));
+    TRY(record_set_commitments(&record, hermes_buffer_bytes(&commitments)));
     part->record = record;
     record = (struct record){0};
     report(node, slot, NODE_ASSEMBLED, "assembled its share of epoch %" PRIu64, part->record.id.epoch);

@@ -43,7 +43,8 @@ hermes_status first_record_begin(struct record *record, struct slot **slot, cons
     const struct digest digest = seats_digest(&seats);
     *record = (struct record){
         .id = sharing_id_of(header, &digest, commitments), .index = self->index, .threshold = roster->threshold};
-    return slot_scheme(&record->scheme, *slot, &roster->params);
+    TRY(slot_scheme(&record->scheme, *slot, &roster->params));
+    return record_set_commitments(record, commitments);
 }
 
 hermes_status handle_import(struct node *node, struct request *request)

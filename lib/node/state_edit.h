@@ -6,6 +6,7 @@
 
 DEFINE_AUTO(struct key_state, key_state_release)
 
+HERMES_MUST_USE hermes_status record_set_commitments(struct record *record, struct hermes_bytes commitments);
 void record_release(const struct record *record);
 #define AUTO_RECORD CLEANUP(record_release)
 

@@ -23,6 +23,8 @@ static void write_record(struct hermes_buffer *out, const struct record *record)
     hermes_write_u8(out, params->index_limit);
     share_encode(&share, record->share);
     hermes_write_field16(out, hermes_buffer_bytes(&share));
+    if (key_signs_jointly(params))
+        hermes_write_field16(out, hermes_buffer_bytes(&record->commitments));
     if (share.failure != HERMES_OK)
         out->failure = share.failure;
 }
@@ -31,7 +33,7 @@ static void write_record(struct hermes_buffer *out, const struct record *record)
 static hermes_status read_record(struct key_state *state, struct hermes_reader *in, unsigned format)
 {
     struct key_params params = state->roster->params;
-    struct record record = {.id = sharing_id_read(in)};
+    AUTO_RECORD struct record record = {.id = sharing_id_read(in)};
 
     record.coordinator = hermes_read_u8(in);
     record.index = hermes_read_u8(in);
@@ -41,19 +43,17 @@ static hermes_status read_record(struct key_state *state, struct hermes_reader *
     if (format == TEST_VALUE_FORMAT)
         hermes_read_view(in, test_value_size(&params));
     struct hermes_bytes encoded = hermes_read_field16(in);
+    struct hermes_bytes commitments = key_signs_jointly(&params) ? hermes_read_field16(in) : (struct hermes_bytes){0};
     TRY(hermes_reader_status(in, "a stored share"));
     REQUIRE(record.index >= 1 && record.index <= params.index_limit, HERMES_ERR_MALFORMED,
             "a stored share has an impossible index");
 
-    AUTO(scheme_release) struct scheme *scheme = NULL;
-    AUTO(share_release) struct share *share = NULL;
     if (state->record_count > 0 && key_params_equal(scheme_params(state->records[0].scheme), &params))
-        scheme = scheme_keep(state->records[0].scheme);
+        record.scheme = scheme_keep(state->records[0].scheme);
     else
-        TRY(scheme_new(&scheme, &params));
-    TRY(share_decode(&share, scheme, record.threshold, encoded));
-    record.scheme = scheme;
-    record.share = share;
+        TRY(scheme_new(&record.scheme, &params));
+    TRY(share_decode(&record.share, record.scheme, record.threshold, encoded));
+    TRY(record_set_commitments(&record, commitments));
     return key_state_add(state, &record);
 }
 

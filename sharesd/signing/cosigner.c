@@ -320,6 +320,7 @@ void cosigner_follow(struct cosigner *cosigner, const struct key_state *state)
         sharing->share = record->share;
         sharing->index = record->index;
         sharing->shape = roster_shape(roster);
+        sharing->commitments = hermes_buffer_bytes(&record->commitments);
         for (size_t i = 0; i < roster->count; i++)
             sharing->members[roster->members[i].index] = joint_name_of(roster->members[i].identity.channel.bytes);
     }

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 
 WINDOW = 16
 RECORD_HEAD_SIZE = 48 + 5
+P256_SHARE_SIZE = 32
 SEAT_HEAD_SIZE = 1 + 8
 SEED_SIZE = 32
 SEAT_KEY_SIZE = SEED_SIZE + 32 + 8
@@ -68,6 +69,9 @@ def stored_secrets(node):
         field(4)
     assert state.read(2) == b"\0\1"
     state.read(RECORD_HEAD_SIZE)
-    share = int.from_bytes(field(2), "big")
+    encoded = field(2)
+    share = int.from_bytes(encoded, "big")
+    if len(encoded) == P256_SHARE_SIZE:
+        field(2)  # the commitments
     state.read(SEAT_HEAD_SIZE)
     return share, [state.read(SEAT_KEY_SIZE)[:SEED_SIZE] for _ in range(state.read(1)[0])]

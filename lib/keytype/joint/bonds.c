@@ -11,7 +11,13 @@ enum {
     PATIENCE_MS = 5000, /* for each message */
     PACE_MS = 1000,     /* between attempts, after a burst */
     OWN_BURST = 3,
-    PEERS_BURST = 2 * OWN_BURST /* a peer that restarts has forgotten its pace */
+    PEERS_BURST = 2 * OWN_BURST, /* a peer that restarts has forgotten its pace */
+
+    /* Offers for one sharing beyond those that a start and a restart take are paced for the peer as a whole. */
+    FREE_OFFERS = 2,
+    EXTRA_PACE_MS = 500,
+    OWN_EXTRA_BURST = 64,
+    PEERS_EXTRA_BURST = 2 * OWN_EXTRA_BURST,
 };
 
 void bonds_init(struct bonds *bonds, struct post *post)
@@ -45,7 +51,7 @@ static void enter(struct bonds *bonds, struct bond *bond, enum bond_stage stage)
 static void answer_inbound(const struct bonds *bonds, struct bond *bond, enum peer_answer answer)
 {
     if (bond->inbound)
-        post_answer(bonds->post, TAKE(bond->inbound), answer, NULL);
+        post_answer(bonds->post, TAKE(bond->inbound), answer);
 }
 
 static void end_attempt(struct bonds *bonds, struct bond *bond, enum peer_answer answer)
@@ -77,14 +83,40 @@ void bond_wipe(struct bonds *bonds, struct bond *bond)
 }
 
 /* Counts an attempt and returns 0, or returns when there may be one. */
-static uint64_t pace(uint64_t *used_until_ms, uint64_t now, uint64_t burst)
+static uint64_t pace(uint64_t *used_until_ms, uint64_t now, uint64_t pace_ms, uint64_t burst)
 {
-    uint64_t next = MAX(*used_until_ms, now) + PACE_MS;
+    uint64_t next = MAX(*used_until_ms, now) + pace_ms;
 
-    if (next > now + burst * PACE_MS)
-        return next - burst * PACE_MS;
+    if (next > now + burst * pace_ms)
+        return next - burst * pace_ms;
     *used_until_ms = next;
     return 0;
+}
+
+/* The same, for the bond's limit and the peer's together. */
+static uint64_t pace_own(struct bond *bond, uint64_t now)
+{
+    uint64_t begun_until_ms = bond->begun_until_ms;
+    uint64_t due_ms = pace(&begun_until_ms, now, PACE_MS, OWN_BURST);
+
+    if (!due_ms && bond->offers >= FREE_OFFERS && offers(bond))
+        due_ms = pace(&bond->peer->begun_until_ms, now, EXTRA_PACE_MS, OWN_EXTRA_BURST);
+    if (!due_ms)
+        bond->begun_until_ms = begun_until_ms;
+    return due_ms;
+}
+
+static bool admit_offer(struct bond *bond, uint64_t now)
+{
+    return !pace(&bond->offered_until_ms, now, PACE_MS, PEERS_BURST) &&
+           (bond->offers < FREE_OFFERS || !pace(&bond->peer->offered_until_ms, now, EXTRA_PACE_MS, PEERS_EXTRA_BURST));
+}
+
+/* Offers to a peer that is down must not slow its return. */
+static void refund_offer(struct bond *bond)
+{
+    if (--bond->offers >= FREE_OFFERS)
+        bond->peer->begun_until_ms -= EXTRA_PACE_MS;
 }
 
 /* Returns the step's output. If memory is short, it ends the attempt and returns NULL. */
@@ -117,6 +149,7 @@ static bool call_peer(const struct bonds *bonds, const struct bond *bond, enum p
 static void offer(struct bonds *bonds, struct bond *bond)
 {
     bond->attempt = ++bonds->post->serials;
+    bond->offers++;
 
     struct hermes_buffer *out = queue_step(bonds, bond, STEP_OFFER, NO_BYTES);
     if (out)
@@ -139,7 +172,7 @@ void bond_want(struct bonds *bonds, struct bond *bond)
     if (bond->pairing || bond->stage != BOND_IDLE || bond->asking || !held_sharing_may_pair(bond->sharing) ||
         bond->peer->barred_until_ms > now)
         return;
-    bond->due_ms = pace(&bond->begun_until_ms, now, OWN_BURST);
+    bond->due_ms = pace_own(bond, now);
     if (bond->due_ms)
         enter(bonds, bond, BOND_PACED);
     else if (offers(bond))
@@ -154,10 +187,10 @@ static bool has_pairing_named(const struct bond *bond, struct hermes_bytes id)
 }
 
 /* An ask may have crossed the offer that it asks for, so only one that names the pairing costs it. */
-static void handle_ask(struct bonds *bonds, struct bond *bond, struct hermes_bytes in_place_of, void *inbound)
+static void handle_ask(struct bonds *bonds, struct bond *bond, const struct peer_request *request, void *inbound)
 {
-    if (bond->pairing && !has_pairing_named(bond, in_place_of)) {
-        post_answer(bonds->post, inbound, ANSWER_MISMATCH, bond);
+    if (bond->pairing && !has_pairing_named(bond, request->body)) {
+        post_answer_member(bonds->post, bond, inbound, &request->tag, ANSWER_MISMATCH);
         return;
     }
     answer_inbound(bonds, bond, ANSWER_REFUSED);
@@ -168,19 +201,21 @@ static void handle_ask(struct bonds *bonds, struct bond *bond, struct hermes_byt
 
 /* The present pairing stays until the next is made, since the offer may be an old one that was held up. The ticket
  * keeps a confirmation from meeting any answer but its own, which would look like cheating. */
-static void handle_offer(struct bonds *bonds, struct bond *bond, struct hermes_bytes body, void *inbound)
+static void handle_offer(struct bonds *bonds, struct bond *bond, const struct peer_request *request, void *inbound)
 {
     const struct joint_io *io = &bonds->post->io;
     AUTO_BUFFER struct hermes_buffer fresh = {0};
 
     end_attempt(bonds, bond, ANSWER_REFUSED);
     bond->attempt = ++bonds->post->serials;
+    bond->offers++;
     bond->inbound = inbound;
+    bond->inbound_tag = request->tag;
     io->fresh(io->context, &fresh);
 
     struct hermes_reader random = hermes_reader_of(hermes_buffer_bytes(&fresh));
     hermes_read(&random, bond->ticket, TICKET_SIZE);
-    struct hermes_buffer *out = queue_step(bonds, bond, STEP_ANSWER, body);
+    struct hermes_buffer *out = queue_step(bonds, bond, STEP_ANSWER, request->body);
     if (out) {
         post_begin_reply(bonds->post, out);
         hermes_write(out, bond->ticket, TICKET_SIZE);
@@ -192,15 +227,15 @@ void bond_handle(struct bonds *bonds, struct bond *bond, const struct peer_reque
     enum peer_request_kind kind = request->kind;
 
     if (kind == PEER_ASK && offers(bond)) {
-        handle_ask(bonds, bond, request->body, inbound);
-    } else if (kind == PEER_OFFER && !offers(bond) && !pace(&bond->offered_until_ms, bonds->post->now, PEERS_BURST)) {
-        handle_offer(bonds, bond, request->body, inbound);
+        handle_ask(bonds, bond, request, inbound);
+    } else if (kind == PEER_OFFER && !offers(bond) && admit_offer(bond, bonds->post->now)) {
+        handle_offer(bonds, bond, request, inbound);
     } else if (kind == PEER_CONFIRM && bond->stage == BOND_ANSWERED &&
                memcmp(request->ticket, bond->ticket, TICKET_SIZE) == 0) {
         bond->inbound = inbound;
         queue_step(bonds, bond, STEP_ACCEPT, request->body);
     } else {
-        post_answer(bonds->post, inbound, kind == PEER_CONFIRM ? ANSWER_MISMATCH : ANSWER_REFUSED, NULL);
+        post_answer(bonds->post, inbound, kind == PEER_CONFIRM ? ANSWER_MISMATCH : ANSWER_REFUSED);
     }
 }
 
@@ -261,6 +296,8 @@ enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct
         return hear_of_ask(bonds, bond, call, reply);
     if (call->serial != bond->attempt)
         return JOINT_DONE;
+    if (reply->answer != ANSWER_DONE && call->request.kind == PEER_OFFER && !bond->inbound)
+        refund_offer(bond);
     if (reply->answer != ANSWER_DONE)
         return hear_failure(bonds, bond, reply->answer);
     if (call->request.kind == PEER_OFFER)
@@ -306,7 +343,6 @@ struct joint_step *bonds_next_step(struct bonds *bonds)
 
 static bool use_step(struct bonds *bonds, struct bond *bond, struct joint_step *step)
 {
-    const struct joint_io *io = &bonds->post->io;
     struct hermes_buffer *out = &step->out[bond->index];
 
     switch (step->kind) {
@@ -317,7 +353,7 @@ static bool use_step(struct bonds *bonds, struct bond *bond, struct joint_step *
         bond->draft = TAKE(step->draft);
         bond->due_ms = bonds->post->now + PATIENCE_MS;
         enter(bonds, bond, BOND_ANSWERED);
-        io->respond(io->context, TAKE(bond->inbound), out);
+        post_respond(bonds->post, bond, TAKE(bond->inbound), &bond->inbound_tag, out);
         return true;
     case STEP_CONFIRM:
         bond->unconfirmed = TAKE(step->pairing);

@@ -14,13 +14,13 @@ struct joint {
 
 hermes_status joint_new(struct joint **out, const struct joint_io *io)
 {
-    struct joint *joint = calloc(1, sizeof *joint);
+    AUTO_FREE struct joint *joint = calloc(1, sizeof *joint);
 
     REQUIRE_MEMORY(joint);
-    joint->post = (struct post){.io = *io, .due_ms = HERMES_NEVER};
+    TRY(post_init(&joint->post, io));
     bonds_init(&joint->bonds, &joint->post);
     signings_init(&joint->signings, &joint->post, &joint->bonds);
-    *out = joint;
+    *out = TAKE(joint);
     return HERMES_OK;
 }
 
@@ -133,38 +133,41 @@ void joint_handle(struct joint *joint, uint64_t now, const struct joint_name *fr
                   void *inbound)
 {
     struct peer_request parsed;
+    struct tag tag;
 
     joint->post.now = now;
-    if (peer_request_parse(&parsed, request) != HERMES_OK) {
-        post_answer(&joint->post, inbound, ANSWER_REFUSED, NULL);
+    if (!tag_split(&tag, &request) || peer_request_parse(&parsed, request) != HERMES_OK) {
+        post_answer(&joint->post, inbound, ANSWER_REFUSED);
         return;
     }
+    parsed.tag = tag;
 
     struct held_sharing *sharing = sharings_find(&joint->sharings, &parsed.key, &parsed.sharing);
     struct bond *bond = held_sharing_bond(sharing, from);
     if (!sharing && parsed.kind == PEER_ROUND)
         signings_note_other_sharing(&joint->signings, &parsed.run, from);
     if (!sharing || (!held_sharing_may_pair(sharing) && parsed.kind != PEER_ROUND))
-        post_answer(&joint->post, inbound, ANSWER_MISMATCH, NULL);
-    else if (!bond || bond->peer->barred_until_ms > now)
-        post_answer(&joint->post, inbound, ANSWER_REFUSED, NULL);
+        post_answer(&joint->post, inbound, ANSWER_MISMATCH);
+    else if (!bond || bond->peer->barred_until_ms > now || !post_is_from(bond, NULL, request, &tag))
+        post_answer(&joint->post, inbound, ANSWER_REFUSED);
     else if (parsed.kind == PEER_ROUND)
         signings_handle(&joint->signings, bond, &parsed, inbound);
     else
         bond_handle(&joint->bonds, bond, &parsed, inbound);
 }
 
-static void hear(struct joint *joint, const struct joint_call *call, const struct peer_reply *reply)
+static void hear(struct joint *joint, const struct joint_call *call, struct hermes_bytes message)
 {
     struct held_sharing *sharing = sharings_find(&joint->sharings, &call->request.key, &call->request.sharing);
     struct bond *bond = held_sharing_bond(sharing, &call->peer);
+    struct peer_reply reply = post_read_reply(bond, call, message);
 
     if (call->request.kind == PEER_ROUND) {
-        if (bond && reply->answer == ANSWER_MISMATCH)
-            bond_compare(bond, call, reply->body);
-        signings_hear(&joint->signings, call, reply);
+        if (bond && reply.answer == ANSWER_MISMATCH)
+            bond_compare(bond, call, reply.body);
+        signings_hear(&joint->signings, call, &reply);
     } else if (bond && held_sharing_may_pair(sharing)) {
-        enum joint_result result = bond_hear(&joint->bonds, bond, call, reply);
+        enum joint_result result = bond_hear(&joint->bonds, bond, call, &reply);
         if (result != JOINT_DONE)
             signings_lose_bond(&joint->signings, bond, result);
     }
@@ -172,13 +175,9 @@ static void hear(struct joint *joint, const struct joint_call *call, const struc
 
 void joint_complete(struct joint *joint, uint64_t now, struct joint_call *call, struct hermes_bytes reply)
 {
-    struct peer_reply parsed;
-
     joint->post.now = now;
-    if (peer_reply_parse(&parsed, reply) != HERMES_OK)
-        parsed = (struct peer_reply){.answer = ANSWER_REFUSED};
     call->callee->calls--;
-    hear(joint, call, &parsed);
+    hear(joint, call, reply);
     free(call);
 }
 

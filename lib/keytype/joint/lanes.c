@@ -1,5 +1,9 @@
 #include "joint/lanes.h"
 
+enum {
+    FAIR_TURN = 4 /* one turn in so many is for any client */
+};
+
 struct run_lane {
     TAILQ_ENTRY(run_lane) link;
     struct lane_owner *owner;
@@ -13,6 +17,7 @@ struct lane_owner {
     TAILQ_ENTRY(lane_owner) link;
     struct joint_name client;
     TAILQ_HEAD(, run_lane) lanes;
+    struct places called;
     unsigned count, open;
 };
 
@@ -20,7 +25,6 @@ void run_lanes_init(struct run_lanes *lanes)
 {
     *lanes = (struct run_lanes){0};
     TAILQ_INIT(&lanes->owners);
-    TAILQ_INIT(&lanes->called);
 }
 
 static struct lane_owner *owner_for(struct run_lanes *lanes, const struct joint_name *client)
@@ -34,6 +38,7 @@ static struct lane_owner *owner_for(struct run_lanes *lanes, const struct joint_
     if (owner) {
         owner->client = *client;
         TAILQ_INIT(&owner->lanes);
+        TAILQ_INIT(&owner->called);
         TAILQ_INSERT_TAIL(&lanes->owners, owner, link);
     }
     return owner;
@@ -69,7 +74,7 @@ static void enter(struct run_lanes *lanes, struct place *place, enum place_state
     if (state == PLACE_QUEUED) {
         TAILQ_INSERT_TAIL(&place->lane->queued, place, link);
     } else if (state == PLACE_CALLED) {
-        TAILQ_INSERT_TAIL(&lanes->called, place, link);
+        TAILQ_INSERT_TAIL(&place->lane->owner->called, place, link);
     } else if (state == PLACE_OPEN) {
         place->lane->open++;
         place->lane->owner->open++;
@@ -82,7 +87,7 @@ static void quit(struct run_lanes *lanes, struct place *place)
     if (place->state == PLACE_QUEUED) {
         TAILQ_REMOVE(&place->lane->queued, place, link);
     } else if (place->state == PLACE_CALLED) {
-        TAILQ_REMOVE(&lanes->called, place, link);
+        TAILQ_REMOVE(&place->lane->owner->called, place, link);
     } else if (place->state == PLACE_OPEN) {
         place->lane->open--;
         place->lane->owner->open--;
@@ -137,23 +142,45 @@ static bool may_open(const struct run_lanes *lanes, const struct run_lane *lane,
     return lane->owner->open < limit && is_ready(context, lane->sharing, lane->peers);
 }
 
-static struct place *choose(const struct run_lanes *lanes, lane_test *is_ready, void *context)
+static struct place *first_called(const struct run_lanes *lanes, const struct lane_owner *owner, lane_test *is_ready,
+                                  void *context)
 {
-    for (struct place *place = TAILQ_FIRST(&lanes->called); place; place = TAILQ_NEXT(place, link))
+    for (struct place *place = TAILQ_FIRST(&owner->called); place; place = TAILQ_NEXT(place, link))
         if (may_open(lanes, place->lane, is_ready, context))
             return place;
-    for (const struct lane_owner *owner = TAILQ_FIRST(&lanes->owners); owner; owner = TAILQ_NEXT(owner, link))
-        for (const struct run_lane *lane = TAILQ_FIRST(&owner->lanes); lane; lane = TAILQ_NEXT(lane, link))
-            if (!TAILQ_EMPTY(&lane->queued) && lane->open < JOINT_WINDOW && may_open(lanes, lane, is_ready, context))
-                return TAILQ_FIRST(&lane->queued);
+    return NULL;
+}
+
+static struct place *first_queued(const struct run_lanes *lanes, const struct lane_owner *owner, lane_test *is_ready,
+                                  void *context)
+{
+    for (const struct run_lane *lane = TAILQ_FIRST(&owner->lanes); lane; lane = TAILQ_NEXT(lane, link))
+        if (!TAILQ_EMPTY(&lane->queued) && lane->open < JOINT_WINDOW && may_open(lanes, lane, is_ready, context))
+            return TAILQ_FIRST(&lane->queued);
+    return NULL;
+}
+
+static struct place *choose(const struct run_lanes *lanes, bool only_called, lane_test *is_ready, void *context)
+{
+    for (const struct lane_owner *owner = TAILQ_FIRST(&lanes->owners); owner; owner = TAILQ_NEXT(owner, link)) {
+        struct place *place = first_called(lanes, owner, is_ready, context);
+        if (!place && !only_called)
+            place = first_queued(lanes, owner, is_ready, context);
+        if (place)
+            return place;
+    }
     return NULL;
 }
 
 struct place *run_lanes_next(struct run_lanes *lanes, lane_test *is_ready, void *context)
 {
-    struct place *place = choose(lanes, is_ready, context);
+    struct place *place = lanes->turns % FAIR_TURN ? choose(lanes, true, is_ready, context) : NULL;
+
+    if (!place)
+        place = choose(lanes, false, is_ready, context);
     if (!place)
         return NULL;
+    lanes->turns++;
 
     struct run_lane *lane = place->lane;
     struct lane_owner *owner = lane->owner;

@@ -3,7 +3,8 @@
  * A run costs every signer, and is worth nothing unless all begin it. So a run for which a peer's round 1 waits goes
  * first, and a node begins only a window of others by itself. A lane holds one client's runs with one sharing and set
  * of signers, and has its own window, so a silent peer holds up only the runs that need it. Clients take turns, and so
- * do the lanes of each. */
+ * do the lanes of each. Some turns go to the next client whether or not a peer calls for it, or one peer and one client
+ * could take them all. */
 #pragma once
 
 #include "joint/sharings.h"
@@ -25,8 +26,8 @@ TAILQ_HEAD(places, place);
 
 struct run_lanes {
     TAILQ_HEAD(, lane_owner) owners; /* whose turn is next comes first */
-    struct places called;
     unsigned count, open;
+    unsigned turns;
 };
 
 void run_lanes_init(struct run_lanes *lanes);

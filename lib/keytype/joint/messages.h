@@ -1,10 +1,12 @@
 /* What nodes say to each other to sign together. Parsed messages point into their input.
  *
  *     request: kind u8 | key (32) | sharing (32) | for ROUND: client (32), nonce (16) | for CONFIRM: ticket (8) | body
- *     reply:   answer u8 | body */
+ *     reply:   answer u8 | body
+ *
+ * A tag follows every request, and every reply that has a body. post.h adds and checks it. */
 #pragma once
 
-#include <keytype/joint.h>
+#include "joint/tags.h"
 
 enum {
     TICKET_SIZE = 8
@@ -31,6 +33,7 @@ struct peer_request {
     struct run_name run;
     uint8_t ticket[TICKET_SIZE];
     struct hermes_bytes body;
+    struct tag tag; /* neither written nor parsed here */
 };
 
 struct peer_reply {

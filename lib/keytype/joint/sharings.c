@@ -3,6 +3,8 @@
 #include <search.h>
 #include <string.h>
 
+#include <hermes/bytes.h>
+
 struct held_key {
     struct joint_name name;
     struct sharing_list sharings;
@@ -55,6 +57,8 @@ hermes_status sharings_add(struct held_sharing **out, struct sharings *sharings,
         REQUIRE_MEMORY(peer);
         sharing->bonds[i] = (struct bond){.sharing = sharing, .index = i, .peer = peer};
     }
+    write_bytes(&sharing->commitments, given->commitments);
+    TRY(hermes_buffer_status(&sharing->commitments));
     sharing->references = 1;
     sharing->key = *key;
     sharing->name = given->name;
@@ -105,8 +109,11 @@ void held_sharing_release(struct held_sharing *sharing)
         return;
     LIST_REMOVE(sharing, of_key);
     LIST_REMOVE(sharing, of_node);
-    FOR_EACH_INDEX (i, sharing->others)
+    FOR_EACH_INDEX (i, sharing->others) {
         pairing_release(sharing->bonds[i].pairing);
+        hermes_secret_free(sharing->bonds[i].tag_key);
+    }
+    hermes_buffer_free(&sharing->commitments);
     share_release(sharing->share);
     scheme_release(sharing->scheme);
     free(sharing);
@@ -130,6 +137,17 @@ struct bond *held_sharing_bond(struct held_sharing *sharing, const struct joint_
         if (joint_name_equal(&sharing->bonds[i].peer->name, peer))
             return &sharing->bonds[i];
     return NULL;
+}
+
+const struct tag_key *bond_tag_key(const struct bond *bond)
+{
+    struct held_sharing *sharing = bond->sharing;
+    struct committed committed = {sharing->shape, hermes_buffer_bytes(&sharing->commitments)};
+    struct tag_key **key = &sharing->bonds[bond->index].tag_key;
+
+    if (!*key && tag_key_new(key, sharing->share, &committed, &sharing->name, bond->index) != HERMES_OK)
+        return NULL;
+    return *key;
 }
 
 index_set held_sharing_unpaired(const struct held_sharing *sharing, index_set peers)

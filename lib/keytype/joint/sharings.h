@@ -11,8 +11,9 @@
 struct peer {
     struct joint_name name;
     uint64_t barred_until_ms;
-    unsigned early; /* its messages that wait for a client's request */
-    unsigned calls; /* this node's requests that it has yet to answer */
+    unsigned early;                            /* its messages that wait for a client's request */
+    unsigned calls;                            /* this node's requests that it has yet to answer */
+    uint64_t begun_until_ms, offered_until_ms; /* as in a bond, for the extra offers of all bonds */
 };
 
 enum bond_stage {
@@ -26,7 +27,8 @@ enum bond_stage {
 struct bond {
     struct held_sharing *sharing;
     unsigned index;
-    struct peer *peer; /* NULL if the index is no other member's */
+    struct peer *peer;       /* NULL if the index is no other member's */
+    struct tag_key *tag_key; /* NULL until it is needed */
     struct pairing *pairing;
     bool used;    /* some run has begun with it */
     bool awaited; /* some run has waited for a pairing */
@@ -35,12 +37,14 @@ struct bond {
     uint64_t attempt; /* steps and calls of another attempt are stale */
     bool asking;      /* a PEER_ASK is under way */
     void *inbound;    /* the peer's request that waits for this attempt */
+    struct tag inbound_tag;
     struct pairing_draft *draft;
     struct pairing *unconfirmed; /* the peer has yet to say that it has this too */
     uint8_t ticket[TICKET_SIZE];
     uint64_t due_ms;
     TAILQ_ENTRY(bond) timed;
     uint64_t begun_until_ms, offered_until_ms; /* up to when the attempts of each side have used their rate */
+    unsigned offers;                           /* made or taken */
 };
 
 struct held_sharing {
@@ -54,6 +58,7 @@ struct held_sharing {
     struct share *share;
     unsigned index;
     struct sharing_shape shape;
+    struct hermes_buffer commitments;
     index_set others;
     struct bond bonds[]; /* by index */
 };
@@ -95,6 +100,9 @@ bool held_sharing_is(const struct held_sharing *sharing, const struct joint_shar
 
 /* NULL if that is no other member, or if sharing is NULL. */
 struct bond *held_sharing_bond(struct held_sharing *sharing, const struct joint_name *peer);
+
+/* NULL if memory is short. */
+const struct tag_key *bond_tag_key(const struct bond *bond);
 
 /* Those of the peers with which it has no pairing. */
 index_set held_sharing_unpaired(const struct held_sharing *sharing, index_set peers);

@@ -29,6 +29,7 @@ struct message {
     struct peer *peer;
     struct joint_name sharing;
     void *inbound; /* until a round 1 is answered */
+    struct tag tag;
     struct hermes_buffer body;
 };
 
@@ -156,7 +157,7 @@ static void turn_away(const struct signings *signings, const struct signing *sig
     const struct bond *bond = same_sharing ? held_sharing_bond(signing->sharing, &message->peer->name) : NULL;
 
     if (message->inbound)
-        post_answer(signings->post, message->inbound, answer, bond);
+        post_answer_member(signings->post, bond, message->inbound, &message->tag, answer);
     message_free(message);
 }
 
@@ -438,7 +439,7 @@ static void hear_again(const struct signings *signings, struct message *first, v
         spare = first->inbound;
         first->inbound = inbound;
     }
-    post_answer(signings->post, spare, ANSWER_REFUSED, NULL);
+    post_answer(signings->post, spare, ANSWER_REFUSED);
 }
 
 static void add_round1(struct signings *signings, struct signing *signing, struct message *message)
@@ -461,13 +462,13 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
                      void *inbound)
 {
     if (from->sharing->withdrawn && !is_live(find(signings, &request->run))) {
-        post_answer(signings->post, inbound, ANSWER_MISMATCH, NULL);
+        post_answer(signings->post, inbound, ANSWER_MISMATCH);
         return;
     }
 
     struct signing *signing = find_or_add(signings, &request->run);
     if (!signing || signing->stage == SIGNING_ENDED) {
-        post_answer(signings->post, inbound, signing ? signing->last_word : ANSWER_REFUSED, from);
+        post_answer_member(signings->post, from, inbound, &request->tag, signing ? signing->last_word : ANSWER_REFUSED);
         return;
     }
 
@@ -477,10 +478,12 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
         return;
     }
     message = message_new(from, request->body, inbound);
-    if (message)
-        add_round1(signings, signing, message);
-    else
-        post_answer(signings->post, inbound, ANSWER_REFUSED, NULL);
+    if (!message) {
+        post_answer(signings->post, inbound, ANSWER_REFUSED);
+        return;
+    }
+    message->tag = request->tag;
+    add_round1(signings, signing, message);
 }
 
 void signings_note_other_sharing(struct signings *signings, const struct run_name *name, const struct joint_name *from)
@@ -602,13 +605,12 @@ static bool send_round1(const struct signings *signings, const struct signing *s
     return true;
 }
 
-static void send_round2(const struct signings *signings, const struct signing *signing, const struct joint_step *step)
+static void send_round2(const struct signings *signings, const struct signing *signing, struct joint_step *step)
 {
-    const struct joint_io *io = &signings->post->io;
-
     FOR_EACH_INDEX (i, signing->peers) {
-        struct message *message = message_from(&signing->round1, signing->sharing->bonds[i].peer);
-        io->respond(io->context, TAKE(message->inbound), &step->out[i]);
+        const struct bond *bond = &signing->sharing->bonds[i];
+        struct message *message = message_from(&signing->round1, bond->peer);
+        post_respond(signings->post, bond, TAKE(message->inbound), &message->tag, &step->out[i]);
     }
 }
 

@@ -34,7 +34,8 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
                      void *inbound);
 void signings_hear(struct signings *signings, const struct joint_call *call, const struct peer_reply *reply);
 
-/* Somebody sent round 1 with a sharing that this node lacks. If that is a signer, the run cannot succeed. */
+/* Somebody sent round 1 with a sharing that this node lacks. If that is a signer, the run cannot succeed.
+ * No tag can be checked, but only those who could end the run anyway know its random name. */
 void signings_note_other_sharing(struct signings *signings, const struct run_name *name, const struct joint_name *from);
 
 /* Each gives NULL if there is none. */

@@ -18,3 +18,7 @@ KEY_TYPE_ENTRY(proofs_check) p256_proofs_check;
 KEY_TYPE_ENTRY(generation_deal) p256_generation_deal;
 KEY_TYPE_ENTRY(generation_check) p256_generation_check;
 KEY_TYPE_ENTRY(generation_finish) p256_generation_finish;
+
+/* The share times the peer's share times G, which only those two members can compute. Wipe the stack afterwards. */
+HERMES_MUST_USE hermes_status p256_common_point(struct point *out, const struct share *share,
+                                                const struct committed *sharing, unsigned peer);

@@ -115,6 +115,14 @@ static hermes_status is_logarithm(bool *is, const struct scalar *value, const st
     return HERMES_OK;
 }
 
+hermes_status p256_common_point(struct point *out, const struct share *share, const struct committed *sharing,
+                                unsigned peer)
+{
+    TRY(commitments_check_form(share->scheme, sharing));
+    TRY(evaluate(out, share->scheme->params.point, sharing, peer));
+    return point_multiply(out, share->p256, out);
+}
+
 hermes_status p256_share_fits(bool *fits, const struct share *share, unsigned index, const struct committed *sharing)
 {
     struct point expected;

@@ -447,6 +447,31 @@ TEST(a_generation_ends_with_its_admins_removal)
     assert_true(tick(c) == HERMES_NEVER);
 }
 
+/* Whoever knows the generator tries each of its draws as a box's secret key, at both ends. */
+TEST(a_known_generator_opens_no_box)
+{
+    CEREMONY(c);
+    uint64_t first = seeded_state.draws;
+
+    run_until_summed(c);
+    for (uint64_t draw = first, last = seeded_state.draws; draw < last; draw++) {
+        uint8_t secret_key[BOX_KEY_SIZE];
+        uint8_t public_key[BOX_KEY_SIZE];
+
+        seeded_state.draws = draw;
+        crypto_box_keypair(public_key, secret_key);
+        FOR_EACH_INDEX (dealer, EVERY_MEMBER) {
+            FOR_EACH_INDEX (receiver, EVERY_MEMBER) {
+                struct hermes_bytes box = c->transcript->openings[dealer].boxes[receiver];
+                uint8_t value[SUBSHARE_MAX_SIZE];
+                assert_in_range(box.size, crypto_box_SEALBYTES + 1, sizeof value);
+                assert_memory_not_equal(box.data, public_key, sizeof public_key);
+                assert_int_not_equal(crypto_box_seal_open(value, box.data, box.size, public_key, secret_key), 0);
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -472,6 +497,7 @@ int main(void)
         cmocka_unit_test(a_generation_times_out),
         cmocka_unit_test(a_new_plan_ends_the_admins_earlier_one),
         cmocka_unit_test(a_generation_ends_with_its_admins_removal),
+        cmocka_unit_test(a_known_generator_opens_no_box),
     };
 
     seed_randomness(1);

@@ -67,7 +67,7 @@ struct joint_dispatch {
 struct joint_io {
     void *context;
 
-    /* Write what stands before the engine's own bytes. Strip it from what is given to the engine. */
+    /* Write what stands before the engine's own bytes, always as much. Strip it from what is given to the engine. */
     void (*begin_request)(struct hermes_buffer *out);
     void (*begin_reply)(struct hermes_buffer *out);
 
@@ -97,6 +97,7 @@ struct joint_sharing {
     struct share *share;
     unsigned index;
     struct sharing_shape shape;
+    struct hermes_bytes commitments;
     struct joint_name members[INDEX_MAX + 1];
 };
 

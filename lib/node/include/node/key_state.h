@@ -12,7 +12,8 @@ struct record {
     unsigned threshold;
     struct scheme *scheme;
     struct share *share;
-    uint64_t made_at; /* by the monotonic clock; not stored, so 0 after a start */
+    struct hermes_buffer commitments; /* only where nodes sign jointly: members prove themselves by these */
+    uint64_t made_at;                 /* by the monotonic clock; not stored, so 0 after a start */
 };
 
 struct seat_key {

@@ -52,7 +52,8 @@ static struct exchange *exchange_new(struct network *network, unsigned from, uns
 
     *exchange = (struct exchange){.from = from, .to = to, .deadline_ms = HERMES_NEVER};
     write_bytes(&exchange->message, request);
-    if (peer_request_parse(&exchange->request, hermes_buffer_bytes(&exchange->message)) != HERMES_OK)
+    request = hermes_buffer_bytes(&exchange->message);
+    if (!tag_split(&exchange->tag, &request) || peer_request_parse(&exchange->request, request) != HERMES_OK)
         exchange->request = (struct peer_request){0};
     TAILQ_INSERT_TAIL(&network->exchanges, exchange, link);
     return exchange;
@@ -171,6 +172,27 @@ static void note_alarm(void *context, __attribute__((unused)) const struct joint
 
 /* ---- Nodes ---- */
 
+static struct joint_sharing sharing_of(const struct network *network, unsigned node, unsigned epoch)
+{
+    struct joint_sharing sharing = {sharing_name(epoch),
+                                    network->scheme,
+                                    network->shares[epoch][node],
+                                    node,
+                                    network->shape,
+                                    hermes_buffer_bytes(&network->commitments[epoch])};
+
+    FOR_EACH_INDEX (i, network->shape.members)
+        sharing.members[i] = node_name(i);
+    return sharing;
+}
+
+void network_add_key(struct network *network, unsigned node, const struct joint_name *key)
+{
+    struct joint_sharing sharing = sharing_of(network, node, 0);
+
+    assert_ok(joint_set_key(network->hosts[node].joint, network->now, key, &sharing, 1));
+}
+
 void network_hold(struct network *network, unsigned node, unsigned first_epoch, unsigned last_epoch)
 {
     struct host *host = &network->hosts[node];
@@ -179,12 +201,8 @@ void network_hold(struct network *network, unsigned node, unsigned first_epoch, 
 
     host->first_epoch = first_epoch;
     host->last_epoch = last_epoch;
-    for (unsigned epoch = first_epoch; epoch <= last_epoch; epoch++, count++) {
-        sharings[count] = (struct joint_sharing){sharing_name(epoch), network->scheme, network->shares[epoch][node],
-                                                 node, network->shape};
-        FOR_EACH_INDEX (i, network->shape.members)
-            sharings[count].members[i] = node_name(i);
-    }
+    for (unsigned epoch = first_epoch; epoch <= last_epoch; epoch++)
+        sharings[count++] = sharing_of(network, node, epoch);
     assert_ok(joint_set_key(host->joint, network->now, &KEY_NAME, sharings, count));
 }
 
@@ -248,7 +266,8 @@ struct network *network_new(unsigned threshold, unsigned nodes, uint64_t seed)
     network->now = START_MS;
     TAILQ_INIT(&network->exchanges);
     for (unsigned epoch = 0; epoch < EPOCHS_MAX; epoch++)
-        assert_ok(share_split(network->shares[epoch], NULL, network->scheme, &ARRAY_BYTES(SECRET), 1, network->shape));
+        assert_ok(share_split(network->shares[epoch], &network->commitments[epoch], network->scheme,
+                              &ARRAY_BYTES(SECRET), 1, network->shape));
     FOR_EACH_INDEX (i, network->shape.members) {
         network->hosts[i] = (struct host){.network = network, .index = i};
         boot(&network->hosts[i]);
@@ -273,6 +292,8 @@ void network_free(struct network *network)
             assert_int_equal(ticket->at[i].asked, ticket->at[i].ended);
         free(ticket);
     }
+    for (unsigned epoch = 0; epoch < EPOCHS_MAX; epoch++)
+        hermes_buffer_free(&network->commitments[epoch]);
     scheme_release(network->scheme);
     free(network);
 }
@@ -330,12 +351,35 @@ struct ticket *network_sign(struct network *network, index_set signers, unsigned
 
 /* ---- Events ---- */
 
+/* Makes the tag that ends the request or the reply. A stranger's is left as it is. */
+static void retag(const struct network *network, struct exchange *exchange)
+{
+    bool is_reply = exchange->state == EXCHANGE_ANSWERED;
+    struct hermes_buffer *message = is_reply ? &exchange->reply : &exchange->message;
+    unsigned sender = is_reply ? exchange->to : exchange->from, receiver = is_reply ? exchange->from : exchange->to;
+    unsigned epoch = exchange->request.sharing.bytes[1] % EPOCHS_MAX;
+    unsigned own_epoch = network->expired & index_bit(sender) ? (epoch + 1) % EPOCHS_MAX : epoch;
+    const struct share *share = network->shares[own_epoch][sender];
+    struct committed committed = {network->shape, hermes_buffer_bytes(&network->commitments[epoch])};
+    AUTO_SECRET struct tag_key *key = NULL;
+
+    if (!share || message->size <= TAG_SIZE)
+        return;
+    assert_ok(tag_key_new(&key, share, &committed, &exchange->request.sharing, receiver));
+
+    size_t size = message->size - TAG_SIZE;
+    struct tag tag = tag_of(key, sender, is_reply ? &exchange->tag : NULL, HERMES_BYTES(message->data, size));
+    memcpy(message->data + size, tag.bytes, TAG_SIZE);
+}
+
 void network_deliver(struct network *network, struct exchange *exchange)
 {
     struct joint_name from = node_name(exchange->from);
 
-    if (network->tampers)
+    if (network->tampers) {
         network->tampers(exchange);
+        retag(network, exchange);
+    }
     if (exchange->state == EXCHANGE_ANSWERED) {
         if (exchange->call)
             joint_complete(network->hosts[exchange->from].joint, network->now, exchange->call,
@@ -362,10 +406,27 @@ void network_repeat(struct network *network, struct exchange *exchange)
     again->deadline_ms = exchange->deadline_ms;
 }
 
+int network_request(struct network *network, unsigned from, unsigned to, struct peer_request request)
+{
+    AUTO_BUFFER struct hermes_buffer message = {0};
+
+    if (!request.key.bytes[0])
+        request.key = KEY_NAME;
+    if (!request.sharing.bytes[0])
+        request.sharing = sharing_name(0);
+    peer_request_write(&message, &request);
+    return network_inject(network, from, to, hermes_buffer_bytes(&message));
+}
+
 int network_inject(struct network *network, unsigned from, unsigned to, struct hermes_bytes request)
 {
-    struct exchange *exchange = exchange_new(network, from, to, request);
+    AUTO_BUFFER struct hermes_buffer message = {0};
 
+    write_bytes(&message, request);
+    hermes_write(&message, &(struct tag){0}, TAG_SIZE);
+
+    struct exchange *exchange = exchange_new(network, from, to, hermes_buffer_bytes(&message));
+    retag(network, exchange);
     network_deliver(network, exchange);
     return exchange->state == EXCHANGE_ANSWERED ? exchange->reply.data[0] : -1;
 }

@@ -29,6 +29,7 @@ struct exchange {
     uint64_t deadline_ms;
     struct peer_request request; /* points into message */
     struct hermes_buffer message, reply;
+    struct tag tag; /* of the request as it was sent */
 };
 
 /* What one node made of one request of a client. */
@@ -65,6 +66,7 @@ struct network {
     struct sharing_shape shape;
     struct scheme *scheme;
     struct share *shares[EPOCHS_MAX][INDEX_MAX + 1];
+    struct hermes_buffer commitments[EPOCHS_MAX];
     struct host hosts[NODES_MAX + 1];
     uint64_t now;
     TAILQ_HEAD(exchanges, exchange) exchanges;
@@ -73,10 +75,11 @@ struct network {
 
     /* For the test to set. */
     index_set frozen, dead;
+    index_set expired; /* what is injected or tampered with in their names is tagged with a share of another epoch */
     bool stuck_generators;
     bool partials_may_be_wrong;
     bool (*delays)(const struct exchange *exchange);
-    void (*tampers)(struct exchange *exchange); /* just before a request or a reply arrives */
+    void (*tampers)(struct exchange *exchange); /* just before a message arrives; its tag is made anew */
 };
 
 /* Every node holds epoch 0. */
@@ -89,6 +92,9 @@ struct joint_name sharing_name(unsigned epoch);
 extern const struct joint_name KEY_NAME;
 
 void network_hold(struct network *network, unsigned node, unsigned first_epoch, unsigned last_epoch);
+/* Gives the node another key, with the shares of epoch 0. */
+void network_add_key(struct network *network, unsigned node, const struct joint_name *key);
+
 void network_restart(struct network *network, unsigned node);
 
 /* With a new nonce and digest. No node has been asked yet. */
@@ -110,8 +116,11 @@ void network_deliver(struct network *network, struct exchange *exchange);
 void network_lose(struct network *network, struct exchange *exchange);
 void network_repeat(struct network *network, struct exchange *exchange);
 
-/* A request that no engine made. Returns the answer, or -1 if the node holds the request. */
+/* A request that no engine made, without its tag. Returns the answer, or -1 if the node holds the request. */
 int network_inject(struct network *network, unsigned from, unsigned to, struct hermes_bytes request);
+
+/* The same. Unless it says otherwise, it is for KEY_NAME and epoch 0. */
+int network_request(struct network *network, unsigned from, unsigned to, struct peer_request request);
 
 /* Asks all signers, and settles. */
 struct ticket *network_sign(struct network *network, index_set signers, unsigned epoch);

@@ -5,6 +5,7 @@
 #include <hermes/list.h>
 
 #include "p256/rounds.h"
+#include "type.h"
 
 enum {
     N1 = 1,
@@ -20,7 +21,7 @@ static enum peer_request_kind spoilt_kind;
 static void spoil_request(struct exchange *exchange)
 {
     if (exchange->from == CHEAT && exchange->state == EXCHANGE_SENT && exchange->request.kind == spoilt_kind)
-        exchange->message.data[exchange->message.size - exchange->request.body.size + spoilt_at] ^= 1;
+        exchange->message.data[exchange->message.size - TAG_SIZE - exchange->request.body.size + spoilt_at] ^= 1;
 }
 
 static void spoil_reply(struct exchange *exchange)
@@ -112,12 +113,10 @@ TEST(a_wrong_share_raises_one_alarm_that_names_nobody)
 {
     AUTO(network_free) struct network *network = network_new(2, 3, 2);
 
-    share_release(network->shares[1][CHEAT]);
-    network->shares[1][CHEAT] = share_keep(network->shares[2][CHEAT]);
-    FOR_EACH_INDEX (i, network->shape.members)
-        network_hold(network, i, 1, 1);
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    *network->shares[0][CHEAT]->p256 = *network->shares[1][CHEAT]->p256; /* it has its tag key by now */
     for (unsigned i = 0; i < 3; i++) {
-        const struct ticket *ticket = network_sign(network, N1 | N2, 1);
+        const struct ticket *ticket = network_sign(network, N1 | N2, 0);
         assert_verdict(ticket, 1, JOINT_DEVIATED, 0);
     }
     assert_int_equal(network->hosts[1].alarms, 1);
@@ -179,33 +178,23 @@ TEST(of_128_probes_none_passes_after_the_first_that_fails)
     assert_int_equal(network->hosts[1].alarms, 1);
 }
 
-static int inject(struct network *network, unsigned from, unsigned to, struct peer_request request)
-{
-    AUTO_BUFFER struct hermes_buffer message = {0};
-
-    request.key = KEY_NAME;
-    request.sharing = sharing_name(0);
-    peer_request_write(&message, &request);
-    return network_inject(network, from, to, hermes_buffer_bytes(&message));
-}
-
 TEST(nobody_but_a_signer_can_touch_a_run_or_a_pairing)
 {
     AUTO(network_free) struct network *network = network_new(2, 3, 4);
     struct ticket *ticket = network_ticket(network, 0, N1 | N2, 0);
     struct peer_request round = {.kind = PEER_ROUND, .run = ticket->name};
 
-    assert_int_equal(inject(network, 3, 1, round), -1);
+    assert_int_equal(network_request(network, 3, 1, round), -1);
     network_ask(network, ticket, N1);
     network_settle(network);
-    assert_int_equal(inject(network, 3, 1, round), ANSWER_MISMATCH);
+    assert_int_equal(network_request(network, 3, 1, round), ANSWER_MISMATCH);
     for (round.kind = PEER_ROUND; round.kind <= PEER_CONFIRM; round.kind++) {
-        assert_int_equal(inject(network, STRANGER, 1, round), ANSWER_REFUSED);
-        assert_int_equal(inject(network, 1, 1, round), ANSWER_REFUSED);
+        assert_int_equal(network_request(network, STRANGER, 1, round), ANSWER_REFUSED);
+        assert_int_equal(network_request(network, 1, 1, round), ANSWER_REFUSED);
     }
-    assert_int_equal(inject(network, 2, 1, (struct peer_request){.kind = PEER_OFFER}), ANSWER_REFUSED);
-    assert_int_equal(inject(network, 1, 2, (struct peer_request){.kind = PEER_ASK}), ANSWER_REFUSED);
-    assert_int_equal(inject(network, 1, 2, (struct peer_request){.kind = PEER_CONFIRM}), ANSWER_MISMATCH);
+    assert_int_equal(network_request(network, 2, 1, (struct peer_request){.kind = PEER_OFFER}), ANSWER_REFUSED);
+    assert_int_equal(network_request(network, 1, 2, (struct peer_request){.kind = PEER_ASK}), ANSWER_REFUSED);
+    assert_int_equal(network_request(network, 1, 2, (struct peer_request){.kind = PEER_CONFIRM}), ANSWER_MISMATCH);
 
     ticket->at[1].heard = N2;
     network_ask(network, ticket, N2);
@@ -235,7 +224,7 @@ TEST(a_flood_of_early_messages_pushes_out_only_its_senders)
     for (unsigned i = 0; i < 3 * JOINT_EARLY_LIMIT; i++) {
         struct peer_request round = {.kind = PEER_ROUND};
         memcpy(round.run.nonce, &i, sizeof i);
-        inject(network, CHEAT, 1, round);
+        network_request(network, CHEAT, 1, round);
     }
     assert_int_equal(held_from(network, CHEAT), JOINT_EARLY_LIMIT);
     assert_null(joint_next_step(network->hosts[1].joint, network->now));
@@ -251,9 +240,9 @@ TEST(a_peer_gets_a_few_pairings_at_once_and_then_one_a_second)
 
     for (unsigned i = 0; i < 20; i++) {
         uint8_t id[PAIRING_ID_SIZE] = {0};
-        if (inject(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK}) == ANSWER_MISMATCH) {
+        if (network_request(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK}) == ANSWER_MISMATCH) {
             memcpy(id, TAILQ_LAST(&network->exchanges, exchanges)->reply.data + 1, sizeof id);
-            inject(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK, .body = ARRAY_BYTES(id)});
+            network_request(network, CHEAT, 1, (struct peer_request){.kind = PEER_ASK, .body = ARRAY_BYTES(id)});
         }
         network_wait(network, 100);
     }
@@ -261,8 +250,145 @@ TEST(a_peer_gets_a_few_pairings_at_once_and_then_one_a_second)
 
     unsigned taken = 0;
     for (unsigned i = 0; i < 20; i++)
-        taken += inject(network, CHEAT, 3, (struct peer_request){.kind = PEER_OFFER}) == -1;
+        taken += network_request(network, CHEAT, 3, (struct peer_request){.kind = PEER_OFFER}) == -1;
     assert_int_equal(taken, 6);
+}
+
+TEST(an_expired_copys_requests_touch_no_pairing_and_no_run)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 7);
+    uint8_t id[PAIRING_ID_SIZE];
+
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    assert_int_equal(network_request(network, 2, 1, (struct peer_request){.kind = PEER_ASK}), ANSWER_MISMATCH);
+    memcpy(id, TAILQ_LAST(&network->exchanges, exchanges)->reply.data + 1, sizeof id);
+
+    struct ticket *ticket = network_ticket(network, 0, N1 | N2, 0);
+    struct peer_request request = {.run = ticket->name, .body = ARRAY_BYTES(id)};
+    network_ask(network, ticket, N1);
+    network->expired = N1 | N2;
+    for (request.kind = PEER_ROUND; request.kind <= PEER_CONFIRM; request.kind++) {
+        assert_int_equal(network_request(network, 1, 2, request), ANSWER_REFUSED);
+        assert_int_equal(network_request(network, 2, 1, request), ANSWER_REFUSED);
+    }
+    network_ask(network, ticket, N2);
+    network_settle(network);
+    assert_true(ticket_is_signed(ticket));
+    assert_int_equal(network->hosts[1].pairings, 1);
+    assert_int_equal(network_alarms(network), 0);
+}
+
+static uint8_t forged_answer;
+static size_t forged_size;
+
+static void forge_reply(struct exchange *exchange)
+{
+    exchange->reply.data[0] = forged_answer;
+    exchange->reply.size = forged_size;
+}
+
+static void forge_next_reply(struct network *network, enum peer_request_kind kind)
+{
+    for (;;) {
+        TAILQ_FOREACH_REMOVING (exchange, &network->exchanges, link) {
+            if (exchange->to != CHEAT || exchange->state != EXCHANGE_ANSWERED || exchange->request.kind != kind)
+                continue;
+            network->tampers = forge_reply;
+            network_deliver(network, exchange);
+            network->tampers = NULL;
+            return;
+        }
+        assert_true(network_stir(network));
+    }
+}
+
+TEST(an_expired_copy_at_the_nodes_address_can_only_refuse)
+{
+    const struct {
+        enum peer_request_kind kind;
+        enum peer_answer answer;
+        size_t size;
+    } cases[] = {
+        {PEER_OFFER, ANSWER_DONE, 1},
+        {PEER_OFFER, ANSWER_DONE, 100},
+        {PEER_ROUND, ANSWER_DONE, 1},
+        {PEER_ROUND, ANSWER_DONE, 100},
+        {PEER_ROUND, ANSWER_MISMATCH, 1 + PAIRING_ID_SIZE + TAG_SIZE},
+    };
+    AUTO(network_free) struct network *network = network_new(2, 3, 8);
+
+    network->expired = N2;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct ticket *ticket = network_ticket(network, 0, N1 | N2, 0);
+        forged_answer = (uint8_t)cases[i].answer;
+        forged_size = cases[i].size;
+        network_ask(network, ticket, cases[i].kind == PEER_OFFER ? N1 : N1 | N2);
+        forge_next_reply(network, cases[i].kind);
+        network_settle(network);
+        assert_verdict(ticket, 1, JOINT_UNREACHED, N2);
+    }
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    assert_int_equal(network->hosts[1].pairings, 1);
+    assert_int_equal(network_alarms(network), 0);
+}
+
+TEST(a_tag_holds_for_one_sender_and_one_request)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 9);
+    struct committed committed = {network->shape, hermes_buffer_bytes(&network->commitments[0])};
+    struct joint_name name = sharing_name(0);
+    struct hermes_bytes message = ARRAY_BYTES(name.bytes);
+    AUTO_SECRET struct tag_key *key = NULL;
+    AUTO_SECRET struct tag_key *thirds = NULL;
+
+    assert_ok(tag_key_new(&key, network->shares[0][1], &committed, &name, 2));
+    assert_ok(tag_key_new(&thirds, network->shares[0][3], &committed, &name, 2));
+
+    const struct tag tags[] = {
+        tag_of(key, 1, NULL, message),
+        tag_of(key, 2, NULL, message),
+        tag_of(thirds, 1, NULL, message),
+        tag_of(key, 1, NULL, ARRAY_BYTES(KEY_NAME.bytes)),
+        tag_of(key, 1, &(struct tag){{0}}, message),
+        tag_of(key, 1, &(struct tag){{1}}, message),
+    };
+    for (size_t i = 0; i < COUNT_OF(tags); i++)
+        for (size_t j = 0; j < COUNT_OF(tags); j++)
+            assert_int_equal(tag_equal(&tags[i], &tags[j]), i == j);
+}
+
+/* Returns how many pairings the node begins to compute. Their steps fail, to save the time. */
+static unsigned demand_pairings(struct network *network, unsigned node, unsigned keys)
+{
+    struct joint *joint = network->hosts[node].joint;
+    struct peer_request request = {.kind = node < CHEAT ? PEER_ASK : PEER_OFFER};
+    unsigned begun = 0;
+
+    for (unsigned key = 0; key < keys; key++) {
+        request.key = (struct joint_name){{'m', (uint8_t)key}};
+        network_add_key(network, node, &request.key);
+        network_request(network, CHEAT, node, request);
+        for (struct joint_step *step; (step = joint_next_step(joint, network->now)); begun++)
+            joint_step_finish(joint, network->now, step);
+    }
+    return begun;
+}
+
+TEST(a_peer_gets_two_pairings_for_each_sharing_and_then_two_a_second_for_all)
+{
+    enum {
+        KEYS = 200
+    };
+    AUTO(network_free) struct network *network = network_new(2, 3, 10);
+
+    for (unsigned node = 1; node <= 3; node += 2) {
+        assert_int_equal(demand_pairings(network, node, KEYS), KEYS);
+        assert_int_equal(demand_pairings(network, node, KEYS), KEYS);
+        assert_int_equal(demand_pairings(network, node, KEYS), node < CHEAT ? 64 : 128);
+        network->now += 1000;
+        network_tick(network);
+        assert_int_equal(demand_pairings(network, node, KEYS), 2);
+    }
 }
 
 int main(void)
@@ -275,6 +401,10 @@ int main(void)
         cmocka_unit_test(nobody_but_a_signer_can_touch_a_run_or_a_pairing),
         cmocka_unit_test(a_flood_of_early_messages_pushes_out_only_its_senders),
         cmocka_unit_test(a_peer_gets_a_few_pairings_at_once_and_then_one_a_second),
+        cmocka_unit_test(an_expired_copys_requests_touch_no_pairing_and_no_run),
+        cmocka_unit_test(an_expired_copy_at_the_nodes_address_can_only_refuse),
+        cmocka_unit_test(a_tag_holds_for_one_sender_and_one_request),
+        cmocka_unit_test(a_peer_gets_two_pairings_for_each_sharing_and_then_two_a_second_for_all),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,8 @@
 
 #include <hermes/list.h>
 
+#include "joint/lanes.h"
+
 enum {
     N1 = 1,
     N2 = 2,
@@ -154,6 +156,70 @@ TEST(full_windows_of_different_runs_do_not_lock_each_other)
     assert_int_equal(signatures(network, 0), COUNT_OF(tickets));
 }
 
+/* Node 2 ends each run, and never answers node 1's request in it. */
+TEST(calls_that_outlive_their_runs_are_limited)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 5);
+    struct joint *joint = network->hosts[1].joint;
+    struct ticket *ticket = NULL;
+
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    for (unsigned i = 0; i <= JOINT_CALL_LIMIT; i++) {
+        network_ask(network, ticket = network_ticket(network, 0, N1 | N2, 0), N1);
+        struct joint_step *step = joint_next_step(joint, network->now);
+        if (!step)
+            break;
+        step->done = true; /* nobody reads the round */
+        joint_step_finish(joint, network->now, step);
+
+        struct peer_request other = {.kind = PEER_ROUND, .sharing = sharing_name(1), .run = ticket->name};
+        network_request(network, 2, 1, other);
+    }
+    assert_int_equal(calls_to(network, 2), JOINT_CALL_LIMIT);
+    assert_verdict(ticket, 1, JOINT_UNREACHED, N2);
+    network->now += 2 * PATIENCE_MS;
+    network_tick(network);
+    network_ask(network, network_ticket(network, 0, N1 | N2, 0), N1);
+
+    struct joint_step *step = joint_next_step(joint, network->now);
+    assert_non_null(step);
+    joint_step_finish(joint, network->now, step);
+}
+
+static bool always(__attribute__((unused)) void *context, __attribute__((unused)) struct held_sharing *sharing,
+                   __attribute__((unused)) index_set peers)
+{
+    return true;
+}
+
+/* A peer calls for every run of four clients, and never lets one end. */
+TEST(a_peer_and_its_clients_take_neither_every_turn_nor_every_place)
+{
+    static struct place hogs[JOINT_LIMIT];
+    struct place honest[2];
+    struct run_lanes lanes;
+    unsigned turns = 1;
+
+    run_lanes_init(&lanes);
+    for (unsigned i = 0; i < COUNT_OF(hogs); i++) {
+        assert_true(run_lanes_join(&lanes, &hogs[i], &(struct joint_name){{(uint8_t)(i % 4)}}, NULL, N2));
+        run_lanes_move(&lanes, &hogs[i], PLACE_CALLED);
+    }
+    assert_true(run_lanes_join(&lanes, &honest[0], &KEY_NAME, NULL, N3));
+    while (run_lanes_next(&lanes, always, NULL) != &honest[0])
+        assert_in_range(++turns, 1, 8);
+    while (run_lanes_next(&lanes, always, NULL))
+        continue;
+    assert_in_range(lanes.open, JOINT_OPEN_LIMIT, JOINT_OPEN_LIMIT + 1);
+    assert_true(run_lanes_join(&lanes, &honest[1], &KEY_NAME, NULL, N3));
+    assert_ptr_equal(run_lanes_next(&lanes, always, NULL), &honest[1]);
+
+    for (size_t i = 0; i < COUNT_OF(hogs); i++)
+        run_lanes_leave(&lanes, &hogs[i]);
+    for (size_t i = 0; i < COUNT_OF(honest); i++)
+        run_lanes_leave(&lanes, &honest[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +227,8 @@ int main(void)
         cmocka_unit_test(a_flooding_client_loses_and_delays_only_its_own_runs),
         cmocka_unit_test(a_frozen_peer_holds_up_only_the_runs_that_need_it),
         cmocka_unit_test(full_windows_of_different_runs_do_not_lock_each_other),
+        cmocka_unit_test(calls_that_outlive_their_runs_are_limited),
+        cmocka_unit_test(a_peer_and_its_clients_take_neither_every_turn_nor_every_place),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

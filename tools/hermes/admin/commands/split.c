@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include <hermes/array.h>
+#include <hermes/openssl_memory.h>
 #include <keytype/generation.h>
 #include <keytype/rsa.h>
 
@@ -12,7 +13,6 @@
 #include "admin/generate.h"
 #include "admin/import.h"
 #include "admin/inquiry.h"
-#include "admin/openssl_memory.h"
 #include "admin/quorum.h"
 #include "admin/reshare.h"
 #include "admin/survey.h"

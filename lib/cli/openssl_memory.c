@@ -1,4 +1,4 @@
-#include "admin/openssl_memory.h"
+#include <hermes/openssl_memory.h>
 
 #include <openssl/crypto.h>
 #include <stdint.h>
@@ -40,7 +40,8 @@ static void *reallocate(void *pointer, size_t size, const char *file, int line)
     return moved;
 }
 
-/* OpenSSL's own secure heap covers the numbers of a key, but not the buffers in which its decoders hold the same. */
+/* OpenSSL's own secure heap covers the numbers of a key, but neither the buffers in which its decoders hold the same,
+ * nor the copy of a scalar that it frees unwiped after multiplying a point. */
 void openssl_memory_protect(void)
 {
     if (!CRYPTO_set_mem_functions(allocate, reallocate, release))
