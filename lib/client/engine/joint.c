@@ -27,8 +27,9 @@ enum {
 
     /* Each weight is above any sum of those before it. */
     WEIGHT_EARLIER = 1,
-    WEIGHT_FAILED = 1 << 8, /* in this attempt; such a set is named again only in a new round */
-    WEIGHT_BARRED = 1 << 16,
+    WEIGHT_BLAMED = 1 << 8,  /* in this attempt; both may be honest, if one gave up because of a third */
+    WEIGHT_FAILED = 1 << 16, /* in this attempt; such a set is named again only in a new round */
+    WEIGHT_BARRED = 1 << 24,
     WEIGHT_LATE, /* barred while a late run among them may still end */
 };
 
@@ -211,12 +212,14 @@ static void on_setback(struct attempt *attempt, struct run *run, const struct si
     node_set nodes = named ? named | node_bit(node_of(signer->contact)) : run->nodes;
 
     answers_note_setback(attempt->answers, node_of(signer->contact), signer->reply.setback, named);
-    if (signer->reply.setback == SETBACK_MISMATCH)
+    if (signer->reply.setback == SETBACK_MISMATCH) {
         run->mismatched = true;
-    else if (signer->reply.setback == SETBACK_DEVIATED)
+    } else if (signer->reply.setback == SETBACK_DEVIATED) {
         dispute(attempt, nodes, WEIGHT_BARRED, AVOID_DEVIANTS);
-    else
-        dispute(attempt, nodes, WEIGHT_FAILED, AVOID_BRIEFLY);
+    } else {
+        dispute(attempt, nodes, WEIGHT_BLAMED, AVOID_BRIEFLY);
+        dispute(attempt, run->nodes, WEIGHT_FAILED, 0);
+    }
 }
 
 static void take_reply(struct attempt *attempt, struct run *run, struct signer *signer)
@@ -439,6 +442,28 @@ static void gather(struct attempt *attempt, unsigned wanted)
     }
 }
 
+/* While the members change, the roster in use may rest on a lie, or have too few nodes for a run to learn from. So the
+ * other one takes over if it offers more. A mismatch is then no longer excused, or a liar could keep undoing this. */
+static struct choice try_other_roster(struct attempt *attempt, struct choice present)
+{
+    const struct membership *membership = &attempt->view->membership;
+    struct joint *joint = attempt->joint;
+    const struct roster *roster = joint->roster;
+
+    if (!membership->floor_roster || (present.signers && present.weight < WEIGHT_FAILED))
+        return present;
+    joint->roster = roster == membership->roster ? membership->floor_roster : membership->roster;
+    gather(attempt, COMBINER_NODES);
+
+    struct choice other = choose(attempt);
+    if (other.signers && (!present.signers || other.weight < present.weight)) {
+        joint->mismatches = EXCUSES_MAX;
+        return other;
+    }
+    joint->roster = roster;
+    return present;
+}
+
 /* ---- Nodes that answer, but cannot sign together ---- */
 
 static void explain_outage(struct attempt *attempt)
@@ -565,6 +590,8 @@ static bool press_on(struct attempt *attempt)
     /* Those on their way may make a better choice, or say who holds up a run. */
     if (nodes_where(attempt, is_on_its_way) && (!choice.signers || choice.weight > 0 || has_runs(joint)))
         return true;
+    if (!has_runs(joint))
+        choice = try_other_roster(attempt, choice);
     if (choice.signers && choice.weight < (joint->may_repeat ? WEIGHT_BARRED : WEIGHT_FAILED)) {
         joint->may_repeat &= choice.weight < WEIGHT_FAILED;
         run_start(attempt, choice.signers);

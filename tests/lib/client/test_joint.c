@@ -80,6 +80,18 @@ TEST(a_liar_seldom_spoils_a_run_and_cannot_frame_the_others)
     world_start_joint(2, 3);
 }
 
+TEST(a_liar_cannot_set_honest_nodes_against_each_other)
+{
+    for (unsigned members = 4; members <= 5; members++) {
+        warm_up(3, members);
+        world.nodes[1].snubs = world.nodes[5].snubs = true;
+        for (unsigned i = 0; i < 100; i++, world_pass_ms(6000))
+            assert_in_range(world_sign_times(1), 0, 11 * RUN_MS);
+        world_end(NULL);
+    }
+    world_start_joint(2, 3);
+}
+
 TEST(nodes_that_cannot_reach_each_other_are_not_named_together)
 {
     warm_up(2, 3);
@@ -174,6 +186,30 @@ TEST(signing_works_at_each_step_from_2_of_3_to_3_of_5_and_back)
     }
 }
 
+TEST(the_old_members_sign_while_a_change_waits_for_new_ones_that_are_down)
+{
+    warm_up(2, 3);
+    world_prepare(world_roster(N(3) | N(4) | N(5), 2, &world.admin));
+    world_set(N(4) | N(5), DOWN);
+    for (unsigned i = 0; i < 100; i++) {
+        world_set(N(1), (enum manner)(i % (FROZEN + 1)));
+        if (i == 50)
+            world_new_credential();
+        world_restart_client();
+        assert_in_range(world_sign_times(5), 0, 20 * RUN_MS);
+    }
+}
+
+TEST(a_liar_cannot_hold_the_client_to_a_change_that_has_stalled)
+{
+    warm_up(2, 3);
+    world_prepare(world_roster(first_members(5), 3, &world.admin));
+    world_set(N(4) | N(5), DOWN);
+    world_set(N(1), HASTY);
+    for (unsigned i = 0; i < 100; i++, world_pass_ms(6000))
+        assert_in_range(world_sign_times(2), 0, 20 * RUN_MS);
+}
+
 TEST(a_process_follows_while_all_nodes_are_replaced)
 {
     warm_up(2, 3);
@@ -230,12 +266,15 @@ int main(void)
         WORLD_TEST(any_threshold_of_live_nodes_signs),
         WORLD_TEST(a_frozen_node_delays_one_operation_and_is_used_again_on_its_return),
         WORLD_TEST(a_liar_seldom_spoils_a_run_and_cannot_frame_the_others),
+        WORLD_TEST(a_liar_cannot_set_honest_nodes_against_each_other),
         WORLD_TEST(nodes_that_cannot_reach_each_other_are_not_named_together),
         WORLD_TEST(if_none_can_then_operations_soon_fail_at_once_and_later_work_again),
         WORLD_TEST(too_few_nodes_fail_with_their_causes),
         WORLD_TEST(a_silent_cluster_holds_up_one_operation),
         WORLD_TEST(signing_works_whichever_nodes_have_committed),
         WORLD_TEST(signing_works_at_each_step_from_2_of_3_to_3_of_5_and_back),
+        WORLD_TEST(the_old_members_sign_while_a_change_waits_for_new_ones_that_are_down),
+        WORLD_TEST(a_liar_cannot_hold_the_client_to_a_change_that_has_stalled),
         WORLD_TEST(a_process_follows_while_all_nodes_are_replaced),
         WORLD_TEST(the_rate_holds_under_overload),
         WORLD_TEST(a_signing_test_names_each_node_and_signs),

@@ -50,6 +50,7 @@ struct node {
     uint64_t forgets_before_us; /* older connections lead nowhere, as behind a firewall that has dropped them */
 
     index_set cut_from; /* peers that it cannot reach */
+    bool snubs;         /* it turns one peer of each run away, who gives up and is named for that by the others */
 
     struct admins *admins;
     struct roster *roster;

@@ -91,6 +91,20 @@ static void judge_peers(struct operate_reply *reply, const struct node *node, co
     }
 }
 
+static void suffer_snubs(struct operate_reply *reply, const struct node *node, const struct operate_request *request)
+{
+    foreach(index, request->signers)
+    {
+        index_set others = request->signers & ~N(index);
+        unsigned victim = index_after(others, request->nonce[0] % NODES) ?: index_after(others, 0);
+
+        if (world.nodes[index].snubs) {
+            reply->setback = SETBACK_UNREACHED;
+            reply->peers = N(node->member.index == victim ? index : victim);
+        }
+    }
+}
+
 void run_reply(struct operate_reply *reply, uint8_t *partial, const struct node *node,
                const struct operate_request *request)
 {
@@ -101,6 +115,7 @@ void run_reply(struct operate_reply *reply, uint8_t *partial, const struct node 
         return;
     }
     judge_peers(reply, node, request);
+    suffer_snubs(reply, node, request);
     if (node->manner == RESTLESS || node->manner == HASTY) { /* it blames the others */
         reply->setback = node->manner == HASTY ? SETBACK_MISMATCH : SETBACK_DEVIATED;
         reply->peers = request->signers;
