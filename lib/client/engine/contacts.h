@@ -64,9 +64,10 @@ struct attempt {
     struct contact contacts[]; /* best first */
 };
 
-/* NOLINTNEXTLINE(*-macro-parentheses) */
+/* NOLINTBEGIN(*-macro-parentheses) */
 #define FOR_CONTACTS(contact, attempt) \
     for (__auto_type contact = (attempt)->contacts; contact < (attempt)->contacts + (attempt)->count; contact++)
+/* NOLINTEND(*-macro-parentheses) */
 
 static inline unsigned node_of(const struct contact *contact)
 {
