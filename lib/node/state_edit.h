@@ -6,6 +6,7 @@
 
 DEFINE_AUTO(struct key_state, key_state_release)
 
+/* The record must have its scheme, and own no commitments yet. */
 HERMES_MUST_USE hermes_status record_set_commitments(struct record *record, struct hermes_bytes commitments);
 void record_release(const struct record *record);
 #define AUTO_RECORD CLEANUP(record_release)
@@ -13,7 +14,7 @@ void record_release(const struct record *record);
 /* The copy of NULL is an empty state. */
 HERMES_MUST_USE hermes_status key_state_copy(struct key_state **out, const struct key_state *state);
 
-/* Keeps the record's scheme and share. */
+/* Keeps the record's scheme and share, and copies its commitments. */
 HERMES_MUST_USE hermes_status key_state_add(struct key_state *state, const struct record *record);
 
 void key_state_erase(struct key_state *state, const struct record *record);

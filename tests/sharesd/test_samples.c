@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include <hermes/bytes.h>
 #include <hermes/file.h>
 
 #include "folder.h"
@@ -157,7 +158,8 @@ TEST(a_clear_and_a_sealed_folder_hold_shares_of_a_p256_key)
         assert_int_equal(record->id.epoch, 1);
         assert_ok(certificate_verify(states[i]->floor, roster, record->scheme));
         assert_ok(share_check(record->share, record->index,
-                              &(struct committed){roster_shape(roster), states[i]->floor->commitments}));
+                              &(struct committed){roster_shape(roster), hermes_buffer_bytes(&record->commitments)}));
+        assert_true(same_bytes(hermes_buffer_bytes(&record->commitments), states[i]->floor->commitments));
         check_seat(states[i], record);
         key_state_release(states[i]);
     }
