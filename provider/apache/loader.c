@@ -51,6 +51,7 @@ static hermes_status activate_provider(void)
     OSSL_provider_init_fn *entry;
 
     TRY(open_provider(&entry));
+    EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(NULL, "RSA", NULL)); /* among equals, OpenSSL prefers what it met first */
     REQUIRE(text && conf && OSSL_PROVIDER_add_builtin(NULL, "hermes", entry) && NCONF_load_bio(conf, text, NULL) > 0 &&
                 CONF_modules_load(conf, NULL, 0) > 0 && OSSL_PROVIDER_available(NULL, "hermes"),
             HERMES_ERR_SYSTEM, "OpenSSL does not activate the provider");

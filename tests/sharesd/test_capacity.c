@@ -37,7 +37,9 @@ static hermes_status offer_key(struct node *node, uint32_t number, uint64_t unix
 {
     AUTO_BUFFER struct hermes_buffer request = {0};
     AUTO_BUFFER struct hermes_buffer reply = {0};
-    struct roster draft = {.name = "key", .params = {SHARING_THRESHOLD, 16, 65537, MODULUS_SIZE}};
+    struct roster draft = {
+        .name = "key",
+        .params = {.mode = SHARING_THRESHOLD, .index_limit = 16, .size = MODULUS_SIZE, .exponent = 65537}};
     struct roster *roster;
 
     memset(draft.params.modulus, 0xff, MODULUS_SIZE);

@@ -20,8 +20,10 @@ enum {
     TRIAL_ROUND_TRIPS = 6,
     ROUNDS_AFTER_SETBACKS = 2,
     EXCUSES_MAX = 8,
+    SLOW_FACTOR = 4,
 
     /* How long later operations avoid the nodes of a dispute. */
+    AVOID_SLOW = 2 * US_PER_S,
     AVOID_BRIEFLY = 5 * US_PER_S,
     AVOID_DEVIANTS = 30 * US_PER_S,
 
@@ -637,6 +639,26 @@ static hermes_status combine(struct attempt *attempt, uint8_t *y, __attribute__(
     return status == HERMES_ERR_MEMORY || status == HERMES_ERR_SYSTEM ? status : HERMES_OK;
 }
 
+/* A signer can answer every enquiry at once and still drag out its runs. Overload slows all sets alike, so a set is
+ * avoided if it is much slower than another has lately been. */
+static void judge_speed(struct attempt *attempt)
+{
+    const struct joint *joint = attempt->joint;
+    struct known_key *known = attempt->known;
+
+    if (joint->finished_after <= known->quickest_run_us || attempt->now >= known->quickest_until_us) {
+        known->quickest_run_us = joint->finished_after;
+        known->quickest_until_us = attempt->now + AVOID_SLOW;
+    }
+
+    uint64_t slow = SLOW_FACTOR * (known->quickest_run_us + RUN_WORK);
+    disputes_settle(&known->disputes, joint->finished->nodes);
+    FOR_RUNS (run, joint) {
+        if (run->nodes && attempt->now - run->started > slow)
+            disputes_add(&known->disputes, (struct dispute){run->nodes, attempt->now + AVOID_SLOW, WEIGHT_EARLIER});
+    }
+}
+
 static void conclude(struct attempt *attempt)
 {
     const struct joint *joint = attempt->joint;
@@ -649,7 +671,7 @@ static void conclude(struct attempt *attempt)
             signer->contact->queued = joint->finished_after - MIN(joint->finished_after, known->runs.least);
         known->signing_roster = joint->finished->signers[0].reply.sharing.roster_version;
         if (!is_outdated(attempt))
-            disputes_settle(&known->disputes, joint->finished->nodes);
+            judge_speed(attempt);
     } else if (has_runs(joint) && choose(attempt).signers) {
         uint64_t since = health_timed_out(&known->runs, attempt->now, attempt->started, patience(attempt));
 

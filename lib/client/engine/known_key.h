@@ -26,8 +26,9 @@ struct known_key {
 
     /* For a key whose nodes sign jointly. */
     struct disputes disputes;
-    struct health runs;      /* as if they were one route */
-    uint64_t signing_roster; /* the version of the last run's */
+    struct health runs;                          /* as if they were one route */
+    uint64_t quickest_run_us, quickest_until_us; /* of those lately */
+    uint64_t signing_roster;                     /* the version of the last run's */
 
     unsigned window; /* how many calls may be with the nodes at once */
     unsigned admitted;

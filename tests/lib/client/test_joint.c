@@ -92,6 +92,18 @@ TEST(a_liar_cannot_set_honest_nodes_against_each_other)
     world_start_joint(2, 3);
 }
 
+TEST(a_node_that_drags_out_its_runs_little_by_little_is_avoided)
+{
+    uint64_t total_ms = 0;
+
+    warm_up(2, 3);
+    for (unsigned i = 0; i < 2000; i++) {
+        world.nodes[1].work_us = 200 * i;
+        total_ms += world_sign_times(1);
+    }
+    assert_in_range(total_ms / 2000, RUN_MS, 2 * RUN_MS);
+}
+
 TEST(nodes_that_cannot_reach_each_other_are_not_named_together)
 {
     warm_up(2, 3);
@@ -267,6 +279,7 @@ int main(void)
         WORLD_TEST(a_frozen_node_delays_one_operation_and_is_used_again_on_its_return),
         WORLD_TEST(a_liar_seldom_spoils_a_run_and_cannot_frame_the_others),
         WORLD_TEST(a_liar_cannot_set_honest_nodes_against_each_other),
+        WORLD_TEST(a_node_that_drags_out_its_runs_little_by_little_is_avoided),
         WORLD_TEST(nodes_that_cannot_reach_each_other_are_not_named_together),
         WORLD_TEST(if_none_can_then_operations_soon_fail_at_once_and_later_work_again),
         WORLD_TEST(too_few_nodes_fail_with_their_causes),
