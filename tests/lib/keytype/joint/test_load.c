@@ -186,6 +186,25 @@ TEST(calls_that_outlive_their_runs_are_limited)
     joint_step_finish(joint, network->now, step);
 }
 
+TEST(offers_to_a_dead_peer_do_not_use_up_its_budget)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 6);
+    struct joint *joint = network->hosts[1].joint;
+
+    network->dead = N2;
+    network_hold(network, 1, 0, EPOCHS_MAX - 1);
+    for (unsigned second = 0; second < 20; second++, network->now += 1000) {
+        for (unsigned epoch = 0; epoch < EPOCHS_MAX; epoch++) {
+            network_ask(network, network_ticket(network, 0, N1 | N2, epoch), N1);
+            struct joint_step *step = joint_next_step(joint, network->now);
+            require(step, "no offer in second %u", second);
+            step->done = true; /* nobody reads the offer */
+            joint_step_finish(joint, network->now, step);
+            network_settle(network);
+        }
+    }
+}
+
 static bool always(__attribute__((unused)) void *context, __attribute__((unused)) struct held_sharing *sharing,
                    __attribute__((unused)) index_set peers)
 {
@@ -228,6 +247,7 @@ int main(void)
         cmocka_unit_test(a_frozen_peer_holds_up_only_the_runs_that_need_it),
         cmocka_unit_test(full_windows_of_different_runs_do_not_lock_each_other),
         cmocka_unit_test(calls_that_outlive_their_runs_are_limited),
+        cmocka_unit_test(offers_to_a_dead_peer_do_not_use_up_its_budget),
         cmocka_unit_test(a_peer_and_its_clients_take_neither_every_turn_nor_every_place),
     };
 
