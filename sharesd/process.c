@@ -21,7 +21,7 @@ hermes_status process_prepare(void)
     REQUIRE_ERRNO(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0, "cannot forbid core files"); /* suid_dumpable=2 */
     signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is a failed write like any other */
     TRY(cli_raise_limit(RLIMIT_MEMLOCK));
-    openssl_memory_protect();
+    openssl_memory_wipe();
     return cli_raise_limit(RLIMIT_NOFILE);
 }
 

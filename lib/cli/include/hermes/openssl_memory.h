@@ -1,4 +1,9 @@
 #pragma once
 
-/* Makes OpenSSL keep all that it allocates in secret memory. Call it before anything else that uses OpenSSL. */
+/* Call one of these, before anything else that uses OpenSSL. */
+
+/* Makes OpenSSL keep all that it allocates in secret memory. */
 void openssl_memory_protect(void);
+
+/* Only makes it wipe what it frees. That is far cheaper, and threads do not wait for each other. */
+void openssl_memory_wipe(void);

@@ -7,7 +7,7 @@ foreach(topic arithmetic pairing signing deviations)
 endforeach()
 target_link_options(test_p256_deviations PRIVATE LINKER:--wrap=multiplication_send,--wrap=derive_expansion)
 hermes_test(p256_openssl SOURCES test_openssl.c LIBRARIES p256-signers hermes-cli)
-target_link_options(test_p256_openssl PRIVATE LINKER:--wrap=BN_bin2bn,--wrap=hermes_secret_free)
+target_link_options(test_p256_openssl PRIVATE LINKER:--wrap=BN_bin2bn,--wrap=free)
 hermes_fuzzer(signers SOURCES fuzz_signers.c LIBRARIES p256-signers)
 
 # A sanitizer enlarges the frames, and moves some off the stack.

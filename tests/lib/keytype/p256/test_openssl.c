@@ -1,15 +1,17 @@
 /* What becomes of a secret scalar that OpenSSL is given. */
+#include <malloc.h>
 #include <openssl/bn.h>
 
 #include <hermes/openssl_memory.h>
 
 #include "signers.h"
 
-static unsigned conversions, leading_zeros, wiped_blocks;
+static const struct scalar SECRET = {{0x1122334455667788, 0x2233445566778899, 0x33445566778899aa, 0x445566778899aabb}};
+static unsigned conversions, leading_zeros, freed_blocks, freed_copies;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(BN_bin2bn) __real_BN_bin2bn, __wrap_BN_bin2bn;
-__typeof__(hermes_secret_free) __real_hermes_secret_free, __wrap_hermes_secret_free;
+__typeof__(free) __real_free, __wrap_free;
 
 BIGNUM *__wrap_BN_bin2bn(const unsigned char *bytes, int size, BIGNUM *out)
 {
@@ -18,10 +20,11 @@ BIGNUM *__wrap_BN_bin2bn(const unsigned char *bytes, int size, BIGNUM *out)
     return __real_BN_bin2bn(bytes, size, out);
 }
 
-void __wrap_hermes_secret_free(void *block)
+void __wrap_free(void *block)
 {
-    wiped_blocks++;
-    __real_hermes_secret_free(block);
+    freed_blocks++;
+    freed_copies += block && memmem(block, malloc_usable_size(block), &SECRET, sizeof SECRET);
+    __real_free(block);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -45,9 +48,10 @@ TEST(what_openssl_frees_is_wiped)
     struct point point;
 
     assert_ok(point_multiply_base(&point, &one));
-    wiped_blocks = 0;
-    assert_ok(point_multiply(&point, &one, &point));
-    assert_true(wiped_blocks > 0);
+    freed_blocks = 0;
+    assert_ok(point_multiply(&point, &SECRET, &point));
+    assert_true(freed_blocks > 0);
+    assert_int_equal(freed_copies, 0);
 }
 
 int main(void)
@@ -57,6 +61,6 @@ int main(void)
         cmocka_unit_test(what_openssl_frees_is_wiped),
     };
 
-    openssl_memory_protect();
+    openssl_memory_wipe();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
