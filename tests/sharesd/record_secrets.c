@@ -8,8 +8,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sodium.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -34,6 +36,29 @@ __attribute__((visibility("default"))) int crypto_box_keypair(unsigned char *pk,
     int result = crypto_box_curve25519xsalsa20poly1305_keypair(pk, sk);
 
     record("box", sk, crypto_box_SECRETKEYBYTES);
+    return result;
+}
+
+/* A generation's box keys, at both ends, are the hashes that have such a label. */
+static _Thread_local bool hashing_box_key;
+
+__attribute__((visibility("default"))) int crypto_generichash_update(crypto_generichash_state *state,
+                                                                     const unsigned char *in, unsigned long long inlen)
+{
+    static const char label[] = "hermes/2 box ";
+
+    hashing_box_key |= inlen >= strlen(label) && memcmp(in, label, strlen(label)) == 0;
+    return crypto_generichash_blake2b_update(state, in, inlen);
+}
+
+__attribute__((visibility("default"))) int crypto_generichash_final(crypto_generichash_state *state, unsigned char *out,
+                                                                    const size_t outlen)
+{
+    int result = crypto_generichash_blake2b_final(state, out, outlen);
+
+    if (hashing_box_key)
+        record("box", out, outlen);
+    hashing_box_key = false;
     return result;
 }
 
