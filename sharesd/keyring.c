@@ -74,7 +74,7 @@ static void mention_admins(struct keyring *keyring, const struct admins *admins,
 
 static void key_free(void *entry)
 {
-    struct key *key = entry;
+    struct served_key *key = entry;
 
     key_state_release(key->state);
     free(key->paid_until_ns);
@@ -89,9 +89,9 @@ void keyring_clear(struct keyring *keyring)
     *keyring = (struct keyring){0};
 }
 
-struct key *keyring_find(const struct keyring *keyring, const struct key_id *id)
+struct served_key *keyring_find(const struct keyring *keyring, const struct key_id *id)
 {
-    struct key **found = tfind(id, &keyring->keys, compare_ids);
+    struct served_key **found = tfind(id, &keyring->keys, compare_ids);
 
     return found ? *found : NULL;
 }
@@ -99,10 +99,10 @@ struct key *keyring_find(const struct keyring *keyring, const struct key_id *id)
 void keyring_set_key(struct keyring *keyring, struct key_state *state)
 {
     static const struct key_state nothing;
-    struct key *key = keyring_find(keyring, &state->roster->key_id);
+    struct served_key *key = keyring_find(keyring, &state->roster->key_id);
 
     if (!key) {
-        key = NEW(struct key);
+        key = NEW(struct served_key);
         key->id = state->roster->key_id;
         or_exit(tsearch(key, &keyring->keys, compare_ids));
     }
@@ -139,7 +139,7 @@ enum standing keyring_standing(const struct keyring *keyring, const struct chann
     return known->mentions[STANDING_CLUSTER] > 0 ? STANDING_CLUSTER : STANDING_CLIENT;
 }
 
-bool key_charge(struct key *key, const struct grant *grant, uint64_t now_us)
+bool key_charge(struct served_key *key, const struct grant *grant, uint64_t now_us)
 {
     const struct policy *policy = key->state->policy;
 

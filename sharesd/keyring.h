@@ -10,7 +10,7 @@ enum standing {
     STANDINGS
 };
 
-struct key {
+struct served_key {
     struct key_id id;
     struct key_state *state;
     uint64_t *paid_until_ns; /* for each grant, the time up to which its operations have used its rate */
@@ -31,10 +31,10 @@ void keyring_set_key(struct keyring *keyring, struct key_state *state);
 void keyring_set_admins(struct keyring *keyring, struct admins *admins);
 
 /* NULL if there is none. */
-struct key *keyring_find(const struct keyring *keyring, const struct key_id *id);
+struct served_key *keyring_find(const struct keyring *keyring, const struct key_id *id);
 
 enum standing keyring_standing(const struct keyring *keyring, const struct channel_key *peer);
 
 /* Charges one operation to a grant of the key's policy, unless it is over its rate. A second's worth may come at once.
  */
-bool key_charge(struct key *key, const struct grant *grant, uint64_t now_us);
+bool key_charge(struct served_key *key, const struct grant *grant, uint64_t now_us);

@@ -40,7 +40,7 @@ static hermes_status on_query(void *context, __attribute__((unused)) const struc
     struct key_id key_id;
 
     TRY(members_request_parse(&key_id, request));
-    const struct key *key = keyring_find(keyring, &key_id);
+    const struct served_key *key = keyring_find(keyring, &key_id);
     REQUIRE(key && keyring->admins, HERMES_ERR_NOT_FOUND, "the node does not know this key");
 
     const struct roster *newest = key->state->roster;

@@ -33,7 +33,7 @@ static hermes_status admit_admin(struct decision *out, const struct admin *admin
     return HERMES_OK;
 }
 
-bool access_may_ask(const struct key *key, const struct admins *admins, const struct caller *caller)
+bool access_may_ask(const struct served_key *key, const struct admins *admins, const struct caller *caller)
 {
     const struct grant *grant = policy_find(key->state->policy, &caller->key);
     if (grant)

@@ -10,7 +10,7 @@ struct caller {
 };
 
 struct decision {
-    struct key *key;           /* NULL if the node does not know it */
+    struct served_key *key;    /* NULL if the node does not know it */
     const char *key_name;      /* likewise. Names are valid until the keyring changes */
     const char *client;        /* as in the policy or admin list; NULL if unknown */
     const struct grant *grant; /* the client's for this key, or NULL */
@@ -18,7 +18,7 @@ struct decision {
 };
 
 /* Whether the caller may sign anything with the key. It charges nothing. */
-bool access_may_ask(const struct key *key, const struct admins *admins, const struct caller *caller);
+bool access_may_ask(const struct served_key *key, const struct admins *admins, const struct caller *caller);
 
 /* Also charges the client's rate. The message of a failure is meant for the client. */
 HERMES_MUST_USE hermes_status access_decide(struct decision *out, const struct keyring *keyring,

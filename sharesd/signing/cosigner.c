@@ -133,7 +133,7 @@ static void on_timer(__attribute__((unused)) evutil_socket_t fd, __attribute__((
 
 /* ---- What the engine asks for ---- */
 
-static const struct key *key_named(const struct cosigner *cosigner, const struct joint_name *name)
+static const struct served_key *key_named(const struct cosigner *cosigner, const struct joint_name *name)
 {
     struct key_id id;
 
@@ -141,7 +141,7 @@ static const struct key *key_named(const struct cosigner *cosigner, const struct
     return keyring_find(cosigner->options.keyring, &id);
 }
 
-static const struct member *member_named(const struct key *key, const struct joint_name *name)
+static const struct member *member_named(const struct served_key *key, const struct joint_name *name)
 {
     struct channel_key peer;
 
@@ -232,7 +232,7 @@ static void count_pairing(__attribute__((unused)) void *context)
 static void raise_alarm(void *context, const struct joint_name *key_name, const struct joint_name *peer,
                         const char *check)
 {
-    const struct key *key = key_named(context, key_name);
+    const struct served_key *key = key_named(context, key_name);
     const struct member *member = peer ? member_named(key, peer) : NULL;
     const char *name = key->state->roster->name;
 

@@ -32,7 +32,7 @@ struct subject {
 struct task {
     struct job job;
     struct signer *signer;
-    const struct key *key; /* the keyring never drops one */
+    const struct served_key *key; /* the keyring never drops one */
     struct graphene_call *call;
     struct subject subject;
     uint64_t arrived_us;
@@ -277,7 +277,7 @@ static void decline(const struct signer *signer, const struct order *order)
 }
 
 /* Ends the call unless it fails. */
-static hermes_status carry_out(struct signer *signer, const struct order *order, const struct key *key)
+static hermes_status carry_out(struct signer *signer, const struct order *order, const struct served_key *key)
 {
     const struct key_params *params = &key->state->roster->params;
     AUTO(task_free) struct task *task = or_exit(calloc(1, sizeof *task + params->size));
@@ -316,7 +316,7 @@ static bool is_inquiry(const struct operate_request *request)
 /* A run goes by its client's key, so nobody learns of another's. */
 static hermes_status answer_inquiry(const struct signer *signer, const struct order *order)
 {
-    const struct key *key = keyring_find(signer->keyring, &order->request.key_id);
+    const struct served_key *key = keyring_find(signer->keyring, &order->request.key_id);
     struct run_name name = run_name_of(order);
     struct operate_reply reply;
 

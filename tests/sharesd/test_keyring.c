@@ -49,7 +49,7 @@ TEST(a_peer_is_known_while_any_key_names_it)
         assert_int_equal(states[i].references, 1);
 }
 
-static size_t charge_all(struct key *key, const struct grant *grant, uint64_t now_us)
+static size_t charge_all(struct served_key *key, const struct grant *grant, uint64_t now_us)
 {
     size_t allowed = 0;
 
@@ -68,7 +68,7 @@ TEST(a_rate_allows_one_seconds_worth_at_once_and_survives_a_refresh)
     struct keyring keyring = {0};
 
     set_key(&keyring, &before);
-    struct key *key = keyring_find(&keyring, &roster.key_id);
+    struct served_key *key = keyring_find(&keyring, &roster.key_id);
     assert_int_equal(charge_all(key, &grants[0], SECOND_US), 30);
     assert_int_equal(charge_all(key, &grants[1], SECOND_US), 1);
     assert_int_equal(charge_all(key, &grants[2], SECOND_US), 1000);
