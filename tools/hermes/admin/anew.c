@@ -31,7 +31,8 @@ static hermes_status sign_list(struct records *records, struct heir heir)
     return admins_revise(records, heir.root, next > ahead ? next : ahead, EVERY_ADMIN, heir.entries);
 }
 
-static hermes_status sign_copy(const struct folder *folder, const struct key *key, const struct secret_identity *admin)
+static hermes_status sign_copy(const struct folder *folder, const struct managed_key *key,
+                               const struct secret_identity *admin)
 {
     AUTO(roster_release) struct roster *roster = NULL;
     AUTO(policy_release) struct policy *policy = NULL;
@@ -50,7 +51,7 @@ static hermes_status take_over_key(const struct folder *folder, const struct fol
                                    const struct secret_identity *admin)
 {
     AUTO_BUFFER struct hermes_buffer storage = {0};
-    AUTO(key_free) struct key *key = calloc(1, sizeof *key);
+    AUTO(key_free) struct managed_key *key = calloc(1, sizeof *key);
     struct bundle copy;
 
     REQUIRE_MEMORY(key);

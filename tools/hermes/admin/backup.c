@@ -65,7 +65,7 @@ hermes_status backup_obtain_key(struct private_key **out, struct backup *backup,
 }
 
 /* Whoever runs keygen wants a new key, so an old one, which may have been deleted for a reason, must not come back. */
-hermes_status backup_check_key(struct backup *backup, const struct key *key, const char *name)
+hermes_status backup_check_key(struct backup *backup, const struct managed_key *key, const char *name)
 {
     bool is_ours = key && !key_is_deleted(key) && strcmp(key->roster->name, name) == 0;
 

@@ -33,7 +33,7 @@ HERMES_MUST_USE hermes_status backup_obtain_key(struct private_key **out, struct
 
 /* Refuses a key that was found, unless it comes from an interrupted run for this name. `key` is what the cluster knows
  * of it, and may be NULL. */
-HERMES_MUST_USE hermes_status backup_check_key(struct backup *backup, const struct key *key, const char *name);
+HERMES_MUST_USE hermes_status backup_check_key(struct backup *backup, const struct managed_key *key, const char *name);
 
 /* Call before the nodes hear of the key. */
 HERMES_MUST_USE hermes_status backup_store(struct backup *backup);

@@ -15,7 +15,7 @@ static void draft_clear(struct policy *draft)
 #define POLICY_DRAFT(name) CLEANUP(draft_clear) struct policy name = {0}
 
 /* Starts as a copy of `base`, which may be NULL, with room for so many more entries. */
-static hermes_status begin(struct policy *draft, struct cluster *cluster, const struct key *key,
+static hermes_status begin(struct policy *draft, struct cluster *cluster, const struct managed_key *key,
                            const struct policy *base, size_t room)
 {
     const struct policy *from = base ? base : &(struct policy){0};
@@ -53,7 +53,7 @@ static void forget_oldest_revocations(struct policy *draft)
         draft->grants[i].made_in = MAX(draft->grants[i].made_in, draft->void_below);
 }
 
-static hermes_status finish(struct policy *draft, struct cluster *cluster, struct key *key)
+static hermes_status finish(struct policy *draft, struct cluster *cluster, struct managed_key *key)
 {
     AUTO(policy_release) struct policy *policy = NULL;
 
@@ -88,7 +88,8 @@ static hermes_status add_revocation(struct policy *draft, const struct cluster *
     return HERMES_OK;
 }
 
-hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client, const struct grant *grant)
+hermes_status policy_revise(struct cluster *cluster, struct managed_key *key, const char *client,
+                            const struct grant *grant)
 {
     const struct grant *earlier = policy_grant_named(key->policy, client);
     const bool same_credential = earlier && grant && channel_key_equal(&earlier->client, &grant->client);
@@ -107,7 +108,7 @@ hermes_status policy_revise(struct cluster *cluster, struct key *key, const char
     return finish(&draft, cluster, key);
 }
 
-hermes_status policy_revoke_all(struct cluster *cluster, struct key *key, const struct grant *const *grants,
+hermes_status policy_revoke_all(struct cluster *cluster, struct managed_key *key, const struct grant *const *grants,
                                 size_t count)
 {
     POLICY_DRAFT(draft);
@@ -120,12 +121,12 @@ hermes_status policy_revoke_all(struct cluster *cluster, struct key *key, const 
     return finish(&draft, cluster, key);
 }
 
-hermes_status policy_renew(struct cluster *cluster, struct key *key)
+hermes_status policy_renew(struct cluster *cluster, struct managed_key *key)
 {
     return policy_revoke_all(cluster, key, NULL, 0);
 }
 
-hermes_status policy_reset(struct cluster *cluster, struct key *key)
+hermes_status policy_reset(struct cluster *cluster, struct managed_key *key)
 {
     POLICY_DRAFT(draft);
 
@@ -133,7 +134,7 @@ hermes_status policy_reset(struct cluster *cluster, struct key *key)
     return finish(&draft, cluster, key);
 }
 
-hermes_status policy_require_stored(const struct cluster *cluster, const struct key *key, const char *client,
+hermes_status policy_require_stored(const struct cluster *cluster, const struct managed_key *key, const char *client,
                                     const struct grant *grant, enum reach reach)
 {
     REQUIRE(grants_equal(policy_grant_named(key->policy, client), grant), HERMES_ERR_STALE,

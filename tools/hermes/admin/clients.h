@@ -4,19 +4,19 @@
 #include "admin/quorum.h"
 
 /* The client has this grant, or none if it is NULL. Any other credential of that name is revoked. */
-HERMES_MUST_USE hermes_status policy_revise(struct cluster *cluster, struct key *key, const char *client,
+HERMES_MUST_USE hermes_status policy_revise(struct cluster *cluster, struct managed_key *key, const char *client,
                                             const struct grant *grant);
 
 /* The same for several clients, none of which keeps a grant. */
-HERMES_MUST_USE hermes_status policy_revoke_all(struct cluster *cluster, struct key *key,
+HERMES_MUST_USE hermes_status policy_revoke_all(struct cluster *cluster, struct managed_key *key,
                                                 const struct grant *const *grants, size_t count);
 
 /* Nothing changes but the version and the signer. */
-HERMES_MUST_USE hermes_status policy_renew(struct cluster *cluster, struct key *key);
+HERMES_MUST_USE hermes_status policy_renew(struct cluster *cluster, struct managed_key *key);
 
 /* It has no clients, and takes none over from any earlier policy. */
-HERMES_MUST_USE hermes_status policy_reset(struct cluster *cluster, struct key *key);
+HERMES_MUST_USE hermes_status policy_reset(struct cluster *cluster, struct managed_key *key);
 
 /* After delivery: fails unless the policy still says so, and enough members have stored it. */
-HERMES_MUST_USE hermes_status policy_require_stored(const struct cluster *cluster, const struct key *key,
+HERMES_MUST_USE hermes_status policy_require_stored(const struct cluster *cluster, const struct managed_key *key,
                                                     const char *client, const struct grant *grant, enum reach reach);

@@ -12,9 +12,9 @@ enum {
     FIRST_BACKOFF_MS = 100
 };
 
-hermes_status key_set_add(struct key_set *set, struct key *key)
+hermes_status key_set_add(struct key_set *set, struct managed_key *key)
 {
-    struct key **slot = ARRAY_APPEND(set->all, set->count);
+    struct managed_key **slot = ARRAY_APPEND(set->all, set->count);
 
     REQUIRE_MEMORY(slot);
     *slot = key;
@@ -77,25 +77,26 @@ struct peer *cluster_peer(const struct cluster *cluster, const struct member *me
 
 static int compare_to_key(const void *id, const void *key)
 {
-    return memcmp(id, &(*(struct key *const *)key)->id, sizeof(struct key_id));
+    return memcmp(id, &(*(struct managed_key *const *)key)->id, sizeof(struct key_id));
 }
 
-struct key *cluster_key(const struct cluster *cluster, const struct key_id *id)
+struct managed_key *cluster_key(const struct cluster *cluster, const struct key_id *id)
 {
     const struct key_set *keys = &cluster->keys;
-    struct key **found = keys->count ? bsearch(id, keys->all, keys->count, sizeof(struct key *), compare_to_key) : NULL;
+    struct managed_key **found =
+        keys->count ? bsearch(id, keys->all, keys->count, sizeof(struct managed_key *), compare_to_key) : NULL;
 
     return found ? *found : NULL;
 }
 
-hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const struct key_id *id)
+hermes_status cluster_add_key(struct managed_key **out, struct cluster *cluster, const struct key_id *id)
 {
     struct key_set *keys = &cluster->keys;
 
     if ((*out = cluster_key(cluster, id)))
         return HERMES_OK;
 
-    AUTO_FREE struct key *key = calloc(1, sizeof *key);
+    AUTO_FREE struct managed_key *key = calloc(1, sizeof *key);
     REQUIRE_MEMORY(key);
     key->id = *id;
     TRY(key_set_add(keys, key));
@@ -108,7 +109,7 @@ hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const s
 }
 
 /* A change that no node took must not come back later from the copy, unless it is a forced deletion. */
-static bool needs_copy(const struct cluster *cluster, const struct key *key)
+static bool needs_copy(const struct cluster *cluster, const struct managed_key *key)
 {
     const struct summary ours = key_summary(key);
 
@@ -130,7 +131,7 @@ hermes_status cluster_save(struct cluster *cluster)
     records_prune(&cluster->folder.records);
     TRY(folder_save(&cluster->folder));
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        struct key *key = cluster->keys.all[i];
+        struct managed_key *key = cluster->keys.all[i];
         if (!key->roster || !needs_copy(cluster, key))
             continue;
 
@@ -179,7 +180,7 @@ int cluster_run(const struct options *options, enum access access, command_fn *c
     return cli_finish(status == HERMES_OK ? run_until_decided(&cluster, access, command, request) : status);
 }
 
-hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft)
+hermes_status cluster_sign_roster(struct cluster *cluster, struct managed_key *key, const struct roster *draft)
 {
     struct records *records = &cluster->folder.records;
     AUTO(roster_release) struct roster *roster = NULL;

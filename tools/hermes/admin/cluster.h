@@ -7,11 +7,11 @@
 
 struct key_set {
     size_t count;
-    struct key **all;
+    struct managed_key **all;
 };
 
 /* A set owns only its array. */
-HERMES_MUST_USE hermes_status key_set_add(struct key_set *set, struct key *key);
+HERMES_MUST_USE hermes_status key_set_add(struct key_set *set, struct managed_key *key);
 void key_set_clear(struct key_set *set);
 
 #define AUTO_KEY_SET CLEANUP(key_set_clear)
@@ -66,10 +66,12 @@ const struct admin *cluster_self(const struct cluster *cluster);
 struct peer *cluster_peer(const struct cluster *cluster, const struct member *member);
 
 /* NULL if it has not been fetched, or nobody has it. */
-struct key *cluster_key(const struct cluster *cluster, const struct key_id *id);
+struct managed_key *cluster_key(const struct cluster *cluster, const struct key_id *id);
 
 /* Finds the key or adds it with nothing in it. */
-HERMES_MUST_USE hermes_status cluster_add_key(struct key **out, struct cluster *cluster, const struct key_id *id);
+HERMES_MUST_USE hermes_status cluster_add_key(struct managed_key **out, struct cluster *cluster,
+                                              const struct key_id *id);
 
 /* Signs a draft under the ballot's version, and makes the result the key's. */
-HERMES_MUST_USE hermes_status cluster_sign_roster(struct cluster *cluster, struct key *key, const struct roster *draft);
+HERMES_MUST_USE hermes_status cluster_sign_roster(struct cluster *cluster, struct managed_key *key,
+                                                  const struct roster *draft);

@@ -7,7 +7,8 @@
 
 #define ELSEWHERE "name another file, or move that one away"
 
-hermes_status credential_open(struct credential *out, const char *path, const struct key *key, const char *client)
+hermes_status credential_open(struct credential *out, const char *path, const struct managed_key *key,
+                              const char *client)
 {
     struct stat info;
 

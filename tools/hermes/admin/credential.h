@@ -10,7 +10,7 @@ struct credential {
 };
 
 /* Refuses a path that holds anything but this client's key file for this key. */
-HERMES_MUST_USE hermes_status credential_open(struct credential *out, const char *path, const struct key *key,
+HERMES_MUST_USE hermes_status credential_open(struct credential *out, const char *path, const struct managed_key *key,
                                               const char *client);
 
 /* Keeps the owner and mode of an existing file, and the certificates in it. */

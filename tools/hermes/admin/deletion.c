@@ -3,7 +3,7 @@
 #include "admin/quorum.h"
 #include "admin/sync.h"
 
-static hermes_status sign_deletion(struct cluster *cluster, struct key *key)
+static hermes_status sign_deletion(struct cluster *cluster, struct managed_key *key)
 {
     struct roster draft = *key->roster;
 
@@ -12,7 +12,7 @@ static hermes_status sign_deletion(struct cluster *cluster, struct key *key)
     return cluster_save(cluster);
 }
 
-hermes_status delete_key(struct cluster *cluster, struct key *key)
+hermes_status delete_key(struct cluster *cluster, struct managed_key *key)
 {
     const struct records *records = &cluster->folder.records;
     unsigned unconfirmed = 0;

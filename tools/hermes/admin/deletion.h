@@ -4,4 +4,4 @@
 #include "admin/cluster.h"
 
 /* Fails if the nodes that have not confirmed it hold enough shares to use the key. Repeats an earlier deletion. */
-HERMES_MUST_USE hermes_status delete_key(struct cluster *cluster, struct key *key);
+HERMES_MUST_USE hermes_status delete_key(struct cluster *cluster, struct managed_key *key);

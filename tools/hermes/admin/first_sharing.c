@@ -6,7 +6,7 @@
 #include "admin/reshare.h"
 #include "admin/sync.h"
 
-hermes_status first_sharing_announce(struct cluster *cluster, struct key *key, const struct roster *draft)
+hermes_status first_sharing_announce(struct cluster *cluster, struct managed_key *key, const struct roster *draft)
 {
     if (!key->policy || key_is_deleted(key))
         TRY(policy_reset(cluster, key));
@@ -25,7 +25,7 @@ hermes_status receipts_add(struct receipts *receipts, const struct member *membe
     return HERMES_OK;
 }
 
-hermes_status first_sharing_certify(struct cluster *cluster, struct key *key, const struct header *header,
+hermes_status first_sharing_certify(struct cluster *cluster, struct managed_key *key, const struct header *header,
                                     struct hermes_bytes commitments, const struct receipts *receipts)
 {
     const struct seats seats = seats_of_split(key->roster);
@@ -44,7 +44,7 @@ hermes_status first_sharing_certify(struct cluster *cluster, struct key *key, co
 }
 
 /* Until the certificate is out, another split under this name would take the key for an abandoned one. */
-hermes_status first_sharing_commit(struct cluster *cluster, struct key *key)
+hermes_status first_sharing_commit(struct cluster *cluster, struct managed_key *key)
 {
     const struct key_set keys = {1, &key};
 

@@ -136,11 +136,11 @@ static hermes_status gather_openings(struct relay *relay, struct cluster *cluste
 static hermes_status abandon(struct cluster *cluster, struct key_id id)
 {
     TRY(survey(cluster, (struct selection){.id = &id}));
-    struct key *key = cluster_key(cluster, &id);
+    struct managed_key *key = cluster_key(cluster, &id);
     return key ? delete_key(cluster, key) : HERMES_OK;
 }
 
-static hermes_status settle(struct relay *relay, struct cluster *cluster, struct key *key,
+static hermes_status settle(struct relay *relay, struct cluster *cluster, struct managed_key *key,
                             struct hermes_bytes commitments)
 {
     const struct header header = header_of_split(key->roster, hermes_unix_time());
@@ -157,7 +157,7 @@ static hermes_status settle(struct relay *relay, struct cluster *cluster, struct
     return first_sharing_certify(cluster, key, &header, commitments, &relay->receipts);
 }
 
-hermes_status generate_key(struct key **out, struct cluster *cluster, const struct roster *draft)
+hermes_status generate_key(struct managed_key **out, struct cluster *cluster, const struct roster *draft)
 {
     AUTO(relay_free) struct relay *relay = calloc(1, sizeof *relay);
     AUTO_BUFFER struct hermes_buffer commitments = {0};

@@ -4,4 +4,5 @@
 #include "admin/cluster.h"
 
 /* Of the draft's parameters only the type and the index limit count. Returns once all members hold their shares. */
-HERMES_MUST_USE hermes_status generate_key(struct key **out, struct cluster *cluster, const struct roster *draft);
+HERMES_MUST_USE hermes_status generate_key(struct managed_key **out, struct cluster *cluster,
+                                           const struct roster *draft);

@@ -34,7 +34,7 @@ static hermes_status on_ack(void *context, __attribute__((unused)) struct peer *
     return receipts_add(&answers->receipts, member, ack);
 }
 
-static hermes_status send_shares(struct cluster *cluster, struct key *key, const struct shares *shares)
+static hermes_status send_shares(struct cluster *cluster, struct managed_key *key, const struct shares *shares)
 {
     const struct roster *roster = key->roster;
     const struct header header = header_of_split(roster, hermes_unix_time());
@@ -53,7 +53,7 @@ static hermes_status send_shares(struct cluster *cluster, struct key *key, const
     return first_sharing_certify(cluster, key, &header, commitments, &answers->receipts);
 }
 
-hermes_status import_key(struct cluster *cluster, struct key *key, const struct roster *draft,
+hermes_status import_key(struct cluster *cluster, struct managed_key *key, const struct roster *draft,
                          const struct private_key *private_key)
 {
     AUTO(scheme_release) struct scheme *scheme = NULL;
@@ -69,7 +69,7 @@ hermes_status import_key(struct cluster *cluster, struct key *key, const struct 
     return first_sharing_commit(cluster, key);
 }
 
-hermes_status key_file_for(struct key_file **out, const struct cluster *cluster, const struct key *key,
+hermes_status key_file_for(struct key_file **out, const struct cluster *cluster, const struct managed_key *key,
                            struct key_file draft)
 {
     draft.root = cluster->folder.records.root;
@@ -81,7 +81,7 @@ hermes_status key_file_for(struct key_file **out, const struct cluster *cluster,
     return HERMES_OK;
 }
 
-hermes_status import_test(const struct cluster *cluster, const struct key *key)
+hermes_status import_test(const struct cluster *cluster, const struct managed_key *key)
 {
     AUTO(client_pool_free) struct client_pool *pool = NULL;
     AUTO(client_key_release) struct client_key *client_key = NULL;

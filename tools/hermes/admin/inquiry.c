@@ -70,14 +70,14 @@ hermes_status inquire(struct peers *peers)
     return HERMES_OK;
 }
 
-const struct key_findings *peer_findings(const struct peer *peer, const struct key *key)
+const struct key_findings *peer_findings(const struct peer *peer, const struct managed_key *key)
 {
     if (!peer_is_up(peer) || peer->findings_count == 0)
         return NULL;
     return bsearch(&key->id, peer->findings, peer->findings_count, sizeof *peer->findings, compare_with_id);
 }
 
-bool peer_has_lost_seat(const struct peer *peer, const struct key *key)
+bool peer_has_lost_seat(const struct peer *peer, const struct managed_key *key)
 {
     const struct key_findings *findings = peer_findings(peer, key);
 

@@ -7,9 +7,9 @@
 HERMES_MUST_USE hermes_status inquire(struct peers *peers);
 
 /* NULL if the peer is NULL or down, or has none for that key. */
-const struct key_findings *peer_findings(const struct peer *peer, const struct key *key);
+const struct key_findings *peer_findings(const struct peer *peer, const struct managed_key *key);
 
-bool peer_has_lost_seat(const struct peer *peer, const struct key *key);
+bool peer_has_lost_seat(const struct peer *peer, const struct managed_key *key);
 
 /* Counts only the keys whose newest roster names it. Accepts a NULL peer. */
 size_t count_lost_seats(const struct peer *peer, const struct key_set *keys);

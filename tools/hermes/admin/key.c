@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void key_free(struct key *key)
+void key_free(struct managed_key *key)
 {
     roster_release(key->roster);
     policy_release(key->policy);
@@ -11,21 +11,21 @@ void key_free(struct key *key)
     free(key);
 }
 
-void key_set_roster(struct key *key, struct roster *roster)
+void key_set_roster(struct managed_key *key, struct roster *roster)
 {
     roster_replace(&key->roster, roster);
     if (key_is_deleted(key))
         key_set_floor(key, NULL, NULL);
 }
 
-void key_set_policy(struct key *key, struct policy *policy)
+void key_set_policy(struct managed_key *key, struct policy *policy)
 {
     policy_keep(policy);
     policy_release(key->policy);
     key->policy = policy;
 }
 
-void key_set_floor(struct key *key, struct certificate *floor, struct roster *roster)
+void key_set_floor(struct managed_key *key, struct certificate *floor, struct roster *roster)
 {
     certificate_keep(floor);
     certificate_release(key->floor);
@@ -33,7 +33,7 @@ void key_set_floor(struct key *key, struct certificate *floor, struct roster *ro
     roster_replace(&key->floor_roster, roster);
 }
 
-struct summary key_summary(const struct key *key)
+struct summary key_summary(const struct managed_key *key)
 {
     struct summary summary = {0};
 
@@ -46,28 +46,28 @@ struct summary key_summary(const struct key *key)
     return summary;
 }
 
-bool key_is_deleted(const struct key *key)
+bool key_is_deleted(const struct managed_key *key)
 {
     return key->roster->count == 0;
 }
 
-bool key_is_settled(const struct key *key)
+bool key_is_settled(const struct managed_key *key)
 {
     return key->floor && stamp_compare(&key->floor->header.roster, &key->roster->envelope.stamp) == 0;
 }
 
-bool key_is_orphaned(const struct key *key, const struct admins *admins)
+bool key_is_orphaned(const struct managed_key *key, const struct admins *admins)
 {
     return !admins_signer(admins, &key->roster->envelope) ||
            (key->policy && !key_is_deleted(key) && !admins_signer(admins, &key->policy->envelope));
 }
 
-bool key_has_member(const struct key *key, const struct channel_key *node)
+bool key_has_member(const struct managed_key *key, const struct channel_key *node)
 {
     return roster_find(key->roster, node) || roster_find(key->floor_roster, node);
 }
 
-bool key_is_held_by(const struct key *key, const struct peer *peer)
+bool key_is_held_by(const struct managed_key *key, const struct peer *peer)
 {
     const struct summary *summary = peer_summary(peer, &key->id);
 
@@ -75,7 +75,7 @@ bool key_is_held_by(const struct key *key, const struct peer *peer)
            sharing_id_compare(&summary->floor, &key->floor->id) == 0;
 }
 
-bool peer_lacks_policy(const struct peer *peer, const struct key *key)
+bool peer_lacks_policy(const struct peer *peer, const struct managed_key *key)
 {
     const struct summary *summary = peer_summary(peer, &key->id);
 

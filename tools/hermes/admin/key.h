@@ -5,7 +5,7 @@
 
 #include "admin/peers.h"
 
-struct key {
+struct managed_key {
     struct key_id id;
     struct roster *roster;       /* never NULL once a survey is over */
     struct policy *policy;       /* may be NULL */
@@ -17,30 +17,30 @@ struct key {
     bool written_off;                          /* deleted by force, though no node may know */
 };
 
-void key_free(struct key *key);
-DEFINE_AUTO(struct key, key_free)
+void key_free(struct managed_key *key);
+DEFINE_AUTO(struct managed_key, key_free)
 
 /* These keep their arguments. */
-void key_set_roster(struct key *key, struct roster *roster);
-void key_set_policy(struct key *key, struct policy *policy);
-void key_set_floor(struct key *key, struct certificate *floor, struct roster *roster);
+void key_set_roster(struct managed_key *key, struct roster *roster);
+void key_set_policy(struct managed_key *key, struct policy *policy);
+void key_set_floor(struct managed_key *key, struct certificate *floor, struct roster *roster);
 
 /* The stamps of what it has. */
-struct summary key_summary(const struct key *key);
+struct summary key_summary(const struct managed_key *key);
 
-bool key_is_deleted(const struct key *key);
+bool key_is_deleted(const struct managed_key *key);
 
 /* Whether the members of the newest roster hold the shares. */
-bool key_is_settled(const struct key *key);
+bool key_is_settled(const struct managed_key *key);
 
 /* Whether a removed admin signed its roster or policy, which is so while 'hermes admin remove' is unfinished. */
-bool key_is_orphaned(const struct key *key, const struct admins *admins);
+bool key_is_orphaned(const struct managed_key *key, const struct admins *admins);
 
-bool key_has_member(const struct key *key, const struct channel_key *node);
+bool key_has_member(const struct managed_key *key, const struct channel_key *node);
 
 /* Whether the peer is up and has a share of the floor's sharing. Accepts a NULL peer. */
-bool key_is_held_by(const struct key *key, const struct peer *peer);
+bool key_is_held_by(const struct managed_key *key, const struct peer *peer);
 
 /* Whether the peer is a member, and has not been seen with all that the policy says. A merger that is too large for
  * a node has to be signed as one policy first. */
-bool peer_lacks_policy(const struct peer *peer, const struct key *key);
+bool peer_lacks_policy(const struct peer *peer, const struct managed_key *key);

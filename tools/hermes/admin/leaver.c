@@ -21,7 +21,7 @@ static enum maker judge(struct author author, const struct authorship *claim, co
                : MADE_BY_OTHERS;
 }
 
-static enum maker maker_of(const struct cluster *cluster, const struct key *key, const struct grant *grant,
+static enum maker maker_of(const struct cluster *cluster, const struct managed_key *key, const struct grant *grant,
                            const struct leaver *leaver)
 {
     const struct admins *admins = cluster->folder.records.admins;
@@ -31,7 +31,7 @@ static enum maker maker_of(const struct cluster *cluster, const struct key *key,
     return issuer > terms ? issuer : terms;
 }
 
-static size_t grant_count(const struct key *key)
+static size_t grant_count(const struct managed_key *key)
 {
     return key->policy && !key_is_deleted(key) ? key->policy->count : 0;
 }
@@ -41,7 +41,7 @@ size_t leaver_list_grants(const struct cluster *cluster, const struct leaver *le
     size_t count = 0;
 
     for (size_t k = 0; k < cluster->keys.count; k++) {
-        const struct key *key = cluster->keys.all[k];
+        const struct managed_key *key = cluster->keys.all[k];
         for (size_t i = 0; i < grant_count(key); i++) {
             const struct grant *grant = &key->policy->grants[i];
             const enum maker maker = maker_of(cluster, key, grant, leaver);
@@ -54,7 +54,7 @@ size_t leaver_list_grants(const struct cluster *cluster, const struct leaver *le
     return count;
 }
 
-static hermes_status revoke_in(struct key_set *changed, struct cluster *cluster, struct key *key,
+static hermes_status revoke_in(struct key_set *changed, struct cluster *cluster, struct managed_key *key,
                                const struct leaver *leaver)
 {
     const struct grant *made[CLIENTS_MAX];

@@ -30,7 +30,7 @@ unsigned count_up(const struct cluster *cluster, const struct roster *roster)
     return count;
 }
 
-unsigned count_holders(const struct cluster *cluster, const struct key *key)
+unsigned count_holders(const struct cluster *cluster, const struct managed_key *key)
 {
     unsigned count = 0;
 
@@ -50,7 +50,8 @@ static bool under_ballot(const struct cluster *cluster, const struct peer *peer)
 }
 
 /* A holder that has lost its disk may have lost a revocation with it, so it counts only if everybody answers. */
-static hermes_status require_heard_in(const struct cluster *cluster, const struct key *key, const struct roster *roster)
+static hermes_status require_heard_in(const struct cluster *cluster, const struct managed_key *key,
+                                      const struct roster *roster)
 {
     const struct summary ours = key_summary(key);
     bool holds_shares = key->floor && stamp_compare(&key->floor->header.roster, &roster->envelope.stamp) == 0;
@@ -75,18 +76,18 @@ static hermes_status require_heard_in(const struct cluster *cluster, const struc
     return HERMES_OK;
 }
 
-static hermes_status require_heard(const struct cluster *cluster, const struct key *key)
+static hermes_status require_heard(const struct cluster *cluster, const struct managed_key *key)
 {
     TRY(require_heard_in(cluster, key, key->roster));
     return key->floor && !key_is_settled(key) ? require_heard_in(cluster, key, key->floor_roster) : HERMES_OK;
 }
 
-bool quorum_has_read(const struct cluster *cluster, const struct key *key)
+bool quorum_has_read(const struct cluster *cluster, const struct managed_key *key)
 {
     return !key_is_orphaned(key, cluster->folder.records.admins) && require_heard(cluster, key) == HERMES_OK;
 }
 
-hermes_status quorum_require_heard(const struct cluster *cluster, const struct key *key)
+hermes_status quorum_require_heard(const struct cluster *cluster, const struct managed_key *key)
 {
     hermes_status status = key_is_deleted(key) ? HERMES_OK : require_heard(cluster, key);
 
@@ -97,7 +98,7 @@ hermes_status quorum_require_heard(const struct cluster *cluster, const struct k
     return HERMES_OK;
 }
 
-hermes_status quorum_require_read(const struct cluster *cluster, const struct key *key)
+hermes_status quorum_require_read(const struct cluster *cluster, const struct managed_key *key)
 {
     REQUIRE(!key_is_orphaned(key, cluster->folder.records.admins), HERMES_ERR_STALE,
             "key %s is still signed by an admin who was removed; run 'hermes admin remove' for that admin again",
@@ -105,7 +106,7 @@ hermes_status quorum_require_read(const struct cluster *cluster, const struct ke
     return quorum_require_heard(cluster, key);
 }
 
-static hermes_status require_stored_in(const struct cluster *cluster, const struct key *key,
+static hermes_status require_stored_in(const struct cluster *cluster, const struct managed_key *key,
                                        const struct roster *roster, enum reach reach)
 {
     const struct summary ours = key_summary(key);
@@ -138,7 +139,7 @@ static hermes_status require_stored_in(const struct cluster *cluster, const stru
     return HERMES_OK;
 }
 
-hermes_status quorum_require_stored(const struct cluster *cluster, const struct key *key, enum reach reach)
+hermes_status quorum_require_stored(const struct cluster *cluster, const struct managed_key *key, enum reach reach)
 {
     if (key_is_deleted(key))
         return HERMES_OK;
@@ -170,7 +171,7 @@ hermes_status quorum_require_majority_if_keyless(const struct cluster *cluster)
     return HERMES_OK;
 }
 
-bool key_is_below_threshold(const struct cluster *cluster, const struct key *key)
+bool key_is_below_threshold(const struct cluster *cluster, const struct managed_key *key)
 {
     return !key->floor || count_holders(cluster, key) < key->floor_roster->threshold;
 }

@@ -10,8 +10,8 @@
 #include "admin/sync.h"
 
 /* A node without its seat answers, but will take no share however long one waits. `candidates` includes it. */
-static hermes_status require_seats(const struct cluster *cluster, const struct key *key, const struct roster *next,
-                                   size_t candidates)
+static hermes_status require_seats(const struct cluster *cluster, const struct managed_key *key,
+                                   const struct roster *next, size_t candidates)
 {
     const char *unseated = NULL;
 
@@ -28,7 +28,7 @@ static hermes_status require_seats(const struct cluster *cluster, const struct k
     return HERMES_OK;
 }
 
-hermes_status reshare_check(struct cluster *cluster, const struct key *key, const struct roster *next)
+hermes_status reshare_check(struct cluster *cluster, const struct managed_key *key, const struct roster *next)
 {
     const char *name = key->roster->name;
     unsigned holders = count_holders(cluster, key);
@@ -57,7 +57,7 @@ hermes_status reshare_check(struct cluster *cluster, const struct key *key, cons
     return require_seats(cluster, key, next, count_up(cluster, next));
 }
 
-static bool is_usable(const struct cluster *cluster, const struct key *key)
+static bool is_usable(const struct cluster *cluster, const struct managed_key *key)
 {
     unsigned holders = 0;
 
@@ -69,7 +69,7 @@ static bool is_usable(const struct cluster *cluster, const struct key *key)
     return key_is_settled(key) && holders >= key->roster->threshold;
 }
 
-static bool can_catch_up(const struct peer *peer, const struct key *key)
+static bool can_catch_up(const struct peer *peer, const struct managed_key *key)
 {
     const struct summary *summary = peer_summary(peer, &key->id);
 
@@ -77,7 +77,7 @@ static bool can_catch_up(const struct peer *peer, const struct key *key)
            !(peer->outdated && key->floor->id.verifiable);
 }
 
-static bool is_finished(const struct cluster *cluster, const struct key *key)
+static bool is_finished(const struct cluster *cluster, const struct managed_key *key)
 {
     const struct records *records = &cluster->folder.records;
 
@@ -112,14 +112,14 @@ static void drop_finished(struct key_set *waiting, const struct cluster *cluster
 static hermes_status require_hope(const struct cluster *cluster, const struct key_set *waiting)
 {
     for (size_t i = 0; i < waiting->count; i++) {
-        const struct key *key = waiting->all[i];
+        const struct managed_key *key = waiting->all[i];
         if (!key_is_settled(key))
             TRY(require_seats(cluster, key, key->roster, key->roster->count));
     }
     return HERMES_OK;
 }
 
-static hermes_status explain_delay(const struct cluster *cluster, const struct key *key)
+static hermes_status explain_delay(const struct cluster *cluster, const struct managed_key *key)
 {
     const char *reason = "";
 

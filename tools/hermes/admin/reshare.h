@@ -4,7 +4,8 @@
 #include "admin/cluster.h"
 
 /* Fails, with the reason, unless the nodes that are up can move the key to this roster. */
-HERMES_MUST_USE hermes_status reshare_check(struct cluster *cluster, const struct key *key, const struct roster *next);
+HERMES_MUST_USE hermes_status reshare_check(struct cluster *cluster, const struct managed_key *key,
+                                            const struct roster *next);
 
 /* Delivers the rosters that the command has signed, and fails unless they are decided. */
 HERMES_MUST_USE hermes_status reshare_commit(struct cluster *cluster, const struct key_set *keys);

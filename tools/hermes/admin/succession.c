@@ -20,7 +20,7 @@ static bool names(const struct roster *roster, const char *name)
     return false;
 }
 
-static bool involves(const struct key *key, const char *name)
+static bool involves(const struct managed_key *key, const char *name)
 {
     return names(key->roster, name) || names(key->floor_roster, name);
 }
@@ -33,7 +33,7 @@ bool node_name_in_use(const struct cluster *cluster, const char *name)
     return false;
 }
 
-static hermes_status draft_change(struct draft *draft, const struct cluster *cluster, const struct key *key,
+static hermes_status draft_change(struct draft *draft, const struct cluster *cluster, const struct managed_key *key,
                                   struct succession change)
 {
     draft_from(draft, key->roster);
@@ -59,7 +59,7 @@ static hermes_status draft_change(struct draft *draft, const struct cluster *clu
 static hermes_status choose_keys(struct key_set *chosen, struct cluster *cluster, struct succession change)
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        struct key *key = cluster->keys.all[i];
+        struct managed_key *key = cluster->keys.all[i];
         struct draft draft;
         if (!involves(key, change.name))
             continue;
@@ -103,7 +103,7 @@ static hermes_status record(struct cluster *cluster, struct succession change)
 static hermes_status sign_bystanders(struct key_set *signed_keys, struct cluster *cluster, const char *name)
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        struct key *key = cluster->keys.all[i];
+        struct managed_key *key = cluster->keys.all[i];
         if (!key->floor || involves(key, name))
             continue;
         if (!quorum_has_read(cluster, key)) {

@@ -92,7 +92,7 @@ static hermes_status select_key(struct cluster *cluster, const struct key_id *id
 {
     AUTO_BUFFER struct hermes_buffer storage = {0};
     struct bundle copy;
-    struct key *key;
+    struct managed_key *key;
 
     if (cluster_key(cluster, id))
         return HERMES_OK;
@@ -143,7 +143,7 @@ static hermes_status select_copied(struct cluster *cluster, bool listed_too)
     return HERMES_OK;
 }
 
-static bool may_have_news(const struct peer *peer, const struct key *key)
+static bool may_have_news(const struct peer *peer, const struct managed_key *key)
 {
     const struct summary *theirs = peer_summary(peer, &key->id);
     const struct summary ours = key_summary(key);
@@ -178,7 +178,7 @@ static hermes_status meet_nodes(struct cluster *cluster)
     struct records *records = &cluster->folder.records;
 
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        const struct key *key = cluster->keys.all[i];
+        const struct managed_key *key = cluster->keys.all[i];
         if (key->floor && admins_signer(records->admins, &key->roster->envelope))
             TRY(records_learn(records, key->roster));
     }
@@ -197,7 +197,7 @@ static void drop_unproven(struct cluster *cluster)
     size_t kept = 0;
 
     for (size_t i = 0; i < keys->count; i++) {
-        struct key *key = keys->all[i];
+        struct managed_key *key = keys->all[i];
         char id[KEY_ID_TEXT_SIZE];
         if (key->roster) {
             keys->all[kept++] = key;
@@ -213,7 +213,7 @@ static void drop_unproven(struct cluster *cluster)
     keys->count = kept;
 }
 
-static hermes_status ask_laggards(bool *asked, struct cluster *cluster, struct key *key)
+static hermes_status ask_laggards(bool *asked, struct cluster *cluster, struct managed_key *key)
 {
     for (size_t i = 0; key->floor && i < key->floor_roster->count; i++) {
         struct peer *peer = cluster_peer(cluster, &key->floor_roster->members[i]);
@@ -257,7 +257,7 @@ static hermes_status look_again(struct cluster *cluster)
 /* Whether another folder has taken the node off the key in which this one last saw it. */
 static bool was_dropped(const struct cluster *cluster, const struct recorded_node *node)
 {
-    const struct key *key = node->seen && !node->former ? cluster_key(cluster, &node->seen_in) : NULL;
+    const struct managed_key *key = node->seen && !node->former ? cluster_key(cluster, &node->seen_in) : NULL;
 
     return key && !key_is_deleted(key) && key->roster->envelope.stamp.version > node->seen &&
            !roster_find(key->roster, &node->member.identity.channel);
@@ -274,7 +274,7 @@ static void retire_dropped(struct cluster *cluster)
             continue;
         node->former = true;
         for (size_t k = 0; k < cluster->keys.count && node->former; k++) {
-            const struct key *key = cluster->keys.all[k];
+            const struct managed_key *key = cluster->keys.all[k];
             node->former = !key->floor || !roster_find(key->roster, &node->member.identity.channel);
             node->seen_in = key->id;
         }
@@ -306,7 +306,7 @@ static hermes_status gather(struct cluster *cluster, struct selection selection)
 static hermes_status pass_on_policies(struct cluster *cluster)
 {
     for (size_t k = 0; k < cluster->keys.count; k++) {
-        struct key *key = cluster->keys.all[k];
+        struct managed_key *key = cluster->keys.all[k];
         for (size_t i = 0; key->floor && i < cluster->peers.count; i++) {
             struct peer *peer = cluster->peers.all[i];
             if (peer_is_up(peer) && peer_summary(peer, &key->id) && peer_lacks_policy(peer, key) &&
@@ -357,7 +357,7 @@ hermes_status survey_list(struct key_set *out, struct cluster *cluster, const ch
     REQUIRE_MEMORY(copy);
     TRY(survey(cluster, (struct selection){.names = names}));
     for (char *rest = copy, *name; (name = list_next(&rest));) {
-        struct key *key;
+        struct managed_key *key;
         TRY(survey_require(&key, cluster, name));
         for (size_t i = 0; i < out->count; i++)
             REQUIRE(out->all[i] != key, HERMES_ERR_INVALID, "key %s is named twice", name);
@@ -367,18 +367,18 @@ hermes_status survey_list(struct key_set *out, struct cluster *cluster, const ch
     return HERMES_OK;
 }
 
-bool key_is_called(const struct key *key, const char *name)
+bool key_is_called(const struct managed_key *key, const char *name)
 {
     char id[KEY_ID_TEXT_SIZE];
 
     return strcmp(key->roster->name, name) == 0 || strcmp(key_id_format(&key->id, id), name) == 0;
 }
 
-hermes_status survey_find(struct key **out, const struct cluster *cluster, const char *name)
+hermes_status survey_find(struct managed_key **out, const struct cluster *cluster, const char *name)
 {
     *out = NULL;
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        struct key *key = cluster->keys.all[i];
+        struct managed_key *key = cluster->keys.all[i];
         if (key_is_deleted(key) || !key_is_called(key, name))
             continue;
         REQUIRE(!*out, HERMES_ERR_EXISTS,
@@ -388,7 +388,7 @@ hermes_status survey_find(struct key **out, const struct cluster *cluster, const
     return HERMES_OK;
 }
 
-hermes_status survey_require(struct key **out, const struct cluster *cluster, const char *name)
+hermes_status survey_require(struct managed_key **out, const struct cluster *cluster, const char *name)
 {
     TRY(survey_find(out, cluster, name));
     if (*out)

@@ -21,10 +21,10 @@ HERMES_MUST_USE hermes_status survey_with_nodes(struct cluster *cluster, struct 
 HERMES_MUST_USE hermes_status survey_list(struct key_set *out, struct cluster *cluster, const char *names);
 
 /* Sets *out to the key of that name or id that is not deleted, or to NULL. */
-HERMES_MUST_USE hermes_status survey_find(struct key **out, const struct cluster *cluster, const char *name);
+HERMES_MUST_USE hermes_status survey_find(struct managed_key **out, const struct cluster *cluster, const char *name);
 
 /* The same, but fails if there is none. */
-HERMES_MUST_USE hermes_status survey_require(struct key **out, const struct cluster *cluster, const char *name);
+HERMES_MUST_USE hermes_status survey_require(struct managed_key **out, const struct cluster *cluster, const char *name);
 
 /* Whether the key has this name, or this id in hex. */
-bool key_is_called(const struct key *key, const char *name);
+bool key_is_called(const struct managed_key *key, const char *name);

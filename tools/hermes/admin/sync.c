@@ -9,7 +9,8 @@ enum {
     PAUSE_MS = 100
 };
 
-static hermes_status queue(struct cluster *cluster, struct peer *peer, struct key *key, const struct bundle *gift)
+static hermes_status queue(struct cluster *cluster, struct peer *peer, struct managed_key *key,
+                           const struct bundle *gift)
 {
     AUTO_BUFFER struct hermes_buffer request = {0};
     struct sync sync = {key->id, key_summary(key), *gift};
@@ -21,12 +22,12 @@ static hermes_status queue(struct cluster *cluster, struct peer *peer, struct ke
     return peer_queue(peer, key, &request);
 }
 
-hermes_status sync_ask(struct cluster *cluster, struct peer *peer, struct key *key)
+hermes_status sync_ask(struct cluster *cluster, struct peer *peer, struct managed_key *key)
 {
     return queue(cluster, peer, key, &(struct bundle){0});
 }
 
-hermes_status sync_give_policy(struct cluster *cluster, struct peer *peer, struct key *key)
+hermes_status sync_give_policy(struct cluster *cluster, struct peer *peer, struct managed_key *key)
 {
     return queue(cluster, peer, key, &(struct bundle){.policy = key->policy->envelope.encoded});
 }
@@ -34,7 +35,7 @@ hermes_status sync_give_policy(struct cluster *cluster, struct peer *peer, struc
 static hermes_status on_sync(void *context, struct peer *peer, void *subject, struct hermes_bytes bytes)
 {
     struct cluster *cluster = context;
-    struct key *key = subject;
+    struct managed_key *key = subject;
     struct sync reply;
 
     TRY(sync_reply_parse(&reply, bytes));
@@ -49,7 +50,8 @@ hermes_status sync_run(struct cluster *cluster)
     return peers_run(&cluster->peers, on_sync, cluster);
 }
 
-static struct bundle what_it_lacks(const struct cluster *cluster, const struct peer *peer, const struct key *key)
+static struct bundle what_it_lacks(const struct cluster *cluster, const struct peer *peer,
+                                   const struct managed_key *key)
 {
     const struct admins *admins = cluster->folder.records.admins;
     const struct summary *known = peer_summary(peer, &key->id);
@@ -71,7 +73,7 @@ hermes_status sync_deliver(struct cluster *cluster, const struct key_set *keys)
     for (size_t i = 0; i < cluster->peers.count; i++) {
         struct peer *peer = cluster->peers.all[i];
         for (size_t k = 0; peer_is_up(peer) && k < keys->count; k++) {
-            struct key *key = keys->all[k];
+            struct managed_key *key = keys->all[k];
             if (!key_is_deleted(key) && !key_has_member(key, &peer->member.identity.channel) &&
                 !peer_summary(peer, &key->id))
                 continue;
@@ -108,7 +110,7 @@ static bool is_settled(const struct cluster *cluster, const struct leftover *lef
 {
     const struct peer *peer = peers_find(&cluster->peers, &leftover->node);
     const struct summary *summary = peer_summary(peer, &leftover->key_id);
-    const struct key *key = cluster_key(cluster, &leftover->key_id);
+    const struct managed_key *key = cluster_key(cluster, &leftover->key_id);
 
     /* It is a member again, or its departure never reached a node. */
     if (key && roster_find(key->roster, &leftover->node))

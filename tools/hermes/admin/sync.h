@@ -4,10 +4,10 @@
 #include "admin/cluster.h"
 
 /* Queues a request for what the peer has that is newer. */
-HERMES_MUST_USE hermes_status sync_ask(struct cluster *cluster, struct peer *peer, struct key *key);
+HERMES_MUST_USE hermes_status sync_ask(struct cluster *cluster, struct peer *peer, struct managed_key *key);
 
 /* The same, and gives it the key's policy. */
-HERMES_MUST_USE hermes_status sync_give_policy(struct cluster *cluster, struct peer *peer, struct key *key);
+HERMES_MUST_USE hermes_status sync_give_policy(struct cluster *cluster, struct peer *peer, struct managed_key *key);
 
 /* Sends what is queued, and takes in the answers. */
 HERMES_MUST_USE hermes_status sync_run(struct cluster *cluster);

@@ -21,7 +21,7 @@ static bool has_stored(const struct summary *summary, enum part part, const stru
 
 /* Nodes keep what an admin signed before being removed, until it is signed again. That admin can still make such
  * objects, so one counts only if most of the recorded nodes that know the key have stored it. */
-static hermes_status believe(const struct key *key, const struct envelope *object, enum part part,
+static hermes_status believe(const struct managed_key *key, const struct envelope *object, enum part part,
                              const struct trust *trust)
 {
     const struct records *records = trust->records;
@@ -47,7 +47,7 @@ static bool is_encoding_of(const struct envelope *object, struct hermes_bytes en
     return same_bytes(object->encoded, encoded);
 }
 
-static hermes_status open_roster(struct roster **out, const struct key *key, struct hermes_bytes encoded,
+static hermes_status open_roster(struct roster **out, const struct managed_key *key, struct hermes_bytes encoded,
                                  const struct trust *trust)
 {
     if (key->roster && is_encoding_of(&key->roster->envelope, encoded))
@@ -58,7 +58,7 @@ static hermes_status open_roster(struct roster **out, const struct key *key, str
     return HERMES_OK;
 }
 
-static hermes_status absorb_roster(struct key *key, struct hermes_bytes encoded, const struct trust *trust)
+static hermes_status absorb_roster(struct managed_key *key, struct hermes_bytes encoded, const struct trust *trust)
 {
     AUTO(roster_release) struct roster *roster = NULL;
     const struct stamp known = key_summary(key).roster;
@@ -71,7 +71,7 @@ static hermes_status absorb_roster(struct key *key, struct hermes_bytes encoded,
     return HERMES_OK;
 }
 
-static hermes_status absorb_policy(struct key *key, struct hermes_bytes encoded, const struct trust *trust)
+static hermes_status absorb_policy(struct managed_key *key, struct hermes_bytes encoded, const struct trust *trust)
 {
     AUTO(policy_release) struct policy *policy = NULL;
     AUTO(policy_release) struct policy *merged = NULL;
@@ -90,8 +90,8 @@ static hermes_status absorb_policy(struct key *key, struct hermes_bytes encoded,
     return HERMES_OK;
 }
 
-static hermes_status check_floor(const struct key *key, const struct certificate *floor, const struct roster *roster,
-                                 const struct trust *trust)
+static hermes_status check_floor(const struct managed_key *key, const struct certificate *floor,
+                                 const struct roster *roster, const struct trust *trust)
 {
     AUTO(scheme_release) struct scheme *scheme = NULL;
     size_t witnesses = 0;
@@ -107,7 +107,7 @@ static hermes_status check_floor(const struct key *key, const struct certificate
     return certificate_verify(floor, roster, scheme);
 }
 
-static hermes_status absorb_floor(struct key *key, const struct bundle *bundle, const struct trust *trust)
+static hermes_status absorb_floor(struct managed_key *key, const struct bundle *bundle, const struct trust *trust)
 {
     AUTO(certificate_release) struct certificate *floor = NULL;
     AUTO(roster_release) struct roster *roster = NULL;
@@ -130,7 +130,7 @@ static hermes_status absorb_floor(struct key *key, const struct bundle *bundle, 
     return HERMES_OK;
 }
 
-hermes_status key_absorb(struct key *key, const struct bundle *bundle, const struct trust *trust)
+hermes_status key_absorb(struct managed_key *key, const struct bundle *bundle, const struct trust *trust)
 {
     if (bundle->roster.size)
         TRY(absorb_roster(key, bundle->roster, trust));

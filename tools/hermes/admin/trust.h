@@ -14,4 +14,5 @@ struct trust {
 };
 
 /* Takes what is newer in a bundle. Fails if part of it is not to be believed; the parts before that stay taken. */
-HERMES_MUST_USE hermes_status key_absorb(struct key *key, const struct bundle *bundle, const struct trust *trust);
+HERMES_MUST_USE hermes_status key_absorb(struct managed_key *key, const struct bundle *bundle,
+                                         const struct trust *trust);

@@ -107,7 +107,7 @@ static hermes_status write_request(X509_REQ *request, const char *path)
 static hermes_status admin_key_file(struct key_file **out, const struct csr_options *options)
 {
     CLUSTER(cluster);
-    struct key *key;
+    struct managed_key *key;
 
     TRY(cluster_open(&cluster, &options->admin, ACCESS_ADMIN));
     TRY(survey(&cluster, (struct selection){.names = options->name}));

@@ -60,7 +60,7 @@ static struct policy *keep(struct scene *scene, struct policy *policy)
     return *slot = policy;
 }
 
-static struct key begin_command(struct scene *scene, unsigned admin, struct policy *base)
+static struct managed_key begin_command(struct scene *scene, unsigned admin, struct policy *base)
 {
     struct ballots *ballots = &scene->cluster.ballots;
     const uint64_t list = records_of(scene)->admins->envelope.stamp.version;
@@ -69,13 +69,13 @@ static struct key begin_command(struct scene *scene, unsigned admin, struct poli
     ballot_release(TAKE(ballots->own));
     assert_ok(
         ballot_sign(&ballots->own, list << 32 | ++scene->changes, &records_of(scene)->root, &scene->admins[admin]));
-    return (struct key){.policy = policy_keep(base)};
+    return (struct managed_key){.policy = policy_keep(base)};
 }
 
 static struct policy *revise(struct scene *scene, unsigned admin, struct policy *base, const char *client,
                              const struct grant *grant)
 {
-    struct key key = begin_command(scene, admin, base);
+    struct managed_key key = begin_command(scene, admin, base);
 
     assert_ok(policy_revise(&scene->cluster, &key, client, grant));
     return keep(scene, key.policy);
@@ -175,7 +175,7 @@ TEST(a_key_that_is_split_again_after_its_deletion_takes_no_old_grant_over)
 {
     SCENE(scene);
     struct policy *old = grant_anew(&scene, ALICE, NULL, "www");
-    struct key key = begin_command(&scene, ALICE, NULL);
+    struct managed_key key = begin_command(&scene, ALICE, NULL);
 
     assert_ok(policy_reset(&scene.cluster, &key));
     assert_int_equal(hear(&scene, keep(&scene, key.policy), old)->count, 0);
@@ -193,7 +193,7 @@ TEST(a_forgotten_revocation_does_not_let_an_old_policy_back)
         randombytes_buf(&passers_by[i].client, sizeof passers_by[i].client);
         all[i] = &passers_by[i];
     }
-    struct key key = begin_command(&scene, ALICE, revise(&scene, ALICE, old, "thief", NULL));
+    struct managed_key key = begin_command(&scene, ALICE, revise(&scene, ALICE, old, "thief", NULL));
     assert_ok(policy_revoke_all(&scene.cluster, &key, all, REVOCATIONS_MAX));
     assert_null(policy_revocation_of(keep(&scene, key.policy), named(old, "thief")));
 

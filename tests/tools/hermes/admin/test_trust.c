@@ -84,7 +84,7 @@ static hermes_status offer_roster(struct scene *scene, const struct secret_ident
         all[i] = &nodes[i];
     }
 
-    struct key key = {.id = roster->key_id};
+    struct managed_key key = {.id = roster->key_id};
     hermes_status status = key_absorb(&key, &(struct bundle){.roster = roster->envelope.encoded},
                                       &(struct trust){&scene->records, &(struct peers){.count = NODES, .all = all}});
     assert_int_equal(key.roster != NULL, status == HERMES_OK);

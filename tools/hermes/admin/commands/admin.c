@@ -138,7 +138,7 @@ static bool predates(const struct envelope *object, const struct admins *admins)
 
 /* New versions outrank whatever the removed admin may still tell a node that is away. The running sharing's roster
  * keeps its version, since the sharing is named after it. */
-static hermes_status sign_again(struct cluster *cluster, struct key *key)
+static hermes_status sign_again(struct cluster *cluster, struct managed_key *key)
 {
     const struct records *records = &cluster->folder.records;
 

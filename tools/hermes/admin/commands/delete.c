@@ -37,7 +37,7 @@ static const struct usage usage = {
     .parser = parse_option,
 };
 
-static hermes_status confirm(const struct key *key)
+static hermes_status confirm(const struct managed_key *key)
 {
     const char *name = key->roster->name;
     char answer[NAME_SIZE + 2] = "";
@@ -50,7 +50,7 @@ static hermes_status confirm(const struct key *key)
     return HERMES_OK;
 }
 
-static size_t list_live_grants(const struct key *key)
+static size_t list_live_grants(const struct managed_key *key)
 {
     const uint64_t now = hermes_unix_time();
     size_t live = 0;
@@ -68,7 +68,7 @@ static size_t list_live_grants(const struct key *key)
     return live;
 }
 
-static hermes_status delete_live(struct cluster *cluster, struct key *key, bool confirmed)
+static hermes_status delete_live(struct cluster *cluster, struct managed_key *key, bool confirmed)
 {
     const struct roster *roster = key->roster;
     const size_t needed = roster->count - roster->threshold + 1;
@@ -106,7 +106,7 @@ static hermes_status delete_named(struct cluster *cluster, const void *context)
     const bool again = request->id[0] != '\0';
     const char *name = again ? request->id : cluster->options->words[0];
     AUTO_KEY_SET struct key_set deleted = {0};
-    struct key *key;
+    struct managed_key *key;
 
     TRY(survey(cluster, (struct selection){.names = name, .lost_too = true}));
     TRY(survey_find(&key, cluster, name));

@@ -101,7 +101,7 @@ static const struct usage usage = {
 
 /* What is to be done for one key. */
 struct plan {
-    struct key *key;
+    struct managed_key *key;
     struct grant grant;
     bool ends_earlier; /* so nodes that miss it must be too few to sign */
     struct credential credential;
@@ -177,7 +177,7 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
                                struct secret_identity *fresh)
 {
     const char *client = cluster->options->words[1];
-    const struct key *key = plan->key;
+    const struct managed_key *key = plan->key;
     const char *name = key->roster->name;
     const struct grant *earlier = policy_grant_named(key->policy, client);
 

@@ -27,7 +27,7 @@ static hermes_status reshare(struct cluster *cluster, const void *request)
 {
     const struct shape *shape = request;
     const char *name = cluster->options->words[0];
-    struct key *key;
+    struct managed_key *key;
     const struct key_set keys = {1, &key};
     struct draft draft;
 

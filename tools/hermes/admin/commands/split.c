@@ -91,20 +91,20 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 /* An interrupted split or keygen can leave a key that has a name and nothing else. */
-static bool is_stillborn(const struct cluster *cluster, const struct key *key)
+static bool is_stillborn(const struct cluster *cluster, const struct managed_key *key)
 {
     return !key->floor && (!key->policy || key->policy->count == 0) &&
            count_up(cluster, key->roster) == key->roster->count;
 }
 
-static bool is_namesake(const struct key *key, const char *name, const struct key_id *id)
+static bool is_namesake(const struct managed_key *key, const char *name, const struct key_id *id)
 {
     return !key_is_deleted(key) && key_is_called(key, name) && !key_id_equal(&key->id, id);
 }
 
 static hermes_status claim_name(struct cluster *cluster, const char *name, const struct key_id *id)
 {
-    struct key *own = cluster_key(cluster, id);
+    struct managed_key *own = cluster_key(cluster, id);
 
     for (size_t i = 0; i < cluster->keys.count; i++) {
         if (!is_namesake(cluster->keys.all[i], name, id) || is_stillborn(cluster, cluster->keys.all[i]))
@@ -169,7 +169,7 @@ static hermes_status require_all_ready(struct cluster *cluster, const struct ros
 
 /* The command has been run before, and may have been cut off near its end. A rival split may have signed the key's
  * deletion meanwhile, and a new roster outranks that. */
-static hermes_status finish_earlier(struct cluster *cluster, struct key *key, const struct draft *draft)
+static hermes_status finish_earlier(struct cluster *cluster, struct managed_key *key, const struct draft *draft)
 {
     REQUIRE(strcmp(key->roster->name, draft->roster.name) == 0, HERMES_ERR_EXISTS,
             "this key is already split, under the name %s; use that, or rename it with --replace", key->roster->name);
@@ -185,7 +185,7 @@ static hermes_status finish_earlier(struct cluster *cluster, struct key *key, co
     return reshare_await(cluster, &(struct key_set){1, &key});
 }
 
-static hermes_status share_out(struct key **key, struct cluster *cluster, const struct request *request,
+static hermes_status share_out(struct managed_key **key, struct cluster *cluster, const struct request *request,
                                const struct private_key *private_key)
 {
     const struct key_id id = key_id_of(&cluster->folder.records.root, &private_key->params);
@@ -218,7 +218,7 @@ static hermes_status share_out(struct key **key, struct cluster *cluster, const 
     return import_key(cluster, *key, &draft.roster, private_key);
 }
 
-static hermes_status have_generated(struct key **key, struct cluster *cluster, const struct request *request)
+static hermes_status have_generated(struct managed_key **key, struct cluster *cluster, const struct request *request)
 {
     struct draft draft;
 
@@ -233,7 +233,7 @@ static hermes_status have_generated(struct key **key, struct cluster *cluster, c
 static hermes_status install(struct cluster *cluster, const struct request *request,
                              const struct private_key *private_key)
 {
-    struct key *key;
+    struct managed_key *key;
 
     TRY(private_key ? share_out(&key, cluster, request, private_key) : have_generated(&key, cluster, request));
     TRY(import_test(cluster, key));

@@ -42,10 +42,10 @@ void findings_add(struct findings *findings, enum severity severity, const char 
 }
 
 /* A key that could not be reshared without this node's share, or NULL. */
-static const struct key *key_that_needs(const struct cluster *cluster, const struct peer *peer)
+static const struct managed_key *key_that_needs(const struct cluster *cluster, const struct peer *peer)
 {
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        const struct key *key = cluster->keys.all[i];
+        const struct managed_key *key = cluster->keys.all[i];
         if (key_is_held_by(key, peer) && count_holders(cluster, key) <= key->floor_roster->threshold)
             return key;
     }
@@ -55,7 +55,7 @@ static const struct key *key_that_needs(const struct cluster *cluster, const str
 /* Seats are lost key by key, but a new identity costs the node its shares of every key. */
 static void note_lost_seat(const struct cluster *cluster, const struct peer *peer, struct findings *findings)
 {
-    const struct key *dependent = key_that_needs(cluster, peer);
+    const struct managed_key *dependent = key_that_needs(cluster, peer);
     const char *name = peer->member.name;
 
     if (dependent)
@@ -81,7 +81,7 @@ static json_t *report_node(const struct cluster *cluster, const struct member *n
     bool seat_lost = count_lost_seats(peer, &cluster->keys) > 0;
 
     for (size_t i = 0; i < cluster->keys.count; i++) {
-        const struct key *key = cluster->keys.all[i];
+        const struct managed_key *key = cluster->keys.all[i];
         const struct summary *summary = peer_summary(peer, &key->id);
         all += !key_is_deleted(key);
         own += key_has_member(key, &node->identity.channel);
@@ -124,7 +124,7 @@ static json_t *report_nodes(const struct cluster *cluster, struct findings *find
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp((*(struct key *const *)a)->roster->name, (*(struct key *const *)b)->roster->name);
+    return strcmp((*(struct managed_key *const *)a)->roster->name, (*(struct managed_key *const *)b)->roster->name);
 }
 
 static json_t *report_keys(const struct cluster *cluster, struct findings *findings)
@@ -135,7 +135,7 @@ static json_t *report_keys(const struct cluster *cluster, struct findings *findi
         if (key_set_add(&sorted, cluster->keys.all[i]) != HERMES_OK)
             return NULL;
     if (sorted.count > 0)
-        qsort((void *)sorted.all, sorted.count, sizeof(struct key *), compare_names);
+        qsort((void *)sorted.all, sorted.count, sizeof(struct managed_key *), compare_names);
 
     json_t *keys = json_array();
     for (size_t i = 0; i < sorted.count; i++)

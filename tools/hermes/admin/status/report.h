@@ -30,7 +30,7 @@ json_t *text_or_null(const char *text);
 
 /* These give NULL if memory is short. */
 json_t *report_cluster(const struct cluster *cluster, struct findings *findings);
-json_t *report_key(const struct cluster *cluster, const struct key *key, struct findings *findings);
+json_t *report_key(const struct cluster *cluster, const struct managed_key *key, struct findings *findings);
 
 enum charge {
     CHARGE_FAULTY,
@@ -38,7 +38,7 @@ enum charge {
 };
 
 /* The members of a key against whom other members make that charge, and who those are. */
-json_t *report_accused(const struct cluster *cluster, const struct key *key, enum charge charge,
+json_t *report_accused(const struct cluster *cluster, const struct managed_key *key, enum charge charge,
                        struct findings *findings);
 
 void report_print(const json_t *report);

@@ -9,7 +9,7 @@ struct accusers {
     char names[INDEX_MAX * (NAME_SIZE + 2)];
 };
 
-static index_set accused_by(const struct peer *peer, const struct key *key, enum charge charge)
+static index_set accused_by(const struct peer *peer, const struct managed_key *key, enum charge charge)
 {
     const struct key_findings *said = peer_findings(peer, key);
 
@@ -19,8 +19,8 @@ static index_set accused_by(const struct peer *peer, const struct key *key, enum
     return charge == CHARGE_FAULTY ? said->faulty : said->suspected & ~said->faulty;
 }
 
-static struct accusers accusers_of(const struct cluster *cluster, const struct key *key, const struct member *accused,
-                                   enum charge charge)
+static struct accusers accusers_of(const struct cluster *cluster, const struct managed_key *key,
+                                   const struct member *accused, enum charge charge)
 {
     struct accusers accusers = {0};
     size_t length = 0;
@@ -37,15 +37,15 @@ static struct accusers accusers_of(const struct cluster *cluster, const struct k
 }
 
 /* One that accuses itself is faulty whether or not it lies. */
-static bool is_confirmed(const struct key *key, const struct member *accused, index_set accusers)
+static bool is_confirmed(const struct managed_key *key, const struct member *accused, index_set accusers)
 {
     const struct roster *in_force = key->floor ? key->floor_roster : key->roster;
 
     return index_count(accusers) >= in_force->threshold || accusers & index_bit(accused->index);
 }
 
-static void add_problem(struct findings *findings, const struct key *key, const char *accused, const char *accusers,
-                        enum charge charge, bool confirmed)
+static void add_problem(struct findings *findings, const struct managed_key *key, const char *accused,
+                        const char *accusers, enum charge charge, bool confirmed)
 {
     if (charge == CHARGE_SUSPECTED)
         findings_add(findings, SEVERITY_WARNING,
@@ -73,7 +73,7 @@ static json_t *names_in(const struct roster *roster, index_set members)
     return names;
 }
 
-json_t *report_accused(const struct cluster *cluster, const struct key *key, enum charge charge,
+json_t *report_accused(const struct cluster *cluster, const struct managed_key *key, enum charge charge,
                        struct findings *findings)
 {
     json_t *list = json_array();

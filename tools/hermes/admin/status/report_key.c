@@ -12,7 +12,7 @@ enum {
     OVERDUE_SLACK_S = 30 /* for a few failed attempts, and clocks that differ */
 };
 
-static uint64_t epoch_age(const struct key *key, const struct findings *findings)
+static uint64_t epoch_age(const struct managed_key *key, const struct findings *findings)
 {
     return findings->now > key->floor->header.unix_time ? findings->now - key->floor->header.unix_time : 0;
 }
@@ -26,7 +26,7 @@ static json_t *member_names(const struct roster *roster)
     return names;
 }
 
-static json_t *holder_names(const struct cluster *cluster, const struct key *key)
+static json_t *holder_names(const struct cluster *cluster, const struct managed_key *key)
 {
     json_t *names = json_array();
 
@@ -39,7 +39,7 @@ static json_t *holder_names(const struct cluster *cluster, const struct key *key
 }
 
 /* One that does not answer may have gone down before the last commit reached it. */
-static bool may_hold_old_share(const struct key *key, const struct peer *peer)
+static bool may_hold_old_share(const struct managed_key *key, const struct peer *peer)
 {
     const struct summary *summary = peer_summary(peer, &key->id);
 
@@ -48,7 +48,7 @@ static bool may_hold_old_share(const struct key *key, const struct peer *peer)
     return summary && summary->holds_share && sharing_id_compare(&summary->floor, &key->floor->id) < 0;
 }
 
-static json_t *unerased_names(const struct cluster *cluster, const struct key *key)
+static json_t *unerased_names(const struct cluster *cluster, const struct managed_key *key)
 {
     const struct records *records = &cluster->folder.records;
     json_t *names = json_array();
@@ -71,7 +71,7 @@ static void list_absent(char out[REASON_SIZE], const struct cluster *cluster, co
             snprintf(out + strlen(out), REASON_SIZE - strlen(out), " %s", roster->members[i].name);
 }
 
-static unsigned list_unseated(char out[REASON_SIZE], const struct cluster *cluster, const struct key *key)
+static unsigned list_unseated(char out[REASON_SIZE], const struct cluster *cluster, const struct managed_key *key)
 {
     unsigned count = 0;
 
@@ -85,7 +85,7 @@ static unsigned list_unseated(char out[REASON_SIZE], const struct cluster *clust
 }
 
 /* Leaves `out` empty while refresh is running. */
-static void explain_pause(char out[REASON_SIZE], const struct cluster *cluster, const struct key *key,
+static void explain_pause(char out[REASON_SIZE], const struct cluster *cluster, const struct managed_key *key,
                           const struct findings *findings)
 {
     const struct roster *roster = key->roster;
@@ -124,7 +124,7 @@ static json_t *report_author(struct author author)
     return author.name ? json_sprintf("%s%s", author.name, author.removed ? " (removed)" : "") : json_null();
 }
 
-static json_t *report_grant(const struct key *key, const struct grant *grant, const struct admins *admins,
+static json_t *report_grant(const struct managed_key *key, const struct grant *grant, const struct admins *admins,
                             struct findings *findings)
 {
     json_t *allow = json_array();
@@ -157,7 +157,7 @@ static int compare_grants(const void *a, const void *b)
     return strcmp((*(const struct grant *const *)a)->name, (*(const struct grant *const *)b)->name);
 }
 
-static void report_clients(json_t *clients, json_t *grants, const struct key *key, const struct admins *admins,
+static void report_clients(json_t *clients, json_t *grants, const struct managed_key *key, const struct admins *admins,
                            struct findings *findings)
 {
     const struct grant *sorted[CLIENTS_MAX];
@@ -172,7 +172,7 @@ static void report_clients(json_t *clients, json_t *grants, const struct key *ke
     }
 }
 
-static void judge_shares(const struct cluster *cluster, const struct key *key, const struct roster *current,
+static void judge_shares(const struct cluster *cluster, const struct managed_key *key, const struct roster *current,
                          struct findings *findings)
 {
     const char *name = key->roster->name;
@@ -197,7 +197,7 @@ static void judge_shares(const struct cluster *cluster, const struct key *key, c
                      "key %s is still signed by a removed admin; run 'hermes admin remove' for that admin again", name);
 }
 
-json_t *report_key(const struct cluster *cluster, const struct key *key, struct findings *findings)
+json_t *report_key(const struct cluster *cluster, const struct managed_key *key, struct findings *findings)
 {
     const struct roster *roster = key->roster;
     const struct roster *current = key->floor ? key->floor_roster : roster;
