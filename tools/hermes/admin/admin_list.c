@@ -5,8 +5,8 @@
 
 #include "admin/ballots.h"
 #include "admin/greeting.h"
-#include "admin/quorum.h"
 #include "admin/sync.h"
+#include "admin/turnout.h"
 
 enum {
     TENTATIVE_VERSIONS = ADMINS_MAX /* lie between two lists; each adds to the last, so there cannot be more */
@@ -135,7 +135,7 @@ hermes_status admins_publish(struct cluster *cluster, const struct key_set *chan
             describe_trouble(cluster, NULL).text);
     for (size_t i = 0; i < cluster->keys.count; i++)
         if (cluster->keys.all[i]->floor || !cluster->options->force) /* a lost key must not stand in the way for ever */
-            TRY(quorum_require_stored(cluster, cluster->keys.all[i], REACH_BLOCKING));
+            TRY(turnout_require_stored(cluster, cluster->keys.all[i], REACH_BLOCKING));
     return HERMES_OK;
 }
 
@@ -148,5 +148,5 @@ hermes_status admins_decide(struct cluster *cluster, const struct secret_identit
     TRY(ballot_version(&version, cluster, records->admins->envelope.stamp.version));
     TRY(admins_revise(records, root, version, removed, added));
     TRY(admins_publish(cluster, &(struct key_set){0}));
-    return quorum_require_majority_if_keyless(cluster);
+    return turnout_require_majority_if_keyless(cluster);
 }

@@ -139,5 +139,5 @@ hermes_status policy_require_stored(const struct cluster *cluster, const struct 
 {
     REQUIRE(grants_equal(policy_grant_named(key->policy, client), grant), HERMES_ERR_STALE,
             "another admin has just changed key %s; run the command again", key->roster->name);
-    return quorum_require_stored(cluster, key, reach);
+    return turnout_require_stored(cluster, key, reach);
 }

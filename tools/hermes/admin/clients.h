@@ -1,7 +1,7 @@
 /* Changing a key's clients. Each function signs the next policy under the ballot's version, and makes it the key's. */
 #pragma once
 
-#include "admin/quorum.h"
+#include "admin/turnout.h"
 
 /* The client has this grant, or none if it is NULL. Any other credential of that name is revoked. */
 HERMES_MUST_USE hermes_status policy_revise(struct cluster *cluster, struct managed_key *key, const char *client,

@@ -1,7 +1,7 @@
 #include "admin/deletion.h"
 
-#include "admin/quorum.h"
 #include "admin/sync.h"
+#include "admin/turnout.h"
 
 static hermes_status sign_deletion(struct cluster *cluster, struct managed_key *key)
 {

@@ -13,7 +13,7 @@ hermes_status first_sharing_announce(struct cluster *cluster, struct managed_key
     TRY(cluster_sign_roster(cluster, key, draft));
     TRY(cluster_save(cluster));
     TRY(sync_commit(cluster, &(struct key_set){1, &key}));
-    return quorum_require_stored(cluster, key, REACH_ALL);
+    return turnout_require_stored(cluster, key, REACH_ALL);
 }
 
 hermes_status receipts_add(struct receipts *receipts, const struct member *member, struct ack ack)

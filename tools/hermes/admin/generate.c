@@ -8,8 +8,8 @@
 #include "admin/ballots.h"
 #include "admin/deletion.h"
 #include "admin/first_sharing.h"
-#include "admin/quorum.h"
 #include "admin/survey.h"
+#include "admin/turnout.h"
 
 struct relay {
     const struct roster *draft;

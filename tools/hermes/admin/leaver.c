@@ -77,6 +77,6 @@ hermes_status leaver_revoke_grants(struct cluster *cluster, const struct leaver 
         TRY(revoke_in(&changed, cluster, cluster->keys.all[i], leaver));
     TRY(sync_commit(cluster, &changed));
     for (size_t i = 0; i < changed.count; i++)
-        TRY(quorum_require_stored(cluster, changed.all[i], REACH_BLOCKING));
+        TRY(turnout_require_stored(cluster, changed.all[i], REACH_BLOCKING));
     return HERMES_OK;
 }

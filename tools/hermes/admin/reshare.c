@@ -6,8 +6,8 @@
 
 #include "admin/draft.h"
 #include "admin/inquiry.h"
-#include "admin/quorum.h"
 #include "admin/sync.h"
+#include "admin/turnout.h"
 
 /* A node without its seat answers, but will take no share however long one waits. `candidates` includes it. */
 static hermes_status require_seats(const struct cluster *cluster, const struct managed_key *key,
@@ -137,7 +137,7 @@ hermes_status reshare_commit(struct cluster *cluster, const struct key_set *keys
 {
     TRY(sync_commit(cluster, keys));
     for (size_t i = 0; i < keys->count; i++)
-        TRY(quorum_require_stored(cluster, keys->all[i], REACH_DECIDING));
+        TRY(turnout_require_stored(cluster, keys->all[i], REACH_DECIDING));
     return HERMES_OK;
 }
 

@@ -4,8 +4,8 @@
 
 #include "admin/draft.h"
 #include "admin/endorsement.h"
-#include "admin/quorum.h"
 #include "admin/reshare.h"
+#include "admin/turnout.h"
 
 struct succession {
     const char *name;
@@ -72,7 +72,7 @@ static hermes_status choose_keys(struct key_set *chosen, struct cluster *cluster
             cli_warn("key %s keeps its nodes: %s", key->roster->name, hermes_error_message());
             continue;
         }
-        TRY(quorum_require_read(cluster, key));
+        TRY(turnout_require_read(cluster, key));
         TRY(key_set_add(chosen, key));
     }
     return HERMES_OK;
@@ -106,7 +106,7 @@ static hermes_status sign_bystanders(struct key_set *signed_keys, struct cluster
         struct managed_key *key = cluster->keys.all[i];
         if (!key->floor || involves(key, name))
             continue;
-        if (!quorum_has_read(cluster, key)) {
+        if (!turnout_has_read(cluster, key)) {
             cli_warn("key %s cannot be read now; look over its members once its nodes are back", key->roster->name);
             continue;
         }

@@ -6,8 +6,8 @@
 #include "admin/endorsement.h"
 #include "admin/greeting.h"
 #include "admin/inquiry.h"
-#include "admin/quorum.h"
 #include "admin/sync.h"
+#include "admin/turnout.h"
 
 enum {
     SECOND_LOOKS = 4,

@@ -7,8 +7,8 @@
 #include "admin/clients.h"
 #include "admin/enrol.h"
 #include "admin/leaver.h"
-#include "admin/quorum.h"
 #include "admin/survey.h"
+#include "admin/turnout.h"
 
 enum {
     OPTION_MONITOR = OPTION_AFTER_ROOT,
@@ -50,8 +50,8 @@ static hermes_status survey_for_change(struct cluster *cluster, const struct sec
     ballots_begin(cluster, signer);
     TRY(survey(cluster, (struct selection){.everything = true}));
     for (size_t i = 0; i < cluster->keys.count; i++)
-        TRY(quorum_require_heard(cluster, cluster->keys.all[i]));
-    return quorum_require_majority_if_keyless(cluster);
+        TRY(turnout_require_heard(cluster, cluster->keys.all[i]));
+    return turnout_require_majority_if_keyless(cluster);
 }
 
 static hermes_status parse_newcomer(struct newcomer *out, const struct signing_key *root, const char *name,

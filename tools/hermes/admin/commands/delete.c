@@ -5,9 +5,9 @@
 
 #include "admin/admin_commands.h"
 #include "admin/deletion.h"
-#include "admin/quorum.h"
 #include "admin/reshare.h"
 #include "admin/survey.h"
+#include "admin/turnout.h"
 
 enum {
     OPTION_YES = OPTION_OWN

@@ -181,7 +181,7 @@ static hermes_status make_plan(struct plan *plan, const struct cluster *cluster,
     const char *name = key->roster->name;
     const struct grant *earlier = policy_grant_named(key->policy, client);
 
-    TRY(quorum_require_read(cluster, key));
+    TRY(turnout_require_read(cluster, key));
     REQUIRE(key->floor, HERMES_ERR_NOT_FOUND, "key %s has no shares; run its 'hermes split' again", name);
     REQUIRE(earlier || !key->policy || key->policy->count < CLIENTS_MAX, HERMES_ERR_LIMIT,
             "a key has at most %d clients; revoke some of key %s first", CLIENTS_MAX, name);
@@ -226,7 +226,7 @@ static hermes_status confirm(const struct plan *plan, const struct cluster *clus
 
     TRY(policy_require_stored(cluster, plan->key, plan->grant.name, &plan->grant, REACH_SERVING));
     if (plan->ends_earlier)
-        TRY(quorum_require_stored(cluster, plan->key, REACH_BLOCKING));
+        TRY(turnout_require_stored(cluster, plan->key, REACH_BLOCKING));
     grant_describe(&terms, &plan->grant);
     TRY(hermes_buffer_status(&terms));
     printf("Client %s may use key %s: %s.\n", plan->grant.name, plan->key->roster->name, (const char *)terms.data);

@@ -6,8 +6,8 @@
 #include "admin/ballots.h"
 #include "admin/endorsement.h"
 #include "admin/enrol.h"
-#include "admin/quorum.h"
 #include "admin/survey.h"
+#include "admin/turnout.h"
 
 enum {
     OPTION_NAME = OPTION_AFTER_ROOT,
@@ -120,10 +120,10 @@ static hermes_status enter(struct cluster *cluster, const struct request *reques
 /* A list of full rank could undo a removal that only the absent nodes know. */
 static hermes_status settle_list(struct cluster *cluster, const struct request *request)
 {
-    bool all_heard = quorum_require_majority_if_keyless(cluster) == HERMES_OK;
+    bool all_heard = turnout_require_majority_if_keyless(cluster) == HERMES_OK;
 
     for (size_t i = 0; i < cluster->keys.count; i++)
-        all_heard &= quorum_require_heard(cluster, cluster->keys.all[i]) == HERMES_OK;
+        all_heard &= turnout_require_heard(cluster, cluster->keys.all[i]) == HERMES_OK;
     if (all_heard)
         return admins_decide(cluster, request->root_key, NULL, NULL);
     cli_warn("too few nodes answer to be sure of the admin list; run the command again once more are back");

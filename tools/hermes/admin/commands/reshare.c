@@ -2,8 +2,8 @@
 
 #include "admin/admin_commands.h"
 #include "admin/draft.h"
-#include "admin/quorum.h"
 #include "admin/survey.h"
+#include "admin/turnout.h"
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
@@ -38,7 +38,7 @@ static hermes_status reshare(struct cluster *cluster, const void *request)
         TRY(draft_choose(&draft, cluster, shape->nodes));
     TRY(draft_finish(&draft, cluster, shape, key->roster));
     TRY(reshare_check(cluster, key, &draft.roster));
-    TRY(quorum_require_read(cluster, key));
+    TRY(turnout_require_read(cluster, key));
 
     TRY(cluster_sign_roster(cluster, key, &draft.roster));
     TRY(cluster_save(cluster));

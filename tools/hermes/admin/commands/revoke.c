@@ -63,7 +63,7 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
     TRY(name_check("client", client));
     TRY(choose_keys(&keys, cluster, all));
     for (size_t i = 0; i < keys.count; i++) {
-        if (!passes(quorum_require_read(cluster, keys.all[i]), &failures))
+        if (!passes(turnout_require_read(cluster, keys.all[i]), &failures))
             continue;
         TRY(key_set_add(&heard, keys.all[i]));
         if (!policy_grant_named(keys.all[i]->policy, client))

@@ -13,9 +13,9 @@
 #include "admin/generate.h"
 #include "admin/import.h"
 #include "admin/inquiry.h"
-#include "admin/quorum.h"
 #include "admin/reshare.h"
 #include "admin/survey.h"
+#include "admin/turnout.h"
 
 enum {
     OPTION_NAME = OPTION_AFTER_SHAPE,
@@ -179,7 +179,7 @@ static hermes_status finish_earlier(struct cluster *cluster, struct managed_key 
     REQUIRE(!key_is_below_threshold(cluster, key), HERMES_ERR_UNREACHABLE,
             "key %s is already split, but too few of its shares are there%s; bring nodes back, or give --replace",
             key->roster->name, describe_trouble(cluster, key->roster).text);
-    TRY(quorum_require_read(cluster, key));
+    TRY(turnout_require_read(cluster, key));
     TRY(cluster_sign_roster(cluster, key, key->roster));
     TRY(reshare_commit(cluster, &(struct key_set){1, &key}));
     return reshare_await(cluster, &(struct key_set){1, &key});
@@ -211,7 +211,7 @@ static hermes_status share_out(struct managed_key **key, struct cluster *cluster
             "cover; use --additive or 'hermes keygen', or accept that with --allow-small-exponent");
     TRY(require_all_ready(cluster, &draft.roster));
     if (exists && (previous || ((*key)->policy && (*key)->policy->count > 0)))
-        TRY(quorum_require_read(cluster, *key));
+        TRY(turnout_require_read(cluster, *key));
     if (request->backup)
         TRY(backup_store(request->backup));
     TRY(cluster_add_key(key, cluster, &id));

@@ -6,7 +6,7 @@
 #include <hermes/array.h>
 
 #include "admin/inquiry.h"
-#include "admin/quorum.h"
+#include "admin/turnout.h"
 
 enum {
     MESSAGE_SIZE = 1024

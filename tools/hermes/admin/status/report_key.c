@@ -4,8 +4,8 @@
 #include <hermes/clock.h>
 
 #include "admin/inquiry.h"
-#include "admin/quorum.h"
 #include "admin/status/report.h"
+#include "admin/turnout.h"
 
 enum {
     REASON_SIZE = 400,

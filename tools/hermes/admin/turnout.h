@@ -9,13 +9,13 @@
 
 /* Fails unless the key is fit to change and enough members have shown all that they have. --force makes it a warning.
  */
-HERMES_MUST_USE hermes_status quorum_require_read(const struct cluster *cluster, const struct managed_key *key);
+HERMES_MUST_USE hermes_status turnout_require_read(const struct cluster *cluster, const struct managed_key *key);
 
 /* The same without the check that no removed admin's objects are in force. */
-HERMES_MUST_USE hermes_status quorum_require_heard(const struct cluster *cluster, const struct managed_key *key);
+HERMES_MUST_USE hermes_status turnout_require_heard(const struct cluster *cluster, const struct managed_key *key);
 
-/* Whether quorum_require_read would pass without --force. */
-bool quorum_has_read(const struct cluster *cluster, const struct managed_key *key);
+/* Whether turnout_require_read would pass without --force. */
+bool turnout_has_read(const struct cluster *cluster, const struct managed_key *key);
 
 enum reach {
     REACH_DECIDING, /* no more than any change takes */
@@ -25,11 +25,11 @@ enum reach {
 };
 
 /* Fails unless so many members have stored the admin list, the roster and the policy. */
-HERMES_MUST_USE hermes_status quorum_require_stored(const struct cluster *cluster, const struct managed_key *key,
-                                                    enum reach reach);
+HERMES_MUST_USE hermes_status turnout_require_stored(const struct cluster *cluster, const struct managed_key *key,
+                                                     enum reach reach);
 
 /* With no key to set the numbers, the admin list takes a majority of the recorded nodes under the ballot. */
-HERMES_MUST_USE hermes_status quorum_require_majority_if_keyless(const struct cluster *cluster);
+HERMES_MUST_USE hermes_status turnout_require_majority_if_keyless(const struct cluster *cluster);
 
 /* How many of a roster's members are up, and how many of the key's hold a share. */
 unsigned count_up(const struct cluster *cluster, const struct roster *roster);

@@ -1,4 +1,4 @@
-#include "admin/quorum.h"
+#include "admin/turnout.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -82,12 +82,12 @@ static hermes_status require_heard(const struct cluster *cluster, const struct m
     return key->floor && !key_is_settled(key) ? require_heard_in(cluster, key, key->floor_roster) : HERMES_OK;
 }
 
-bool quorum_has_read(const struct cluster *cluster, const struct managed_key *key)
+bool turnout_has_read(const struct cluster *cluster, const struct managed_key *key)
 {
     return !key_is_orphaned(key, cluster->folder.records.admins) && require_heard(cluster, key) == HERMES_OK;
 }
 
-hermes_status quorum_require_heard(const struct cluster *cluster, const struct managed_key *key)
+hermes_status turnout_require_heard(const struct cluster *cluster, const struct managed_key *key)
 {
     hermes_status status = key_is_deleted(key) ? HERMES_OK : require_heard(cluster, key);
 
@@ -98,12 +98,12 @@ hermes_status quorum_require_heard(const struct cluster *cluster, const struct m
     return HERMES_OK;
 }
 
-hermes_status quorum_require_read(const struct cluster *cluster, const struct managed_key *key)
+hermes_status turnout_require_read(const struct cluster *cluster, const struct managed_key *key)
 {
     REQUIRE(!key_is_orphaned(key, cluster->folder.records.admins), HERMES_ERR_STALE,
             "key %s is still signed by an admin who was removed; run 'hermes admin remove' for that admin again",
             key->roster->name);
-    return quorum_require_heard(cluster, key);
+    return turnout_require_heard(cluster, key);
 }
 
 static hermes_status require_stored_in(const struct cluster *cluster, const struct managed_key *key,
@@ -139,7 +139,7 @@ static hermes_status require_stored_in(const struct cluster *cluster, const stru
     return HERMES_OK;
 }
 
-hermes_status quorum_require_stored(const struct cluster *cluster, const struct managed_key *key, enum reach reach)
+hermes_status turnout_require_stored(const struct cluster *cluster, const struct managed_key *key, enum reach reach)
 {
     if (key_is_deleted(key))
         return HERMES_OK;
@@ -149,7 +149,7 @@ hermes_status quorum_require_stored(const struct cluster *cluster, const struct 
     return HERMES_OK;
 }
 
-hermes_status quorum_require_majority_if_keyless(const struct cluster *cluster)
+hermes_status turnout_require_majority_if_keyless(const struct cluster *cluster)
 {
     const struct records *records = &cluster->folder.records;
     size_t nodes = 0;
