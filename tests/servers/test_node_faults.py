@@ -106,7 +106,7 @@ def test_distant_nodes_and_silently_dropped_connections(prefix, tmp_path):
 
 
 def test_a_silent_cluster_is_waited_for_once_and_its_return_is_noticed(site, tmp_path):
-    """One worker, without the module. If each handshake waited for the deadline, these would outlast the test's limit."""
+    """One worker, and no module. If each handshake waited for the deadline, these would outlast the test's limit."""
     conf = site.write_openssl_conf("chosen.cnf", "--deadline", "4s")
     with Nginx(tmp_path / "nginx", site.key, site.certificate, {"OPENSSL_CONF": conf}, workers=1) as server:
         tls.fetch_many(server.port, site.certificate, 8)

@@ -102,7 +102,7 @@ static int silent_nodes(void)
 
 TEST(a_reader_that_leaves_wakes_exactly_one_successor)
 {
-    AUTO_CLOSE int listener = silent_nodes();
+    __attribute__((unused)) AUTO_CLOSE int listener = silent_nodes();
 
     for (struct sleeper *sleeper = sleepers; sleeper < sleepers + CALLS; sleeper++) {
         getcontext(&sleeper->context);

@@ -1,4 +1,4 @@
-"""Apart from test_hosts.py, which also runs under sanitizers: their allocators can hang in a threaded program's child."""
+"""Not in test_hosts.py, which also runs under sanitizers: their allocators can hang in a threaded program's child."""
 
 
 def test_a_child_of_a_busy_threaded_host_signs(shared_site):
