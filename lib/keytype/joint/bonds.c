@@ -215,6 +215,8 @@ static void handle_offer(struct bonds *bonds, struct bond *bond, const struct pe
 
     struct hermes_reader random = hermes_reader_of(hermes_buffer_bytes(&fresh));
     hermes_read(&random, bond->ticket, TICKET_SIZE);
+    for (size_t i = 0; i < TICKET_SIZE; i++) /* two offers get two tickets, even if the fresh bytes repeat */
+        bond->ticket[i] ^= request->tag.bytes[i];
     struct hermes_buffer *out = queue_step(bonds, bond, STEP_ANSWER, request->body);
     if (out) {
         post_begin_reply(bonds->post, out);

@@ -139,7 +139,10 @@ static bool may_open(const struct run_lanes *lanes, const struct run_lane *lane,
 {
     unsigned limit = lanes->open < JOINT_OPEN_LIMIT ? JOINT_CLIENT_OPEN_LIMIT : JOINT_WINDOW;
 
-    return lane->owner->open < limit && is_ready(context, lane->sharing, lane->peers);
+    /* Or runs that a frozen peer holds up could keep the client from all other sets. */
+    bool is_first = lane->open == 0 && lanes->open < JOINT_OPEN_LIMIT;
+
+    return (lane->owner->open < limit || is_first) && is_ready(context, lane->sharing, lane->peers);
 }
 
 static struct place *first_called(const struct run_lanes *lanes, const struct lane_owner *owner, lane_test *is_ready,

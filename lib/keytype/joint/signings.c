@@ -431,11 +431,11 @@ static void drop_oldest_early(struct signings *signings, struct peer *peer)
 }
 
 /* The channel sends a request again when it has lost its link. The first body stands, and is answered only once. */
-static void hear_again(const struct signings *signings, struct message *first, void *inbound)
+static void hear_again(const struct signings *signings, struct message *first, const struct tag *tag, void *inbound)
 {
     void *spare = inbound;
 
-    if (first->inbound) {
+    if (first->inbound && tag_equal(&first->tag, tag)) {
         spare = first->inbound;
         first->inbound = inbound;
     }
@@ -474,7 +474,7 @@ void signings_handle(struct signings *signings, const struct bond *from, const s
 
     struct message *message = message_from(&signing->round1, from->peer);
     if (message) {
-        hear_again(signings, message, inbound);
+        hear_again(signings, message, &request->tag, inbound);
         return;
     }
     message = message_new(from, request->body, inbound);
