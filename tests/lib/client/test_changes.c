@@ -6,35 +6,13 @@
 TEST(signing_works_whichever_nodes_have_committed)
 {
     world_start(3, 5, SHARING_THRESHOLD);
-    for (index_set committed = 0; committed < N(6); committed++) {
-        for (unsigned down = 0; down <= 2; down++) {
-            world_prepare(NULL);
-            world_commit(committed);
-            world_set(random_subset(first_members(5), down), DOWN);
-            assert_in_range(world_sign_times(2), 0, 10 * LATENCY_MS);
-            world_set(EVERYBODY, HONEST);
-            world_commit(first_members(5));
-        }
-    }
+    world_sign_whoever_committed(10 * LATENCY_MS);
 }
 
 TEST(signing_works_at_each_step_from_2_of_3_to_3_of_5_and_back)
 {
-    static const struct sharing_shape SHAPES[] = {{0x1f, 3}, {0x07, 2}};
-
     world_start(2, 3, SHARING_THRESHOLD);
-    for (unsigned i = 0; i < 40; i++) {
-        index_set committed = 0;
-
-        world_prepare(world_roster(SHAPES[i % 2].members, SHAPES[i % 2].threshold, &world.admin));
-        while (committed != first_members(5)) {
-            if (i >= 20)
-                world_restart_client();
-            assert_in_range(world_sign_times(2), 0, 20 * LATENCY_MS);
-            committed |= random_subset(first_members(5) & ~committed, 1);
-            world_commit(committed);
-        }
-    }
+    world_sign_while_reshaping(20 * LATENCY_MS);
 }
 
 TEST(a_process_follows_while_all_nodes_are_replaced_in_turn)

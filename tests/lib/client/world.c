@@ -282,6 +282,38 @@ uint64_t world_sign_times(unsigned count)
     return slowest_us / 1000;
 }
 
+void world_sign_whoever_committed(unsigned within_ms)
+{
+    for (index_set committed = 0; committed < N(6); committed++) {
+        for (unsigned down = 0; down <= 2; down++) {
+            world_prepare(NULL);
+            world_commit(committed);
+            world_set(random_subset(first_members(5), down), DOWN);
+            assert_in_range(world_sign_times(2), 0, within_ms);
+            world_set(EVERYBODY, HONEST);
+            world_commit(first_members(5));
+        }
+    }
+}
+
+void world_sign_while_reshaping(unsigned within_ms)
+{
+    static const struct sharing_shape SHAPES[] = {{0x1f, 3}, {0x07, 2}};
+
+    for (unsigned i = 0; i < 40; i++) {
+        index_set committed = 0;
+
+        world_prepare(world_roster(SHAPES[i % 2].members, SHAPES[i % 2].threshold, &world.admin));
+        while (committed != first_members(5)) {
+            if (i >= 20)
+                world_restart_client();
+            assert_in_range(world_sign_times(2), 0, within_ms);
+            committed |= random_subset(first_members(5) & ~committed, 1);
+            world_commit(committed);
+        }
+    }
+}
+
 const struct edition *edition_to_use(const struct node *node, const struct sharing_id *wanted)
 {
     if (node->pending && sharing_id_compare(&node->pending->id, wanted) == 0)

@@ -120,6 +120,12 @@ hermes_status world_sign(void);
 /* Each must succeed. Returns how many milliseconds the slowest took. */
 uint64_t world_sign_times(unsigned count);
 
+/* For a 3-of-5 key: signs with each set of nodes a refresh ahead, and up to two down. */
+void world_sign_whoever_committed(unsigned within_ms);
+
+/* For a 2-of-3 key: signs at each step of changes to 3-of-5 and back. */
+void world_sign_while_reshaping(unsigned within_ms);
+
 struct tally {
     unsigned by_status[HERMES_ERR_UNKNOWN_OUTCOME + 1];
     uint64_t per_second; /* results */
