@@ -31,10 +31,15 @@ void post_begin_request(const struct post *post, struct hermes_buffer *out, cons
     peer_request_write(out, &request);
 }
 
-void post_begin_reply(const struct post *post, struct hermes_buffer *out)
+static void write_reply(const struct post *post, struct hermes_buffer *out, struct peer_reply reply)
 {
     post->io.begin_reply(out);
-    peer_reply_write(out, &(struct peer_reply){.answer = ANSWER_DONE});
+    peer_reply_write(out, &reply);
+}
+
+void post_begin_reply(const struct post *post, struct hermes_buffer *out)
+{
+    write_reply(post, out, (struct peer_reply){.answer = ANSWER_DONE});
 }
 
 static bool append_tag(struct tag *tag, struct hermes_buffer *message, size_t head, const struct bond *bond,
@@ -92,8 +97,7 @@ void post_answer(const struct post *post, void *inbound, enum peer_answer answer
 {
     AUTO_BUFFER struct hermes_buffer message = {0};
 
-    post->io.begin_reply(&message);
-    peer_reply_write(&message, &(struct peer_reply){.answer = answer});
+    write_reply(post, &message, (struct peer_reply){.answer = answer});
     post->io.respond(post->io.context, inbound, &message);
 }
 
@@ -108,8 +112,7 @@ void post_answer_member(const struct post *post, const struct bond *bond, void *
     AUTO_BUFFER struct hermes_buffer message = {0};
     const struct pairing *pairing = bond->pairing ? bond->pairing : bond->unconfirmed;
     struct peer_reply reply = {answer, HERMES_BYTES(pairing ? pairing_id(pairing) : NO_PAIRING, PAIRING_ID_SIZE)};
-    post->io.begin_reply(&message);
-    peer_reply_write(&message, &reply);
+    write_reply(post, &message, reply);
     post_respond(post, bond, inbound, request, &message);
 }
 

@@ -97,6 +97,11 @@ static void set_due(struct signings *signings, struct signing *signing, uint64_t
     post_wake_at(signings->post, due_ms);
 }
 
+static uint64_t halfway(uint64_t now, uint64_t deadline_ms)
+{
+    return now + (deadline_ms - now + 1) / 2;
+}
+
 /* NULL if memory is short. */
 static struct signing *find_or_add(struct signings *signings, const struct run_name *name)
 {
@@ -377,7 +382,7 @@ static void make_live(struct signings *signings, struct signing *signing, const 
     sharing->runs++;
     memcpy(signing->input, request->input.data, sizeof signing->input);
     signing->deadline_ms = request->deadline_ms;
-    set_due(signings, signing, now + (request->deadline_ms - now + 1) / 2);
+    set_due(signings, signing, halfway(now, signing->deadline_ms));
 
     SLIST_INIT(&signing->round1);
     for (struct message *message; (message = pop(&early));) {
@@ -687,7 +692,7 @@ static void fall_due(struct signings *signings, struct signing *signing)
 
     if (signing->place.state == PLACE_QUEUED && signing->deadline_ms > now) {
         run_lanes_move(&signings->lanes, &signing->place, PLACE_LAPSED);
-        set_due(signings, signing, now + (signing->deadline_ms - now + 1) / 2);
+        set_due(signings, signing, halfway(now, signing->deadline_ms));
     } else if (signing->sharing->withdrawn) {
         end(signings, signing, JOINT_MISMATCH, 0);
     } else {
