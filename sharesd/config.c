@@ -83,6 +83,14 @@ static hermes_status set_audit(struct config *config, const char *value)
     return HERMES_OK;
 }
 
+static hermes_status set_audit_handshakes(struct config *config, const char *value)
+{
+    config->lists_each_handshake = strcasecmp(value, "each") == 0;
+    REQUIRE(config->lists_each_handshake || strcasecmp(value, "sum") == 0, HERMES_ERR_INVALID,
+            "\"%s\" is neither sum nor each", value);
+    return HERMES_OK;
+}
+
 /* The message leaves the value out, in case it is the key itself. */
 static hermes_status set_storage_key(struct config *config, const char *value)
 {
@@ -101,6 +109,7 @@ static const struct setting {
     {"timeout", set_timeout},
     {"metrics", config_set_metrics},
     {"audit", set_audit},
+    {"audit_handshakes", set_audit_handshakes},
     {"storage_key", set_storage_key},
 };
 
@@ -130,7 +139,9 @@ static hermes_status apply(struct parser *parser, const char *section, const cha
         return HERMES_OK;
     }
     return FAIL(HERMES_ERR_MALFORMED,
-                "there is no setting \"%s\"; there are listen, workers, timeout, metrics, audit and storage_key", name);
+                "there is no setting \"%s\"; there are listen, workers, timeout, metrics, audit, audit_handshakes and "
+                "storage_key",
+                name);
 }
 
 static int on_setting(void *context, const char *section, const char *name, const char *value)

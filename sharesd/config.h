@@ -23,7 +23,8 @@ struct config {
     uint32_t timeout_ms;
     char metrics[ENDPOINT_SIZE]; /* empty for none */
     char audit[PATH_MAX];        /* a path, AUDIT_STDERR or AUDIT_OFF */
-    char storage_key[PATH_MAX];  /* empty for none */
+    bool lists_each_handshake;
+    char storage_key[PATH_MAX]; /* empty for none */
 };
 
 /* Errors name the file and the line. out is untouched after a failure. */

@@ -78,6 +78,7 @@ static hermes_status reload(struct daemon *daemon)
     if (config.workers != running->workers || config.timeout_ms != running->timeout_ms ||
         strcmp(config.storage_key, running->storage_key) != 0)
         log_warning("a change to workers, timeout or storage_key takes effect at the next start");
+    daemon->signer.usage.lists_each_handshake = config.lists_each_handshake;
     memcpy(running->audit, config.audit, sizeof config.audit);
     memcpy(running->metrics, config.metrics, sizeof config.metrics);
     return HERMES_OK;
@@ -152,6 +153,7 @@ static hermes_status start_signing(struct daemon *daemon, unsigned workers)
 {
     TRY(workers_start(&daemon->signer.workers, workers, daemon->base, daemon->mailbox));
     daemon->signer.keyring = &daemon->keyring;
+    daemon->signer.usage.lists_each_handshake = daemon->config.lists_each_handshake;
 
     struct cosigner_options options = {
         .base = daemon->base,

@@ -33,6 +33,16 @@ static hermes_status admit_admin(struct decision *out, const struct admin *admin
     return HERMES_OK;
 }
 
+static void name_if_revoked(struct decision *out, const struct policy *policy, const struct caller *caller)
+{
+    /* No revocation is later than this grant, so only the credential can match. */
+    const struct grant credential = {.client = caller->key, .made_in = UINT64_MAX};
+    const struct revocation *revocation = policy_revocation_of(policy, &credential);
+
+    out->revoked = revocation != NULL;
+    out->client = revocation ? revocation->name : NULL;
+}
+
 bool access_may_ask(const struct served_key *key, const struct admins *admins, const struct caller *caller)
 {
     const struct grant *grant = policy_find(key->state->policy, &caller->key);
@@ -61,5 +71,6 @@ hermes_status access_decide(struct decision *out, const struct keyring *keyring,
     if (admin)
         return admit_admin(out, admin, needed);
     out->denial = DENIAL_NOT_GRANTED;
+    name_if_revoked(out, state->policy, caller);
     return FAIL(HERMES_ERR_DENIED, "this client is not granted the key, or has been revoked");
 }

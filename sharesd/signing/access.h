@@ -15,6 +15,7 @@ struct decision {
     const char *client;        /* as in the policy or admin list; NULL if unknown */
     const struct grant *grant; /* the client's for this key, or NULL */
     enum denial denial;        /* after a failure */
+    bool revoked;              /* the client is named by a revocation */
 };
 
 /* Whether the caller may sign anything with the key. It charges nothing. */

@@ -10,42 +10,24 @@
 
 #include "network/reply.h"
 #include "process.h"
-#include "report/log.h"
 
 enum {
     PATIENCE_LIMIT_MS = 60 * 1000, /* also how long a waiting request can keep an old share in memory */
-    STRANGER_REFUSALS_PER_SECOND = 10,
-    CLIENT_REFUSALS_PER_SECOND = 100,
     FINGERPRINT_SIZE = 8
 };
 
 _Static_assert((int)RUN_NONCE_SIZE == JOINT_NONCE_SIZE, "a request names a run");
-
-/* Who asked for what, for the audit line. */
-struct subject {
-    char key[NAME_SIZE];
-    char client[NAME_SIZE];
-    struct hermes_address from;
-    enum use use;
-};
 
 struct task {
     struct job job;
     struct signer *signer;
     const struct served_key *key; /* the keyring never drops one */
     struct graphene_call *call;
-    struct subject subject;
+    struct request_facts facts;
     uint64_t arrived_us;
     struct operate_reply reply;
     uint8_t value[];
 };
-
-static enum use use_of(enum permission permission)
-{
-    if (permission == ALLOW_DECRYPT)
-        return USE_DECRYPT;
-    return permission == ALLOW_TLS ? USE_TLS : USE_SIGN;
-}
 
 /* What has no name goes by '#' and its first bytes, which no name can look like. */
 static void name_or_fingerprint(char out[NAME_SIZE], const char *name, const uint8_t *bytes)
@@ -58,29 +40,14 @@ static void name_or_fingerprint(char out[NAME_SIZE], const char *name, const uin
     sodium_bin2hex(out + 1, NAME_SIZE - 1, bytes, FINGERPRINT_SIZE);
 }
 
-static void audit_operation(const struct subject *subject, const char *result, const char *detail)
+static void audit_request(struct signer *signer, const struct request_facts *facts, struct request_outcome outcome)
 {
-    char from[HERMES_ADDRESS_TEXT_SIZE];
-
-    audit(detail, "event=%s key=%s client=%s from=%s result=%s", use_names[subject->use], subject->key, subject->client,
-          hermes_address_format(&subject->from, from), result);
-}
-
-/* A refusal costs nothing to earn, and must not push the lines of what was allowed out of the audit log. */
-static bool may_list_refusal(struct signer *signer, bool known)
-{
-    bool listed = known ? signer->refusals.clients++ < CLIENT_REFUSALS_PER_SECOND
-                        : signer->refusals.strangers++ < STRANGER_REFUSALS_PER_SECOND;
-
-    signer->refusals.unlisted += !listed;
-    return listed;
+    usage_log_add(&signer->usage, facts, &outcome, hermes_unix_time());
 }
 
 void signer_sweep(struct signer *signer)
 {
-    if (signer->refusals.unlisted > 0)
-        audit(NULL, "event=unlisted refusals=%u", signer->refusals.unlisted);
-    memset(&signer->refusals, 0, sizeof signer->refusals);
+    usage_log_sweep(&signer->usage, hermes_unix_time());
 }
 
 static void respond(struct graphene_call *call, const struct operate_reply *reply)
@@ -102,31 +69,31 @@ DEFINE_AUTO(struct task, task_free)
 static void succeed(const struct task *task)
 {
     respond(task->call, &task->reply);
-    count(&counters.operations[task->subject.use]);
+    count(&counters.operations[task->facts.use]);
     observe(&counters.latencies_us, hermes_now_us() - task->arrived_us);
-    audit_operation(&task->subject, "ok", NULL);
+    audit_request(task->signer, &task->facts, (struct request_outcome){"ok", .used_share = true});
 }
 
 static void fail(const struct task *task)
 {
     reply_failure(task->call, FAIL(HERMES_ERR_SYSTEM, "the node could not apply its share"));
-    audit_operation(&task->subject, "failed", NULL);
+    audit_request(task->signer, &task->facts, (struct request_outcome){"failed", .used_share = true});
 }
 
 static void shed(const struct task *task, enum shed reason)
 {
     reply_failure(task->call, FAIL(HERMES_ERR_BUSY, "the node is overloaded"));
     count(&counters.shed[reason]);
-    if (may_list_refusal(task->signer, true))
-        audit_operation(&task->subject, "shed", NULL);
+    audit_request(task->signer, &task->facts, (struct request_outcome){.result = "shed"});
 }
 
-static void deny(struct signer *signer, struct graphene_call *call, const struct subject *subject,
+static void deny(struct signer *signer, struct graphene_call *call, const struct request_facts *facts,
                  const struct decision *decision, hermes_status status)
 {
+    const char *reason = decision->revoked ? "revoked" : denial_names[decision->denial];
+
     count(&counters.denials[decision->denial]);
-    if (may_list_refusal(signer, decision->client != NULL))
-        audit_operation(subject, "denied", hermes_error_message());
+    audit_request(signer, facts, (struct request_outcome){"denied", reason, .detail = hermes_error_message()});
     reply_failure(call, status);
 }
 
@@ -151,8 +118,7 @@ static void set_back(struct task *task, enum setback setback, index_set peers)
     task->reply.peers = peers;
     respond(task->call, &task->reply);
     count(&counters.setbacks[kind]);
-    if (may_list_refusal(task->signer, true))
-        audit_operation(&task->subject, setback_names[kind], NULL);
+    audit_request(task->signer, &task->facts, (struct request_outcome){.result = setback_names[kind]});
 }
 
 /* The floor may have risen during the run, and a client that is set back needs the new one. */
@@ -187,8 +153,7 @@ void signer_finish_run(void *order, const struct joint_outcome *outcome)
         shed(task, outcome->result == JOINT_SHED ? SHED_OVERLOAD : SHED_DEADLINE);
         break;
     case JOINT_REPEATED:
-        deny(task->signer, task->call, &task->subject,
-             &(struct decision){.client = task->subject.client, .denial = DENIAL_INVALID},
+        deny(task->signer, task->call, &task->facts, &(struct decision){.denial = DENIAL_INVALID},
              FAIL(HERMES_ERR_EXISTS, "this client has already used the nonce"));
         break;
     case JOINT_FAILED:
@@ -202,7 +167,7 @@ struct order {
     const struct caller *caller;
     struct operate_request request;
     struct operation operation;
-    struct subject subject;
+    struct request_facts facts;
 };
 
 static struct run_name run_name_of(const struct order *order)
@@ -285,7 +250,7 @@ static hermes_status carry_out(struct signer *signer, const struct order *order,
     task->signer = signer;
     task->key = key;
     task->call = order->call;
-    task->subject = order->subject;
+    task->facts = order->facts;
     task->arrived_us = hermes_now_us();
     TRY(operation_input(task->value, &order->operation, params, &signer->hashes));
     REQUIRE(order->request.joint == key_signs_jointly(params), HERMES_ERR_INVALID, "the nodes of this key sign %s",
@@ -296,8 +261,7 @@ static hermes_status carry_out(struct signer *signer, const struct order *order,
         respond(order->call, &task->reply);
         decline(signer, order);
         count(&counters.no_share);
-        if (may_list_refusal(signer, true))
-            audit_operation(&order->subject, "no-share", NULL);
+        audit_request(signer, &order->facts, (struct request_outcome){.result = "no-share"});
         return HERMES_OK;
     }
     signer->in_flight++;
@@ -339,16 +303,17 @@ static void handle_operation(struct signer *signer, struct order *order)
 
     if (decision.grant)
         address_watch_note(signer->addresses, decision.key_name, decision.grant, &caller->address);
-    order->subject.use = use_of(needed);
-    name_or_fingerprint(order->subject.key, decision.key_name, order->request.key_id.bytes);
-    name_or_fingerprint(order->subject.client, decision.client, caller->key.bytes);
+    request_facts_read(&order->facts, &caller->key, &order->request, &order->operation);
+    order->facts.client_is_known = decision.client != NULL;
+    name_or_fingerprint(order->facts.key, decision.key_name, order->request.key_id.bytes);
+    name_or_fingerprint(order->facts.client, decision.client, caller->key.bytes);
     if (status == HERMES_OK) {
         status = carry_out(signer, order, decision.key);
         if (status == HERMES_OK)
             return;
         decision.denial = status == HERMES_ERR_DENIED ? DENIAL_OPERATION : DENIAL_INVALID;
     }
-    deny(signer, order->call, &order->subject, &decision, status);
+    deny(signer, order->call, &order->facts, &decision, status);
     if (decision.key)
         decline(signer, order);
 }
@@ -356,7 +321,7 @@ static void handle_operation(struct signer *signer, struct order *order)
 void signer_handle(struct signer *signer, struct graphene_call *call, const struct caller *caller,
                    struct hermes_bytes message)
 {
-    struct order order = {.call = call, .caller = caller, .subject.from = caller->address};
+    struct order order = {.call = call, .caller = caller, .facts.from = caller->address};
     hermes_status status = operate_request_parse(&order.request, message);
 
     if (status == HERMES_OK && is_inquiry(&order.request)) {
@@ -378,6 +343,6 @@ void signer_handle(struct signer *signer, struct graphene_call *call, const stru
 
 void signer_clear(struct signer *signer)
 {
-    signer_sweep(signer);
+    usage_log_clear(&signer->usage);
     hashes_clear(&signer->hashes);
 }

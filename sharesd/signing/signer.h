@@ -5,6 +5,7 @@
 #include <keytype/operation.h>
 
 #include "addresses/watch.h"
+#include "report/usage.h"
 #include "signing/access.h"
 #include "signing/cosigner.h"
 #include "signing/workers.h"
@@ -17,11 +18,7 @@ struct signer {
     struct address_watch *addresses;
     size_t in_flight;
     struct hashes hashes;
-    struct { /* refusals in this second */
-        unsigned strangers;
-        unsigned clients;
-        unsigned unlisted;
-    } refusals;
+    struct usage_log usage;
 };
 
 /* Ends the call, now or later. */

@@ -1,7 +1,8 @@
-foreach(topic addresses capacity config freshness keyring lanes queue samples sink)
+foreach(topic addresses capacity config freshness keyring lanes queue samples sink usage)
     hermes_test(sharesd_${topic} SOURCES test_${topic}.c LIBRARIES sharesd-core)
 endforeach()
 target_link_options(test_sharesd_sink PRIVATE LINKER:--wrap=hermes_now_ms)
+target_link_options(test_sharesd_usage PRIVATE LINKER:--wrap=audit)
 hermes_test(sharesd_store SOURCES test_store.c LIBRARIES sharesd-core)
 target_link_options(test_sharesd_store PRIVATE LINKER:--wrap=hermes_file_write_all)
 

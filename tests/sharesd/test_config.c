@@ -65,6 +65,7 @@ TEST(an_error_names_the_file_the_line_and_the_cause)
         {"listen =", "x.conf:1: listen: give an address"},
         {"listen = a:1 a:2 a:3 a:4 a:5 a:6 a:7 a:8 a:9", "the limit is 8"},
         {"audit = audit.log", "starts with /"},
+        {"audit_handshakes = yes", "neither sum nor each"},
         {"[node]\nlisten = a:1", "x.conf:2: this file has no sections"},
         {"\nworkers\nwrong = 1", "x.conf:2: expected \"name = value\""},
         {"workers = 2", "x.conf lacks a line \"listen"},

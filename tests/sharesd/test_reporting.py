@@ -1,6 +1,7 @@
 """Audit lines, metrics and the health path."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shlex
@@ -37,7 +38,9 @@ def test_operations_and_changes_are_audited(shared):
     denied = find_line(node, event="decrypt", client=client, result="denied")
     remedy = f"an admin can run 'hermes grant web {client} --allow sign,decrypt'"
     assert denied["detail"] == f'client {client} is not granted "decrypt"; {remedy}'
-    assert re.fullmatch("#[0-9a-f]{16}", find_line(node, event="sign", result="denied")["client"])
+    find_line(node, event="sign", client=client, result="denied", reason="revoked")
+    shared.ask(node, "--stranger")
+    assert re.fullmatch("#[0-9a-f]{16}", find_line(node, result="denied", reason="not_granted")["client"])
     terms = "sign from 127.0.0.0/8 until 2999-01-31T00:00:00Z at most 500 a second on each node"
     find_line(node, event="grant", key="web", detail=f"{client}, signed by admin: {terms}")
     find_line(node, event="revoke", key="web", detail=f"{client}, signed by admin")
@@ -48,6 +51,46 @@ def test_operations_and_changes_are_audited(shared):
     admins = [line["detail"].rpartition(": ")[2] for line in audit_lines(node.output()) if line["event"] == "admins"]
     assert sorted(admins) == ["admin admin", "monitor admin"]
     find_line(node, event="import", key="web")
+
+
+def test_a_signature_has_its_digest_and_one_id_on_every_node_that_made_it(shared):
+    def lines_about(message):
+        digest = hashlib.sha256(message).hexdigest()
+        found = [line for node in shared.nodes for line in audit_lines(node.output()) if line.get("digest") == digest]
+        return found if len(found) >= 2 else None
+
+    ids = []
+    for message in (b"one contract", b"another"):
+        shared.openssl("dgst", "-sha256", "-sign", shared.key, input=message, text=False)
+        lines = wait_until(lambda message=message: lines_about(message), "the lines of two nodes")
+        assert {(line["client"], line["hash"], line["result"]) for line in lines} == {("www", "SHA2-256", "ok")}
+        ids += {line["id"] for line in lines}
+    assert len(ids) == len(set(ids)) == 2
+
+
+def test_handshakes_are_summed_and_a_replaced_credential_is_still_named(shared, tmp_path):
+    node, key = shared["n1"], shared.grant("web", "busy")
+    shared.ask(node, "--kind", "server", "--count", 50, key=key)
+    shared.hermes("grant", "web", "busy", "--replace", "--out", tmp_path / "new.key")
+    shared.ask(node, "--kind", "server", "--count", 300, key=key)
+    assert node.stop() == 0
+    lines = [line for line in audit_lines(node.output()) if line.get("client") == "busy"]
+    node.start()
+
+    def total(**fields):
+        return sum(int(line["count"]) for line in lines if fields.items() <= line.items())
+
+    assert (total(result="ok"), total(result="denied", reason="revoked")) == (50, 300)
+    assert {line["from"] for line in lines} == {"127.0.0.1"}
+    assert len(lines) < 10
+
+
+def test_each_handshake_can_have_a_line(shared, tmp_path):
+    node, path = shared["n3"], tmp_path / "audit.log"
+    node.config.write_text(f"listen = {node.address}\naudit = {path}\naudit_handshakes = each\n")
+    node.reload()
+    shared.ask(node, "--kind", "server", "--count", 5)
+    wait_until(lambda: sum("id" in line for line in audit_lines(path.read_text())) == 5, "five lines")
 
 
 def test_a_flood_of_refusals_is_counted_and_not_listed(shared):
