@@ -1,4 +1,4 @@
-/* Merging policies that were signed without knowledge of each other. docs/administration.md says when that happens. */
+/* Merging policies that were signed without knowledge of each other. docs/several-admins.md says when that happens. */
 #include <sodium.h>
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-/* Paxos among admins, so that no change is built on a state that another has replaced. docs/administration.md has the
+/* Paxos among admins, so that no change is built on a state that another has replaced. docs/several-admins.md has the
  * argument.
  *
  * A command has a node accept its ballot before it reads from it, signs under the ballot's version, and afterwards

@@ -1,4 +1,4 @@
-/* The copy of a key's roster and policy that an admin folder keeps. docs/administration.md has the format. */
+/* The copy of a key's roster and policy that an admin folder keeps. docs/formats.md has the format. */
 #pragma once
 
 #include <cluster/messages.h>

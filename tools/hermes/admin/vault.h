@@ -1,4 +1,4 @@
-/* A secret identity in a file of one line, under a passphrase or not. docs/administration.md has the format. */
+/* A secret identity in a file of one line, under a passphrase or not. docs/formats.md has the format. */
 #pragma once
 
 #include <sodium.h>

@@ -1,5 +1,5 @@
 /* Private operations with a split key. Each is one call that blocks until it has a verified result, or at most until
- * the key file's deadline. docs/key-file.md describes how nodes are chosen.
+ * the key file's deadline. docs/client.md describes how nodes are chosen.
  *
  * Threads and coroutines may share pools and keys, and then share their links. A forked child may go on using both,
  * even if other threads were inside a call. Nothing here starts a thread, installs a handler, raises a signal, opens a

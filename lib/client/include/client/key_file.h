@@ -1,5 +1,5 @@
 /* The file that stands in for a private key: who holds the shares, and the client's credential.
- * docs/key-file.md has the format. Only key_file_read touches a file, and only key_file_resolve the resolver. */
+ * docs/formats.md has the format. Only key_file_read touches a file, and only key_file_resolve the resolver. */
 #pragma once
 
 #include <cluster/objects.h>
