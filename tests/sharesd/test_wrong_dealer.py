@@ -42,7 +42,7 @@ def test_a_wrong_dealer_is_named_and_then_evicted(site):
         assert site[name].metric(FAULTY) == 1
     check = site.hermes("status", "--check", check=False)
     assert check.returncode == 2 and check.stdout.startswith("HERMES CRITICAL - node n2 is faulty")
-    assert "faulty     n2, according to n" in site.hermes("status").stdout
+    assert "faulty     n2, according to n" in site.hermes("status", "--all").stdout
 
     for _ in range(3):
         site.wait_for_refresh(*honest(site))

@@ -18,6 +18,7 @@ static const struct cli_command commands[] = {
     {"keygen", "make a new key on the nodes", command_keygen},
     {"grant", "let a server use a key, and write its key file", command_grant},
     {"revoke", "make a server's key file useless", command_revoke},
+    {"reissue", "replace a server's stolen key files, and keep their terms", command_reissue},
     {"reshare", "renew a key's shares now, or change its nodes or threshold", command_reshare},
     {"delete", "have the nodes erase a key", command_delete},
     {"status", "show the nodes, keys and clients", command_status},

@@ -27,6 +27,22 @@ TEST(the_member_list_is_followed_over_several_changes)
     assert_null(file->membership.floor_roster);
 }
 
+TEST(a_silent_member_costs_one_wait_however_often_the_list_has_changed)
+{
+    bool changed = false;
+
+    world_start(2, 3, SHARING_THRESHOLD);
+    AUTO(key_file_free) struct key_file *file = copy_of_file();
+    world_reshare(N(3) | N(4) | N(5), 2);
+    world_reshare(N(3) | N(6) | N(7), 2);
+    world_set(N(3), SILENT);
+
+    const uint64_t start_us = world.now_us;
+    assert_ok(key_file_fetch_members(file, &changed));
+    assert_int_equal(roster_indices(file->membership.roster), N(3) | N(6) | N(7));
+    assert_int_equal((world.now_us - start_us) / 1000 / file->deadline_ms, 1);
+}
+
 TEST(the_holders_stay_in_the_file_until_a_change_has_committed)
 {
     bool changed = false;
@@ -100,6 +116,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(the_member_list_is_followed_over_several_changes),
+        WORLD_TEST(a_silent_member_costs_one_wait_however_often_the_list_has_changed),
         WORLD_TEST(the_holders_stay_in_the_file_until_a_change_has_committed),
         WORLD_TEST(nodes_that_are_behind_or_away_change_nothing),
         WORLD_TEST(each_node_gets_its_own_diagnosis),

@@ -1,9 +1,12 @@
 """hermes pubkey, csr and update, which run on the web server without the administrator's folder."""
 
+import contextlib
 import hashlib
 import ipaddress
 import os
+import socket
 import stat
+import subprocess
 
 import pytest
 from cryptography import x509
@@ -176,3 +179,67 @@ def test_update_reports_a_deleted_key_and_keeps_the_file(hermes, cluster):
     result = hermes("update", key, check=False)
     assert result.returncode == 1 and "has been deleted" in result.stderr
     assert key.read_bytes() == before
+
+
+def test_update_asks_for_all_files_before_it_waits_for_a_silent_node(prefix, cluster, tmp_path):
+    contents = cluster.grant("web", "www", "--deadline", "600s").read_bytes()
+    files = [tmp_path / f"{number}.key" for number in range(40)]
+    for file in files:
+        file.touch(0o600)
+        file.write_bytes(contents)
+    cluster["n3"].stop()
+
+    with contextlib.ExitStack() as held:
+        silent = held.enter_context(socket.create_server(("127.0.0.1", cluster["n3"].port)))
+        silent.settimeout(60)
+        update = subprocess.Popen([prefix / "bin" / "hermes", "update", *files], stdout=subprocess.PIPE, text=True)
+        for _ in files:
+            held.enter_context(silent.accept()[0])
+    assert update.communicate()[0] == "".join(f"{file}: up to date\n" for file in files)
+
+
+def test_update_takes_a_file_under_two_names(hermes, cluster, tmp_path):
+    key, link = cluster.grant("web", "www", "--deadline", PATIENT), tmp_path / "link.key"
+    link.symlink_to(key)
+    cluster.hermes("reshare", "web")
+    assert hermes("update", link, key).stdout == f"{link}: updated\n{key}: updated\n"
+    assert link.is_symlink()
+
+
+@pytest.mark.root
+def test_update_on_a_read_only_mount_says_what_to_do(prefix, cluster):
+    key = cluster.grant("web", "www", "--deadline", PATIENT)
+    cluster.hermes("reshare", "web")
+    script = 'mount --bind -o ro "$1" "$1" && exec "$2" update "$3"'
+    for mounted in (key.parent, key):
+        result = run("unshare", "-m", "sh", "-c", script, "sh", mounted, prefix / "bin" / "hermes", key, check=False)
+        assert result.returncode == 1 and "read-only mount, give --out-dir" in result.stderr
+
+
+def test_a_copy_follows_the_nodes_and_takes_its_credential_from_the_original(hermes, cluster, tmp_path):
+    original = cluster.grant("web", "www", "--deadline", PATIENT)
+    contents, copy = original.read_bytes(), tmp_path / "run" / original.name
+    words = ("update", "--out-dir", copy.parent, original)
+    assert [hermes(*words).stdout for _ in range(2)] == [f"{copy}: updated\n", f"{copy}: up to date\n"]
+    assert stat.S_IMODE(copy.stat().st_mode) == 0o600
+    assert "would have one name" in hermes(*words, copy, check=False).stderr
+
+    cluster.grant("web", "www", "--replace")
+    assert original.read_bytes() != contents
+    contents = original.read_bytes()
+    cluster.add_node()
+    cluster.add_node()
+    cluster.hermes("reshare", "web", "--nodes", "n4,n5")
+    hermes(*words)
+    for node in cluster.nodes[:3]:
+        node.stop()
+    assert hermes(*words).stdout == f"{copy}: up to date\n"
+    assert cluster.signature(copy) and original.read_bytes() == contents
+
+    for stranger in (b"notes", cluster.grant("web", "other").read_bytes()):
+        copy.write_bytes(stranger)
+        assert "left alone" in hermes(*words, check=False).stderr and copy.read_bytes() == stranger
+
+    copy.unlink()
+    result = hermes(*words, check=False)
+    assert result.returncode == 1 and "its copy was written" in result.stderr and copy.read_bytes() == contents

@@ -8,6 +8,7 @@ int command_node(int argc, char **argv);
 int command_split(int argc, char **argv);
 int command_keygen(int argc, char **argv);
 int command_grant(int argc, char **argv);
+int command_reissue(int argc, char **argv);
 int command_revoke(int argc, char **argv);
 int command_reshare(int argc, char **argv);
 int command_delete(int argc, char **argv);

@@ -21,6 +21,17 @@ hermes_status key_set_add(struct key_set *set, struct managed_key *key)
     return HERMES_OK;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(struct managed_key *const *)a)->roster->name, (*(struct managed_key *const *)b)->roster->name);
+}
+
+void key_set_sort_by_name(struct key_set *set)
+{
+    if (set->count > 0)
+        qsort((void *)set->all, set->count, sizeof(struct managed_key *), compare_names);
+}
+
 void key_set_clear(struct key_set *set)
 {
     free(set->all);

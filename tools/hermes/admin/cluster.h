@@ -12,6 +12,7 @@ struct key_set {
 
 /* A set owns only its array. */
 HERMES_MUST_USE hermes_status key_set_add(struct key_set *set, struct managed_key *key);
+void key_set_sort_by_name(struct key_set *set);
 void key_set_clear(struct key_set *set);
 
 #define AUTO_KEY_SET CLEANUP(key_set_clear)

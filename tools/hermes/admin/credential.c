@@ -14,8 +14,9 @@ hermes_status credential_open(struct credential *out, const char *path, const st
 
     *out = (struct credential){.path = strdup(path), .contents.secret = true};
     REQUIRE_MEMORY(out->path);
-    if (stat(path, &info) != 0)
+    if (lstat(path, &info) != 0)
         return HERMES_OK;
+    REQUIRE_ERRNO(stat(path, &info) == 0, "cannot follow the link %s", path);
     REQUIRE(S_ISREG(info.st_mode), HERMES_ERR_INVALID, "%s is not an ordinary file; name one%s", path,
             S_ISDIR(info.st_mode) ? ", or use --out-dir" : "");
     if (info.st_size == 0)
@@ -36,8 +37,9 @@ hermes_status credential_write(const struct credential *credential, const struct
     AUTO_BUFFER struct hermes_buffer text = {.secret = true};
 
     if (!credential->existing) {
+        AUTO_FREE char *target = realpath(credential->path, NULL); /* a link to an empty file stays a link */
         TRY(key_file_encode_pem(&text, file));
-        return hermes_file_replace(credential->path, hermes_buffer_bytes(&text), S_IRUSR | S_IWUSR);
+        return hermes_file_replace(target ? target : credential->path, hermes_buffer_bytes(&text), S_IRUSR | S_IWUSR);
     }
     TRY(key_file_substitute(&text, hermes_buffer_bytes(&credential->contents), file));
     cli_warn_if_exposed(credential->path);

@@ -99,7 +99,8 @@ static hermes_status on_probe(void *too_old, struct peer *peer, __attribute__((u
 {
     struct hermes_reader in;
 
-    if (reply_open(&in, reply) == HERMES_ERR_VERSION)
+    peer->knows_p256 = reply_open(&in, reply) != HERMES_ERR_VERSION;
+    if (!peer->knows_p256)
         *(const char **)too_old = peer->member.name;
     return HERMES_OK;
 }
@@ -117,7 +118,7 @@ hermes_status require_type_known(struct cluster *cluster, const struct roster *r
         AUTO_BUFFER struct hermes_buffer request = {0};
 
         request_begin(&request, REQUEST_OPEN);
-        if (peer_is_up(peer))
+        if (peer_is_up(peer) && !peer->knows_p256)
             TRY(peer_queue(peer, NULL, &request));
     }
     TRY(peers_run(&cluster->peers, on_probe, &too_old));

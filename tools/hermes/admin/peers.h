@@ -23,6 +23,7 @@ struct peer {
     size_t key_count;
     struct list_entry *keys; /* by rising id */
     bool outdated;           /* it runs release 0.1.0 */
+    bool knows_p256;         /* it has shown that it does */
     bool more_findings;
     size_t findings_count;
     struct key_findings *findings; /* by rising id */

@@ -299,12 +299,24 @@ static hermes_status decode(struct private_key **out, struct hermes_bytes conten
     return take_key(out, findings.key);
 }
 
+/* OpenSSL ends lines only at LF. DER may hold any byte, so only text with a PEM boundary is touched. */
+static void mend_line_ends(struct hermes_buffer *contents)
+{
+    if (memchr(contents->data, '\0', contents->size) ||
+        !memmem(contents->data, contents->size, "-----\r", strlen("-----\r")))
+        return;
+    for (size_t i = 0; i < contents->size; i++)
+        if (contents->data[i] == '\r' && (i + 1 == contents->size || contents->data[i + 1] != '\n'))
+            contents->data[i] = '\n';
+}
+
 hermes_status private_key_load(struct private_key **out, const char *path, struct passphrase *passphrase)
 {
     AUTO_BUFFER struct hermes_buffer contents = {.secret = true};
 
     TRY(hermes_file_read(path, KEY_FILE_LIMIT, &contents));
     REQUIRE(contents.size > 0, HERMES_ERR_MALFORMED, "%s is empty", path);
+    mend_line_ends(&contents);
     TRY_IN(decode(out, hermes_buffer_bytes(&contents), passphrase), "%s", path);
     cli_warn_if_exposed(path);
     return HERMES_OK;

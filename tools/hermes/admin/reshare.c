@@ -98,25 +98,10 @@ static bool is_finished(const struct cluster *cluster, const struct managed_key 
     return true;
 }
 
-static void drop_finished(struct key_set *waiting, const struct cluster *cluster)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < waiting->count; i++)
-        if (!is_finished(cluster, waiting->all[i]))
-            waiting->all[kept++] = waiting->all[i];
-    waiting->count = kept;
-}
-
 /* A node may learn only from this command that it has lost its seat. */
-static hermes_status require_hope(const struct cluster *cluster, const struct key_set *waiting)
+static hermes_status require_hope(const struct cluster *cluster, const struct managed_key *key)
 {
-    for (size_t i = 0; i < waiting->count; i++) {
-        const struct managed_key *key = waiting->all[i];
-        if (!key_is_settled(key))
-            TRY(require_seats(cluster, key, key->roster, key->roster->count));
-    }
-    return HERMES_OK;
+    return key_is_settled(key) ? HERMES_OK : require_seats(cluster, key, key->roster, key->roster->count);
 }
 
 static hermes_status explain_delay(const struct cluster *cluster, const struct managed_key *key)
@@ -133,15 +118,55 @@ static hermes_status explain_delay(const struct cluster *cluster, const struct m
                 key->roster->name, *reason ? ": " : "", reason, describe_trouble(cluster, NULL).text);
 }
 
-hermes_status reshare_commit(struct cluster *cluster, const struct key_set *keys)
+static hermes_status require_decided(const struct cluster *cluster, const struct managed_key *key)
 {
-    TRY(sync_commit(cluster, keys));
+    return turnout_require_stored(cluster, key, REACH_DECIDING);
+}
+
+static hermes_status require_usable(const struct cluster *cluster, const struct managed_key *key)
+{
+    return is_usable(cluster, key) ? HERMES_OK : explain_delay(cluster, key);
+}
+
+static void drop_failing(struct key_set *keys, struct failures *failures, const struct cluster *cluster,
+                         hermes_status (*require)(const struct cluster *, const struct managed_key *))
+{
+    size_t kept = 0;
+
     for (size_t i = 0; i < keys->count; i++)
-        TRY(turnout_require_stored(cluster, keys->all[i], REACH_DECIDING));
+        if (key_passes(failures, keys->all[i], require(cluster, keys->all[i])))
+            keys->all[kept++] = keys->all[i];
+    keys->count = kept;
+}
+
+static hermes_status move_finished(struct key_set *finished, struct key_set *waiting, const struct cluster *cluster)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < waiting->count; i++) {
+        if (is_finished(cluster, waiting->all[i]))
+            TRY(key_set_add(finished, waiting->all[i]));
+        else
+            waiting->all[kept++] = waiting->all[i];
+    }
+    waiting->count = kept;
     return HERMES_OK;
 }
 
-hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
+static hermes_status warn_of_laggards(const struct key_set *keys)
+{
+    CLEANUP(like_lines_clear) struct like_lines warnings = {0};
+
+    for (size_t i = 0; i < keys->count; i++)
+        TRY(like_lines_say(&warnings, keys->all[i]->roster->name,
+                           "has its new shares, but not every node has caught up; see 'hermes status'"));
+    like_lines_warn(&warnings);
+    return HERMES_OK;
+}
+
+/* Adds to `done` the keys that get their new shares, and notes the others. */
+static hermes_status await_each(struct key_set *done, struct cluster *cluster, const struct key_set *keys,
+                                struct failures *failures)
 {
     AUTO_KEY_SET struct key_set waiting = {0};
     uint64_t deadline = hermes_now_ms() + cluster->options->wait_ms;
@@ -153,8 +178,8 @@ hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
         peers_revive(&cluster->peers);
         TRY(sync_deliver(cluster, &waiting));
         TRY(inquire(&cluster->peers));
-        drop_finished(&waiting, cluster);
-        TRY(require_hope(cluster, &waiting));
+        TRY(move_finished(done, &waiting, cluster));
+        drop_failing(&waiting, failures, cluster, require_hope);
         if (waiting.count < before)
             deadline = hermes_now_ms() + cluster->options->wait_ms;
         if (keys->count > 1)
@@ -163,14 +188,42 @@ hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
             sync_pause();
     }
 
-    for (size_t i = 0; i < waiting.count; i++) {
-        if (!is_usable(cluster, waiting.all[i]))
-            return explain_delay(cluster, waiting.all[i]);
-        cli_warn("key %s has its new shares, but not every node has caught up; see 'hermes status'",
-                 waiting.all[i]->roster->name);
-    }
+    drop_failing(&waiting, failures, cluster, require_usable);
+    TRY(warn_of_laggards(&waiting));
+    for (size_t i = 0; i < waiting.count; i++)
+        TRY(key_set_add(done, waiting.all[i]));
+    for (size_t i = 0; i < done->count; i++)
+        TRY(records_learn(&cluster->folder.records, done->all[i]->roster));
+    return HERMES_OK;
+}
+
+hermes_status reshare_commit(struct cluster *cluster, const struct key_set *keys)
+{
+    TRY(sync_commit(cluster, keys));
     for (size_t i = 0; i < keys->count; i++)
-        TRY(records_learn(&cluster->folder.records, keys->all[i]->roster));
+        TRY(require_decided(cluster, keys->all[i]));
+    return HERMES_OK;
+}
+
+hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys)
+{
+    AUTO_KEY_SET struct key_set done = {0};
+    FAILURES(failures);
+
+    TRY(await_each(&done, cluster, keys, &failures));
+    return failures_conclude(&failures, keys->count, "there are no new shares yet for");
+}
+
+hermes_status reshare_each(struct cluster *cluster, struct key_set *keys, struct failures *failures)
+{
+    AUTO_KEY_SET struct key_set done = {0};
+
+    TRY(sync_commit(cluster, keys));
+    drop_failing(keys, failures, cluster, require_decided);
+    TRY(await_each(&done, cluster, keys, failures));
+    key_set_clear(keys);
+    *keys = (struct key_set){done.count, TAKE(done.all)};
+    key_set_sort_by_name(keys);
     return HERMES_OK;
 }
 
@@ -210,6 +263,8 @@ static void warn_of_lost_seats(const struct cluster *cluster, const struct key_s
 
 hermes_status reshare_report(const struct cluster *cluster, const struct key_set *keys)
 {
+    CLEANUP(like_lines_clear) struct like_lines warnings = {0};
+
     for (size_t i = 0; i < keys->count; i++) {
         const struct roster *roster = keys->all[i]->roster;
         AUTO_BUFFER struct hermes_buffer text = {0};
@@ -218,8 +273,9 @@ hermes_status reshare_report(const struct cluster *cluster, const struct key_set
         TRY(hermes_buffer_status(&text));
         printf("Key %s: %s.\n", roster->name, (const char *)text.data);
         if (roster->params.mode == SHARING_THRESHOLD && roster->threshold == roster->count)
-            cli_warn("key %s has no spare node: if one loses its disk, the key is lost", roster->name);
+            TRY(like_lines_say(&warnings, roster->name, "has no spare node: if one loses its disk, the key is lost"));
     }
+    like_lines_warn(&warnings);
     warn_of_lost_seats(cluster, keys);
     warn_of_leftovers(cluster, keys);
     return HERMES_OK;

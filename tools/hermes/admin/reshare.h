@@ -2,6 +2,7 @@
 #pragma once
 
 #include "admin/cluster.h"
+#include "admin/failures.h"
 
 /* Fails, with the reason, unless the nodes that are up can move the key to this roster. */
 HERMES_MUST_USE hermes_status reshare_check(struct cluster *cluster, const struct managed_key *key,
@@ -13,6 +14,9 @@ HERMES_MUST_USE hermes_status reshare_commit(struct cluster *cluster, const stru
 /* Delivers the keys, and waits until the new members hold the shares and the old ones that are up have erased theirs.
  */
 HERMES_MUST_USE hermes_status reshare_await(struct cluster *cluster, const struct key_set *keys);
+
+/* Does both for each key by itself. One that fails is noted, and taken off the set. */
+HERMES_MUST_USE hermes_status reshare_each(struct cluster *cluster, struct key_set *keys, struct failures *failures);
 
 /* Prints who holds each key now, and warns of nodes that may still hold an old share. */
 HERMES_MUST_USE hermes_status reshare_report(const struct cluster *cluster, const struct key_set *keys);

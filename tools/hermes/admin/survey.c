@@ -350,12 +350,32 @@ hermes_status survey_with_nodes(struct cluster *cluster, struct selection select
     return conclude(cluster, selection.everything);
 }
 
+hermes_status survey_live_keys(struct key_set *out, const struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->keys.count; i++)
+        if (!key_is_deleted(cluster->keys.all[i]))
+            TRY(key_set_add(out, cluster->keys.all[i]));
+    key_set_sort_by_name(out);
+    return HERMES_OK;
+}
+
 hermes_status survey_list(struct key_set *out, struct cluster *cluster, const char *names)
 {
-    AUTO_FREE char *copy = strdup(names);
+    TRY(survey(cluster, (struct selection){.everything = !names, .names = names}));
+    return survey_pick(out, cluster, names);
+}
 
+hermes_status survey_pick(struct key_set *out, const struct cluster *cluster, const char *names)
+{
+    if (!names) {
+        TRY(survey_live_keys(out, cluster));
+        REQUIRE(out->count > 0, HERMES_ERR_NOT_FOUND, "no node that answers has a key%s",
+                describe_trouble(cluster, NULL).text);
+        return HERMES_OK;
+    }
+
+    AUTO_FREE char *copy = strdup(names);
     REQUIRE_MEMORY(copy);
-    TRY(survey(cluster, (struct selection){.names = names}));
     for (char *rest = copy, *name; (name = list_next(&rest));) {
         struct managed_key *key;
         TRY(survey_require(&key, cluster, name));

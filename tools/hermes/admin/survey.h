@@ -17,8 +17,14 @@ HERMES_MUST_USE hermes_status survey(struct cluster *cluster, struct selection s
 /* The same, for a command that goes on to choose among the recorded nodes: also brings their records up to date. */
 HERMES_MUST_USE hermes_status survey_with_nodes(struct cluster *cluster, struct selection selection);
 
-/* Fetches the keys in a list of names, all of which must exist. */
+/* Fetches the keys in a list of names, all of which must exist. With NULL it takes every key, by rising name. */
 HERMES_MUST_USE hermes_status survey_list(struct key_set *out, struct cluster *cluster, const char *names);
+
+/* The same among the keys that have been fetched. */
+HERMES_MUST_USE hermes_status survey_pick(struct key_set *out, const struct cluster *cluster, const char *names);
+
+/* The keys that have been fetched and are not deleted, by rising name. There may be none. */
+HERMES_MUST_USE hermes_status survey_live_keys(struct key_set *out, const struct cluster *cluster);
 
 /* Sets *out to the key of that name or id that is not deleted, or to NULL. */
 HERMES_MUST_USE hermes_status survey_find(struct managed_key **out, const struct cluster *cluster, const char *name);

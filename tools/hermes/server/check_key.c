@@ -63,7 +63,7 @@ void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char 
     ERR_clear_error();
 }
 
-void check_signing(struct checkup *checkup, OSSL_LIB_CTX *library, EVP_PKEY *key)
+void check_signing(struct checkup *checkup, const struct key_file *file, OSSL_LIB_CTX *library, EVP_PKEY *key)
 {
     uint64_t started = hermes_now_us();
 
@@ -72,6 +72,13 @@ void check_signing(struct checkup *checkup, OSSL_LIB_CTX *library, EVP_PKEY *key
                 (double)(hermes_now_us() - started) / 1000);
         return;
     }
-    finding(checkup, VERDICT_FAILURE, "the provider cannot sign: %s", openssl_problem());
-    remedy("mend the nodes listed above; if they are only far away, see 'hermes config openssl --deadline'");
+
+    const char *problem = openssl_problem();
+    finding(checkup, VERDICT_FAILURE, "the provider cannot sign: %s", problem);
+
+    /* The test of the nodes may have used up a low rate. Any other refusal has shown there. */
+    if (refusal_in(problem) == REFUSAL_RATE)
+        remedy_refusal(file, REFUSAL_RATE);
+    else
+        remedy("mend the nodes listed above; if they are only far away, see 'hermes config openssl --deadline'");
 }

@@ -1,6 +1,5 @@
 /* What each node does for this client. */
 #include <inttypes.h>
-#include <string.h>
 
 #include <client/all_nodes.h>
 #include <hermes/flow.h>
@@ -14,34 +13,69 @@ static const char *node_remedy(const struct node_report *node)
     case HERMES_ERR_TIMEOUT:
         return "start sharesd there, and let this machine through its firewall";
     case HERMES_ERR_DENIED:
-        return strstr(node->problem, "--allow") ? "an administrator must run that command; the key file can stay"
-                                                : "an administrator must run 'hermes grant' for this client again";
+        return "it may have missed a change, or be the first to know of one; see 'hermes status'";
     case HERMES_ERR_NOT_FOUND:
         return "it should get a share at the next refresh; if not, see 'hermes status'";
     case HERMES_ERR_VERIFY:
         return "if it was reinstalled, run 'hermes node set'; if not, distrust it and run 'hermes node replace'";
     case HERMES_ERR_BUSY:
-        return "it is overloaded, or this client is over its rate limit; see its log";
+        return "it is overloaded or stopping; see its log";
     default:
         return "see the log of sharesd there";
     }
 }
 
-static unsigned report_nodes(struct checkup *checkup, const struct signing_test *test)
+static unsigned count_working(const struct signing_test *test)
 {
     unsigned working = 0;
 
-    for (const struct node_report *node = test->nodes; node < test->nodes + test->count; node++) {
-        if (node->status == HERMES_OK) {
-            finding(checkup, VERDICT_OK, "node %s at %s answers in %.1f ms, from epoch %" PRIu64, node->name,
-                    node->address, (double)node->latency_us / 1000, node->epoch);
-            working++;
-        } else {
-            finding(checkup, VERDICT_WARNING, "node %s at %s: %s", node->name, node->address, node->problem);
-            remedy("%s", node_remedy(node));
+    for (size_t i = 0; i < test->count; i++)
+        working += test->nodes[i].status == HERMES_OK;
+    return working;
+}
+
+/* A node may lie or lag, so the grant is blamed only if the key cannot sign, and more nodes refuse the client for one
+ * reason than serve it. Returns one of those, or NULL. */
+static const struct node_report *find_refuser(const struct signing_test *test)
+{
+    const struct node_report *refuser = NULL;
+    unsigned counts[REFUSALS] = {0};
+    unsigned most = count_working(test);
+
+    for (size_t i = 0; !test->can_sign && i < test->count; i++) {
+        enum refusal refusal = refusal_in(test->nodes[i].problem);
+        if (refusal != REFUSAL_NONE && ++counts[refusal] > most) {
+            most = counts[refusal];
+            refuser = &test->nodes[i];
         }
     }
-    return working;
+    return refuser;
+}
+
+static void report_node(struct checkup *checkup, const struct key_file *file, const struct node_report *node,
+                        enum refusal blamed)
+{
+    const enum refusal refusal = refusal_in(node->problem);
+
+    if (node->status == HERMES_OK) {
+        finding(checkup, VERDICT_OK, "node %s at %s answers in %.1f ms, from epoch %" PRIu64, node->name, node->address,
+                (double)node->latency_us / 1000, node->epoch);
+    } else if (refusal != REFUSAL_NONE && refusal == blamed) {
+        finding(checkup, VERDICT_OK, "node %s at %s answers, and refuses this client", node->name, node->address);
+    } else {
+        finding(checkup, VERDICT_WARNING, "node %s at %s: %s", node->name, node->address, node->problem);
+        if (refusal == REFUSAL_SOURCE || refusal == REFUSAL_RATE) /* these can rightly differ from node to node */
+            remedy_refusal(file, refusal);
+        else
+            remedy("%s", node_remedy(node));
+    }
+}
+
+static void blame_grant(struct checkup *checkup, const struct key_file *file, const char *problem)
+{
+    checkup->grant_refused = true;
+    finding(checkup, VERDICT_FAILURE, "the grant does not let this server sign: %s", problem);
+    remedy_refusal(file, refusal_in(problem));
 }
 
 void check_nodes(struct checkup *checkup, const struct key_file *file)
@@ -63,8 +97,16 @@ void check_nodes(struct checkup *checkup, const struct key_file *file)
         remedy("hermes update %s, and keep that on a timer", checkup->key_path);
     }
 
-    unsigned working = report_nodes(checkup, &test);
-    if (test.problem[0]) {
+    const unsigned working = count_working(&test);
+    const struct node_report *refuser = find_refuser(&test);
+    for (size_t i = 0; i < test.count; i++)
+        report_node(checkup, file, &test.nodes[i], refuser ? refusal_in(refuser->problem) : REFUSAL_NONE);
+
+    if (refuser) {
+        blame_grant(checkup, file, refuser->problem);
+    } else if (refusal_in(test.problem) != REFUSAL_NONE) {
+        blame_grant(checkup, file, test.problem);
+    } else if (test.problem[0]) {
         finding(checkup, VERDICT_FAILURE, "the nodes answer, but do not sign together: %s", test.problem);
         remedy("let the nodes through each other's firewalls, and see 'hermes status'");
     } else if (!test.can_sign) {

@@ -124,8 +124,8 @@ static hermes_status examine(struct checkup *checkup, const struct request *requ
         check_user(checkup, request->user);
     if (file)
         check_nodes(checkup, file);
-    if (key && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
-        check_signing(checkup, library, key);
+    if (key && !checkup->grant_refused && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
+        check_signing(checkup, file, library, key);
     if (file)
         note_permissions(checkup, file);
 

@@ -31,7 +31,7 @@ def test_bash_completes_commands_and_options(prefix):
         completion = prefix / "share" / "bash-completion" / "completions" / "hermes"
         return sorted(run("bash", "-c", script, "bash", completion, prefix / "bin" / "hermes", *words).stdout.split())
 
-    assert complete("re") == ["recover", "reshare", "revoke"]
+    assert complete("re") == ["recover", "reissue", "reshare", "revoke"]
     assert complete("node", "re") == ["remove", "replace"]
     assert complete("grant", "web", "www", "--ou") == ["--out", "--out-dir"]
     assert complete("admin", "add", "--mo") == ["--monitor"]

@@ -108,7 +108,7 @@ def test_status_names_who_made_each_grant(cluster, bob, tmp_path):
     assert authors() == {"mail": ("bob", "bob"), "shop": ("admin", "admin"), "www": ("admin", "bob")}
     cluster.hermes("admin", "remove", "bob")
     assert authors()["mail"] == ("bob (removed)", "bob (removed)")
-    assert re.search(r"www: .*; granted by admin, terms by bob \(removed\)\n", cluster.hermes("status").stdout)
+    assert re.search(r"www: .*; granted by admin, terms by bob \(removed\)\n", cluster.hermes("status", "web").stdout)
 
 
 def test_a_grant_that_failed_can_be_undone_from_another_folder(cluster, bob, signs, tmp_path):

@@ -121,7 +121,7 @@ def test_the_commands_show_and_use_the_key(cluster, original, key_file, tmp_path
     cluster.hermes("keygen", "--name", "mail", "--threshold", 2)
     found = {key["name"]: (key["type"], key["bits"], key["mode"]) for key in cluster.status()["keys"]}
     assert found == {"web": ("p256", 256, "threshold"), "mail": ("rsa", 2048, "threshold")}
-    assert "Key web: P-256, threshold, 2 of 3" in cluster.hermes("status").stdout
+    assert "Key web: P-256, threshold, 2 of 3" in cluster.hermes("status", "web").stdout
 
     assert cluster.hermes("pubkey", key_file).stdout == public_key(original)
     digest = hashlib.sha256(openssl("pkey", "-in", original, "-pubout", "-outform", "DER")).hexdigest()

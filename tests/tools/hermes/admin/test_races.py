@@ -1,52 +1,14 @@
 """What a command has done stays done, whatever other admins, their clocks and returning nodes do."""
 
-import itertools
-import os
 import random
 import shutil
-import signal
-import subprocess
 from collections import Counter, defaultdict
 
 import pytest
-from support.cluster import PATIENT
 from support.nodes import WatchedSite
-from support.paths import BUILD
+from support.stalling import Stalled, at_every_step
 
 DAY = 86400
-
-
-class Stalled:
-    """A command that stands still once it has waited for the nodes so often, unless it ends before."""
-
-    def __init__(self, cluster, step, *words, home=None, clock_ahead=0):
-        mishaps = {"STOP_AT_POLL": str(step), "CLOCK_AHEAD": str(clock_ahead)}
-        self.process = subprocess.Popen(
-            [str(word) for word in (cluster.program("hermes"), *words, "--timeout", PATIENT)],
-            env={
-                "HERMES_HOME": str(home or cluster.home),
-                "LD_PRELOAD": str(BUILD / "bin/admin_mishaps.so"),
-                **mishaps,
-            },
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        event = os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
-        self.stopped = event.si_code == os.CLD_STOPPED
-
-    def succeeds(self):
-        self.process.send_signal(signal.SIGCONT)
-        self.errors = self.process.communicate()[1]
-        assert self.process.returncode in (0, 1), self.errors
-        return self.process.returncode == 0
-
-
-def at_every_step(race, stride=1):
-    """`race` takes a step and returns its Stalled command."""
-    steps = next(step for step in itertools.count(1, stride) if not race(step).stopped)
-    assert steps > 5
 
 
 def grants(cluster):

@@ -41,6 +41,7 @@ def key_forms(key, folder):
         "pkcs12-legacy": openssl(*pkcs12, secret, "-legacy"),
         "pkcs12-no-passphrase": openssl(*pkcs12, "pass:"),
         "crlf": pem.replace(b"\n", b"\r\n"),
+        "cr": (certificate + pem).replace(b"\n", b"\r"),
         "bom": b"\xef\xbb\xbf" + pem,
         "no-last-newline": pem.rstrip(),
         "text-around": b"Bag Attributes\n    friendlyName: web\n" + pem + b"\nkept by Ann\n",

@@ -35,7 +35,7 @@ def test_status_follows_a_cluster_down_and_up(cluster, key_file):
     assert [node["reachable"] for node in cluster.status()["nodes"]] == [True, False, True]
     code, text = check(cluster)
     assert (code, text.startswith("HERMES CRITICAL - key web has no spare node left")) == (2, True)
-    text = cluster.hermes("status").stdout
+    text = cluster.hermes("status", "web").stdout
     for line in (
         "Node n2 at .*: DOWN",
         "epoch +1, made .* ago",

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support import tls
+from support.processes import wait_until
 from support.site import KEYS
 
 
@@ -105,7 +106,9 @@ def test_a_grant_without_handshakes_gets_the_command_that_mends_it(site):
     assert "'hermes grant web decrypt --allow decrypt,tls'" in doctor(site, key=site.key_for("decrypt"))
 
     site.hermes("grant", "web", "www", "--allow", "decrypt")
-    command = re.search(r"node n1 .*'hermes (.*)'\n +Fix: an administrator must run that", doctor(site, status=1))[1]
+    command = re.search(
+        r"FAIL +the grant .*'hermes (.*)'\n +Fix: an administrator must run that", doctor(site, status=1)
+    )[1]
     site.hermes(*command.split())
     assert problems(doctor(site)) == []
 
@@ -118,4 +121,37 @@ def test_a_stale_member_list_and_a_revoked_client(site):
     assert "newer member list" not in doctor(site)
 
     site.hermes("revoke", "web", "www")
-    assert "'hermes grant' for this client again" in doctor(site, status=1)
+    assert "has been revoked" in only_problem(doctor(site, status=1))
+
+    site["n1"].kill()
+    down, revoked = problems(doctor(site, status=1))
+    assert "node n1" in down and "has been revoked" in revoked
+
+
+@pytest.mark.parametrize("key_type", ["rsa", "p256"])
+def test_the_grant_is_blamed_and_not_the_nodes(shared_site, key_type):
+    site = shared_site.p256 if key_type == "p256" else shared_site
+    key = site.plain_grant(site.name, "blamed", "--from", "192.0.2.0/24")
+
+    def assert_blames(cause, fix):
+        report = doctor(site, key=key, status=1)
+        assert re.match(f"FAIL +the grant .*{cause}", only_problem(report))
+        assert f"'hermes grant {site.name} blamed {fix}" in report
+
+    assert_blames("may not connect from 127.0.0.1", "--from")
+    site.hermes("grant", site.name, "blamed", "--from", "any", "--expires", "2s")
+    wait_until(lambda: f"blamed for key {site.name} expired" in site.problems(), "the grant to expire")
+    assert_blames("has expired", "--expires")
+    site.hermes("revoke", site.name, "blamed")
+    assert_blames("has been revoked", "--out FILE")
+
+
+def test_a_rate_limit_is_named(shared_site):
+    key = shared_site.plain_grant("web", "hasty", "--rate", 1)
+    words = ("doctor", key, "--openssl-conf", shared_site.write_openssl_conf("hasty.cnf", "--deadline", "100ms"))
+
+    def is_named():
+        report = shared_site.hermes(*words, check=False).stdout
+        return re.search(r"FAIL +the grant .*over its rate limit.*\n.*'hermes grant web hasty --rate N'", report)
+
+    wait_until(is_named, "two runs within one second")

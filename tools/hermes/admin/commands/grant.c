@@ -1,13 +1,11 @@
-#include <stdio.h>
+#include <string.h>
 
 #include <hermes/array.h>
 #include <hermes/clock.h>
-#include <hermes/file.h>
 
 #include "admin/admin_commands.h"
-#include "admin/credential.h"
+#include "admin/granting.h"
 #include "admin/survey.h"
-#include "admin/sync.h"
 #include "admin/terms.h"
 
 enum {
@@ -19,11 +17,14 @@ enum {
     OPTION_RATE,
     OPTION_DEADLINE,
     OPTION_REPLACE,
+    OPTION_ALL,
 };
 
 struct request {
+    const char *keys; /* NULL for all */
+    const char *client;
     const char *out, *out_dir;
-    bool replace;
+    bool all, replace;
     uint32_t deadline_ms;
     struct grant terms;
     bool has_networks, has_expiry, has_rate;
@@ -62,12 +63,13 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         request->terms.rate = (uint32_t)cli_number(state, "--rate", text, 0, UINT32_MAX);
         return 0;
     case OPTION_DEADLINE:
-        request->deadline_ms = option_duration_ms(state, "--deadline", text, 1);
-        if (request->deadline_ms > DEADLINE_MAX_MS)
-            argp_error(state, "--deadline takes at most %d seconds", DEADLINE_MAX_MS / 1000);
+        request->deadline_ms = option_deadline_ms(state, text);
         return 0;
     case OPTION_REPLACE:
         request->replace = true;
+        return 0;
+    case OPTION_ALL:
+        request->all = true;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -75,15 +77,18 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 static const struct usage usage = {
-    .arguments = "KEY CLIENT --out FILE\nKEY,KEY... CLIENT --out-dir DIR",
+    .arguments = "KEY CLIENT --out FILE\nKEY,KEY... CLIENT --out-dir DIR\n--all CLIENT [--out-dir DIR]",
     .about = "Lets a server use keys, and writes the key files that it loads in their place.\v"
              "For a client that exists, the terms that you give change and the rest stay. It keeps its credential, so "
-             "name its present key file or none. Whoever has a key file can use the key until 'hermes revoke'.",
-    .least = 2,
+             "name its present key file or none. Whoever has a key file can use the key until 'hermes revoke'.\n\n"
+             "With --all, new terms go to the keys that the client has. With --out-dir it also gets the other keys, "
+             "under the limits that it has elsewhere, but not one that was taken from it.",
+    .least = 1,
     .most = 2,
     .force = FORCE_UNHEARD,
     .options =
         (const struct argp_option[]){
+            {"all", OPTION_ALL, 0, 0, "for every key"},
             {"out", OPTION_OUT, "FILE", 0, "where to write the key file"},
             {"out-dir", OPTION_OUT_DIR, "DIR", 0, "write DIR/KEY.key for each key"},
             {"allow", OPTION_ALLOW, "LIST", 0,
@@ -99,37 +104,17 @@ static const struct usage usage = {
     .parser = parse_option,
 };
 
-/* What is to be done for one key. */
-struct plan {
-    struct managed_key *key;
-    struct grant grant;
-    bool ends_earlier; /* so nodes that miss it must be too few to sign */
-    struct credential credential;
-    struct secret_identity *identity; /* borrowed; NULL if no file is written */
-};
-
-struct plans {
-    size_t count;
-    struct plan *all;
-};
-
-static void plans_clear(struct plans *plans)
-{
-    for (size_t i = 0; i < plans->count; i++)
-        credential_clear(&plans->all[i].credential);
-    free(plans->all);
-}
-
 static bool sets_terms(const struct request *request)
 {
     return request->terms.permissions || request->has_networks || request->has_expiry || request->has_rate;
 }
 
-static struct grant merge_terms(const struct grant *earlier, const struct request *request)
+static struct grant merge_terms(const struct grant *base, const struct request *request)
 {
     const struct grant *asked = &request->terms;
-    struct grant grant = earlier ? *earlier : (struct grant){.permissions = ALLOW_TLS};
+    struct grant grant = *base;
 
+    SET_TEXT(grant.name, request->client);
     if (asked->permissions)
         grant.permissions = asked->permissions;
     if (request->has_expiry)
@@ -143,16 +128,61 @@ static struct grant merge_terms(const struct grant *earlier, const struct reques
     return grant;
 }
 
-static hermes_status open_output(struct plan *plan, const struct request *request, const char *client)
+static bool same_networks(const struct grant *a, const struct grant *b)
 {
-    char name[NAME_SIZE + sizeof ".key"];
-    char path[PATH_MAX];
+    return a->network_count == b->network_count &&
+           memcmp(a->networks, b->networks, a->network_count * sizeof *a->networks) == 0;
+}
 
-    if (request->out)
-        return credential_open(&plan->credential, request->out, plan->key, client);
-    snprintf(name, sizeof name, "%s.key", plan->key->roster->name);
-    TRY(hermes_path_join(path, request->out_dir, name));
-    return credential_open(&plan->credential, path, plan->key, client);
+/* The option that has to say which of two grants' limits a further key gets, or NULL. */
+static const char *disputed_limit(const struct grant *a, const struct grant *b, const struct request *request)
+{
+    if (!request->has_networks && !same_networks(a, b))
+        return "--from";
+    if (!request->has_expiry && a->expires != b->expires)
+        return "--expires";
+    return !request->has_rate && a->rate != b->rate ? "--rate" : NULL;
+}
+
+/* What --all goes by for the keys that the client lacks, so that it gets none on looser terms than it has. */
+struct precedent {
+    bool exists;
+    struct grant terms;   /* its limits elsewhere, and the default permission */
+    const char *disputed; /* as disputed_limit says */
+};
+
+static struct precedent find_precedent(const struct key_set *keys, const struct request *request)
+{
+    struct precedent precedent = {0};
+
+    for (size_t i = 0; request->all && i < keys->count && !precedent.disputed; i++) {
+        const struct grant *grant = policy_grant_named(keys->all[i]->policy, request->client);
+        if (!grant)
+            continue;
+        if (!precedent.exists)
+            precedent = (struct precedent){.exists = true, .terms = *grant};
+        precedent.disputed = disputed_limit(&precedent.terms, grant, request);
+    }
+    precedent.terms.permissions = ALLOW_TLS;
+    return precedent;
+}
+
+/* A file whose credential was never revoked is from a run that did not finish. */
+static bool was_taken_away(const struct plan *plan)
+{
+    const struct policy *policy = plan->key->policy;
+    const struct key_file *existing = plan->credential.existing;
+    bool revoked = false;
+
+    for (size_t i = 0; policy && i < policy->revocation_count; i++) {
+        const struct revocation *revocation = &policy->revocations[i];
+        if (strcmp(revocation->name, plan->grant.name) != 0)
+            continue;
+        if (existing && channel_key_equal(&revocation->client, &existing->identity->public.channel))
+            return true;
+        revoked |= !channel_key_equal(&revocation->client, &(struct channel_key){0});
+    }
+    return revoked && !existing;
 }
 
 /* The credential in an existing file is kept only while it is in force, so a revoked one never returns. */
@@ -173,102 +203,131 @@ static hermes_status choose_identity(struct plan *plan, const struct request *re
     return HERMES_OK;
 }
 
-static hermes_status make_plan(struct plan *plan, const struct cluster *cluster, const struct request *request,
-                               struct secret_identity *fresh)
+struct planning {
+    const struct request *request;
+    struct precedent precedent;
+    struct granting granting;
+    struct like_lines remarks; /* where --all does less than it might seem to */
+};
+
+static void planning_clear(struct planning *planning)
 {
-    const char *client = cluster->options->words[1];
+    granting_clear(&planning->granting);
+    like_lines_clear(&planning->remarks);
+}
+
+static hermes_status remark(struct planning *planning, const struct plan *plan, const char *what)
+{
+    return like_lines_say(&planning->remarks, plan->key->roster->name, what);
+}
+
+static hermes_status leave_out(struct planning *planning, struct plan *plan, const char *why)
+{
+    plan->dropped = true;
+    return remark(planning, plan, why);
+}
+
+static hermes_status fit_to_type(struct planning *planning, struct plan *plan)
+{
+    if (plan->key->roster->params.type == KEY_RSA || !(plan->grant.permissions & ALLOW_DECRYPT))
+        return HERMES_OK;
+    REQUIRE(planning->request->all, HERMES_ERR_INVALID,
+            "key %s is a P-256 key, which only signs; leave decrypt out of --allow", plan->key->roster->name);
+    plan->grant.permissions &= ~(unsigned)ALLOW_DECRYPT;
+    if (!plan->grant.permissions)
+        return leave_out(planning, plan, "is left out, since a P-256 key cannot decrypt");
+    return remark(planning, plan, "is granted without decrypt, since a P-256 key only signs");
+}
+
+static hermes_status plan_file(struct planning *planning, struct plan *plan, const struct grant *earlier)
+{
+    const struct request *request = planning->request;
+
+    TRY(plan_open_output(plan, &planning->granting));
+    if (request->all && earlier && !request->replace && !plan->credential.existing) {
+        plan->dropped = !sets_terms(request);
+        return remark(planning, plan,
+                      "gets no file, since the client has one already; 'hermes reissue' writes new ones");
+    }
+    if (!earlier && planning->precedent.exists && was_taken_away(plan))
+        return leave_out(planning, plan,
+                         "is left out, since the client was revoked from it; name it to grant it again");
+    return choose_identity(plan, request, earlier, planning->granting.fresh);
+}
+
+static hermes_status check_plan(const struct planning *planning, const struct plan *plan, const struct grant *earlier)
+{
     const struct managed_key *key = plan->key;
     const char *name = key->roster->name;
-    const struct grant *earlier = policy_grant_named(key->policy, client);
+    const char *client = plan->grant.name;
 
-    TRY(turnout_require_read(cluster, key));
     REQUIRE(key->floor, HERMES_ERR_NOT_FOUND, "key %s has no shares; run its 'hermes split' again", name);
     REQUIRE(earlier || !key->policy || key->policy->count < CLIENTS_MAX, HERMES_ERR_LIMIT,
             "a key has at most %d clients; revoke some of key %s first", CLIENTS_MAX, name);
-    plan->grant = merge_terms(earlier, request);
-    SET_TEXT(plan->grant.name, client);
-    REQUIRE(key->roster->params.type == KEY_RSA || !(plan->grant.permissions & ALLOW_DECRYPT), HERMES_ERR_INVALID,
-            "key %s is a P-256 key, which only signs; leave decrypt out of --allow", name);
-    REQUIRE(!plan->grant.expires || plan->grant.expires > hermes_unix_time() || request->has_expiry, HERMES_ERR_INVALID,
-            "the grant of client %s for key %s has expired; give a new --expires", client, name);
+    REQUIRE(earlier || !planning->precedent.disputed, HERMES_ERR_INVALID,
+            "key %s is new to client %s, whose other grants differ in %s; give that option to set it for all keys, or "
+            "name the new keys",
+            name, client, planning->precedent.disputed);
+    REQUIRE(!plan->grant.expires || plan->grant.expires > hermes_unix_time() || planning->request->has_expiry,
+            HERMES_ERR_INVALID, "the grant of client %s for key %s %s expired; give a new --expires", client, name,
+            earlier ? "has" : "would be like its others, which have");
+    return HERMES_OK;
+}
 
-    if (request->out || request->out_dir) {
-        TRY(open_output(plan, request, client));
-        TRY(choose_identity(plan, request, earlier, fresh));
-    } else {
-        REQUIRE(earlier, HERMES_ERR_NOT_FOUND, "client %s is new to key %s, so it needs a key file; give --out FILE",
-                client, name);
+static hermes_status make_plan(struct planning *planning, struct plan *plan, const struct cluster *cluster)
+{
+    const struct request *request = planning->request;
+    const struct grant *earlier = policy_grant_named(plan->key->policy, request->client);
+    const bool writes = request->out || request->out_dir;
+
+    TRY(turnout_require_read(cluster, plan->key));
+    if (!earlier && !writes) {
+        REQUIRE(request->all, HERMES_ERR_NOT_FOUND,
+                "client %s is new to key %s, so it needs a key file; give --out FILE", request->client,
+                plan->key->roster->name);
+        plan->dropped = true;
+        return HERMES_OK;
     }
+    plan->grant = merge_terms(earlier ? earlier : &planning->precedent.terms, request);
+    TRY(fit_to_type(planning, plan));
+    if (writes && !plan->dropped)
+        TRY(plan_file(planning, plan, earlier));
 
     /* Terms that the newest policy has already may be those of a run that reached too few nodes. */
     plan->ends_earlier = earlier && (sets_terms(request) || !grants_equal(earlier, &plan->grant));
-    return HERMES_OK;
-}
-
-static hermes_status write_file(const struct plan *plan, const struct cluster *cluster, const struct request *request)
-{
-    AUTO(key_file_free) struct key_file *file = NULL;
-    struct key_file draft = {
-        .identity = plan->identity, .permissions = plan->grant.permissions, .deadline_ms = request->deadline_ms};
-
-    if (!draft.deadline_ms && plan->credential.existing)
-        draft.deadline_ms = plan->credential.existing->deadline_ms;
-    SET_TEXT(draft.client, plan->grant.name);
-    TRY(key_file_for(&file, cluster, plan->key, draft));
-    if (request->out_dir)
-        TRY(hermes_folder_create(request->out_dir));
-    return credential_write(&plan->credential, file);
-}
-
-static hermes_status confirm(const struct plan *plan, const struct cluster *cluster)
-{
-    AUTO_BUFFER struct hermes_buffer terms = {0};
-
-    TRY(policy_require_stored(cluster, plan->key, plan->grant.name, &plan->grant, REACH_SERVING));
-    if (plan->ends_earlier)
-        TRY(turnout_require_stored(cluster, plan->key, REACH_BLOCKING));
-    grant_describe(&terms, &plan->grant);
-    TRY(hermes_buffer_status(&terms));
-    printf("Client %s may use key %s: %s.\n", plan->grant.name, plan->key->roster->name, (const char *)terms.data);
-    if (plan->identity)
-        printf("Wrote %s.\n", plan->credential.path);
-    return HERMES_OK;
+    return plan->dropped ? HERMES_OK : check_plan(planning, plan, earlier);
 }
 
 static hermes_status grant(struct cluster *cluster, const void *context)
 {
     const struct request *request = context;
-    const char *client = cluster->options->words[1];
     AUTO_KEY_SET struct key_set keys = {0};
-    CLEANUP(plans_clear) struct plans plans = {0};
+    CLEANUP(planning_clear)
+    struct planning planning = {
+        .request = request,
+        .granting = {.out = request->out, .out_dir = request->out_dir, .deadline_ms = request->deadline_ms}};
+    struct granting *granting = &planning.granting;
 
-    /* One credential for all the keys lets a server use the same links for them. */
-    AUTO_SECRET struct secret_identity *fresh = hermes_secret_alloc(sizeof *fresh);
-    REQUIRE_MEMORY(fresh);
-    identity_generate(fresh);
-
-    TRY(name_check("client", client));
-    TRY(survey_list(&keys, cluster, cluster->options->words[0]));
+    TRY(name_check("client", request->client));
+    TRY(survey_list(&keys, cluster, request->keys));
     REQUIRE(keys.count == 1 || !request->out, HERMES_ERR_INVALID, "each key needs a file of its own; use --out-dir");
-    for (size_t i = 0; i < keys.count; i++) {
-        struct plan *plan = ARRAY_APPEND(plans.all, plans.count);
-        REQUIRE_MEMORY(plan);
-        plan->key = keys.all[i];
-        TRY(make_plan(plan, cluster, request, fresh));
-    }
+    planning.precedent = find_precedent(&keys, request);
+    TRY(granting_begin(granting, &keys));
 
-    /* Files first: a grant whose credential was never written would stand in the way of a second run. Terms that are
-     * there already are signed again, since they may be those of a run that was never decided. */
-    for (size_t i = 0; i < plans.count; i++) {
-        const struct plan *plan = &plans.all[i];
-        if (plan->identity)
-            TRY(write_file(plan, cluster, request));
-        TRY(policy_revise(cluster, plan->key, client, &plan->grant));
+    /* A list that cannot be granted as it was typed changes nothing. */
+    for (struct plan *plan = granting->plans; plan < granting->plans + granting->count; plan++) {
+        hermes_status status = make_plan(&planning, plan, cluster);
+        if (!request->all)
+            TRY(status);
+        plan->dropped |= !key_passes(&granting->failures, plan->key, status);
     }
-    TRY(sync_commit(cluster, &keys));
-    for (size_t i = 0; i < plans.count; i++)
-        TRY(confirm(&plans.all[i], cluster));
-    return HERMES_OK;
+    REQUIRE(!request->all || request->out_dir || planning.precedent.exists || granting->failures.count,
+            HERMES_ERR_NOT_FOUND, "client %s has no grant to change; for a new client, give --out-dir DIR",
+            request->client);
+
+    TRY(granting_commit(granting, cluster));
+    like_lines_warn(&planning.remarks);
+    return failures_conclude(&granting->failures, keys.count, "the grant failed for");
 }
 
 int command_grant(int argc, char **argv)
@@ -277,8 +336,14 @@ int command_grant(int argc, char **argv)
     struct options options;
 
     options_parse(&options, &usage, &request, argc, argv);
+    if (options.word_count != (request.all ? 1 : 2))
+        return usage_error(argv[0], "it takes KEY CLIENT, or --all CLIENT");
+    request.keys = request.all ? NULL : options.words[0];
+    request.client = options.words[options.word_count - 1];
     if (request.out && request.out_dir)
         return usage_error(argv[0], "give --out or --out-dir, not both");
+    if (request.out && request.all)
+        return usage_error(argv[0], "each key needs a file of its own; use --out-dir");
     if (!request.out && !request.out_dir && (request.replace || request.deadline_ms || !sets_terms(&request)))
         return usage_error(argv[0], "say where to write the key file, with --out FILE or --out-dir DIR");
     return cluster_run(&options, ACCESS_ADMIN, grant, &request);

@@ -2,6 +2,7 @@
 
 #include "admin/admin_commands.h"
 #include "admin/clients.h"
+#include "admin/failures.h"
 #include "admin/survey.h"
 #include "admin/sync.h"
 
@@ -34,22 +35,10 @@ static hermes_status choose_keys(struct key_set *keys, struct cluster *cluster, 
     if (!all)
         return survey_list(keys, cluster, cluster->options->words[0]);
     TRY(survey(cluster, (struct selection){.everything = true}));
-    for (size_t i = 0; i < cluster->keys.count; i++)
-        if (!key_is_deleted(cluster->keys.all[i]))
-            TRY(key_set_add(keys, cluster->keys.all[i]));
-    return HERMES_OK;
+    return survey_live_keys(keys, cluster);
 }
 
 /* One key that is out of reach must not keep a thief in the others. */
-static bool passes(hermes_status status, size_t *failures)
-{
-    if (status != HERMES_OK) {
-        cli_warn("%s", hermes_error_message());
-        ++*failures;
-    }
-    return status == HERMES_OK;
-}
-
 static hermes_status revoke_client(struct cluster *cluster, const void *request)
 {
     struct records *records = &cluster->folder.records;
@@ -57,13 +46,13 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
     const char *client = cluster->options->words[all ? 0 : 1];
     AUTO_KEY_SET struct key_set keys = {0};
     AUTO_KEY_SET struct key_set heard = {0};
+    FAILURES(failures);
     size_t granted = 0;
-    size_t failures = 0;
 
     TRY(name_check("client", client));
     TRY(choose_keys(&keys, cluster, all));
     for (size_t i = 0; i < keys.count; i++) {
-        if (!passes(turnout_require_read(cluster, keys.all[i]), &failures))
+        if (!key_passes(&failures, keys.all[i], turnout_require_read(cluster, keys.all[i])))
             continue;
         TRY(key_set_add(&heard, keys.all[i]));
         if (!policy_grant_named(keys.all[i]->policy, client))
@@ -71,9 +60,9 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
         TRY(records_withdraw(records, WITHDRAWN_CLIENT, client));
         granted++;
     }
-    REQUIRE(failures || records_withdrawn(records, WITHDRAWN_CLIENT, client) || cluster->options->force,
+    REQUIRE(failures.count || records_withdrawn(records, WITHDRAWN_CLIENT, client) || cluster->options->force,
             HERMES_ERR_NOT_FOUND,
-            "there is no client named %s to revoke; 'hermes status' lists each key's clients. To undo a grant that "
+            "there is no client named %s to revoke; 'hermes status' lists the clients. To undo a grant that "
             "failed, give --force",
             client);
 
@@ -83,9 +72,10 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
     TRY(cluster_save(cluster));
     TRY(sync_commit(cluster, &heard));
     for (size_t i = 0; i < heard.count; i++)
-        passes(policy_require_stored(cluster, heard.all[i], client, NULL, REACH_BLOCKING), &failures);
-    REQUIRE(!failures, HERMES_ERR_UNREACHABLE, "%s may still be able to use %zu of %zu keys, for the reasons above",
-            client, failures, keys.count);
+        key_passes(&failures, heard.all[i], policy_require_stored(cluster, heard.all[i], client, NULL, REACH_BLOCKING));
+    like_lines_warn(&failures.reasons);
+    REQUIRE(!failures.count, HERMES_ERR_UNREACHABLE,
+            "%s may still be able to use %zu of %zu keys, for the reasons above", client, failures.count, keys.count);
 
     if (granted)
         printf("Client %s is revoked from %zu key%s.\n", client, granted, granted == 1 ? "" : "s");

@@ -3,6 +3,11 @@
 
 #include "admin/status/report.h"
 
+enum {
+    LINE_WIDTH = 100,
+    NAMES_SHOWN = 100
+};
+
 static const char *text_of(const json_t *object, const char *field)
 {
     return json_string_value(json_object_get(object, field));
@@ -100,12 +105,16 @@ static void print_accused(const json_t *key, const char *charge)
     }
 }
 
+static const char *type_prefix(const json_t *key)
+{
+    return strcmp(text_of(key, "type"), key_type_name(KEY_RSA)) == 0 ? "RSA" : "P";
+}
+
 static void print_key(const json_t *key)
 {
     long long spare = number_of(key, "spare");
-    bool is_rsa = strcmp(text_of(key, "type"), key_type_name(KEY_RSA)) == 0;
 
-    printf("\nKey %s: %s-%lld, %s, %lld of %zu\n", text_of(key, "name"), is_rsa ? "RSA" : "P", number_of(key, "bits"),
+    printf("\nKey %s: %s-%lld, %s, %lld of %zu\n", text_of(key, "name"), type_prefix(key), number_of(key, "bits"),
            text_of(key, "mode"), number_of(key, "threshold"), count_of(key, "members"));
     if (json_is_integer(json_object_get(key, "epoch"))) {
         printf("  %-11s%lld, made ", "epoch", number_of(key, "epoch"));
@@ -139,19 +148,130 @@ static void print_problem(const json_t *problem)
     printf("%s: %s\n", text_of(problem, "severity"), text_of(problem, "message"));
 }
 
-void report_print(const json_t *report)
+static void print_nodes(const json_t *report)
 {
     print_each(report, "nodes", print_node);
     if (count_of(report, "nodes") == 0)
         puts("There are no nodes yet; record them with 'hermes node add'.");
-    print_each(report, "keys", print_key);
-    printf("\nAdmins:");
+}
+
+static void print_admins(const json_t *report)
+{
+    printf("Admins:");
     print_each(report, "admins", print_admin);
-    puts(count_of(report, "problems") ? "\n" : "");
+    putchar('\n');
+}
+
+void report_print_detail(const json_t *report)
+{
+    print_nodes(report);
+    print_each(report, "keys", print_key);
+    putchar('\n');
+    print_admins(report);
+    if (count_of(report, "problems"))
+        putchar('\n');
     print_each(report, "problems", print_problem);
 }
 
-void report_print_check(const json_t *report, enum severity worst)
+static void print_folded(const char *severity, const struct like_lines *lines)
+{
+    for (size_t i = 0; i < lines->count; i++) {
+        printf("%s: %s\n", severity, lines->all[i].text);
+        if (lines->all[i].more)
+            printf("  %s\n", like_line_sequel(&lines->all[i]).text);
+    }
+}
+
+static void print_findings(const struct findings *findings)
+{
+    print_folded("critical", &findings->critical);
+    print_folded("warning", &findings->warnings);
+}
+
+/* Ends the heading before it, and fills indented lines. */
+static void print_wrapped(const json_t *names)
+{
+    const size_t count = json_array_size(names);
+    size_t column = LINE_WIDTH;
+
+    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (column + strlen(name) + strlen(" ,") > LINE_WIDTH)
+            column = (size_t)printf("\n ");
+        column += (size_t)printf(" %s%s", name, i + 1 < count ? "," : "");
+    }
+    if (count > NAMES_SHOWN)
+        printf(" and %zu more", count - NAMES_SHOWN);
+    putchar('\n');
+}
+
+/* `groups` is an object of arrays. */
+static hermes_status file_under(json_t *groups, const char *heading, json_t *name)
+{
+    if (!json_object_get(groups, heading))
+        json_object_set_new(groups, heading, json_array());
+    REQUIRE(json_array_append(json_object_get(groups, heading), name) == 0, HERMES_ERR_MEMORY, "out of memory");
+    return HERMES_OK;
+}
+
+static hermes_status file_key(json_t *shapes, json_t *clients, const json_t *key)
+{
+    AUTO_BUFFER struct hermes_buffer shape = {0};
+    json_t *name = json_object_get(key, "name");
+    const json_t *item;
+    size_t i;
+
+    hermes_write_format(&shape, "%s-%lld, %s, %lld of", type_prefix(key), number_of(key, "bits"), text_of(key, "mode"),
+                        number_of(key, "threshold"));
+    json_array_foreach (json_object_get(key, "members"), i, item)
+        hermes_write_format(&shape, "%s %s", i ? "," : "", json_string_value(item));
+    TRY(hermes_buffer_status(&shape));
+    json_array_foreach (json_object_get(key, "clients"), i, item)
+        TRY(file_under(clients, json_string_value(item), name));
+    return file_under(shapes, (const char *)shape.data, name);
+}
+
+static void print_clients(json_t *clients)
+{
+    AUTO(json_decref) json_t *names = json_array();
+    const char *client;
+    const json_t *keys;
+
+    json_object_foreach (clients, client, keys)
+        json_array_append_new(names, json_sprintf("%s (%zu key%s)", client, json_array_size(keys),
+                                                  json_array_size(keys) == 1 ? "" : "s"));
+    printf("Clients:%s", json_array_size(names) ? "" : " none");
+    print_wrapped(names);
+}
+
+hermes_status report_print_summary(const json_t *report, const struct findings *findings)
+{
+    AUTO(json_decref) json_t *shapes = json_object();
+    AUTO(json_decref) json_t *clients = json_object();
+    const char *shape;
+    const json_t *names;
+
+    for (size_t i = 0; i < count_of(report, "keys"); i++)
+        TRY(file_key(shapes, clients, json_array_get(json_object_get(report, "keys"), i)));
+
+    if (findings->worst == SEVERITY_OK)
+        puts("Nothing needs attention.");
+    print_findings(findings);
+    putchar('\n');
+    print_nodes(report);
+    putchar('\n');
+    json_object_foreach (shapes, shape, names) {
+        printf("%zu key%s: %s", json_array_size(names), json_array_size(names) == 1 ? "" : "s", shape);
+        print_wrapped(names);
+    }
+    print_clients(clients);
+    print_admins(report);
+    if (count_of(report, "keys"))
+        puts("\nFor shares and grants, run 'hermes status KEY' or 'hermes status --all'.");
+    return HERMES_OK;
+}
+
+void report_print_check(const json_t *report, const struct findings *findings)
 {
     const json_t *first = json_array_get(json_object_get(report, "problems"), 0);
     size_t problems = count_of(report, "problems");
@@ -163,11 +283,12 @@ void report_print_check(const json_t *report, enum severity worst)
     if (!first)
         printf("HERMES OK - every key is held by all of its nodes");
     else
-        printf("HERMES %s - %s", worst == SEVERITY_CRITICAL ? "CRITICAL" : "WARNING", text_of(first, "message"));
+        printf("HERMES %s - %s", findings->worst == SEVERITY_CRITICAL ? "CRITICAL" : "WARNING",
+               text_of(first, "message"));
     if (problems > 1)
         printf(" (and %zu more)", problems - 1);
     printf(" | nodes_up=%zu;;;0;%zu keys=%zu problems=%zu\n", up, count_of(report, "nodes"), count_of(report, "keys"),
            problems);
     if (problems > 1)
-        print_each(report, "problems", print_problem);
+        print_findings(findings);
 }

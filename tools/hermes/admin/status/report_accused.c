@@ -48,17 +48,17 @@ static void add_problem(struct findings *findings, const struct managed_key *key
                         const char *accusers, enum charge charge, bool confirmed)
 {
     if (charge == CHARGE_SUSPECTED)
-        findings_add(findings, SEVERITY_WARNING,
+        findings_add(findings, SEVERITY_WARNING, key,
                      "node %s is suspected of disturbing the refresh of key %s, by %s; that is no proof, so see their "
                      "logs",
                      accused, key->roster->name, accusers);
     else if (confirmed)
-        findings_add(findings, SEVERITY_CRITICAL,
+        findings_add(findings, SEVERITY_CRITICAL, key,
                      "node %s is faulty: it dealt a wrong sub-share of key %s, according to %s; evict it with 'hermes "
                      "node replace %s ...'",
                      accused, key->roster->name, accusers, accused);
     else
-        findings_add(findings, SEVERITY_CRITICAL,
+        findings_add(findings, SEVERITY_CRITICAL, key,
                      "node %s dealt a wrong sub-share of key %s, according to %s alone; either it is faulty or its "
                      "accusers are, so see the logs of the other nodes before you evict one",
                      accused, key->roster->name, accusers);

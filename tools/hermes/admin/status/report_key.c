@@ -124,6 +124,22 @@ static json_t *report_author(struct author author)
     return author.name ? json_sprintf("%s%s", author.name, author.removed ? " (removed)" : "") : json_null();
 }
 
+/* A client's expired grants are alike, and so are those that expire on one day. */
+static void note_expiry(const struct managed_key *key, const struct grant *grant, const char *time,
+                        struct findings *findings)
+{
+    const char *name = key->roster->name;
+    const bool expired = grant->expires <= findings->now;
+    char message[MESSAGE_SIZE];
+    char likeness[MESSAGE_SIZE];
+
+    snprintf(message, sizeof message,
+             "the grant of client %s for key %s %s at %s; run 'hermes grant %s %s --expires WHEN', or revoke it",
+             grant->name, name, expired ? "expired" : "expires", time, name, grant->name);
+    snprintf(likeness, sizeof likeness, "expiry of %s %.*s", grant->name, expired ? 0 : (int)strcspn(time, "T"), time);
+    findings_add_like(findings, expired ? SEVERITY_CRITICAL : SEVERITY_WARNING, key, message, likeness);
+}
+
 static json_t *report_grant(const struct managed_key *key, const struct grant *grant, const struct admins *admins,
                             struct findings *findings)
 {
@@ -140,12 +156,8 @@ static json_t *report_grant(const struct managed_key *key, const struct grant *g
     if (grant->expires)
         hermes_time_format(grant->expires, time);
 
-    bool expired = grant->expires <= findings->now;
-    if (grant->expires && (expired || grant->expires - findings->now <= findings->expiry_notice))
-        findings_add(
-            findings, expired ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-            "the grant of client %s for key %s %s at %s; run 'hermes grant %s %s --expires WHEN', or revoke it",
-            grant->name, key->roster->name, expired ? "expired" : "expires", time, key->roster->name, grant->name);
+    if (grant->expires && grant->expires <= findings->now + findings->expiry_notice)
+        note_expiry(key, grant, time, findings);
     return json_pack("{ss so so so so so so}", "client", grant->name, "allow", allow, "from", from, "expires",
                      text_or_null(time), "rate", grant->rate ? json_integer(grant->rate) : json_null(), "granted_by",
                      report_author(grant_issuer(grant, &key->id, admins)), "terms_by",
@@ -179,21 +191,21 @@ static void judge_shares(const struct cluster *cluster, const struct managed_key
     unsigned holders = count_holders(cluster, key);
 
     if (holders < current->threshold)
-        findings_add(findings, SEVERITY_CRITICAL,
+        findings_add(findings, SEVERITY_CRITICAL, key,
                      "key %s cannot sign: it takes %u shares, and the nodes that answer hold %u; bring nodes back, or "
                      "run 'hermes split --replace'",
                      name, current->threshold, holders);
     else if (holders == current->threshold && holders < current->count)
-        findings_add(findings, SEVERITY_CRITICAL, "key %s has no spare node left, and stops signing if one more fails",
-                     name);
+        findings_add(findings, SEVERITY_CRITICAL, key,
+                     "key %s has no spare node left, and stops signing if one more fails", name);
     else if (holders < current->count)
-        findings_add(findings, SEVERITY_WARNING, "key %s is held by only %u of its %zu nodes", name, holders,
+        findings_add(findings, SEVERITY_WARNING, key, "key %s is held by only %u of its %zu nodes", name, holders,
                      current->count);
 
     if (key->floor && !key_is_settled(key))
-        findings_add(findings, SEVERITY_WARNING, "key %s has yet to be reshared after a change", name);
+        findings_add(findings, SEVERITY_WARNING, key, "key %s has yet to be reshared after a change", name);
     if (key_is_orphaned(key, cluster->folder.records.admins))
-        findings_add(findings, SEVERITY_WARNING,
+        findings_add(findings, SEVERITY_WARNING, key,
                      "key %s is still signed by a removed admin; run 'hermes admin remove' for that admin again", name);
 }
 
@@ -212,9 +224,9 @@ json_t *report_key(const struct cluster *cluster, const struct managed_key *key,
     judge_shares(cluster, key, current, findings);
     explain_pause(paused, cluster, key, findings);
     if (*paused && holders >= current->threshold)
-        findings_add(findings, SEVERITY_WARNING, "refresh of key %s is paused: %s", roster->name, paused);
+        findings_add(findings, SEVERITY_WARNING, key, "refresh of key %s is paused: %s", roster->name, paused);
     if (json_array_size(unerased) >= current->threshold && holders >= current->threshold)
-        findings_add(findings, SEVERITY_CRITICAL,
+        findings_add(findings, SEVERITY_CRITICAL, key,
                      "%zu nodes may hold old shares of key %s, which can be enough to use it; bring them back, or "
                      "destroy their disks",
                      json_array_size(unerased), roster->name);

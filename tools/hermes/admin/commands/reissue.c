@@ -1,0 +1,116 @@
+#include <stdio.h>
+
+#include "admin/admin_commands.h"
+#include "admin/granting.h"
+#include "admin/survey.h"
+
+enum {
+    OPTION_OUT_DIR = OPTION_OWN,
+    OPTION_DEADLINE,
+};
+
+struct request {
+    const char *out_dir;
+    uint32_t deadline_ms;
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct request *request = state->input;
+
+    if (key == OPTION_OUT_DIR)
+        request->out_dir = text;
+    else if (key == OPTION_DEADLINE)
+        request->deadline_ms = option_deadline_ms(state, text);
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct usage usage = {
+    .arguments = "CLIENT --out-dir DIR\nKEY[,KEY...] CLIENT --out-dir DIR",
+    .about = "Makes a client's key files useless, and writes new ones on the same terms. Use it after a theft.\v"
+             "It covers every key that the client has, unless you name some. A revoked grant stays revoked, and an "
+             "expired one expired. The server cannot sign until it has loaded the new files. Each run ends the files "
+             "of the run before.",
+    .least = 1,
+    .most = 2,
+    .force = FORCE_UNHEARD,
+    .options =
+        (const struct argp_option[]){
+            {"out-dir", OPTION_OUT_DIR, "DIR", 0, "write DIR/KEY.key for each key"},
+            {"deadline", OPTION_DEADLINE, "TIME", 0,
+             "how long the server waits for a signature (default: as in the file that is in DIR, or 2s)"},
+            {0},
+        },
+    .parser = parse_option,
+};
+
+/* A file that is in the folder may be a copy of the stolen one, so its credential is never kept. */
+static hermes_status make_plan(struct plan *plan, const struct granting *granting, const struct grant *earlier)
+{
+    plan->grant = *earlier;
+    plan->identity = granting->fresh;
+    plan->grant.client = plan->identity->public.channel;
+    plan->ends_earlier = true;
+    return plan_open_output(plan, granting);
+}
+
+static hermes_status reissue(struct cluster *cluster, const void *context)
+{
+    const struct request *request = context;
+    const struct options *options = cluster->options;
+    const char *client = options->words[options->word_count - 1];
+    CLEANUP(granting_clear)
+    struct granting granting = {.out_dir = request->out_dir, .deadline_ms = request->deadline_ms};
+    struct failures *failures = &granting.failures;
+    AUTO_KEY_SET struct key_set keys = {0};
+    AUTO_KEY_SET struct key_set ungranted = {0};
+
+    TRY(name_check("client", client));
+    TRY(survey_list(&keys, cluster, options->word_count == 2 ? options->words[0] : NULL));
+    TRY(granting_begin(&granting, &keys));
+    for (struct plan *plan = granting.plans; plan < granting.plans + granting.count; plan++) {
+        const struct grant *earlier = policy_grant_named(plan->key->policy, client);
+
+        plan->dropped = true;
+        if (!key_passes(failures, plan->key, turnout_require_read(cluster, plan->key)))
+            continue;
+        if (earlier)
+            plan->dropped = !key_passes(failures, plan->key, make_plan(plan, &granting, earlier));
+        else
+            TRY(key_set_add(&ungranted, plan->key));
+    }
+    REQUIRE(ungranted.count < keys.count, HERMES_ERR_NOT_FOUND,
+            "client %s has no grant to reissue; 'hermes status' lists the clients, and 'hermes grant' brings back one "
+            "that was revoked",
+            client);
+
+    /* A grant that failed may lie on a node that is away, and its file may be among the stolen ones. */
+    for (size_t i = 0; i < ungranted.count; i++) {
+        TRY(policy_revise(cluster, ungranted.all[i], client, NULL));
+        TRY(key_set_add(&granting.revised, ungranted.all[i]));
+    }
+    TRY(granting_commit(&granting, cluster));
+    for (size_t i = 0; i < ungranted.count; i++)
+        key_passes(failures, ungranted.all[i],
+                   policy_require_stored(cluster, ungranted.all[i], client, NULL, REACH_BLOCKING));
+    TRY(failures_conclude(failures, keys.count, "the old key files may still work for"));
+
+    const size_t reissued = keys.count - ungranted.count;
+    printf(
+        "The earlier files of client %s for %zu key%s no longer work. Install the new ones, and reload the server.\n",
+        client, reissued, reissued == 1 ? "" : "s");
+    return HERMES_OK;
+}
+
+int command_reissue(int argc, char **argv)
+{
+    struct request request = {0};
+    struct options options;
+
+    options_parse(&options, &usage, &request, argc, argv);
+    if (!request.out_dir)
+        return usage_error(argv[0], "say where to write the new key files, with --out-dir DIR");
+    return cluster_run(&options, ACCESS_ADMIN, reissue, &request);
+}
