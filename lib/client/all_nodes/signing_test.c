@@ -90,16 +90,17 @@ static unsigned count_well(const struct signing_test *test)
     return count;
 }
 
-static hermes_status ask_members(struct signing_test *test, struct answers *answers, struct hermes_bytes request,
-                                 uint32_t deadline_ms)
+static hermes_status ask_members(struct signing_test *test, struct answers *answers, node_set nodes,
+                                 struct hermes_bytes request, uint32_t deadline_ms)
 {
     const struct view *view = answers->view;
     CLEANUP(fan_out_free) struct fan_out fan_out;
     struct arrival arrival;
 
-    TRY(fan_out_start(&fan_out, view, view_members(view), request, deadline_ms));
-    for (size_t i = 0; i < view->route_count && view->routes[i].node < test->count; i++)
-        hermes_address_format(&view->routes[i].id.address, test->nodes[view->routes[i].node].address);
+    TRY(fan_out_start(&fan_out, view, nodes, request, deadline_ms));
+    for (size_t i = 0; i < view->route_count; i++)
+        if (nodes & node_bit(view->routes[i].node))
+            hermes_address_format(&view->routes[i].id.address, test->nodes[view->routes[i].node].address);
     for (;;) {
         TRY(fan_out_next(&fan_out, &arrival));
         if (!arrival.route)
@@ -118,6 +119,27 @@ static hermes_status ask_members(struct signing_test *test, struct answers *answ
         hermes_address_format(&arrival.route->id.address, test->nodes[node].address);
         test->nodes[node].latency_us = arrival.latency_us;
     }
+}
+
+/* A node gives its reason only when it refuses an operation, and not when it is asked whether it could take part. */
+static hermes_status ask_why_denied(struct signing_test *test, struct answers *answers, const struct key_file *file)
+{
+    AUTO_BUFFER struct hermes_buffer operation = {0};
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    uint8_t x[KEY_MAX_SIZE];
+    node_set denying = 0;
+
+    for (unsigned node = 0; node < test->count; node++)
+        if (answers->of[node].status == HERMES_ERR_DENIED)
+            denying |= node_bit(node);
+    if (!denying)
+        return HERMES_OK;
+    TRY(write_test_operation(&operation, x, file));
+    operate_request_write(&request, &(struct operate_request){.key_id = file->membership.roster->key_id,
+                                                              .patience_ms = file->deadline_ms,
+                                                              .operation = hermes_buffer_bytes(&operation)});
+    TRY(hermes_buffer_status(&request));
+    return ask_members(test, answers, denying, hermes_buffer_bytes(&request), file->deadline_ms);
 }
 
 static void fill_in(struct node_report *report, const struct answers *answers, unsigned node, uint32_t deadline_ms)
@@ -146,9 +168,11 @@ static hermes_status examine(struct signing_test *test, const struct view *view,
     memset(test->nodes, 0, sizeof test->nodes);
     TRY(answers_new(&answers, view));
     TRY(write_request(&request, answers, file));
-    TRY(ask_members(test, answers, hermes_buffer_bytes(&request), file->deadline_ms));
+    TRY(ask_members(test, answers, view_members(view), hermes_buffer_bytes(&request), file->deadline_ms));
     if (answers->combiner)
         TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
+    else
+        TRY(ask_why_denied(test, answers, file));
     test->can_sign = answers->combined == HERMES_OK;
     for (unsigned node = 0; node < test->count; node++)
         fill_in(&test->nodes[node], answers, node, file->deadline_ms);

@@ -35,7 +35,7 @@ TEST(a_silent_member_costs_one_wait_however_often_the_list_has_changed)
     AUTO(key_file_free) struct key_file *file = copy_of_file();
     world_reshare(N(3) | N(4) | N(5), 2);
     world_reshare(N(3) | N(6) | N(7), 2);
-    world_set(N(3), SILENT);
+    world_set(N(3), FROZEN);
 
     const uint64_t start_us = world.now_us;
     assert_ok(key_file_fetch_members(file, &changed));
