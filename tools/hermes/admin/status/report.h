@@ -1,4 +1,4 @@
-/* The state of a cluster as JSON, from which the other forms are made. docs/administration.md has the fields. */
+/* The state of a cluster as JSON, from which the other two forms are made. docs/administration.md has the fields. */
 #pragma once
 
 #include <jansson.h>
