@@ -73,7 +73,7 @@ struct sequel like_line_sequel(const struct like_line *line)
     for (size_t i = 0; i < line->more && i < LIKE_KEYS_NAMED; i++)
         end += sprintf(end, "%s %s", i ? "," : "", line->named[i]);
     if (line->more > LIKE_KEYS_NAMED)
-        strcpy(end, ", ...");
+        sprintf(end, ", ...");
     return sequel;
 }
 

@@ -8,6 +8,7 @@
 
 #include "checkup.h"
 #include "handshake.h"
+#include "refusal.h"
 
 enum {
     EXPIRY_WARNING_DAYS = 14,

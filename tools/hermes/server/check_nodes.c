@@ -5,6 +5,7 @@
 #include <hermes/flow.h>
 
 #include "checkup.h"
+#include "refusal.h"
 
 static const char *node_remedy(const struct node_report *node)
 {

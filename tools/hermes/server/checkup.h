@@ -38,18 +38,3 @@ void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char 
 
 void check_signing(struct checkup *checkup, const struct key_file *file, OSSL_LIB_CTX *library, EVP_PKEY *key);
 void check_nodes(struct checkup *checkup, const struct key_file *file);
-
-/* Why nodes that work may refuse a client. */
-enum refusal {
-    REFUSAL_NONE,
-    REFUSAL_REVOKED,
-    REFUSAL_EXPIRED,
-    REFUSAL_SOURCE,
-    REFUSAL_RATE,
-    REFUSAL_OPERATION,
-    REFUSALS
-};
-
-/* Finds it in a node's words, or in an error that quotes them. */
-enum refusal refusal_in(const char *problem);
-void remedy_refusal(const struct key_file *file, enum refusal refusal);

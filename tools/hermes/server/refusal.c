@@ -1,4 +1,5 @@
-/* Telling a fault of the grant from a fault of the nodes. A refusal carries only a status and the node's words. */
+#include "refusal.h"
+
 #include <string.h>
 
 #include "checkup.h"
