@@ -3,4 +3,4 @@ hermes_library(graphene SOURCES ${sources} PUBLIC hermes-base PRIVATE hermes-mod
 target_include_directories(hermes-graphene PRIVATE .)
 hermes_install_library(graphene DESCRIPTION "Mutually authenticated requests and responses"
                        REQUIRES hermes-base hermes-modexp libcrypto libevent_core)
-install(FILES examples/hello.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/graphene COMPONENT dev)
+install(FILES examples/enrolled.c examples/hello.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/graphene COMPONENT dev)

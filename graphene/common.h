@@ -4,6 +4,7 @@
 #include <search.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include <hermes/bytes.h>
 #include <hermes/clock.h>
@@ -17,9 +18,21 @@ enum {
 
 #define OR_DEFAULT(option, usual) ((option) = (option) ? (option) : (usual))
 
+/* For deadlines, which callers wait for. It stands still while the machine is suspended. */
 static inline uint64_t clock_now(const struct graphene_clock *clock)
 {
     return clock ? clock->now_ms : hermes_now_ms();
+}
+
+/* For lifetimes. It goes on while the machine is suspended, as the peers' clocks do. */
+static inline uint64_t clock_uptime(const struct graphene_clock *clock)
+{
+    struct timespec now;
+
+    if (clock)
+        return clock->now_ms;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000;
 }
 
 static inline uint64_t clock_date(const struct graphene_clock *clock)

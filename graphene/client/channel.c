@@ -3,7 +3,6 @@
 #include "trust/record.h"
 
 enum {
-    REQUEST_MS = 30 * SECOND_MS,
     IDLE_MS = 4 * 60 * SECOND_MS
 };
 

@@ -6,7 +6,8 @@
 #include "wire/suite.h"
 
 enum {
-    CAUSE_SIZE = 200
+    CAUSE_SIZE = 200,
+    REQUEST_MS = 30 * SECOND_MS
 };
 
 enum link_state {
@@ -46,7 +47,8 @@ struct client_session {
     uint8_t *key; /* K_done; NULL if there is no session */
     uint8_t sid[GRAPHENE_SID_SIZE];
     uint32_t generation, done, next_id;
-    uint64_t began_ms, lifetime_ms, used_ms;
+    uint64_t began_ms, used_ms; /* uptimes */
+    uint64_t lifetime_ms;
     bool imported;
     const struct graphene_record *peer;
     struct graphene_witness witness;
@@ -131,6 +133,11 @@ static inline bool channel_is_listening(const struct graphene_channel *channel)
 static inline uint64_t channel_now(const struct graphene_channel *channel)
 {
     return clock_now(channel->options.clock);
+}
+
+static inline uint64_t channel_uptime(const struct graphene_channel *channel)
+{
+    return clock_uptime(channel->options.clock);
 }
 
 /* channel.c */

@@ -16,7 +16,7 @@ static void time_round_trip(struct graphene_channel *channel, const struct retry
 static void answer(struct graphene_channel *channel, struct pending *pending, const struct graphene_response *response)
 {
     time_round_trip(channel, &pending->retry);
-    channel->session.used_ms = channel->heard_ms;
+    channel->session.used_ms = channel_uptime(channel);
     channel->setbacks = 0;
     channel->cause[0] = '\0';
     graphene_pending_answer(pending, response);

@@ -94,7 +94,7 @@ hermes_status graphene_channel_adopt(struct graphene_channel *channel, const str
     REQUIRE_MEMORY(session->key);
     memcpy(session->key, import->key, GRAPHENE_SESSION_KEY_SIZE);
     memcpy(session->sid, import->sid, sizeof session->sid);
-    session->began_ms = session->used_ms = channel_now(channel);
+    session->began_ms = session->used_ms = channel_uptime(channel);
     session->lifetime_ms =
         MAX(graphene_import_lifetime(import, channel->signing, clock_date(channel->options.clock)), 1);
     session->lifetime_ms *= SECOND_MS;

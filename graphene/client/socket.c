@@ -258,6 +258,11 @@ void graphene_client_free(struct graphene_client *client)
     free(client);
 }
 
+struct graphene_channel *graphene_client_channel(struct graphene_client *client)
+{
+    return client->channel;
+}
+
 hermes_status graphene_client_watch(struct graphene_client *client, struct graphene_watcher *watcher)
 {
     notice_loss(client);

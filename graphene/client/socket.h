@@ -1,4 +1,4 @@
-/* What an event loop needs in order to follow a client's socket. */
+/* What an event loop, or the blocking call, needs in order to follow a client. */
 #pragma once
 
 #include "common.h"
@@ -9,4 +9,5 @@ struct graphene_watcher {
     void (*release)(struct graphene_watcher *watcher);
 };
 
+struct graphene_channel *graphene_client_channel(struct graphene_client *client);
 HERMES_MUST_USE hermes_status graphene_client_watch(struct graphene_client *client, struct graphene_watcher *watcher);

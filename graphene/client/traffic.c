@@ -38,14 +38,15 @@ static bool is_near_end(const struct graphene_channel *channel, unsigned fractio
     const struct client_session *session = &channel->session;
     uint64_t end = session->began_ms + session->lifetime_ms - session->lifetime_ms / fraction;
 
-    return session->next_id >= LAST_ID || (session->peer && channel->options.identity && channel_now(channel) >= end);
+    return session->next_id >= LAST_ID ||
+           (session->peer && channel->options.identity && channel_uptime(channel) >= end);
 }
 
 bool graphene_channel_needs_renewal(const struct graphene_channel *channel)
 {
     const struct client_session *session = &channel->session;
     bool idle = session->peer && channel->options.identity &&
-                channel_now(channel) >= session->used_ms + channel->options.idle_ms;
+                channel_uptime(channel) >= session->used_ms + channel->options.idle_ms;
 
     return TAILQ_EMPTY(&channel->open) && (idle || is_near_end(channel, OLD_FRACTION));
 }
@@ -85,7 +86,7 @@ static hermes_status assign_id(struct graphene_channel *channel, struct pending 
     }
     pending->id = session->next_id++;
     pending->retry = (struct retry){0};
-    session->used_ms = channel_now(channel);
+    session->used_ms = channel_uptime(channel);
     graphene_pending_move(pending, &channel->open, NULL);
     return HERMES_OK;
 }

@@ -1,4 +1,5 @@
-/* Datagrams through the front end. Each client address that has shown a cookie gets a socket towards its instance. */
+/* Datagrams through the front end. Each session of an address that has shown a cookie gets a socket towards its
+ * instance. A PUB names no session yet, so an address's handshakes share one flow, until a RECON takes it over. */
 #include "event/front_end.h"
 
 enum {
@@ -7,8 +8,14 @@ enum {
     IDLE_MS = 5 * 60 * SECOND_MS
 };
 
+struct flow_key {
+    uint8_t address[ADDRESS_KEY_SIZE];
+    bool has_sid;
+    uint8_t sid[GRAPHENE_SID_SIZE];
+};
+
 struct flow {
-    uint8_t key[ADDRESS_KEY_SIZE];
+    struct flow_key key;
     TAILQ_ENTRY(flow) entry;
     struct graphene_front_end *front_end;
     struct hermes_address from;
@@ -16,18 +23,37 @@ struct flow {
     int fd;
     struct event *event;
     uint64_t began_ms;
-    uint8_t sid[GRAPHENE_SID_SIZE]; /* of the last RECON */
-    bool has_sid, answered, open;
+    bool answered, open;
 };
+
+static int compare_flow_keys(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct flow_key));
+}
+
+static struct flow_key key_of(const struct hermes_address *from, const uint8_t *sid)
+{
+    struct flow_key key = {.has_sid = sid != NULL};
+
+    graphene_address_key(key.address, from);
+    if (sid)
+        memcpy(key.sid, sid, sizeof key.sid);
+    return key;
+}
+
+static struct flow_list *list_of(const struct flow *flow)
+{
+    return flow->open ? &flow->front_end->open_flows : &flow->front_end->greeting_flows;
+}
 
 static void flow_free(struct flow *flow)
 {
     struct graphene_front_end *front_end = flow->front_end;
 
     if (flow->answered && !flow->open)
-        graphene_guard_charge(&front_end->guard, &flow->from, hermes_now_ms());
-    tdelete(flow, &front_end->flow_tree, compare_address_keys);
-    TAILQ_REMOVE(&front_end->flows, flow, entry);
+        graphene_guard_charge(&front_end->guard, &flow->from, clock_uptime(NULL));
+    tdelete(flow, &front_end->flow_tree, compare_flow_keys);
+    TAILQ_REMOVE(list_of(flow), flow, entry);
     front_end->flow_count--;
     graphene_event_free(flow->event);
     close_at_exit(&flow->fd);
@@ -39,8 +65,8 @@ static void give_up(struct flow *flow)
 {
     AUTO_BUFFER struct hermes_buffer hint = {0};
 
-    if (flow->has_sid) {
-        graphene_hint_write_expired(&hint, flow->sid);
+    if (flow->key.has_sid) {
+        graphene_hint_write_expired(&hint, flow->key.sid);
         graphene_socket_send(flow->front_end->datagram_fd, &flow->from, hermes_buffer_bytes(&hint));
     }
     flow_free(flow);
@@ -52,17 +78,28 @@ static void bury(struct flow *flow)
     give_up(flow);
 }
 
-static bool keep_for(struct flow *flow, int ms)
+/* Anybody with a cookie can make up session ids, so flows that no instance has accepted go first. */
+static void make_room(struct graphene_front_end *front_end)
 {
-    TAILQ_REMOVE(&flow->front_end->flows, flow, entry);
-    TAILQ_INSERT_TAIL(&flow->front_end->flows, flow, entry);
-    return event_add(flow->event, &(struct timeval){.tv_sec = ms / SECOND_MS}) == 0;
+    struct flow *flow = TAILQ_FIRST(&front_end->greeting_flows);
+
+    if (front_end->flow_count > 0)
+        flow_free(flow ? flow : TAILQ_FIRST(&front_end->open_flows));
+}
+
+static bool keep(struct flow *flow, bool open)
+{
+    TAILQ_REMOVE(list_of(flow), flow, entry);
+    flow->open = open;
+    TAILQ_INSERT_TAIL(list_of(flow), flow, entry);
+    return event_add(flow->event, &(struct timeval){.tv_sec = (open ? IDLE_MS : HANDSHAKE_MS) / SECOND_MS}) == 0;
 }
 
 static EVENT_CALLBACK(on_instance)
 {
     struct flow *flow = context;
     struct graphene_front_end *front_end = flow->front_end;
+    bool open = flow->open;
 
     for (int i = 0; i < DATAGRAMS_PER_TURN && (what & EV_READ); i++) {
         ssize_t size = recv(fd, front_end->input, READ_SIZE, 0);
@@ -73,66 +110,72 @@ static EVENT_CALLBACK(on_instance)
             return;
         }
         flow->answered = true;
-        flow->open |= front_end->input[0] == FRAME_RECON_ACK;
+        open |= flow->key.has_sid && front_end->input[0] == FRAME_RECON_ACK;
         graphene_socket_send(front_end->datagram_fd, &flow->from, HERMES_BYTES(front_end->input, (size_t)size));
     }
-    if (!(what & EV_READ) || (flow->open && !keep_for(flow, IDLE_MS)))
+    if (!(what & EV_READ) || (open && !keep(flow, true)))
         flow_free(flow);
 }
 
 static struct flow *flow_new(struct graphene_front_end *front_end, const struct hermes_address *from,
-                             struct instance *instance)
+                             const uint8_t *sid, struct instance *instance)
 {
     if (front_end->flow_count >= front_end->max_connections)
-        flow_free(TAILQ_FIRST(&front_end->flows));
+        make_room(front_end);
 
     struct flow *flow = malloc(sizeof *flow);
     if (!flow)
         return NULL;
     *flow = (struct flow){.front_end = front_end, .from = *from, .instance = instance, .began_ms = hermes_now_ms()};
-    graphene_address_key(flow->key, from);
-    TAILQ_INSERT_TAIL(&front_end->flows, flow, entry);
+    flow->key = key_of(from, sid);
+    TAILQ_INSERT_TAIL(list_of(flow), flow, entry);
     front_end->flow_count++;
     flow->fd = graphene_socket_dial(SOCK_DGRAM, &instance->address);
     flow->event = flow->fd < 0 ? NULL : event_new(front_end->base, flow->fd, EV_READ | EV_PERSIST, on_instance, flow);
-    if (flow->event && keep_for(flow, HANDSHAKE_MS) && tsearch(flow, &front_end->flow_tree, compare_address_keys))
+    if (flow->event && keep(flow, false) && tsearch(flow, &front_end->flow_tree, compare_flow_keys))
         return flow;
     flow_free(flow);
-    if (front_end->flow_count > 0) /* the client will ask again, and find a descriptor then */
-        flow_free(TAILQ_FIRST(&front_end->flows));
+    make_room(front_end); /* the client will ask again, and find a descriptor then */
     return NULL;
 }
 
-static struct flow *find_flow(struct graphene_front_end *front_end, const struct hermes_address *from)
+static struct flow *find_flow(struct graphene_front_end *front_end, const struct hermes_address *from,
+                              const uint8_t *sid)
 {
-    uint8_t key[ADDRESS_KEY_SIZE];
+    struct flow_key key = key_of(from, sid);
+    struct flow *flow = tree_find(&front_end->flow_tree, &key, compare_flow_keys);
 
-    graphene_address_key(key, from);
-    struct flow *flow = tree_find(&front_end->flow_tree, key, compare_address_keys);
     if (!flow || flow->answered || hermes_now_ms() < flow->began_ms + SILENCE_MS)
         return flow;
-    if (flow->has_sid) /* a healthy instance is silent too, if the RECON is a replay */
+    if (flow->key.has_sid) /* a healthy instance is silent too, if the RECON is a replay */
         give_up(flow);
     else
         bury(flow);
     return NULL;
 }
 
-/* A PUB stays with a handshake that is under way, whose instance may have the answer ready. */
-static struct instance *choose(struct graphene_front_end *front_end, const struct flow *flow, const uint8_t *sid)
+static struct flow *start_session_flow(struct graphene_front_end *front_end, const struct hermes_address *from,
+                                       const uint8_t *sid, struct instance *home)
 {
-    if (sid)
-        return graphene_front_end_home(front_end, sid);
-    return flow && !flow->open ? flow->instance : graphene_front_end_next(front_end);
+    struct flow *flow = find_flow(front_end, from, NULL);
+
+    if (!flow || !flow->answered || flow->instance != home)
+        return flow_new(front_end, from, sid, home);
+    tdelete(flow, &front_end->flow_tree, compare_flow_keys);
+    flow->key = key_of(from, sid);
+    if (tsearch(flow, &front_end->flow_tree, compare_flow_keys))
+        return flow;
+    flow_free(flow);
+    return NULL;
 }
 
 /* Returns the flow to send the frame on, or writes a hint. */
 static struct flow *route(struct graphene_front_end *front_end, const struct hermes_address *from,
                           const struct graphene_frame *frame, struct hermes_buffer *hint)
 {
-    uint64_t now = hermes_now_ms();
-    struct flow *flow = find_flow(front_end, from);
+    uint64_t now = clock_uptime(NULL);
     const uint8_t *sid = graphene_frame_sid(frame);
+    struct flow *flow = find_flow(front_end, from, sid);
 
     if (frame->type == FRAME_REQ && flow)
         return flow;
@@ -144,19 +187,18 @@ static struct flow *route(struct graphene_front_end *front_end, const struct her
         graphene_hint_write(hint, HERMES_ERR_BUSY);
         return NULL;
     }
-    if (frame->type == FRAME_PUB && flow && !flow->open) /* or one address could ask for ever */
+    if (frame->type == FRAME_PUB && flow) /* or one address could ask for ever */
         graphene_guard_charge(&front_end->guard, from, now);
-
-    struct instance *instance = choose(front_end, flow, sid);
-    if (!instance) {
-        graphene_hint_write_expired(hint, sid);
-        return NULL;
-    }
-    if (flow && flow->instance == instance && (sid || !flow->open))
-        return flow;
     if (flow)
-        flow_free(flow);
-    return flow_new(front_end, from, instance);
+        return flow;
+    if (!sid)
+        return flow_new(front_end, from, NULL, graphene_front_end_next(front_end));
+
+    struct instance *home = graphene_front_end_home(front_end, sid);
+    if (home)
+        return start_session_flow(front_end, from, sid, home);
+    graphene_hint_write_expired(hint, sid);
+    return NULL;
 }
 
 static void forward(struct graphene_front_end *front_end, const struct hermes_address *from,
@@ -171,10 +213,6 @@ static void forward(struct graphene_front_end *front_end, const struct hermes_ad
         return;
 
     struct flow *flow = route(front_end, from, &frame, &hint);
-    if (flow && frame.type == FRAME_RECON) {
-        memcpy(flow->sid, graphene_frame_sid(&frame), sizeof flow->sid);
-        flow->has_sid = true;
-    }
     ssize_t sent = flow ? send(flow->fd, datagram.data, datagram.size, 0) : 0;
     if (sent < 0 && !graphene_socket_would_block(sent))
         bury(flow);
@@ -194,6 +232,6 @@ EVENT_CALLBACK(graphene_flows_receive)
 
 void graphene_flows_free(struct graphene_front_end *front_end)
 {
-    TAILQ_FOREACH_REMOVING (flow, &front_end->flows, entry)
-        flow_free(flow);
+    while (front_end->flow_count > 0)
+        make_room(front_end);
 }

@@ -69,7 +69,8 @@ hermes_status graphene_front_end_new(struct graphene_front_end **out, struct eve
         front_end->instances[i].address = options->instances[i];
     TAILQ_INIT(&front_end->greeting);
     TAILQ_INIT(&front_end->open);
-    TAILQ_INIT(&front_end->flows);
+    TAILQ_INIT(&front_end->greeting_flows);
+    TAILQ_INIT(&front_end->open_flows);
     graphene_guard_init(&front_end->guard);
 
     front_end->pause = evtimer_new(base, on_pause_over, front_end);

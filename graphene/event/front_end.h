@@ -15,8 +15,8 @@ struct graphene_front_end {
     int stream_fd, datagram_fd;
     struct event *streams, *datagrams, *pause;
 
-    TAILQ_HEAD(relay_list, relay) greeting, open; /* oldest first */
-    TAILQ_HEAD(, flow) flows;                     /* longest idle first */
+    TAILQ_HEAD(relay_list, relay) greeting, open;           /* oldest first */
+    TAILQ_HEAD(flow_list, flow) greeting_flows, open_flows; /* longest idle first */
     void *flow_tree;
     size_t relay_count, flow_count, max_connections;
 

@@ -6,16 +6,18 @@
 
 #include "event/loop.h"
 #include "trust/armor.h"
-#include "trust/directory.h"
 #include "trust/record.h"
 #include "wire/frame.h"
 
 enum {
     TIMEOUT_MS = 10 * SECOND_MS,
+    BRIEF_WAIT_MS = SECOND_MS, /* for a status that a call can do without */
     SERIAL_FILE_MODE = 0644
 };
 
 DEFINE_AUTO(struct graphene_keys, graphene_keys_free)
+
+static graphene_refresh_fn refresh_for_call;
 
 static hermes_status load_serial(struct graphene_keys *keys, const char *path)
 {
@@ -62,6 +64,7 @@ hermes_status graphene_keys_new(struct graphene_keys **out, const struct graphen
     REQUIRE(authority, HERMES_ERR_INVALID, "a key server's client needs a directory with an authority");
     AUTO(graphene_keys_free) struct graphene_keys *keys = calloc(1, sizeof *keys);
     REQUIRE_MEMORY(keys);
+    TAILQ_INIT(&keys->followers);
     keys->directory = options->directory;
     keys->timeout_ms = options->timeout_ms ? options->timeout_ms : TIMEOUT_MS;
     if (options->serial_path)
@@ -73,6 +76,7 @@ hermes_status graphene_keys_new(struct graphene_keys **out, const struct graphen
                                                                              .addresses = options->addresses,
                                                                              .address_count = options->address_count,
                                                                              .single_link = true}));
+    graphene_directory_set_refresher(keys->directory, refresh_for_call, keys);
     *out = TAKE(keys);
     return HERMES_OK;
 }
@@ -83,6 +87,11 @@ void graphene_keys_free(struct graphene_keys *keys)
         return;
     if (keys->timer)
         graphene_directory_set_fetcher(keys->directory, NULL, NULL);
+    graphene_directory_set_refresher(keys->directory, NULL, keys);
+    TAILQ_FOREACH_REMOVING (follower, &keys->followers, entry) {
+        graphene_record_release(follower->record);
+        free(follower);
+    }
     graphene_event_free(keys->timer);
     graphene_client_free(keys->client);
     free(keys->serial_path);
@@ -95,10 +104,16 @@ void graphene_keys_begin(struct hermes_buffer *request, enum keys_operation oper
     hermes_write_u8(request, (uint8_t)operation);
 }
 
+void graphene_keys_ask_name(struct hermes_buffer *request, const char *name)
+{
+    graphene_keys_begin(request, KEYS_FIND_NAME);
+    hermes_write_text(request, name);
+}
+
 void graphene_keys_ask_status(struct graphene_keys *keys, struct hermes_buffer *request)
 {
     randombytes_buf(keys->nonce, sizeof keys->nonce);
-    keys->asked_ms = hermes_now_ms();
+    keys->asked_ms = keys_uptime(keys);
     graphene_keys_begin(request, KEYS_STATUS);
     write_bytes(request, ARRAY_BYTES(keys->nonce));
 }
@@ -124,7 +139,7 @@ static hermes_status open_reply(struct hermes_bytes *body, struct hermes_bytes r
 hermes_status graphene_keys_take_status(struct graphene_keys *keys, struct hermes_bytes reply)
 {
     TRY(open_reply(&reply, reply));
-    TRY(graphene_directory_set_status(keys->directory, reply, keys->nonce, keys->asked_ms));
+    TRY(graphene_directory_take_status(keys->directory, reply, keys->nonce, keys->asked_ms));
     return save_serial(keys);
 }
 
@@ -140,11 +155,19 @@ hermes_status graphene_keys_take_record(const struct graphene_record **out, stru
     return HERMES_OK;
 }
 
-static hermes_status call(struct graphene_keys *keys, const struct hermes_buffer *payload, struct hermes_buffer *reply)
+static hermes_status check_unsubscribed(const struct graphene_keys *keys)
+{
+    REQUIRE(!keys->timer, HERMES_ERR_INVALID, "a blocking call cannot follow graphene_keys_subscribe");
+    return HERMES_OK;
+}
+
+static hermes_status call(struct graphene_keys *keys, const struct hermes_buffer *payload, struct hermes_buffer *reply,
+                          uint64_t deadline_ms)
 {
     struct graphene_request request = graphene_keys_request(keys, payload);
 
-    REQUIRE(!keys->timer, HERMES_ERR_INVALID, "a blocking call cannot follow graphene_keys_subscribe");
+    request.deadline_ms = MIN(request.deadline_ms, deadline_ms);
+    TRY(check_unsubscribed(keys));
     TRY(hermes_buffer_status(payload));
     TRY_IN(graphene_client_call(keys->client, &request, reply), "the key server");
     return HERMES_OK;
@@ -156,7 +179,7 @@ static hermes_status call_for_record(const struct graphene_record **out, struct 
     AUTO_BUFFER struct hermes_buffer reply = {0};
     AUTO(graphene_record_release) const struct graphene_record *record = NULL;
 
-    TRY(call(keys, request, &reply));
+    TRY(call(keys, request, &reply, HERMES_NEVER));
     TRY(graphene_keys_take_record(&record, keys, hermes_buffer_bytes(&reply)));
     REQUIRE(strcmp(record->name, name) == 0, HERMES_ERR_VERIFY, "the key server sent the record of \"%s\"",
             record->name);
@@ -193,8 +216,7 @@ hermes_status graphene_keys_lookup(const struct graphene_record **out, struct gr
     AUTO_BUFFER struct hermes_buffer request = {0};
 
     TRY(graphene_name_check(name));
-    graphene_keys_begin(&request, KEYS_FIND_NAME);
-    hermes_write_text(&request, name);
+    graphene_keys_ask_name(&request, name);
     return call_for_record(out, keys, &request, name);
 }
 
@@ -209,16 +231,45 @@ hermes_status graphene_keys_revoke(struct graphene_keys *keys, struct graphene_i
     write_bytes(&request, ARRAY_BYTES(graphene_identity_record(revoker)->kid));
     hermes_write(&request, kid, GRAPHENE_KID_SIZE);
     TRY(sign_claim(&request, keys, revoker, REVOKE_LABEL, kid));
-    TRY(call(keys, &request, &reply));
+    TRY(call(keys, &request, &reply, HERMES_NEVER));
     return open_reply(&body, hermes_buffer_bytes(&reply));
+}
+
+static hermes_status refresh(struct graphene_keys *keys, uint64_t deadline_ms)
+{
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    AUTO_BUFFER struct hermes_buffer reply = {0};
+    bool hurried = deadline_ms < hermes_now_ms() + keys->timeout_ms;
+
+    graphene_keys_ask_status(keys, &request);
+    hermes_status status = call(keys, &request, &reply, deadline_ms);
+    if (status == HERMES_OK)
+        status = graphene_keys_take_status(keys, hermes_buffer_bytes(&reply));
+    keys->is_down = status != HERMES_OK && !(hurried && status == HERMES_ERR_TIMEOUT);
+    keys->due_ms = (status == HERMES_OK ? keys->asked_ms : keys_uptime(keys)) + REFRESH_INTERVAL_MS;
+    return status;
 }
 
 hermes_status graphene_keys_refresh(struct graphene_keys *keys)
 {
-    AUTO_BUFFER struct hermes_buffer request = {0};
-    AUTO_BUFFER struct hermes_buffer reply = {0};
+    TRY(check_unsubscribed(keys)); /* before the subscription's question is overwritten */
+    return refresh(keys, HERMES_NEVER);
+}
 
-    graphene_keys_ask_status(keys, &request);
-    TRY(call(keys, &request, &reply));
-    return graphene_keys_take_status(keys, hermes_buffer_bytes(&reply));
+/* A call whose own deadline cut the question short has not shown that the key server is down, and gets no grace. */
+static hermes_status refresh_for_call(void *context, enum status_need need, uint64_t deadline_ms)
+{
+    struct graphene_keys *keys = context;
+    bool is_due = keys_uptime(keys) >= keys->due_ms;
+
+    if (need == STATUS_WELCOME) {
+        if (is_due)
+            IGNORE(refresh(keys, hermes_now_ms() + (uint64_t)MIN(hermes_ms_until(deadline_ms) / 2, BRIEF_WAIT_MS)));
+        return HERMES_OK;
+    }
+    if (need == STATUS_OVERDUE && keys->is_down && !is_due)
+        return HERMES_OK;
+
+    hermes_status status = refresh(keys, deadline_ms);
+    return need == STATUS_OVERDUE && keys->is_down ? HERMES_OK : status;
 }

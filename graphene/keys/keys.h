@@ -4,9 +4,11 @@
 #include <hermes/graphene_keys.h>
 
 #include "keys/protocol.h"
+#include "trust/directory.h"
 
 enum {
-    MOST_LOOKUPS = 64
+    MOST_LOOKUPS = 64,
+    REFRESH_INTERVAL_MS = 10 * SECOND_MS
 };
 
 /* After its end it remembers, for a while, that there is no such record. */
@@ -17,6 +19,16 @@ struct lookup {
     uint64_t unknown_until_ms;
 };
 
+struct follower {
+    TAILQ_ENTRY(follower) entry;
+    struct graphene_keys *keys;
+    const struct graphene_record *record;
+    graphene_renewed_fn *renewed;
+    void *context;
+    bool asking;
+};
+
+/* Its times are the directory's uptimes. */
 struct graphene_keys {
     struct graphene_directory *directory;
     struct graphene_client *client;
@@ -26,14 +38,23 @@ struct graphene_keys {
 
     uint8_t nonce[GRAPHENE_NONCE_SIZE]; /* of the latest question for the status */
     uint64_t asked_ms;
+    uint64_t due_ms; /* of the next one */
+    bool is_down;    /* the latest had all the time that it may, and failed */
 
     struct graphene_subscription subscription;
     struct event *timer;
     struct lookup lookups[MOST_LOOKUPS];
     size_t next_lookup;
+    TAILQ_HEAD(, follower) followers;
 };
 
+static inline uint64_t keys_uptime(const struct graphene_keys *keys)
+{
+    return graphene_directory_uptime(keys->directory);
+}
+
 void graphene_keys_begin(struct hermes_buffer *request, enum keys_operation operation);
+void graphene_keys_ask_name(struct hermes_buffer *request, const char *name);
 void graphene_keys_ask_status(struct graphene_keys *keys, struct hermes_buffer *request);
 struct graphene_request graphene_keys_request(const struct graphene_keys *keys, const struct hermes_buffer *payload);
 

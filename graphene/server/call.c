@@ -5,7 +5,9 @@
 
 enum {
     MOST_RUNNING = 2 * GRAPHENE_WINDOW, /* calls that the client has cancelled go on running */
-    LONGEST_JUMP = 4 * GRAPHENE_WINDOW  /* each step costs a hash */
+    LONGEST_JUMP = 4 * GRAPHENE_WINDOW, /* each step costs a hash */
+    RECONNECT_MS = 5 * SECOND_MS,
+    DATAGRAM_SILENCE_MS = 16 * SECOND_MS /* a client that waits asks again within 4 s */
 };
 
 static void call_free(struct graphene_call *call)
@@ -76,6 +78,12 @@ static bool is_awaited(const struct graphene_call *call)
     return call->session && call->id >= call->session->floor;
 }
 
+bool graphene_call_is_wanted(const struct graphene_call *call)
+{
+    return is_awaited(call) &&
+           graphene_session_absence_ms(call->session) < (call->session->port ? DATAGRAM_SILENCE_MS : RECONNECT_MS);
+}
+
 static void finish(struct graphene_call *call, uint8_t code, struct hermes_bytes payload, struct hermes_bytes trailer)
 {
     struct graphene_session *session = call->session;
@@ -92,7 +100,7 @@ static void finish(struct graphene_call *call, uint8_t code, struct hermes_bytes
     }
     if (!session)
         return;
-    session->used_ms = server_now(session->server);
+    session->used_ms = server_uptime(session->server);
     if (--session->running == 0 && session->retired)
         graphene_session_close(session, REASON_ENDED);
 }
@@ -203,7 +211,7 @@ hermes_status graphene_session_read_request(struct graphene_session *session, co
     struct hermes_reader in = {0};
 
     TRY(graphene_open(sealer, &session->seal, frame, &in.rest));
-    enum graphene_reason reason = graphene_session_verdict(session, server_now(session->server));
+    enum graphene_reason reason = graphene_session_verdict(session, server_uptime(session->server));
     bool too_large = frame->body.size > session->frame_limit ||
                      (session->port && frame->whole.size > session->server->options.datagram_limit);
     if (!reason)

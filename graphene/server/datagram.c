@@ -129,7 +129,7 @@ static bool is_on_route(const struct graphene_session *session, const struct gra
 
 static void offer_cookie(struct graphene_server *server, const struct graphene_route *route)
 {
-    graphene_guard_write_cookie(&server->guard, route->from, &server->datagram, server_now(server));
+    graphene_guard_write_cookie(&server->guard, route->from, &server->datagram, server_uptime(server));
     send_datagram(server, route->port, route->from);
 }
 
@@ -164,7 +164,7 @@ static void read_datagram(struct graphene_server *server, const struct graphene_
         read_request(server, &route, &frame);
     if ((frame.type != FRAME_PUB && frame.type != FRAME_RECON) || frame.body.size > GRAPHENE_HANDSHAKE_LIMIT)
         return;
-    if (options->behind_front_end || graphene_guard_has_cookie(&server->guard, from, &frame, server_now(server)))
+    if (options->behind_front_end || graphene_guard_has_cookie(&server->guard, from, &frame, server_uptime(server)))
         read_greeting(server, &route, frame);
     else
         offer_cookie(server, &route);

@@ -29,10 +29,5 @@ bool graphene_guard_has_cookie(const struct graphene_guard *guard, const struct 
 void graphene_guard_write_cookie(const struct graphene_guard *guard, const struct hermes_address *to,
                                  struct hermes_buffer *out, uint64_t now_ms);
 
-static inline int compare_address_keys(const void *a, const void *b)
-{
-    return memcmp(a, b, ADDRESS_KEY_SIZE);
-}
-
 /* The host as an IPv6 address, and then the port. */
 void graphene_address_key(uint8_t key[ADDRESS_KEY_SIZE], const struct hermes_address *address);

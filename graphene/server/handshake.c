@@ -161,7 +161,7 @@ static void recon_keys_wipe(struct recon_keys *keys)
 
 static hermes_status check_resumable(struct graphene_server *server, const struct graphene_session *session)
 {
-    REQUIRE(!graphene_session_verdict(session, server_now(server)), HERMES_ERR_NOT_FOUND, "the session is over");
+    REQUIRE(!graphene_session_verdict(session, server_uptime(server)), HERMES_ERR_NOT_FOUND, "the session is over");
     if (session->record && server->options.directory)
         TRY(server->lookups->check(server->options.directory, session->kid));
     return session->queue == SESSIONS_PENDING ? graphene_server_check_room(server) : HERMES_OK;

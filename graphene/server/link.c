@@ -16,7 +16,7 @@ static void dequeue(struct graphene_link *link)
 static void enqueue(struct graphene_link *link, enum link_queue queue)
 {
     link->queue = queue;
-    link->since_ms = server_now(link->server);
+    link->since_ms = server_uptime(link->server);
     TAILQ_INSERT_TAIL(&link->server->links[queue], link, entry);
     link->server->greeting_links += queue == LINKS_GREETING;
 }

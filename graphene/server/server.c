@@ -123,12 +123,12 @@ struct graphene_server_stats graphene_server_stats(const struct graphene_server 
 void graphene_server_charge(struct graphene_server *server, const struct hermes_address *source)
 {
     if (!server->options.behind_front_end)
-        graphene_guard_charge(&server->guard, source, server_now(server));
+        graphene_guard_charge(&server->guard, source, server_uptime(server));
 }
 
 hermes_status graphene_server_check_source(struct graphene_server *server, const struct hermes_address *source)
 {
-    REQUIRE(graphene_guard_allows(&server->guard, source, server_now(server)), HERMES_ERR_BUSY,
+    REQUIRE(graphene_guard_allows(&server->guard, source, server_uptime(server)), HERMES_ERR_BUSY,
             "too many handshakes from this address have failed");
     return HERMES_OK;
 }
@@ -174,7 +174,7 @@ static struct graphene_link *first_older(const struct graphene_server *server, e
 {
     struct graphene_link *link = TAILQ_FIRST(&server->links[queue]);
 
-    return link && link->since_ms + age_ms <= server_now(server) ? link : NULL;
+    return link && link->since_ms + age_ms <= server_uptime(server) ? link : NULL;
 }
 
 bool graphene_server_shed(struct graphene_server *server)
@@ -220,7 +220,7 @@ static void sweep_links(struct graphene_server *server)
     struct graphene_link *link;
 
     TAILQ_FOREACH_REMOVING (closing, &server->links[LINKS_CLOSING], entry)
-        if (closing->since_ms + server->options.handshake_ms <= server_now(server))
+        if (closing->since_ms + server->options.handshake_ms <= server_uptime(server))
             graphene_link_abort(closing);
     while ((link = first_older(server, LINKS_GREETING, server->options.handshake_ms)))
         graphene_link_evict(link);
@@ -244,7 +244,7 @@ uint64_t graphene_server_deadline(const struct graphene_server *server)
 void graphene_server_tick(struct graphene_server *server)
 {
     const struct graphene_server_options *options = &server->options;
-    uint64_t now = server_now(server);
+    uint64_t now = clock_now(options->clock);
 
     for (server->budget = HANDSHAKES_PER_TICK;
          server->budget > 0 && server->datagram_count + !TAILQ_EMPTY(&server->turns) > 0;) {
@@ -257,5 +257,5 @@ void graphene_server_tick(struct graphene_server *server)
         return;
     server->sweep_ms = now + 1 + MIN(SWEEP_MS, MIN(options->handshake_ms, options->idle_ms) / SWEEPS_PER_TIMEOUT);
     sweep_links(server);
-    sweep_sessions(server, now);
+    sweep_sessions(server, server_uptime(server));
 }

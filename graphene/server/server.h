@@ -54,6 +54,7 @@ struct graphene_session {
     enum graphene_reason reason; /* in SESSIONS_ENDING */
     bool admitted, kept, retired, ended;
     uint64_t used_ms, expires_ms;
+    uint64_t lost_ms; /* when its latest stream ended */
     void *data;
 
     uint8_t *key; /* K_floor */
@@ -121,14 +122,14 @@ struct graphene_server {
     TAILQ_HEAD(, held_datagram) datagrams;
     size_t datagram_count;
 
-    uint64_t sweep_ms;
+    uint64_t sweep_ms;             /* a deadline, unlike the other times here, which are uptimes */
     struct hermes_buffer datagram; /* the one being sent */
     struct graphene_guard guard;
 };
 
-static inline uint64_t server_now(const struct graphene_server *server)
+static inline uint64_t server_uptime(const struct graphene_server *server)
 {
-    return clock_now(server->options.clock);
+    return clock_uptime(server->options.clock);
 }
 
 static inline bool server_is_forked(const struct graphene_server *server)
@@ -184,6 +185,9 @@ void graphene_session_greeted(struct graphene_session *session);
 void graphene_session_lose_link(struct graphene_session *session);
 void graphene_session_touch(struct graphene_session *session);
 void graphene_session_enqueue(struct graphene_session *session, enum session_queue queue);
+
+/* Zero while it has a stream. Otherwise how long ago that ended or, with UDP, a datagram was last seen. */
+uint64_t graphene_session_absence_ms(const struct graphene_session *session);
 
 /* Why it must end now, or zero. */
 enum graphene_reason graphene_session_verdict(const struct graphene_session *session, uint64_t now_ms);

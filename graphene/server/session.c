@@ -46,7 +46,7 @@ static void rank(struct graphene_session *session)
 
 void graphene_session_touch(struct graphene_session *session)
 {
-    session->used_ms = server_now(session->server);
+    session->used_ms = server_uptime(session->server);
     if (is_open(session))
         rank(session);
 }
@@ -89,7 +89,7 @@ hermes_status graphene_session_new(struct graphene_session **out, struct graphen
         drop_oldest_pending(server);
     memcpy(session->sid, import->sid, sizeof session->sid);
     session->server = server;
-    session->used_ms = server_now(server);
+    session->used_ms = server_uptime(server);
     session->expires_ms = import->key ? session->used_ms + MIN(lifetime_ms, options->lifetime_ms) : HERMES_NEVER;
     session->address = *peer->address;
     session->frame_limit = options->frame_limit;
@@ -161,7 +161,7 @@ void graphene_session_greeted(struct graphene_session *session)
     if (!graphene_server_find_session(server, sid))
         return;
     server->stats.handshakes++;
-    session->used_ms = server_now(server);
+    session->used_ms = server_uptime(server);
     rank(session);
     if (server->extension.session_opened)
         server->extension.session_opened(server->extension.context, session);
@@ -172,6 +172,7 @@ void graphene_session_lose_link(struct graphene_session *session)
     struct graphene_server *server = session->server;
 
     detach(session);
+    session->lost_ms = server_uptime(server);
     if (server->options.single_link || !session->key) {
         if (session->queue == SESSIONS_PENDING)
             graphene_server_charge(server, &session->address);
@@ -179,6 +180,13 @@ void graphene_session_lose_link(struct graphene_session *session)
     } else if (is_open(session)) {
         rank(session);
     }
+}
+
+uint64_t graphene_session_absence_ms(const struct graphene_session *session)
+{
+    uint64_t since_ms = session->port ? session->used_ms : session->lost_ms;
+
+    return session->link ? 0 : MAX(server_uptime(session->server) - since_ms, 1);
 }
 
 enum graphene_reason graphene_session_verdict(const struct graphene_session *session, uint64_t now_ms)

@@ -28,11 +28,12 @@ struct graphene_directory {
     void *pinned, *issued; /* trees of entries */
 
     uint64_t serial;
-    uint64_t fresh_until_ms; /* zero before the first status */
+    uint64_t fresh_until_ms; /* an uptime; zero before the first status */
     struct hermes_buffer revoked;
 
     graphene_fetch_fn *fetch;
-    void *fetch_context;
+    graphene_refresh_fn *refresh;
+    void *fetch_context, *refresh_context;
 };
 
 static void entry_free(void *entry)
@@ -176,7 +177,8 @@ static hermes_status check_trusted(const struct graphene_record **out, const str
     REQUIRE(record, HERMES_ERR_DENIED, "the peer is not known");
     TRY(graphene_record_check_dates(record, clock_date(directory->clock)));
     TRY(check_not_revoked(directory, record));
-    REQUIRE(pinned || (directory->fresh_until_ms && clock_now(directory->clock) < directory->fresh_until_ms + grace_ms),
+    REQUIRE(pinned ||
+                (directory->fresh_until_ms && clock_uptime(directory->clock) < directory->fresh_until_ms + grace_ms),
             HERMES_ERR_STALE, "there is no fresh status from the key server");
     *out = record;
     return HERMES_OK;
@@ -262,13 +264,13 @@ static hermes_status check_none_forgotten(struct hermes_bytes known, struct herm
     return HERMES_OK;
 }
 
-hermes_status graphene_directory_set_status(struct graphene_directory *directory, struct hermes_bytes status,
-                                            const uint8_t nonce[GRAPHENE_NONCE_SIZE], uint64_t asked_ms)
+hermes_status graphene_directory_take_status(struct graphene_directory *directory, struct hermes_bytes status,
+                                             const uint8_t nonce[GRAPHENE_NONCE_SIZE], uint64_t asked_ms)
 {
     static const uint8_t file_nonce[GRAPHENE_NONCE_SIZE];
     AUTO_BUFFER struct hermes_buffer revoked = {0};
     struct graphene_status fields;
-    uint64_t now = clock_now(directory->clock);
+    uint64_t now = clock_uptime(directory->clock);
     uint64_t date = clock_date(directory->clock);
 
     TRY(read_status(&fields, status, directory->authority));
@@ -290,6 +292,19 @@ hermes_status graphene_directory_set_status(struct graphene_directory *directory
     directory->serial = fields.serial;
     directory->fresh_until_ms = fresh_until;
     return HERMES_OK;
+}
+
+hermes_status graphene_directory_set_status(struct graphene_directory *directory, struct hermes_bytes status,
+                                            const uint8_t nonce[GRAPHENE_NONCE_SIZE], uint64_t asked_ms)
+{
+    uint64_t now = clock_now(directory->clock);
+
+    return graphene_directory_take_status(directory, status, nonce, clock_uptime(directory->clock) - (now - asked_ms));
+}
+
+uint64_t graphene_directory_uptime(const struct graphene_directory *directory)
+{
+    return clock_uptime(directory->clock);
 }
 
 uint64_t graphene_directory_serial(const struct graphene_directory *directory)
@@ -317,4 +332,21 @@ hermes_status graphene_directory_fetch(struct graphene_directory *directory, con
 {
     REQUIRE(directory->fetch, HERMES_ERR_DENIED, "the peer is not known");
     return directory->fetch(directory->fetch_context, kid);
+}
+
+void graphene_directory_set_refresher(struct graphene_directory *directory, graphene_refresh_fn *refresh, void *context)
+{
+    if (!refresh && context != directory->refresh_context)
+        return;
+    directory->refresh = refresh;
+    directory->refresh_context = context;
+}
+
+hermes_status graphene_directory_refresh(struct graphene_directory *directory, enum status_need need,
+                                         uint64_t deadline_ms)
+{
+    if (directory->refresh)
+        return directory->refresh(directory->refresh_context, need, deadline_ms);
+    REQUIRE(need != STATUS_REQUIRED, HERMES_ERR_STALE, "there is no fresh status from the key server");
+    return HERMES_OK;
 }

@@ -1,7 +1,8 @@
 #include "wire/suite.h"
 
 static const struct graphene_lookups directory_lookups = {graphene_directory_find, graphene_directory_check,
-                                                          graphene_directory_recheck, graphene_directory_fetch};
+                                                          graphene_directory_recheck, graphene_directory_fetch,
+                                                          graphene_directory_refresh};
 
 const struct graphene_suite graphene_full_suite = {
     .algorithms = &graphene_all_algorithms,

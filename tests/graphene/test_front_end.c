@@ -2,9 +2,11 @@
 #include <event2/event.h>
 
 #include <hermes/graphene.h>
+#include <hermes/graphene_engine.h>
 
 #include "event/front_end.h"
 #include "unit.h"
+#include "wire/schedule.h"
 
 enum {
     INSTANCES = 3,
@@ -177,12 +179,90 @@ TEST(a_handshake_that_is_abandoned_before_its_answer_is_charged)
     assert_int_equal(debts, 1);
 }
 
+/* Sessions on one socket, as behind a relay of datagrams. */
+struct shared_socket {
+    int fd;
+    struct graphene_channel *channels[2 * INSTANCES];
+};
+
+static void shared_socket_close(struct shared_socket *shared)
+{
+    for (size_t i = 0; i < COUNT_OF(shared->channels); i++)
+        graphene_channel_free(shared->channels[i]);
+    close(shared->fd);
+}
+
+static int who_answers_on(struct farm *farm, const struct shared_socket *shared, size_t number)
+{
+    struct graphene_channel *channel = shared->channels[number];
+    uint8_t input[GRAPHENE_DATAGRAM_LIMIT];
+
+    farm->answer = -1;
+    assert_ok(graphene_channel_send(channel, &(struct graphene_request){.done = on_response, .context = farm}, NULL));
+    graphene_channel_link_up(channel);
+    while (farm->answer < 0) {
+        for (struct hermes_bytes out; (out = graphene_channel_output(channel)).size > 0;)
+            graphene_channel_sent(channel, (size_t)send(shared->fd, out.data, out.size, 0));
+        event_base_loop(farm->base, EVLOOP_NONBLOCK);
+        ssize_t size = recv(shared->fd, input, sizeof input, 0);
+        if (size > 0)
+            graphene_channel_receive(channel, HERMES_BYTES(input, (size_t)size));
+        graphene_channel_tick(channel);
+    }
+    return farm->answer;
+}
+
+TEST(sessions_that_share_an_address_keep_their_own_instances)
+{
+    CLEANUP(farm_stop) struct farm farm = {0};
+
+    farm_start(&farm, true);
+    CLEANUP(shared_socket_close)
+    struct shared_socket shared = {graphene_socket_dial(SOCK_DGRAM, graphene_front_end_address(farm.front_end))};
+    struct graphene_client_options options = {.policy = GRAPHENE_POLICY_DEFAULT,
+                                              .identity = farm.identity,
+                                              .server = graphene_identity_record(farm.identity),
+                                              .udp = true};
+    for (size_t i = 0; i < COUNT_OF(shared.channels); i++)
+        assert_ok(graphene_channel_new(&shared.channels[i], &options));
+    for (size_t i = 0; i < 3 * COUNT_OF(shared.channels); i++)
+        assert_int_equal(who_answers_on(&farm, &shared, i % COUNT_OF(shared.channels)), i % INSTANCES);
+    for (size_t i = 0; i < INSTANCES; i++)
+        assert_int_equal(graphene_server_stats(farm.members[i].server).reconnections, 0);
+    assert_int_equal(farm.front_end->flow_count, COUNT_OF(shared.channels));
+}
+
+TEST(made_up_session_ids_push_out_no_open_flow)
+{
+    CLEANUP(farm_stop) struct farm farm = {0};
+    uint8_t recon[GRAPHENE_HEADER_SIZE + RECON_SIZE + COOKIE_SIZE] = {FRAME_RECON, 0, 0, RECON_SIZE + COOKIE_SIZE};
+    uint8_t hint[COOKIE_HINT_SIZE];
+
+    farm_start(&farm, true);
+    farm.front_end->max_connections = 4;
+    assert_int_equal(who_answers(&farm, 0), 0);
+    AUTO_CLOSE int fd = graphene_socket_dial(SOCK_DGRAM, graphene_front_end_address(farm.front_end));
+    for (uint8_t i = 0; i < 20; i++) {
+        recon[GRAPHENE_HEADER_SIZE + GRAPHENE_SID_SIZE - 1] = i;
+        assert_int_equal(send(fd, recon, sizeof recon, 0), sizeof recon);
+        while (recv(fd, hint, sizeof hint, 0) < 0)
+            event_base_loop(farm.base, EVLOOP_ONCE);
+        assert_int_equal(hint[0], i == 0 ? FRAME_ERR_HINT : FRAME_EXP_HINT);
+        if (i == 0)
+            memcpy(recon + sizeof recon - COOKIE_SIZE, hint + sizeof hint - COOKIE_SIZE, COOKIE_SIZE);
+    }
+    assert_int_equal(who_answers(&farm, 0), 0);
+    assert_int_equal(graphene_server_stats(farm.members[0].server).reconnections, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sessions_are_spread_return_home_and_survive_a_dead_instance),
         cmocka_unit_test(an_instance_that_is_wrongly_taken_for_dead_keeps_its_sessions),
         cmocka_unit_test(a_handshake_that_is_abandoned_before_its_answer_is_charged),
+        cmocka_unit_test(sessions_that_share_an_address_keep_their_own_instances),
+        cmocka_unit_test(made_up_session_ids_push_out_no_open_flow),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

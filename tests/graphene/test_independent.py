@@ -21,28 +21,14 @@ from dissononce.processing.handshakepatterns.interactive.IK import IKHandshakePa
 from dissononce.processing.impl.cipherstate import CipherState
 from dissononce.processing.impl.handshakestate import HandshakeState
 from dissononce.processing.impl.symmetricstate import SymmetricState
+from support.graphene_peer import CIPHERS, Link, joined_keys, key_pair, prf, start_session, their_state
 from support.installed import build_against
 from support.paths import BUILD, SAMPLES, VECTORS
 from support.processes import Daemon, free_port, run
 
-CIPHERS = {"aes256-gcm": AESGCMCipher, "chacha20-poly1305": ChaChaPolyCipher}
-
-
 def our_handshake(policy, *fields):
     output = run(BUILD / "bin" / "noise_transcript", policy, *(field.hex() for field in fields)).stdout
     return [bytes.fromhex(line) for line in output.split()]
-
-
-def their_state(cipher, dh):
-    return HandshakeState(SymmetricState(CipherState(CIPHERS[cipher]()), Blake2bHash()), dh)
-
-
-def key_pair(secret):
-    return X25519DH().generate_keypair(PrivateKey(secret))
-
-
-def joined_keys(states):
-    return b"".join(state._key for state in states)
 
 
 @pytest.mark.parametrize("cipher", CIPHERS)
@@ -75,51 +61,6 @@ def test_the_handshake_equals_the_published_vectors():
         fields = [vector[name] for name in names] + [message["payload"] for message in vector["messages"][:2]]
         expected = [message["ciphertext"] for message in vector["messages"][:2]] + [vector["handshake_hash"]]
         assert [part.hex() for part in our_handshake(cipher, *map(bytes.fromhex, fields))[:3]] == expected
-
-
-def prf(key, label, data=b"", size=64):
-    return hashlib.blake2b(label + b"\0" + data, key=key, digest_size=size).digest()
-
-
-def read_keys(name, skip):
-    """The kid's input and the Diffie-Hellman key of a record, or the secret of an identity."""
-    data = base64.urlsafe_b64decode((SAMPLES / "graphene" / name).read_text().strip().split(":")[1] + "==")[skip:]
-    end = 0
-    for extra in (1, 1, 0):
-        start = end + 2
-        end = start + int.from_bytes(data[end:start], "big") + extra
-    return hashlib.blake2b(data[:end], digest_size=32).digest(), data[start:end]
-
-
-class Link:
-    def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=30)
-        self.file = self.socket.makefile("rb")
-
-    def send(self, kind, body):
-        self.socket.sendall(struct.pack(">I", kind << 24 | len(body)) + body)
-
-    def receive(self, kind):
-        header = self.file.read(4)
-        assert header[0] == kind
-        return header, self.file.read(int.from_bytes(header[1:], "big"))
-
-    def close(self):
-        self.file.close()
-        self.socket.close()
-
-
-def start_session(link, cipher, policy):
-    server_kid, server_key = read_keys("shop.record", 1)
-    state = their_state(cipher, X25519DH())
-    own = key_pair(read_keys("alice.identity", 0)[1])
-    state.initialize(IKHandshakePattern(), True, b"graphene/1" + policy + server_kid, own, rs=PublicKey(server_key))
-    message, payload = bytearray(), bytearray()
-    state.write_message(read_keys("alice.record", 1)[0], message)
-    link.send(1, policy + message)
-    keys = joined_keys(state.read_message(link.receive(2)[1], payload))
-    assert struct.unpack(">I", payload[8:]) == (3600,)
-    return bytes(payload[:8]), prf(keys, b"session", state.symmetricstate.get_handshake_hash())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS commands/*.c keyserver/*.c services/*.c)
-add_library(graphene-tool STATIC options.c program.c ${sources})
+add_library(graphene-tool STATIC options.c program.c shares.c ${sources})
 target_include_directories(graphene-tool PUBLIC . ${PROJECT_SOURCE_DIR}/graphene)
 target_link_libraries(graphene-tool PUBLIC hermes-cli hermes-database hermes-graphene PkgConfig::event)
 

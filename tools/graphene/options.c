@@ -5,6 +5,7 @@
 enum {
     FIRST_KEY = 0x100, /* argp makes a short option of a key that is a character */
     MOST_REFRESH_MS = 30 * SECOND_MS,
+    MOST_COMMANDS = 4096,
     MOST_TIMEOUT_MS = 24 * 60 * 60 * SECOND_MS
 };
 
@@ -32,6 +33,9 @@ static const struct {
     [OPTION_INSTANCE] = {"instance", "N",
                          "This server's place, from 0, in the list of a front end. It then leaves flood protection to "
                          "the front end, so nobody else must reach it"},
+    [OPTION_TIME_LIMIT] = {"time-limit", "DURATION", "How long COMMAND may run (default 60s, at most 24h)"},
+    [OPTION_MAX_COMMANDS] = {"max-commands", "N",
+                             "How many may run at once (default 128); a client gets half of what the others leave"},
     [OPTION_TIMEOUT] = {"timeout", "DURATION", "How long to wait (default 30s)"},
     [OPTION_IDEMPOTENT] = {"idempotent", NULL, "The request may be sent again if the server restarts"},
     [OPTION_RECEIPT] = {"receipt", "FILE", "Save the receipt for the response; needs a policy that signs"},
@@ -89,6 +93,10 @@ static void take_option(const struct argp_state *state, struct options *options,
         argp_error(state, "%s", hermes_error_message());
     else if (key == OPTION_TIMEOUT)
         options->timeout_ms = (uint32_t)parse_duration(state, "--timeout", text, MOST_TIMEOUT_MS);
+    else if (key == OPTION_TIME_LIMIT)
+        options->time_limit_ms = (uint32_t)parse_duration(state, "--time-limit", text, MOST_TIMEOUT_MS);
+    else if (key == OPTION_MAX_COMMANDS)
+        options->max_commands = (uint32_t)cli_number(state, "--max-commands", text, 1, MOST_COMMANDS);
     else if (key == OPTION_REFRESH)
         options->refresh_ms = (uint32_t)parse_duration(state, "--refresh", text, MOST_REFRESH_MS);
     else if (key == OPTION_LIFETIME)

@@ -20,6 +20,8 @@ enum option_key {
     OPTION_ECHO,
     OPTION_FORWARD,
     OPTION_INSTANCE,
+    OPTION_TIME_LIMIT,
+    OPTION_MAX_COMMANDS,
     OPTION_TIMEOUT,
     OPTION_IDEMPOTENT,
     OPTION_RECEIPT,
@@ -50,7 +52,7 @@ struct options {
     const char *text[OPTION_KEYS]; /* NULL for an option that was not given, and "" for a switch that was */
     struct repeated trust, allow;
     struct graphene_policy policy;
-    uint32_t timeout_ms, refresh_ms, roles;
+    uint32_t timeout_ms, refresh_ms, time_limit_ms, max_commands, roles;
     uint64_t lifetime_s;
     uint16_t instance;
     char **words; /* end with NULL */

@@ -206,7 +206,8 @@ hermes_status program_loop(struct program *program, const struct hermes_address 
     return HERMES_OK;
 }
 
-hermes_status program_serve(struct program *program, const struct graphene_server_options *options)
+hermes_status program_serve(struct program *program, const struct graphene_server_options *options,
+                            const struct graphene_extension *extension)
 {
     AUTO(graphene_server_free) struct graphene_server *server = NULL;
     AUTO(graphene_listener_free) struct graphene_listener *streams = NULL;
@@ -215,6 +216,8 @@ hermes_status program_serve(struct program *program, const struct graphene_serve
 
     TRY(resolve_first(program->options.text[OPTION_LISTEN], &address));
     TRY(graphene_server_new(&server, options));
+    if (extension)
+        graphene_server_extend(server, extension);
     TRY(graphene_listen(&streams, program->base, server, &address));
     if (program->options.text[OPTION_UDP])
         TRY(graphene_listen_udp(&datagrams, program->base, server, graphene_listener_address(streams)));

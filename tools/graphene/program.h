@@ -51,5 +51,6 @@ HERMES_MUST_USE hermes_status program_new_client(struct graphene_client **out, c
 /* Says where it listens, and runs the loop until SIGTERM or SIGINT. SIGHUP reads the --trust files again. */
 HERMES_MUST_USE hermes_status program_loop(struct program *program, const struct hermes_address *listening);
 
-/* Listens as --listen and --udp say, and then runs the loop. */
-HERMES_MUST_USE hermes_status program_serve(struct program *program, const struct graphene_server_options *options);
+/* Listens as --listen and --udp say, and then runs the loop. The extension may be NULL. */
+HERMES_MUST_USE hermes_status program_serve(struct program *program, const struct graphene_server_options *options,
+                                            const struct graphene_extension *extension);

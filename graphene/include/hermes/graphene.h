@@ -2,7 +2,8 @@
  *
  * Throughout: a field of an options structure that is left zero takes its default; options and byte views are copied
  * unless a comment says otherwise; outputs are untouched after a failure; destructors accept NULL. Deadlines are values
- * of hermes_now_ms(). Records and identities may be shared by threads; everything else serves one thread at a time.
+ * of hermes_now_ms(). The lifetimes of sessions and statuses also count the time that the machine spends suspended.
+ * Records and identities may be shared by threads; everything else serves one thread at a time.
  *
  * libevent is linked only into programs that call something in graphene_event.h or graphene_keys.h. With X25519,
  * ChaCha20-Poly1305 and Ed25519 nothing calls OpenSSL; the other suites use its default library context. */

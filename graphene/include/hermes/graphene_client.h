@@ -104,7 +104,9 @@ void graphene_client_step(struct graphene_client *client, short revents);
 bool graphene_client_is_connected(struct graphene_client *client);
 
 /* Sends, waits and appends the response's payload. The request's done and context are not used. Not for use inside a
- * callback. */
+ * callback. If the directory has a graphene_keys that has not subscribed, the call also asks it for revocations, first
+ * and while it waits, whenever the last question is 10 s old. Without the status that it needs, the call sends nothing
+ * and is HERMES_ERR_DENIED. */
 HERMES_MUST_USE hermes_status graphene_client_call(struct graphene_client *client,
                                                    const struct graphene_request *request,
                                                    struct hermes_buffer *response);

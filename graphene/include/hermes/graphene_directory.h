@@ -45,8 +45,9 @@ HERMES_MUST_USE hermes_status graphene_directory_check(const struct graphene_dir
                                                        const uint8_t kid[GRAPHENE_KID_SIZE]);
 
 /* Takes the authority's signed list of revocations. An answer must echo the nonce that was sent, and is fresh for 60 s
- * from asked_ms. With a NULL nonce it is a status file, fresh until its own date. A lower serial, or a list that
- * lacks an earlier revocation, is HERMES_ERR_STALE. */
+ * from asked_ms, a value of hermes_now_ms(), which cannot show a suspension before this call. With a NULL nonce it is a
+ * status file, fresh until its own date. A lower serial, or a list that lacks an earlier revocation, is
+ * HERMES_ERR_STALE. */
 HERMES_MUST_USE hermes_status graphene_directory_set_status(struct graphene_directory *directory,
                                                             struct hermes_bytes status,
                                                             const uint8_t nonce[GRAPHENE_NONCE_SIZE],

@@ -1,5 +1,8 @@
 /* A client of the key server, which `graphene keyserver` runs. Everything that it returns has been checked against the
- * authority's signature. */
+ * authority's signature.
+ *
+ * The directory's status must be kept fresh. graphene_client_call sees to that for as long as the keys exist, and a
+ * loop does after graphene_keys_subscribe. A program that only polls calls graphene_keys_refresh every 10 s. */
 #pragma once
 
 #include <hermes/address.h>
@@ -48,3 +51,11 @@ struct graphene_subscription {
  * one of the directory's servers. subscription may be NULL. */
 HERMES_MUST_USE hermes_status graphene_keys_subscribe(struct graphene_keys *keys, struct event_base *base,
                                                       const struct graphene_subscription *subscription);
+
+/* Retain the record to keep it. It must not free the keys. */
+typedef void graphene_renewed_fn(void *context, const struct graphene_record *record);
+
+/* Follows a name to its new keys. Once the record is revoked or has expired, each refresh of the subscription looks the
+ * name up, until it has a record that is trusted. That one goes to the callback, and is followed in turn. */
+HERMES_MUST_USE hermes_status graphene_keys_follow(struct graphene_keys *keys, const struct graphene_record *record,
+                                                   graphene_renewed_fn *renewed, void *context);

@@ -80,6 +80,10 @@ struct graphene_server_stats graphene_server_stats(const struct graphene_server 
 /* NULL once the session has ended. At level CLEAR each connection has a session, with no keys and no record. */
 struct graphene_session *graphene_call_session(const struct graphene_call *call);
 
+/* Whether slow work on it is still worth doing. False once its session has ended or the client's next request shows
+ * that it was cancelled, and while the client has had no link for 5 s, or over UDP has been silent for 16 s. */
+bool graphene_call_is_wanted(const struct graphene_call *call);
+
 /* For graphene_receipt_write, until the call ends. NULL unless the policy signs. */
 const struct graphene_evidence *graphene_call_evidence(const struct graphene_call *call);
 

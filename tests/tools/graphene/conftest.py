@@ -5,13 +5,23 @@ import socketserver
 import threading
 
 import pytest
-from tools.graphene.site import Site
+from tools.graphene.site import Clocks, KeyServer, Site
 
 
 @pytest.fixture
 def graphene(prefix, tmp_path):
     with contextlib.ExitStack() as stack:
         yield Site(prefix / "bin" / "graphene", tmp_path, stack)
+
+
+@pytest.fixture
+def keys(graphene):
+    return KeyServer(graphene)
+
+
+@pytest.fixture
+def clocks(tmp_path):
+    return Clocks(tmp_path / "skipped")
 
 
 @contextlib.contextmanager

@@ -1,17 +1,14 @@
 """The key server, and servers and clients that rely on it."""
 
+import contextlib
 import shutil
 import socket
 import sqlite3
 
 import pytest
 from support.paths import SAMPLES
+from support.processes import wait_until
 from tools.graphene.site import KeyServer
-
-
-@pytest.fixture
-def keys(graphene):
-    return KeyServer(graphene)
 
 
 def test_a_token_enrols_one_identity_of_its_name(graphene, keys):
@@ -144,3 +141,40 @@ def test_the_stored_state_opens(graphene):
     with sqlite3.connect(graphene.folder / "keys/keys.db") as database:
         database.execute("UPDATE tokens SET expires = 1 << 62")
     graphene(keys.enrolment("bob", "bob"))
+
+
+def echoes(tunnel):
+    with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", tunnel.port), 30) as stream:
+        stream.sendall(b"ping")
+        return stream.recv(4) == b"ping"
+    return False
+
+
+def test_a_tunnel_follows_a_name_to_its_new_keys(graphene, keys, echo_service):
+    keys.enrol("alice")
+    keys.enrol("shop")
+    server = graphene.serve(f"--forward {echo_service}")
+    words = f"{server.address} --identity alice.identity --server-name shop {keys.options} --refresh 100ms"
+    tunnel = graphene.start("tunnel", words)
+    for _ in range(2):
+        assert echoes(tunnel)
+        keys.revoke("shop")
+        wait_until(lambda: not echoes(tunnel), "the revocation")
+        keys.enrol("shop")
+        tunnel.wait_for_log(f"new keys, with kid {graphene('show shop.record').stdout.split()[0]}", timeout=20)
+        assert not echoes(tunnel)  # whoever has the old keys still listens there
+        server.stop()
+        server.start()
+    assert echoes(tunnel)
+    assert tunnel.stop() == 0
+
+
+def test_a_server_that_was_suspended_asks_before_it_admits(graphene, keys, clocks):
+    for name in ("alice", "shop", "bob"):
+        keys.enrol(name)
+    server = graphene.start("serve", f"--identity shop.identity {keys.options} --refresh 30s --echo", env=clocks.env)
+    graphene(graphene.send(server))
+    graphene("keyserver revoke --state keys alice")
+    clocks.skip(suspended=61)
+    graphene.fails(f"{graphene.send(server)} --timeout 20s", "does not admit")
+    graphene(graphene.send(server, "bob"))

@@ -4,16 +4,11 @@
 #include <hermes/file.h>
 
 #include "commands/commands.h"
-#include "keyserver/registry.h"
+#include "keyserver/counter.h"
 #include "trust/armor.h"
 
 #define IDENTITY_FILE "identity"
 #define DATABASE_FILE "keys.db"
-
-struct keyserver {
-    struct registry *registry;
-    const struct graphene_record *authority;
-};
 
 static hermes_status open_state(struct registry **out, struct program *program)
 {
@@ -51,34 +46,22 @@ static hermes_status init(struct program *program)
     return print_record(graphene_identity_record(program->identity));
 }
 
-static void handle(void *context, struct graphene_call *call, struct hermes_bytes payload)
-{
-    const struct keyserver *keyserver = context;
-    AUTO_BUFFER struct hermes_buffer reply = {0};
-
-    registry_answer(keyserver->registry, keyserver->authority, payload, &reply);
-    if (reply.failure != HERMES_OK) {
-        graphene_call_refuse(call, reply.failure);
-        return;
-    }
-    if (reply.data[0] == HERMES_ERR_SYSTEM)
-        cli_warn("%s", hermes_error_message());
-    graphene_call_respond(call, hermes_buffer_bytes(&reply));
-}
-
 static hermes_status run(struct program *program)
 {
     AUTO(registry_close) struct registry *registry = NULL;
+    AUTO(counter_free) struct counter *counter = NULL;
 
     TRY(open_state(&registry, program));
-    struct keyserver keyserver = {registry, graphene_identity_record(program->identity)};
-    return program_serve(program, &(struct graphene_server_options){.policy = GRAPHENE_POLICY_SODIUM,
-                                                                    .identity = program->identity,
-                                                                    .admit_strangers = true,
-                                                                    .context = &keyserver,
-                                                                    .handle = handle,
-                                                                    .single_link = true,
-                                                                    .frame_limit = KEYS_REQUEST_LIMIT});
+    TRY(counter_new(&counter, program->base, registry, graphene_identity_record(program->identity)));
+    return program_serve(program,
+                         &(struct graphene_server_options){.policy = GRAPHENE_POLICY_SODIUM,
+                                                           .identity = program->identity,
+                                                           .admit_strangers = true,
+                                                           .context = counter,
+                                                           .handle = counter_handle,
+                                                           .single_link = true,
+                                                           .frame_limit = KEYS_REQUEST_LIMIT},
+                         NULL);
 }
 
 static hermes_status invite(struct program *program)

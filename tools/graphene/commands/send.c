@@ -4,6 +4,10 @@
 
 #include "commands/commands.h"
 
+enum {
+    TIMEOUT_MS = 30 * SECOND_MS
+};
+
 struct exchange {
     struct program *program;
     struct hermes_buffer response, receipt;
@@ -62,13 +66,16 @@ static hermes_status send_request(struct program *program)
     TRY(graphene_client_attach(client, program->base));
 
     struct graphene_request request = {.payload = hermes_buffer_bytes(&payload),
-                                       .deadline_ms = options->timeout_ms ? hermes_now_ms() + options->timeout_ms : 0,
+                                       .deadline_ms =
+                                           hermes_now_ms() + (options->timeout_ms ? options->timeout_ms : TIMEOUT_MS),
                                        .idempotent = options->text[OPTION_IDEMPOTENT] != NULL,
                                        .borrowed = true,
                                        .done = on_response,
                                        .context = &exchange};
     TRY(graphene_client_send(client, &request, NULL));
     REQUIRE(event_base_dispatch(program->base) == 0 && exchange.message, HERMES_ERR_SYSTEM, "the event loop failed");
+    REQUIRE(exchange.status != HERMES_ERR_TIMEOUT || hermes_now_ms() >= request.deadline_ms, exchange.status,
+            "the server gave the request up at its time limit; it may have run in part");
     REQUIRE(exchange.status == HERMES_OK, exchange.status, "%s", exchange.message);
     TRY(hermes_file_write_all(STDOUT_FILENO, "the response", hermes_buffer_bytes(&exchange.response)));
     if (options->text[OPTION_RECEIPT])

@@ -216,6 +216,18 @@ static void tunnel_close(struct tunnel *tunnel)
     graphene_event_free(tunnel->pause);
 }
 
+/* Connections that are open keep their client, which ends them when it sees the revocation. */
+static void on_renewed(void *context, const struct graphene_record *record)
+{
+    struct program *program = context;
+    char kid[2 * GRAPHENE_KID_SIZE + 1];
+
+    graphene_record_release(program->peer);
+    program->peer = graphene_record_retain(record);
+    cli_note("\"%s\" has new keys, with kid %s", record->name,
+             sodium_bin2hex(kid, sizeof kid, record->kid, sizeof record->kid));
+}
+
 static hermes_status run(struct program *program)
 {
     AUTO(graphene_client_free) struct graphene_client *trial = NULL;
@@ -226,6 +238,8 @@ static hermes_status run(struct program *program)
     TRY(program_find_server(program));
     TRY(program_new_client(&trial, program)); /* so that keys that do not fit the policy are reported now */
     TRY(program_subscribe(program));
+    if (program->options.text[OPTION_SERVER_NAME])
+        TRY(graphene_keys_follow(program->keys, program->peer, on_renewed, program));
     TRY(resolve_first(program->options.text[OPTION_LISTEN], &address));
     TRY(graphene_socket_bind(&fd, SOCK_STREAM, &address));
     tunnel.acceptable = event_new(program->base, fd, EV_READ | EV_PERSIST, on_acceptable, &tunnel);

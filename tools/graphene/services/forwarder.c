@@ -2,11 +2,14 @@
 #include <endian.h>
 #include <errno.h>
 
+#include "server/server.h"
 #include "services/services.h"
 
 enum {
-    MOST_STREAMS = 16384,
-    ABANDONED_MS = 10 * 60 * SECOND_MS
+    MOST_STREAMS = 32768,
+    SWEEP_MS = SECOND_MS,
+    GONE_MS = 30 * SECOND_MS, /* by then the near end's requests have timed out */
+    LONGEST_PAUSE_MS = 10 * 60 * SECOND_MS
 };
 
 /* A stream belongs to an identity and not to a session, so that it outlives the session's hour. */
@@ -26,16 +29,26 @@ struct stream {
     int fd;
     bool connected;
     struct waiter reader, writer; /* an OPEN waits as the writer */
-    struct event *abandoned;
+    struct claim claim;
+    TAILQ_ENTRY(stream) entry;
+
+    uint8_t sid[GRAPHENE_SID_SIZE]; /* of the latest request */
+    uint64_t asked_ms;              /* its uptime */
+    bool paused;                    /* its session has outlasted it by GONE_MS, so the local program is not reading */
 };
 
 struct forwarder {
     struct event_base *base;
     struct hermes_address target;
+    struct graphene_server *server;
+    struct event *sweep;
+    struct shares shares;
     void *streams;
-    size_t count;
+    TAILQ_HEAD(, stream) by_age; /* of the latest request, oldest first */
     uint8_t reply[1 + READ_SIZE];
 };
+
+DEFINE_AUTO(struct forwarder, forwarder_free)
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -51,13 +64,13 @@ static void stream_free(struct stream *stream, bool whole)
         if (waiters[i]->call)
             graphene_call_refuse(waiters[i]->call, HERMES_ERR_UNREACHABLE);
     }
-    graphene_event_free(stream->abandoned);
     if (whole)
         close(stream->fd);
     else
         close_broken(stream->fd);
     tdelete(stream, &stream->forwarder->streams, compare_keys);
-    stream->forwarder->count--;
+    TAILQ_REMOVE(&stream->forwarder->by_age, stream, entry);
+    shares_release(&stream->claim);
     free(stream);
 }
 
@@ -134,14 +147,45 @@ static EVENT_CALLBACK(on_writable)
     stream_free(stream, false);
 }
 
-static EVENT_CALLBACK(on_abandoned)
+/* A session may end of old age during a pause, and the stream then goes on in the next. */
+static bool is_abandoned(struct stream *stream, uint64_t quiet_ms)
 {
-    stream_free(context, false);
+    const struct graphene_session *session = graphene_server_find_session(stream->forwarder->server, stream->sid);
+
+    stream->paused |= session != NULL;
+    return quiet_ms >= LONGEST_PAUSE_MS ||
+           (session ? graphene_session_absence_ms(session) >= GONE_MS : !stream->paused);
 }
 
-static hermes_status stream_new(struct stream **out, struct forwarder *forwarder, const struct stream_key *key)
+static EVENT_CALLBACK(on_sweep)
 {
-    REQUIRE(forwarder->count < MOST_STREAMS, HERMES_ERR_BUSY, "there are too many streams");
+    struct forwarder *forwarder = context;
+    uint64_t now = clock_uptime(NULL);
+
+    TAILQ_FOREACH_REMOVING (stream, &forwarder->by_age, entry) {
+        if (now - stream->asked_ms < GONE_MS)
+            break;
+        if (is_abandoned(stream, now - stream->asked_ms))
+            stream_free(stream, false);
+    }
+}
+
+static void note_request(struct stream *stream, const struct graphene_session *session)
+{
+    struct forwarder *forwarder = stream->forwarder;
+
+    forwarder->server = session->server;
+    memcpy(stream->sid, session->sid, sizeof stream->sid);
+    stream->asked_ms = clock_uptime(NULL);
+    stream->paused = false;
+    TAILQ_REMOVE(&forwarder->by_age, stream, entry);
+    TAILQ_INSERT_TAIL(&forwarder->by_age, stream, entry);
+}
+
+static hermes_status stream_new(struct stream **out, struct forwarder *forwarder, const struct stream_key *key,
+                                const struct graphene_session *session)
+{
+    TRY(shares_check(&forwarder->shares, session));
     AUTO_FREE struct stream *fresh = malloc(sizeof *fresh);
     REQUIRE_MEMORY(fresh);
     *fresh = (struct stream){*key, forwarder, graphene_socket_dial(SOCK_STREAM, &forwarder->target)};
@@ -151,11 +195,11 @@ static hermes_status stream_new(struct stream **out, struct forwarder *forwarder
     }
 
     struct stream *stream = TAKE(fresh);
-    forwarder->count++;
+    TAILQ_INSERT_TAIL(&forwarder->by_age, stream, entry);
     stream->reader.event = event_new(forwarder->base, stream->fd, EV_READ, on_readable, stream);
     stream->writer.event = event_new(forwarder->base, stream->fd, EV_WRITE, on_writable, stream);
-    stream->abandoned = evtimer_new(forwarder->base, on_abandoned, stream);
-    if (!stream->reader.event || !stream->writer.event || !stream->abandoned ||
+    if (!stream->reader.event || !stream->writer.event ||
+        shares_take(&forwarder->shares, session, &stream->claim, stream) != HERMES_OK ||
         !tsearch(stream, &forwarder->streams, compare_keys)) {
         stream_free(stream, false);
         return HERMES_ERR_MEMORY;
@@ -175,7 +219,7 @@ static hermes_status operate(struct stream *stream, struct graphene_call *call, 
 {
     struct waiter *own = operation == TUNNEL_READ ? &stream->reader : &stream->writer;
 
-    graphene_timer_set(stream->abandoned, hermes_now_ms() + ABANDONED_MS);
+    note_request(stream, graphene_call_session(call));
     if (operation == TUNNEL_CLOSE) {
         stream_free(stream, data.size > 0 && data.data[0]);
         graphene_call_respond(call, NO_BYTES);
@@ -211,7 +255,7 @@ static hermes_status handle(struct forwarder *forwarder, struct graphene_call *c
 
     struct stream *stream = tree_find(&forwarder->streams, &key, compare_keys);
     if (!stream && operation == TUNNEL_OPEN)
-        TRY(stream_new(&stream, forwarder, &key));
+        TRY(stream_new(&stream, forwarder, &key, graphene_call_session(call)));
     REQUIRE(stream, HERMES_ERR_NOT_FOUND, "there is no such stream");
     return operate(stream, call, operation, in.rest);
 }
@@ -226,18 +270,26 @@ void forwarder_handle(struct forwarder *forwarder, struct graphene_call *call, s
 
 hermes_status forwarder_new(struct forwarder **out, struct event_base *base, const char *target)
 {
-    AUTO_FREE struct forwarder *forwarder = calloc(1, sizeof *forwarder);
+    AUTO(forwarder_free) struct forwarder *forwarder = calloc(1, sizeof *forwarder);
 
     REQUIRE_MEMORY(forwarder);
     forwarder->base = base;
+    TAILQ_INIT(&forwarder->by_age);
+    shares_init(&forwarder->shares, shares_fit_descriptors(MOST_STREAMS, 2), "streams");
     TRY(resolve_first(target, &forwarder->target));
+    forwarder->sweep = event_new(base, -1, EV_PERSIST, on_sweep, forwarder);
+    REQUIRE(forwarder->sweep && event_add(forwarder->sweep, &(struct timeval){.tv_sec = SWEEP_MS / SECOND_MS}) == 0,
+            HERMES_ERR_MEMORY, "out of memory");
     *out = TAKE(forwarder);
     return HERMES_OK;
 }
 
 void forwarder_free(struct forwarder *forwarder)
 {
-    while (forwarder && forwarder->streams)
-        stream_free(*(struct stream **)forwarder->streams, false);
+    if (!forwarder)
+        return;
+    TAILQ_FOREACH_REMOVING (stream, &forwarder->by_age, entry)
+        stream_free(stream, false);
+    graphene_event_free(forwarder->sweep);
     free(forwarder);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "program.h"
+#include "shares.h"
 
 enum tunnel_operation {
     TUNNEL_OPEN = 1,
@@ -26,10 +27,16 @@ static inline void close_broken(int fd)
     close(fd);
 }
 
+/* Gives each client a share of the sessions, and so of the descriptors. These are for the server's callbacks admit,
+ * session_opened and ended, and use the session's data. */
+HERMES_MUST_USE hermes_status seats_admit(struct shares *seats, const struct graphene_session *session);
+void seats_take(struct shares *seats, struct graphene_session *session);
+void seats_leave(struct graphene_session *session);
+
 /* Runs a command for each request. */
 struct runner;
 
-HERMES_MUST_USE hermes_status runner_new(struct runner **out, struct event_base *base, char **command);
+HERMES_MUST_USE hermes_status runner_new(struct runner **out, struct event_base *base, const struct options *options);
 void runner_handle(struct runner *runner, struct graphene_call *call, struct hermes_bytes payload);
 void runner_free(struct runner *runner);
 
