@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS client/*.c crypto/*.c event/*.c keys/*.c server/*.c trust/*.c wire/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c client/*.c crypto/*.c event/*.c keys/*.c server/*.c trust/*.c wire/*.c)
 hermes_library(graphene SOURCES ${sources} PUBLIC hermes-base PRIVATE hermes-modexp OpenSSL::Crypto PkgConfig::event)
 target_include_directories(hermes-graphene PRIVATE .)
 hermes_install_library(graphene DESCRIPTION "Mutually authenticated requests and responses"

@@ -4,7 +4,6 @@
 #include <search.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include <hermes/bytes.h>
 #include <hermes/clock.h>
@@ -25,15 +24,7 @@ static inline uint64_t clock_now(const struct graphene_clock *clock)
 }
 
 /* For lifetimes. It goes on while the machine is suspended, as the peers' clocks do. */
-static inline uint64_t clock_uptime(const struct graphene_clock *clock)
-{
-    struct timespec now;
-
-    if (clock)
-        return clock->now_ms;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000;
-}
+uint64_t graphene_uptime_ms(const struct graphene_clock *clock);
 
 static inline uint64_t clock_date(const struct graphene_clock *clock)
 {

@@ -58,8 +58,12 @@ double wall_us(void);
 double median(double *values, size_t count);
 size_t number_of(const char *text);
 
+/* A field of /proc/PID/status that is in kB, such as "VmRSS:", in bytes. */
+size_t memory_of(pid_t pid, const char *field);
+
 /* Each prints one JSON object. */
 void measure_exchanges(const char *transport, size_t size, size_t runs, size_t warm_ups, char **names, size_t count);
+void measure_footprint(size_t size, size_t runs, const char *name);
 void measure_burst(const char *policy, size_t count);
 void measure_idle(size_t count);
 void measure_primitives(size_t size);

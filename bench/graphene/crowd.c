@@ -141,17 +141,6 @@ void measure_burst(const char *policy, size_t count)
            crowd.waits_us[crowd.wait_count - 1] / 1e3);
 }
 
-static size_t resident_bytes(pid_t pid)
-{
-    AUTO_BUFFER struct hermes_buffer path = {0};
-    AUTO_BUFFER struct hermes_buffer text = {0};
-
-    hermes_write_format(&path, "/proc/%d/statm", pid);
-    MUST(hermes_file_read((const char *)path.data, 4096, &text));
-    hermes_write_u8(&text, 0);
-    return number_of(strchr((const char *)text.data, ' ')) * (size_t)getpagesize();
-}
-
 void measure_idle(size_t count)
 {
     static struct crowd crowd;
@@ -159,12 +148,12 @@ void measure_idle(size_t count)
     uint64_t sessions;
 
     gather(&crowd, "encrypt");
-    size_t before = resident_bytes(crowd.server);
+    size_t before = memory_of(crowd.server, "VmRSS:");
     for (size_t arrived = 0; arrived < count; arrived += WAVE)
         arrive(&crowd, MIN(WAVE, count - arrived));
     MUST(graphene_client_call(crowd.resident, &(struct graphene_request){0}, &answer));
     memcpy(&sessions, answer.data, sizeof sessions);
     printf("{\"held\": %zu, \"bytes_each\": %.0f}\n", (size_t)sessions - 1,
-           (double)(resident_bytes(crowd.server) - before) / (double)count);
+           (double)(memory_of(crowd.server, "VmRSS:") - before) / (double)count);
     disperse(&crowd);
 }

@@ -1,5 +1,6 @@
 /* One request and its echo, again and again. The contenders take turns, so that noise falls on all alike. */
 #include <pthread.h>
+#include <sys/wait.h>
 
 #include "bench.h"
 #include "event/loop.h"
@@ -218,4 +219,23 @@ void measure_exchanges(const char *transport, size_t size, size_t runs, size_t w
                median(entrant->round_trip_us, runs), (double)entrant->pair->client.wire.traffic / (double)runs);
     }
     printf("}\n");
+}
+
+/* The client runs in a child, which alone touches the payload, so that this process holds only what the server does. */
+void measure_footprint(size_t size, size_t runs, const char *name)
+{
+    static struct entrant entrant;
+    AUTO_FREE uint8_t *payload = malloc(size);
+    int status = 0;
+
+    INSIST(payload);
+    enter(&entrant, "sockets", name, HERMES_BYTES(payload, size), runs);
+    pid_t client = fork();
+    if (client == 0) {
+        memset(payload, 'x', size);
+        run_until(&entrant, runs);
+        _exit(0);
+    }
+    INSIST(client > 0 && waitpid(client, &status, 0) == client && status == 0);
+    printf("{\"peak_bytes\": %zu}\n", memory_of(getpid(), "VmHWM:"));
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import Bench, Figure, Plot
 
-PARTS = ("payloads", "traffic", "primitives", "levels", "burst", "idle")
+PARTS = ("headline", "memory", "payloads", "traffic", "primitives", "levels", "burst", "idle")
 
 PLAIN = "tls:none:open"
 CONTENDERS = {
@@ -25,7 +25,25 @@ CONTENDERS = {
     "graphene:ed25519:fresh": "Graphene signed, first contact",
     "graphene:ed25519:resumed": "Graphene signed, RECON",
     "graphene:ed25519:open": "Graphene signed, kept open",
+    "graphene:modp14,ecdsa:unseen": "Graphene signed, MODP and ECDSA, first contact",
+    "graphene:modp14,ecdsa:resumed": "Graphene signed, MODP and ECDSA, RECON",
 }
+# Server CPU for an echo of 100 bytes: Graphene, what it is compared with, and the target in memory.
+RATIOS = {
+    "reconnect_cpu_tls12": ("encrypt:resumed", "1.2:resumed", None),
+    "signed_reconnect_cpu_tls12": ("ed25519:resumed", "1.2:resumed", None),
+    "signed_reconnect_cpu": ("ed25519:resumed", "1.3:resumed", None),
+    "signed_first_contact_cpu": ("ed25519:fresh", "1.3:fresh", None),
+    "paper_reconnect_cpu": ("modp14,ecdsa:resumed", "1.3:resumed", None),
+    "paper_first_contact_cpu": ("modp14,ecdsa:unseen", "1.3:fresh", None),
+    "reconnect_cpu": ("encrypt:resumed", "1.3:resumed", 0.08),
+    "first_contact_cpu": ("encrypt:fresh", "1.3:fresh", 0.40),
+    "first_contact_cpu_new_key": ("encrypt:unseen", "1.3:fresh", None),
+    "open_cpu": ("encrypt:open", "1.3:open", None),
+}
+WEIGHED = ["tls:none:fresh", "tls:1.2:fresh", "tls:1.3:fresh"] + [
+    f"graphene:{policy}:{mode}" for policy in ("encrypt", "ed25519") for mode in ("fresh", "resumed")
+]
 PLOTTED = [f"{kind}:{mode}" for kind in ("tls:1.3", "graphene:encrypt") for mode in ("fresh", "resumed", "open")]
 LEVELS = ("clear", "auth", "protect", "encrypt")
 SMALL, BULK, EARLY_LIMIT = 100, 1_000_000, 16_384
@@ -41,20 +59,53 @@ def exchange(
     return rows
 
 
-def compare(rows: Rows, bulk: Rows, suffix: str) -> Iterator[Figure]:
+def runs_for(bench: Bench, size: int) -> int:
+    return (1000 if size <= EARLY_LIMIT else 60) // (3 if bench.quick else 1)
+
+
+def headline(bench: Bench, program: Path) -> Iterator[Figure]:
     """Targets hold in memory. Over sockets the kernel's share, which is the same for both, narrows every ratio."""
+    inside, outside = (
+        exchange(bench, program, transport, SMALL, runs_for(bench, SMALL), list(CONTENDERS))
+        for transport in ("memory", "sockets")
+    )
+    bench.details["headline"] = {"memory": inside, "sockets": outside}
+    for name, (graphene, tls, at_most) in RATIOS.items():
+        ours, theirs = f"graphene:{graphene}", f"tls:{tls}"
+        meaning = f"server CPU: {CONTENDERS[ours]}, over {CONTENDERS[theirs]}"
+        yield Figure(name, inside[ours]["server_us"] / inside[theirs]["server_us"], meaning, "x", at_most=at_most)
+        yield Figure(f"{name}_sockets", outside[ours]["server_us"] / outside[theirs]["server_us"], "over sockets", "x")
+    bench.note("Resumed TLS 1.3 does a fresh key exchange, and so regains forward secrecy; RECON and TLS 1.2 do not.")
+    bench.note("After a key's first visit the server keeps their static-static secret, which saves one X25519 of five.")
 
-    def ratio(name: str, ours: str, theirs: str, meaning: str, at_most: float | None = None) -> Figure:
-        value = rows[f"graphene:encrypt:{ours}"]["server_us"] / rows[f"tls:{theirs}"]["server_us"]
-        return Figure(name + suffix, value, meaning, "x", at_most=None if suffix else at_most)
+    def cells(name: str) -> list[str]:
+        row = (
+            inside[name]["server_us"],
+            outside[name]["server_us"],
+            outside[name]["round_trip_us"],
+            inside[name]["bytes"],
+        )
+        return [f"{number:.1f}" if number < 10 else f"{number:,.0f}" for number in row]
 
-    yield ratio("reconnect_cpu", "resumed", "1.3:resumed", "server CPU, over resumed TLS 1.3", 0.08)
-    yield ratio("first_contact_cpu", "fresh", "1.3:fresh", "server CPU, over full TLS 1.3", 0.40)
-    yield ratio("first_contact_cpu_new_key", "unseen", "1.3:fresh", "the same, on a key's first visit")
-    yield ratio("reconnect_cpu_tls12", "resumed", "1.2:resumed", "server CPU, over resumed TLS 1.2")
-    yield ratio("open_cpu", "open", "1.3:open", "server CPU, over TLS 1.3, both kept open")
-    speed = bulk["tls:1.3:open"]["round_trip_us"] / bulk["graphene:encrypt:open"]["round_trip_us"]
-    yield Figure("bulk_speed" + suffix, speed, "throughput at 1 MB, over TLS 1.3", "x", None if suffix else 0.95)
+    heading = "", "Server CPU in memory", "Server CPU over sockets", "Round trip over sockets", "Bytes"
+    bench.table(heading, ([label, *cells(name)] for name, label in CONTENDERS.items()))
+
+
+def memory(bench: Bench, program: Path) -> Iterator[Figure]:
+    """The paper's Figure 5b, and 100 KB, at which sessions still keep their last response."""
+    sizes = (SMALL, BULK) if bench.quick else (SMALL, 500, 1000, 100_000, 500_000, BULK)
+
+    def peak_mb(name: str, size: int) -> float:
+        runs = 10 if bench.quick else runs_for(bench, size)
+        return float(bench.run_json(program, "footprint", size, runs, name)["peak_bytes"]) / 1e6
+
+    peaks = {name: {size: peak_mb(name, size) for size in sizes} for name in WEIGHED}
+    bench.details["memory"] = peaks
+    for label, size in (("small", SMALL), ("bulk", BULK)):
+        ratio = peaks["graphene:ed25519:resumed"][size] / peaks["tls:1.3:fresh"][size]
+        yield Figure(f"memory_{label}", ratio, f"server's peak at {size:,} bytes: signed RECON, over TLS 1.3", "x")
+    rows = ([CONTENDERS[name], *(f"{peak:.1f}" for peak in row.values())] for name, row in peaks.items())
+    bench.table(["Peak MB, by payload in bytes", *(f"{size:,}" for size in sizes)], rows)
 
 
 def traffic(bench: Bench, program: Path) -> Iterator[Figure]:
@@ -73,25 +124,18 @@ def payloads(bench: Bench, program: Path) -> Iterator[Figure]:
     results: dict[str, dict[int, Rows]] = {"memory": {}, "sockets": {}, "front-end": {}}
     for size in (SMALL, BULK) if bench.quick else (SMALL, 500, 1000, 500_000, BULK):
         bench.progress(f"payloads of {size} bytes")
-        runs = (1000 if size <= EARLY_LIMIT else 60) // (3 if bench.quick else 1)
         names = [name for name in CONTENDERS if size <= EARLY_LIMIT or "early" not in name]
         for transport, by_size in results.items():
-            entrants = PLOTTED[3:] if transport == "front-end" else names
-            by_size[size] = exchange(bench, program, transport, size, runs, entrants)
+            entrants = PLOTTED[3:] if transport == "front-end" else [name for name in names if "modp" not in name]
+            by_size[size] = exchange(bench, program, transport, size, runs_for(bench, size), entrants)
     bench.details["payloads"] = results
 
-    memory, sockets, relayed = results.values()
-    yield from compare(memory[SMALL], memory[BULK], "")
-    yield from compare(sockets[SMALL], sockets[BULK], "_sockets")
+    inside, sockets, relayed = results.values()
+    for suffix, bulk, at_least in (("", inside[BULK], 0.95), ("_sockets", sockets[BULK], None)):
+        speed = bulk["tls:1.3:open"]["round_trip_us"] / bulk["graphene:encrypt:open"]["round_trip_us"]
+        yield Figure("bulk_speed" + suffix, speed, "throughput at 1 MB, over TLS 1.3", "x", at_least)
     added = relayed[SMALL][PLOTTED[-1]]["round_trip_us"] - sockets[SMALL][PLOTTED[-1]]["round_trip_us"]
     yield Figure("front_end_us", added, "what the front end adds to a round trip on an open link", "us")
-    bench.note("Resumed TLS 1.3 does a fresh key exchange, and so regains forward secrecy; RECON and TLS 1.2 do not.")
-    bench.note("After a key's first visit the server keeps their static-static secret, which saves one X25519 of five.")
-    bench.note("100 bytes each way: server us in memory, server us over sockets, round trip us over sockets, bytes")
-    for name, label in CONTENDERS.items():
-        inside, outside = memory[SMALL][name], sockets[SMALL][name]
-        numbers = inside["server_us"], outside["server_us"], outside["round_trip_us"], inside["bytes"]
-        bench.note(f"  {label:34}" + "".join(f"{number:9.1f}" for number in numbers))
     for name, key, label in (
         ("cpu", "server_us", "server CPU (us)"),
         ("round-trip", "round_trip_us", "round trip (us)"),
@@ -151,7 +195,7 @@ def idle(bench: Bench, program: Path) -> Iterator[Figure]:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     program = bench.program("bench_graphene")
-    for part in (payloads, traffic, primitives, levels, burst, idle):
+    for part in (headline, memory, payloads, traffic, primitives, levels, burst, idle):
         if not bench.only or part.__name__ in bench.only:
             bench.progress(part.__name__)
             yield from part(bench, program)

@@ -137,7 +137,7 @@ static inline uint64_t channel_now(const struct graphene_channel *channel)
 
 static inline uint64_t channel_uptime(const struct graphene_channel *channel)
 {
-    return clock_uptime(channel->options.clock);
+    return graphene_uptime_ms(channel->options.clock);
 }
 
 /* channel.c */

@@ -51,7 +51,7 @@ static void flow_free(struct flow *flow)
     struct graphene_front_end *front_end = flow->front_end;
 
     if (flow->answered && !flow->open)
-        graphene_guard_charge(&front_end->guard, &flow->from, clock_uptime(NULL));
+        graphene_guard_charge(&front_end->guard, &flow->from, graphene_uptime_ms(NULL));
     tdelete(flow, &front_end->flow_tree, compare_flow_keys);
     TAILQ_REMOVE(list_of(flow), flow, entry);
     front_end->flow_count--;
@@ -173,7 +173,7 @@ static struct flow *start_session_flow(struct graphene_front_end *front_end, con
 static struct flow *route(struct graphene_front_end *front_end, const struct hermes_address *from,
                           const struct graphene_frame *frame, struct hermes_buffer *hint)
 {
-    uint64_t now = clock_uptime(NULL);
+    uint64_t now = graphene_uptime_ms(NULL);
     const uint8_t *sid = graphene_frame_sid(frame);
     struct flow *flow = find_flow(front_end, from, sid);
 

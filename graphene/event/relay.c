@@ -53,7 +53,7 @@ static void relay_free(struct relay *relay)
 
 static void charge_and_free(struct relay *relay)
 {
-    graphene_guard_charge(&relay->front_end->guard, &relay->from, clock_uptime(NULL));
+    graphene_guard_charge(&relay->front_end->guard, &relay->from, graphene_uptime_ms(NULL));
     relay_free(relay);
 }
 
@@ -150,7 +150,7 @@ static void route(struct relay *relay)
             memcpy(relay->sid, graphene_frame_sid(&frame), sizeof relay->sid);
     }
     if (relay->first_type == FRAME_RECON ||
-        graphene_guard_allows(&relay->front_end->guard, &relay->from, clock_uptime(NULL)))
+        graphene_guard_allows(&relay->front_end->guard, &relay->from, graphene_uptime_ms(NULL)))
         dial(relay);
     else
         turn_away(relay, NULL);

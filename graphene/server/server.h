@@ -129,7 +129,7 @@ struct graphene_server {
 
 static inline uint64_t server_uptime(const struct graphene_server *server)
 {
-    return clock_uptime(server->options.clock);
+    return graphene_uptime_ms(server->options.clock);
 }
 
 static inline bool server_is_forked(const struct graphene_server *server)

@@ -177,8 +177,8 @@ static hermes_status check_trusted(const struct graphene_record **out, const str
     REQUIRE(record, HERMES_ERR_DENIED, "the peer is not known");
     TRY(graphene_record_check_dates(record, clock_date(directory->clock)));
     TRY(check_not_revoked(directory, record));
-    REQUIRE(pinned ||
-                (directory->fresh_until_ms && clock_uptime(directory->clock) < directory->fresh_until_ms + grace_ms),
+    REQUIRE(pinned || (directory->fresh_until_ms &&
+                       graphene_uptime_ms(directory->clock) < directory->fresh_until_ms + grace_ms),
             HERMES_ERR_STALE, "there is no fresh status from the key server");
     *out = record;
     return HERMES_OK;
@@ -270,7 +270,7 @@ hermes_status graphene_directory_take_status(struct graphene_directory *director
     static const uint8_t file_nonce[GRAPHENE_NONCE_SIZE];
     AUTO_BUFFER struct hermes_buffer revoked = {0};
     struct graphene_status fields;
-    uint64_t now = clock_uptime(directory->clock);
+    uint64_t now = graphene_uptime_ms(directory->clock);
     uint64_t date = clock_date(directory->clock);
 
     TRY(read_status(&fields, status, directory->authority));
@@ -299,12 +299,13 @@ hermes_status graphene_directory_set_status(struct graphene_directory *directory
 {
     uint64_t now = clock_now(directory->clock);
 
-    return graphene_directory_take_status(directory, status, nonce, clock_uptime(directory->clock) - (now - asked_ms));
+    return graphene_directory_take_status(directory, status, nonce,
+                                          graphene_uptime_ms(directory->clock) - (now - asked_ms));
 }
 
 uint64_t graphene_directory_uptime(const struct graphene_directory *directory)
 {
-    return clock_uptime(directory->clock);
+    return graphene_uptime_ms(directory->clock);
 }
 
 uint64_t graphene_directory_serial(const struct graphene_directory *directory)

@@ -307,9 +307,36 @@ TEST(a_forked_child_starts_afresh_and_the_parent_goes_on)
     assert_distinct(&streams, 4);
 }
 
+TEST(a_call_is_wanted_until_its_client_stays_away_or_cancels)
+{
+    WORLD world = {.hold = true};
+    OUTCOME first = {0};
+    OUTCOME second = {0};
+
+    world_start(&world, GRAPHENE_POLICY_DEFAULT);
+    uint64_t ticket = world_send(&world, (struct graphene_request){.deadline_ms = HERMES_NEVER}, &first);
+    world_settle(&world);
+    world.clock.now_ms += 60000;
+    assert_true(graphene_call_is_wanted(world.held[0]));
+    world_cut(&world);
+    world.clock.now_ms += 4999;
+    assert_true(graphene_call_is_wanted(world.held[0]));
+    world.clock.now_ms += 1;
+    assert_false(graphene_call_is_wanted(world.held[0]));
+    world_settle(&world);
+    assert_true(graphene_call_is_wanted(world.held[0]));
+
+    graphene_channel_cancel(world.channel, ticket);
+    world_send(&world, (struct graphene_request){0}, &second);
+    world_settle(&world);
+    assert_false(graphene_call_is_wanted(world.held[0]));
+    assert_true(graphene_call_is_wanted(world.held[1]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_call_is_wanted_until_its_client_stays_away_or_cancels),
         cmocka_unit_test(a_cut_at_any_byte_gives_one_run_and_the_right_response),
         cmocka_unit_test(so_does_the_loss_of_any_datagram),
         cmocka_unit_test(random_loss_delay_cancellation_and_moves_never_run_a_request_twice),

@@ -1,30 +1,21 @@
 """Graphene against other people's Noise, and against a client written from docs/graphene-protocol.md alone."""
 
-import base64
-import hashlib
 import json
 import os
 import random
-import socket
 import struct
 
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
-from dissononce.cipher.aesgcm import AESGCMCipher
-from dissononce.cipher.chachapoly import ChaChaPolyCipher
 from dissononce.dh.x25519.private import PrivateKey
-from dissononce.dh.x25519.public import PublicKey
 from dissononce.dh.x25519.x25519 import X25519DH
 from dissononce.extras.dh.dangerous.dh_nogen import NoGenDH
-from dissononce.hash.blake2b import Blake2bHash
 from dissononce.processing.handshakepatterns.interactive.IK import IKHandshakePattern
-from dissononce.processing.impl.cipherstate import CipherState
-from dissononce.processing.impl.handshakestate import HandshakeState
-from dissononce.processing.impl.symmetricstate import SymmetricState
 from support.graphene_peer import CIPHERS, Link, joined_keys, key_pair, prf, start_session, their_state
 from support.installed import build_against
 from support.paths import BUILD, SAMPLES, VECTORS
 from support.processes import Daemon, free_port, run
+
 
 def our_handshake(policy, *fields):
     output = run(BUILD / "bin" / "noise_transcript", policy, *(field.hex() for field in fields)).stdout

@@ -1,4 +1,6 @@
 /* Lifetimes across a suspension. In each test one party has the system's clocks, and the others stand still. */
+#include <time.h>
+
 #include "client/channel.h"
 #include "server/server.h"
 #include "world.h"

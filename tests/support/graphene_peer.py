@@ -12,7 +12,6 @@ from dissononce.cipher.chachapoly import ChaChaPolyCipher
 from dissononce.dh.x25519.private import PrivateKey
 from dissononce.dh.x25519.public import PublicKey
 from dissononce.dh.x25519.x25519 import X25519DH
-from dissononce.extras.dh.dangerous.dh_nogen import NoGenDH
 from dissononce.hash.blake2b import Blake2bHash
 from dissononce.processing.handshakepatterns.interactive.IK import IKHandshakePattern
 from dissononce.processing.impl.cipherstate import CipherState

@@ -35,7 +35,7 @@ def server(graphene, keys):
     """It echoes. The request "slow" makes the file "begun", and waits for the file "go"."""
     keys.enrol("alice")
     keys.enrol("shop")
-    script = 'word=$(cat); [ $word != slow ] || { : >begun; until [ -e go ]; do sleep 0.05; done; }; printf %s $word'
+    script = "word=$(cat); [ $word != slow ] || { : >begun; until [ -e go ]; do sleep 0.05; done; }; printf %s $word"
     return graphene.serve("--", "sh", "-c", script)
 
 
@@ -50,7 +50,7 @@ def client(example, graphene, keys, server, clocks):
     assert process.returncode == 0
 
 
-@pytest.mark.parametrize("pause", [{"awake": 10}, {"suspended": 75}, {"suspended": 86400}], ids=str)
+@pytest.mark.parametrize("pause", [{"awake": 75}, {"suspended": 75}, {"suspended": 86400}], ids=str)
 def test_a_revocation_is_seen_and_the_new_keys_are_found(client, keys, server, clocks, pause):
     keys.revoke("shop")
     clocks.skip(**pause)
@@ -59,6 +59,14 @@ def test_a_revocation_is_seen_and_the_new_keys_are_found(client, keys, server, c
     server.stop()
     server.start()
     assert client.ask() == "shop says: hello"
+
+
+def test_a_status_is_replaced_before_it_goes_stale(client, keys, clocks):
+    keys.revoke("shop")
+    for _ in range(3):  # a call waits only briefly for a status that it can do without
+        clocks.skip(awake=10)
+        answer = client.ask()
+    assert "revoked" in answer
 
 
 def test_without_the_key_server_an_open_link_has_ten_more_minutes(client, keys, clocks):

@@ -183,7 +183,9 @@ def self_revocation(graphene):
     identity = base64.urlsafe_b64decode((graphene.folder / "alice.identity").read_text().strip().split(":")[1] + "==")
     seed = identity[len(b"..alice...") :][:32]
     authority, kid = (read_keys(f"{name}.record", 1)[0] for name in ("shop", "alice"))
-    return b"\1\4" + kid + kid + Ed25519PrivateKey.from_private_bytes(seed).sign(b"graphene/1 revoke\0" + authority + kid)
+    return (
+        b"\1\4" + kid + kid + Ed25519PrivateKey.from_private_bytes(seed).sign(b"graphene/1 revoke\0" + authority + kid)
+    )
 
 
 def test_addresses_take_turns_at_the_key_server(graphene, sample_keys):

@@ -160,7 +160,7 @@ static bool is_abandoned(struct stream *stream, uint64_t quiet_ms)
 static EVENT_CALLBACK(on_sweep)
 {
     struct forwarder *forwarder = context;
-    uint64_t now = clock_uptime(NULL);
+    uint64_t now = graphene_uptime_ms(NULL);
 
     TAILQ_FOREACH_REMOVING (stream, &forwarder->by_age, entry) {
         if (now - stream->asked_ms < GONE_MS)
@@ -176,7 +176,7 @@ static void note_request(struct stream *stream, const struct graphene_session *s
 
     forwarder->server = session->server;
     memcpy(stream->sid, session->sid, sizeof stream->sid);
-    stream->asked_ms = clock_uptime(NULL);
+    stream->asked_ms = graphene_uptime_ms(NULL);
     stream->paused = false;
     TAILQ_REMOVE(&forwarder->by_age, stream, entry);
     TAILQ_INSERT_TAIL(&forwarder->by_age, stream, entry);

@@ -186,10 +186,10 @@ static hermes_status start(struct runner *runner, struct graphene_call *call, st
     TRY(shares_take(&runner->shares, session, &job->claim, job));
     TRY(cli_input_file(&input, "the request", payload));
     TRY(describe_peer(graphene_session_record(session)));
+    job->due_ms = hermes_now_ms() + runner->time_limit_ms;
     errno = cli_spawn(&job->pid, runner->command[0], runner->command, input, job->output, true);
     REQUIRE_ERRNO(errno == 0, "cannot run %s", runner->command[0]);
     job->call = call;
-    job->due_ms = hermes_now_ms() + runner->time_limit_ms;
     if (TAILQ_EMPTY(&runner->jobs))
         graphene_timer_set(runner->sweep, hermes_now_ms() + SWEEP_MS);
     TAILQ_INSERT_TAIL(&runner->jobs, job, entry);
