@@ -91,11 +91,15 @@ class Session:
         self.sealer = ChaCha20Poly1305(prf(link_key, b"c2s", size=32))
         self.opener = ChaCha20Poly1305(prf(link_key, b"s2c", link.receive(0x42)[1][:16], 32))
 
-    def send(self, payload):
-        plain = struct.pack(">IB", self.sent, self.sent) + payload
-        header = struct.pack(">I", 4 << 24 | len(plain) + 16)
-        self.link.send(4, self.sealer.encrypt(self.sent.to_bytes(12, "big"), plain, header))
-        self.sent += 1
+    def send(self, payload, count=1):
+        """All copies go in one write, so that they arrive together."""
+        frames = b""
+        for number in range(self.sent, self.sent + count):
+            plain = struct.pack(">IB", number, number) + payload
+            header = struct.pack(">I", 4 << 24 | len(plain) + 16)
+            frames += header + self.sealer.encrypt(number.to_bytes(12, "big"), plain, header)
+        self.link.socket.sendall(frames)
+        self.sent += count
 
     def receive(self, kind=5):
         """What follows the id in the next frame, which is a RES unless the kind says otherwise."""

@@ -66,8 +66,7 @@ def few_descriptors():
 def test_hung_commands_fill_only_their_clients_share_and_end_with_the_server(graphene, serve):
     server = serve("--", "sh", "-c", HANGING)
     alice = graphene.session(server)
-    for _ in range(65):
-        alice.send(b"")
+    alice.send(b"", 65)
     assert alice.receive(ERR) == BUSY
     pids = children(graphene, 64)
     again = graphene.session(server)
@@ -93,9 +92,7 @@ def test_the_limits_can_be_set_and_a_place_is_free_again_afterwards(graphene, se
     server = serve("--time-limit 100ms --max-commands 1 -- sleep 100")
     send = f"{graphene.send(server)} {POLICY}"
     alice = graphene.session(server)
-    with stopped(server):
-        alice.send(b"")
-        alice.send(b"")
+    alice.send(b"", 2)
     assert alice.receive(ERR) == BUSY
     wait_until(lambda: "at its time limit" in graphene(send, check=False).stderr, "a free place")
     graphene.fails(f"serve --echo --policy clear --listen {server.address} --time-limit 1s", "for a command", code=2)
@@ -183,26 +180,26 @@ def self_revocation(graphene):
     identity = base64.urlsafe_b64decode((graphene.folder / "alice.identity").read_text().strip().split(":")[1] + "==")
     seed = identity[len(b"..alice...") :][:32]
     authority, kid = (read_keys(f"{name}.record", 1)[0] for name in ("shop", "alice"))
-    return (
-        b"\1\4" + kid + kid + Ed25519PrivateKey.from_private_bytes(seed).sign(b"graphene/1 revoke\0" + authority + kid)
-    )
+    signature = Ed25519PrivateKey.from_private_bytes(seed).sign(b"graphene/1 revoke\0" + authority + kid)
+    return b"\1\4" + kid + kid + signature
 
 
 def test_addresses_take_turns_at_the_key_server(graphene, sample_keys):
-    other, flooder = (graphene.session(sample_keys.daemon, source) for source in ("127.0.0.1", "127.0.0.2"))
+    """The revocation shows in the answers to all the requests that it has passed."""
+    before, other, after = (graphene.session(sample_keys.daemon, f"127.0.0.{host}") for host in (2, 1, 3))
     with stopped(sample_keys.daemon):
-        for _ in range(250):
-            flooder.send(FIND_ALICE)
+        before.send(FIND_ALICE, 250)
         other.send(self_revocation(graphene))
+        after.send(FIND_ALICE, 250)
     assert other.receive() == b"\0"
-    assert sum(flooder.receive()[0] == 0 for _ in range(250)) < 10
+    assert sum(flooder.receive()[0] == 0 for flooder in [before, after] * 250) < 10
 
 
 def test_an_address_has_a_share_of_the_key_servers_queue(graphene, sample_keys):
     flooders = [graphene.session(sample_keys.daemon, "127.0.0.2") for _ in range(10)]
     with stopped(sample_keys.daemon):
-        for flooder in flooders * 250:
-            flooder.send(FIND_ALICE)
+        for flooder in flooders:
+            flooder.send(FIND_ALICE, 250)
     graphene(f"lookup alice {sample_keys.options}")
     with pytest.raises(AssertionError, match="type 0x7"):
         for flooder in flooders:
