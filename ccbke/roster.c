@@ -90,7 +90,9 @@ static hermes_status read_line(struct ccbke_roster *roster, char *text, size_t l
     const char *words[MAX_WORDS + 1];
     size_t count = 0;
 
-    for (char *word; count < COUNT_OF(words) && (word = strsep(&text, " \t\r")) && *word != '#';)
+    for (struct hermes_bytes rest = TEXT_BYTES(text); rest.size > 0; rest.data++, rest.size--)
+        REQUIRE(!at_doubtful_line_end(rest), HERMES_ERR_MALFORMED, DOUBTFUL_LINE_END_ADVICE);
+    for (char *word; count < COUNT_OF(words) && (word = strsep(&text, " \t")) && *word != '#';)
         if (*word)
             words[count++] = word;
     if (count == 0)
@@ -107,6 +109,17 @@ static hermes_status read_line(struct ccbke_roster *roster, char *text, size_t l
     return add(roster, entry);
 }
 
+/* As strsep, at LF, CR or CR LF. A file that several editors have touched may hold all three. */
+static char *next_line(char **rest)
+{
+    bool is_pair = strncmp(*rest + strcspn(*rest, "\r\n"), "\r\n", 2) == 0;
+    char *line = strsep(rest, "\r\n");
+
+    if (is_pair)
+        ++*rest;
+    return line;
+}
+
 hermes_status ccbke_roster_read(struct ccbke_roster **out, struct hermes_bytes text)
 {
     AUTO(ccbke_roster_free) struct ccbke_roster *roster = calloc(1, sizeof *roster);
@@ -120,9 +133,8 @@ hermes_status ccbke_roster_read(struct ccbke_roster **out, struct hermes_bytes t
         memset(at, ' ', sizeof NO_BREAK_SPACE - 1);
 
     char *rest = roster->text + byte_order_mark_size(text);
-    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t line = 1; rest; line++)
-        TRY_IN(read_line(roster, strsep(&rest, line_end), line), "line %zu", line);
+        TRY_IN(read_line(roster, next_line(&rest), line), "line %zu", line);
     REQUIRE(roster->direct_count > 0, HERMES_ERR_MALFORMED, "the roster is empty");
     *out = TAKE(roster);
     return HERMES_OK;

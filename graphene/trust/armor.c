@@ -44,7 +44,7 @@ bool graphene_armor_skip(struct hermes_reader *text)
     for (bool comment = false; text->rest.size > 0;) {
         if (accept_text(text, "\n") || accept_text(text, "\r"))
             comment = false;
-        else if (comment)
+        else if (comment && !at_doubtful_line_end(text->rest))
             hermes_read_u8(text);
         else if (accept_text(text, "#"))
             comment = true;
@@ -61,6 +61,7 @@ static hermes_status read_prefix(struct hermes_reader *text, const char *kind)
 
     snprintf(prefix, sizeof prefix, "graphene-%s-", kind);
     REQUIRE(graphene_armor_skip(text), HERMES_ERR_MALFORMED, "it holds no %s", kind);
+    REQUIRE(!at_doubtful_line_end(text->rest), HERMES_ERR_MALFORMED, DOUBTFUL_LINE_END_ADVICE);
     REQUIRE(!memchr(text->rest.data, 0, MIN(text->rest.size, PREFIX_SIZE)), HERMES_ERR_MALFORMED,
             "it is binary or UTF-16; a Graphene %s is ASCII or UTF-8 text", kind);
     REQUIRE(accept_text(text, prefix), HERMES_ERR_MALFORMED, "not a Graphene %s, which starts with \"%s\"", kind,

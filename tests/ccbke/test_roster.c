@@ -34,9 +34,31 @@ TEST(files_as_people_save_them_read_as_clean_ones)
     }
 }
 
+TEST(no_mixture_of_line_ends_loses_an_entry)
+{
+    static const char *const ends[] = {"\n", "\r", "\r\n", "\n\r", "\r\r\n", " # note\n", " # note\r", " #\r\n"};
+    const size_t count = COUNT_OF(ends);
+
+    for (size_t i = 0; i < count * count * count; i++) {
+        AUTO(ccbke_roster_free) struct ccbke_roster *roster = NULL;
+        AUTO_BUFFER struct hermes_buffer text = {0};
+        hermes_write_format(&text, "a h:1%sb h:2%sc h:3%s", ends[i % count], ends[i / count % count],
+                            ends[i / count / count]);
+        assert_ok(ccbke_roster_read(&roster, hermes_buffer_bytes(&text)));
+        assert_int_equal(roster->node_count, 3);
+        assert_string_equal(roster->nodes[2]->place, "h:3");
+    }
+}
+
 TEST(a_bad_entry_names_its_line)
 {
     static const char *const cases[][2] = {{"a h:1\r\n\r\n# c\r\na h:2", "line 4: \"a\" is already on line 1"},
+                                           {"a h:1\rb h:2\r\nc h:3\nd", "line 4: write NAME HOST:PORT"},
+                                           {"a h:1\nb h:2 # x\fc h:3", "line 2: a form feed"},
+                                           {"a h:1 # x\vb h:2", "line 1: a form feed"},
+                                           {"a h:1 # x\302\205b h:2", "line 1: a form feed"},
+                                           {"a h:1 # x\342\200\250b h:2", "line 1: a form feed"},
+                                           {"a h:1 # x\342\200\251b h:2", "line 1: a form feed"},
                                            {"a h:1\nb", "line 2: write NAME HOST:PORT"},
                                            {"a,h:1", "line 1: write NAME HOST:PORT"},
                                            {"a h:1 b h:2 c h:3", "line 1: write NAME HOST:PORT"},
@@ -79,7 +101,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_stored_sample_opens), cmocka_unit_test(files_as_people_save_them_read_as_clean_ones),
-        cmocka_unit_test(a_bad_entry_names_its_line), cmocka_unit_test(limits_are_named)};
+        cmocka_unit_test(no_mixture_of_line_ends_loses_an_entry), cmocka_unit_test(a_bad_entry_names_its_line),
+        cmocka_unit_test(limits_are_named)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,18 @@ def test_a_roster_pasted_from_a_web_page_reads_as_a_clean_one(fleet):
     assert fleet.control("key").stdout == "ash keyed\n"
 
 
+def test_mixed_line_ends_lose_no_node_and_no_record(fleet):
+    for name in ("ash", "birch", "cedar"):
+        fleet.node(name)
+    fleet.lines = ["{} # first\r{}\r{}\n".format(*fleet.lines)]
+    records = (fleet.folder / "nodes").read_text().split()
+    (fleet.folder / "nodes").write_text("{} # first\r{} # second\r\n{}\n".format(*records))
+    assert sorted(fleet.control("key").stdout.splitlines()) == ["ash keyed", "birch keyed", "cedar keyed"]
+
+    (fleet.folder / "nodes").write_text("{} # first\u2028{}\n{}\n".format(*records))
+    assert "nodes, record 2: a form feed, vertical tab or Unicode" in fleet.control("key", check=False).stderr
+
+
 def test_each_key_server_has_its_own_count_of_revocations(fleet):
     fleet.node("ash")
     fleet.use_key_server()

@@ -30,3 +30,19 @@ static inline size_t byte_order_mark_size(struct hermes_bytes text)
 
     return text.size >= size && memcmp(text.data, BYTE_ORDER_MARK, size) == 0 ? size : 0;
 }
+
+#define DOUBTFUL_LINE_END_ADVICE \
+    "a form feed, vertical tab or Unicode line separator is a line end only in some editors; use an ordinary one"
+
+/* Whether the text starts with VT, FF, NEL, LS or PS. What follows one in a comment may or may not be meant as an
+ * entry.
+ */
+static inline bool at_doubtful_line_end(struct hermes_bytes text)
+{
+    static const char *const ends[] = {"\v", "\f", "\xc2\x85", "\xe2\x80\xa8", "\xe2\x80\xa9"};
+
+    for (size_t i = 0; i < sizeof ends / sizeof *ends; i++)
+        if (text.size >= strlen(ends[i]) && memcmp(text.data, ends[i], strlen(ends[i])) == 0)
+            return true;
+    return false;
+}
