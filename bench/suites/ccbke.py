@@ -103,8 +103,10 @@ def share_of_total(bench: Bench) -> Iterator[Figure]:
 def measure(bench: Bench) -> Iterator[Figure]:
     field = sweep(bench, "modp14", "MODP 14 and RSA-2048", FIELD_MODES)
     curve = sweep(bench, "x25519", "X25519 and Ed25519", CURVE_MODES)
+    yield Figure("modp_paper_vs_one_to_one", field.ratio("paper", "one_to_one"), "a signature a node, MODP 14")
+    yield Figure("x25519_paper_vs_one_to_one", curve.ratio("paper", "one_to_one"), "a signature a node, X25519")
+    yield Figure("x25519_paper_vs_tls13", curve.ratio("paper", "tls13"), "the same, over mutual TLS 1.3")
     yield Figure("modp_vs_one_to_one", field.ratio("waves", "one_to_one"), "MODP 14, RSA-2048", at_most=0.35)
-    yield Figure("modp_paper_vs_one_to_one", field.ratio("paper", "one_to_one"), "the same, a signature a node")
     yield Figure("x25519_vs_tls13", curve.ratio("waves", "tls13"), "over mutual TLS 1.3", at_most=0.30)
     yield Figure("rekey_vs_tls13", curve.ratio("rekey", "tls13"), "over mutual TLS 1.3", at_most=0.15)
     yield Figure("x25519_vs_one_to_one", curve.ratio("waves", "one_to_one"), "X25519, Ed25519")

@@ -1,4 +1,7 @@
-/* ccbke scatter. Each node has one block at a time, and results are written in the order of their blocks. */
+/* ccbke scatter. Each node has one block at a time, and results are written in the order of their blocks.
+ *
+ * A stalled node cannot be told from a slow command. So an overdue block is never taken from its node: with
+ * --idempotent an idle node runs it as well, and the first result counts. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -24,17 +27,22 @@ enum {
     USUAL_JOB_MS = 10 * MINUTE_MS,
     LONGEST_JOB_MS = 30 * MINUTE_MS,
     REKEY_MS = 3 * MINUTE_MS, /* so that no session is given a block when it is old or has been idle */
+    QUIET_MS = 2000,          /* a node may have stalled after this long without a word */
+    OVERDUE_FACTOR = 3,       /* times the mean time of a block */
+    PROBES = 2, /* quiet nodes that are rekeyed at a time; each that answers brings as many more, if there is work */
     HELD_BYTES = 1024 * 1024 * 1024,
     TRIES = 3,
     TURN_MS = 50
 };
 
+/* Lives until it has been written and no node runs it. */
 struct block {
-    STAILQ_ENTRY(block) in_order, to_send;
-    struct hermes_buffer bytes; /* the order, and then the result */
+    TAILQ_ENTRY(block) in_order, to_send;
+    struct hermes_buffer order, result;
     uint64_t number, input_size;
-    unsigned tries;
-    bool is_done;
+    const struct worker *latest; /* to be given it */
+    unsigned running, failures;
+    bool is_queued, is_done, is_retired;
 };
 
 struct worker {
@@ -42,7 +50,8 @@ struct worker {
     struct scatter *scatter;
     size_t node;
     struct block *block;
-    uint64_t keyed_ms, blocks_done;
+    uint64_t given_ms; /* by working_ms */
+    uint64_t keyed_ms, heard_ms, blocks_done;
     char *failure;
 };
 
@@ -51,7 +60,8 @@ struct scatter {
     const char *input_path, *jobs[MAX_REPEATS];
     size_t job_count;
     uint64_t job_ms;
-    bool idempotent;
+    bool idempotent, has_explained_wait;
+    uint64_t writing_ms;
     struct worker *workers;
     size_t count;
 
@@ -60,15 +70,17 @@ struct scatter {
     struct cutter cutter;
     int output;
     STAILQ_HEAD(, worker) idle;
-    STAILQ_HEAD(, block) in_order, to_send;
-    uint64_t blocks_cut, blocks_written, bytes_done, bytes_in_all;
-    char *failure; /* ends the run */
+    TAILQ_HEAD(, block) in_order, to_send;
+    uint64_t blocks_cut, blocks_done, blocks_written, bytes_done, bytes_in_all;
+    uint64_t spent_ms; /* on the blocks that are done */
+    char *failure;     /* ends the run */
     bool has_failed;
 };
 
 static void block_free(struct block *block)
 {
-    hermes_buffer_free(&block->bytes);
+    hermes_buffer_free(&block->order);
+    hermes_buffer_free(&block->result);
     free(block);
 }
 
@@ -85,6 +97,43 @@ static void note_failure(struct worker *worker)
     worker->failure = strdup(hermes_error_message());
 }
 
+/* A clock that stands still while the output is blocked, since no result is read then. */
+static uint64_t working_ms(const struct scatter *scatter)
+{
+    return hermes_now_ms() - scatter->writing_ms;
+}
+
+static void queue(struct scatter *scatter, struct block *block)
+{
+    TAILQ_INSERT_TAIL(&scatter->to_send, block, to_send);
+    block->is_queued = true;
+}
+
+static void unqueue(struct scatter *scatter, struct block *block)
+{
+    if (block->is_queued)
+        TAILQ_REMOVE(&scatter->to_send, block, to_send);
+    block->is_queued = false;
+}
+
+static void retire_first(struct scatter *scatter)
+{
+    struct block *block = TAILQ_FIRST(&scatter->in_order);
+
+    TAILQ_REMOVE(&scatter->in_order, block, in_order);
+    block->is_retired = true;
+    if (block->running == 0)
+        block_free(block);
+}
+
+static void leave_block(struct worker *worker)
+{
+    struct block *block = TAKE(worker->block);
+
+    if (block && --block->running == 0 && block->is_retired)
+        block_free(block);
+}
+
 static hermes_status cut_block(struct scatter *scatter)
 {
     size_t most = MIN(2 * scatter->count, HELD_BYTES / scatter->cutter.block_size);
@@ -94,16 +143,15 @@ static hermes_status cut_block(struct scatter *scatter)
 
     AUTO(block_free) struct block *block = calloc(1, sizeof *block);
     REQUIRE_MEMORY(block);
-    order_write(&block->bytes, ORDER_RUN, scatter->job);
-    size_t header_size = block->bytes.size;
-    TRY(cutter_next(&scatter->cutter, &block->bytes));
-    block->input_size = block->bytes.size - header_size;
+    order_write(&block->order, ORDER_RUN, scatter->job);
+    size_t header_size = block->order.size;
+    TRY(cutter_next(&scatter->cutter, &block->order));
+    block->input_size = block->order.size - header_size;
     if (block->input_size == 0)
         return HERMES_OK;
     block->number = ++scatter->blocks_cut;
-    STAILQ_INSERT_TAIL(&scatter->in_order, block, in_order);
-    STAILQ_INSERT_TAIL(&scatter->to_send, block, to_send);
-    block = NULL;
+    TAILQ_INSERT_TAIL(&scatter->in_order, block, in_order);
+    queue(scatter, TAKE(block));
     return HERMES_OK;
 }
 
@@ -112,67 +160,134 @@ static graphene_response_fn on_response;
 /* A node that cannot be sent a block drops out, and the block stays first in line. */
 static void assign(struct scatter *scatter, struct worker *worker)
 {
-    struct block *block = STAILQ_FIRST(&scatter->to_send);
-    struct graphene_request request = {hermes_buffer_bytes(&block->bytes), hermes_now_ms() + scatter->job_ms,
+    struct block *block = TAILQ_FIRST(&scatter->to_send);
+    struct graphene_request request = {hermes_buffer_bytes(&block->order), hermes_now_ms() + scatter->job_ms,
                                        .borrowed = true, .done = on_response, .context = worker};
 
     if (ccbke_send(scatter->setup.controller, worker->node, &request) != HERMES_OK) {
         note_failure(worker);
         return;
     }
-    STAILQ_REMOVE_HEAD(&scatter->to_send, to_send);
+    unqueue(scatter, block);
+    block->running++;
+    block->latest = worker;
     worker->block = block;
+    worker->given_ms = working_ms(scatter);
 }
 
+/* A quiet node must answer a rekeying first. If it has stalled, the block then goes to another without having run. */
 static hermes_status dispatch(struct scatter *scatter)
 {
-    for (struct worker *worker; (worker = STAILQ_FIRST(&scatter->idle));) {
-        if (STAILQ_EMPTY(&scatter->to_send))
+    unsigned probes = 0;
+
+    for (struct worker *worker; probes < PROBES && (worker = STAILQ_FIRST(&scatter->idle));) {
+        if (TAILQ_EMPTY(&scatter->to_send))
             TRY(cut_block(scatter));
-        if (STAILQ_EMPTY(&scatter->to_send))
+        if (TAILQ_EMPTY(&scatter->to_send))
             break;
         STAILQ_REMOVE_HEAD(&scatter->idle, idle);
-        if (hermes_now_ms() - worker->keyed_ms < REKEY_MS)
-            assign(scatter, worker);
-        else
+
+        uint64_t now = hermes_now_ms();
+        bool is_quiet = scatter->count > 1 && now - worker->heard_ms >= QUIET_MS;
+        probes += is_quiet;
+        if (is_quiet || now - worker->keyed_ms >= REKEY_MS)
             TRY(ccbke_start_rekey(scatter->setup.controller, worker->node));
+        else
+            assign(scatter, worker);
     }
     return HERMES_OK;
 }
 
+/* Each further copy waits twice as long, so that a block that is slow everywhere occupies few nodes. */
+static bool is_overdue(const struct scatter *scatter, const struct block *block, uint64_t now)
+{
+    uint64_t mean_ms = scatter->spent_ms / MAX(scatter->blocks_done, 1);
+
+    if (block->is_done || block->is_queued || block->failures >= TRIES)
+        return false;
+    return (now - block->latest->given_ms) >> (block->running - 1) >= MAX(OVERDUE_FACTOR * mean_ms, QUIET_MS);
+}
+
+/* Only nodes with nothing else to do run copies. */
+static void queue_overdue_blocks(struct scatter *scatter)
+{
+    uint64_t now = working_ms(scatter);
+    struct block *block;
+
+    if (STAILQ_EMPTY(&scatter->idle) || !TAILQ_EMPTY(&scatter->to_send))
+        return;
+    TAILQ_FOREACH (block, &scatter->in_order, in_order) {
+        if (!is_overdue(scatter, block, now))
+            continue;
+        if (scatter->idempotent) {
+            queue(scatter, block);
+        } else if (!scatter->has_explained_wait) {
+            scatter->has_explained_wait = true;
+            cli_note("waiting for block %" PRIu64 " on %s; with --idempotent an idle node would run it too",
+                     block->number, name_of(scatter, block->latest));
+        }
+    }
+}
+
 static hermes_status write_results(struct scatter *scatter)
 {
-    for (struct block *block; (block = STAILQ_FIRST(&scatter->in_order)) && block->is_done;) {
-        TRY(hermes_file_write_all(scatter->output, "the results", hermes_buffer_bytes(&block->bytes)));
+    for (struct block *block; (block = TAILQ_FIRST(&scatter->in_order)) && block->is_done;) {
+        uint64_t start_ms = hermes_now_ms();
+        TRY(hermes_file_write_all(scatter->output, "the results", hermes_buffer_bytes(&block->result)));
+        scatter->writing_ms += hermes_now_ms() - start_ms;
         scatter->blocks_written++;
         scatter->bytes_done += block->input_size;
         cli_progress(scatter->job, scatter->bytes_done, scatter->bytes_in_all);
-        STAILQ_REMOVE_HEAD(&scatter->in_order, in_order);
-        block_free(block);
+        retire_first(scatter);
     }
+    return HERMES_OK;
+}
+
+static hermes_status take_failure(struct worker *worker, struct block *block)
+{
+    struct scatter *scatter = worker->scatter;
+
+    REQUIRE(scatter->idempotent, HERMES_ERR_UNKNOWN_OUTCOME,
+            "block %" PRIu64 " failed on %s, and only --idempotent lets another node run it", block->number,
+            name_of(scatter, worker));
+    block->failures++;
+    if (block->running > 0)
+        return HERMES_OK;
+    unqueue(scatter, block);
+    REQUIRE(block->failures < TRIES, HERMES_ERR_LIMIT, "block %" PRIu64 " failed on %u nodes", block->number,
+            block->failures);
+    TAILQ_INSERT_HEAD(&scatter->to_send, block, to_send);
+    block->is_queued = true;
     return HERMES_OK;
 }
 
 static hermes_status take_result(struct worker *worker, const struct graphene_response *response)
 {
     struct scatter *scatter = worker->scatter;
-    struct block *block = TAKE(worker->block);
     struct hermes_bytes result;
+    bool is_surplus = worker->block->is_done, failed = reply_read(&result, response) != HERMES_OK;
 
-    if (reply_read(&result, response) != HERMES_OK) {
+    if (failed)
         note_failure(worker);
-        REQUIRE(scatter->idempotent, HERMES_ERR_UNKNOWN_OUTCOME,
-                "block %" PRIu64 " failed on %s, and only --idempotent lets another node run it", block->number,
-                name_of(scatter, worker));
-        REQUIRE(++block->tries < TRIES, HERMES_ERR_LIMIT, "block %" PRIu64 " failed on %d nodes", block->number, TRIES);
-        STAILQ_INSERT_HEAD(&scatter->to_send, block, to_send);
-        return HERMES_OK;
+    if (is_surplus) { /* it may be from the step before, whose keys must not be used again */
+        leave_block(worker);
+        return failed ? HERMES_OK : ccbke_start_rekey(scatter->setup.controller, worker->node);
     }
-    hermes_buffer_free(&block->bytes);
-    hermes_write(&block->bytes, result.data, result.size);
-    TRY(hermes_buffer_status(&block->bytes));
+
+    struct block *block = TAKE(worker->block);
+    block->running--;
+    if (failed)
+        return take_failure(worker, block);
+    hermes_write(&block->result, result.data, result.size);
+    TRY(hermes_buffer_status(&block->result));
+    if (block->running == 0)
+        hermes_buffer_free(&block->order);
+    unqueue(scatter, block);
     block->is_done = true;
+    scatter->blocks_done++;
+    scatter->spent_ms += working_ms(scatter) - worker->given_ms;
     worker->blocks_done++;
+    worker->heard_ms = hermes_now_ms();
     STAILQ_INSERT_TAIL(&scatter->idle, worker, idle);
     return write_results(scatter);
 }
@@ -202,9 +317,11 @@ static void on_settled(void *context, size_t node)
         note_failure(worker);
         return;
     }
-    worker->keyed_ms = hermes_now_ms();
-    STAILQ_INSERT_TAIL(&scatter->idle, worker, idle);
-    if (STAILQ_FIRST(&scatter->idle) == worker) /* otherwise there is nothing to hand out yet */
+    worker->keyed_ms = worker->heard_ms = hermes_now_ms();
+
+    bool may_have_work = STAILQ_EMPTY(&scatter->idle) || !TAILQ_EMPTY(&scatter->to_send);
+    STAILQ_INSERT_HEAD(&scatter->idle, worker, idle);
+    if (may_have_work)
         go_on(scatter, HERMES_OK);
 }
 
@@ -217,13 +334,13 @@ static hermes_status run_step(struct scatter *scatter, const char *job, int inpu
     scatter->cutter.fd = input;
     scatter->cutter.at_end = false;
     scatter->output = output;
-    scatter->blocks_cut = scatter->blocks_written = scatter->bytes_done = 0;
+    scatter->blocks_cut = scatter->blocks_done = scatter->blocks_written = scatter->bytes_done = scatter->spent_ms = 0;
     scatter->bytes_in_all = fstat(input, &info) == 0 && S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0;
     STAILQ_INIT(&scatter->idle);
     for (size_t node = 0; node < scatter->count; node++)
         TRY(ccbke_start_rekey(scatter->setup.controller, node));
 
-    while (!cutter_is_done(&scatter->cutter) || !STAILQ_EMPTY(&scatter->in_order)) {
+    while (!cutter_is_done(&scatter->cutter) || !TAILQ_EMPTY(&scatter->in_order)) {
         /* While input is slow nothing waits on the loop, but revocations still arrive there. */
         REQUIRE(event_base_loop(scatter->setup.base, EVLOOP_NONBLOCK) >= 0, HERMES_ERR_SYSTEM,
                 "cannot run the event loop");
@@ -231,6 +348,8 @@ static hermes_status run_step(struct scatter *scatter, const char *job, int inpu
         if (status != HERMES_ERR_TIMEOUT)
             TRY(status);
         bool stranded = status == HERMES_OK && STAILQ_EMPTY(&scatter->idle);
+        if (!scatter->has_failed)
+            queue_overdue_blocks(scatter);
         go_on(scatter, HERMES_OK);
         REQUIRE(!scatter->has_failed, HERMES_ERR_SYSTEM, "%s", scatter->failure ? scatter->failure : "out of memory");
         REQUIRE(!stranded, HERMES_ERR_UNREACHABLE, "every node has failed");
@@ -277,8 +396,11 @@ static void report(const struct scatter *scatter)
         if (!failure && !worker->keyed_ms && scatter->blocks_cut > 0 &&
             ccbke_status(scatter->setup.controller, worker->node) != HERMES_OK)
             failure = hermes_error_message();
-        cli_note("%s ran %" PRIu64 " block%s%s%s", name_of(scatter, worker), worker->blocks_done,
-                 worker->blocks_done == 1 ? "" : "s", failure ? "; failed: " : "", failure ? failure : "");
+        bool is_overtaken = worker->block && worker->block->is_done;
+        cli_note("%s ran %" PRIu64 " block%s%s%s%s", name_of(scatter, worker), worker->blocks_done,
+                 worker->blocks_done == 1 ? "" : "s",
+                 is_overtaken ? "; has not answered for one that another node finished" : "",
+                 failure ? "; failed: " : "", failure ? failure : "");
     }
     hermes_error_set("%s", message ? message : "out of memory");
 }
@@ -286,12 +408,12 @@ static void report(const struct scatter *scatter)
 static void scatter_free(struct scatter *scatter)
 {
     setup_free(&scatter->setup);
-    for (struct block *block; (block = STAILQ_FIRST(&scatter->in_order));) {
-        STAILQ_REMOVE_HEAD(&scatter->in_order, in_order);
-        block_free(block);
-    }
-    for (size_t i = 0; i < scatter->count; i++)
+    while (!TAILQ_EMPTY(&scatter->in_order))
+        retire_first(scatter);
+    for (size_t i = 0; i < scatter->count; i++) {
+        leave_block(&scatter->workers[i]);
         free(scatter->workers[i].failure);
+    }
     hermes_buffer_free(&scatter->cutter.held);
     free(scatter->workers);
     free(scatter->failure);
@@ -344,7 +466,8 @@ int command_scatter(int argc, char **argv)
         {"job", OPTION_JOB, "NAME", 0, "The nodes' handler. Given again, it adds a step that takes the results"},
         {"block-size", OPTION_BLOCK_SIZE, "BYTES", 0, "Default 262144, and at most 1048576"},
         {"lines", OPTION_LINES, NULL, 0, "End blocks at line ends"},
-        {"idempotent", OPTION_IDEMPOTENT, NULL, 0, "A block may run twice, so a failed node's goes to another"},
+        {"idempotent", OPTION_IDEMPOTENT, NULL, 0,
+         "A block may run twice, so a failed or stalled node's goes to another"},
         {"job-timeout", OPTION_JOB_TIMEOUT, "TIME", 0, "For each block; default 10m"},
         {0}};
     static const struct argp argp = {options, parse, "ROSTER [FILE]",
@@ -353,8 +476,8 @@ int command_scatter(int argc, char **argv)
                                      controller_children};
     CLEANUP(scatter_free) struct scatter scatter = {.job_ms = USUAL_JOB_MS, .cutter.block_size = USUAL_BLOCK_SIZE};
 
-    STAILQ_INIT(&scatter.in_order);
-    STAILQ_INIT(&scatter.to_send);
+    TAILQ_INIT(&scatter.in_order);
+    TAILQ_INIT(&scatter.to_send);
     argp_parse(&argp, argc, argv, 0, NULL, &scatter);
     hermes_status status = run(&scatter);
     report(&scatter);

@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 from support.processes import run, wait_until
@@ -15,6 +16,7 @@ from support.processes import run, wait_until
 TEXT = "".join(f"line {i} {'x' * (i * 7 % 50)}\n" for i in range(3000))
 HANDLERS = ["--handler", "upper=tr a-z A-Z", "--handler", "reverse=rev", "--handler", "copy=cat"]
 SMALL = ["--lines", "--block-size", "8000"]
+PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
 
 def blocks_run(result):
@@ -68,6 +70,68 @@ def test_otherwise_it_is_not_run_again(fleet):
     assert TEXT.upper().startswith(result.stdout)
 
 
+def until(file):
+    return f"until [ -e {file} ]; do sleep 0.05; done"
+
+
+def test_a_stalled_nodes_block_moves_and_later_steps_do_without_it(fleet):
+    stalling = fleet.node("stalling", "--handler", "upper=kill -STOP $PPID; touch stalled")
+    fleet.node("steady", "--handler", f"upper={until('stalled')}; tr a-z A-Z", "--handler", "copy=cat")
+    try:
+        result = fleet.control("scatter", "--job", "upper", "--job", "copy", "--idempotent", *SMALL, input=TEXT)
+    finally:
+        stalling.signal(signal.SIGCONT)
+    assert result.stdout == TEXT.upper()
+    assert "stalling ran 0 blocks; has not answered for one that another node finished" in result.stderr
+
+
+def test_a_late_result_is_dropped_and_its_node_works_again(fleet):
+    """The second step cannot end without the late node, whose result for the first step is wrong."""
+    late = ["--handler", f"first=touch stalled; {until('second')}; echo late", "--handler", "second=touch back; cat"]
+    steady = ["--handler", f"first={until('stalled')}; cat", "--handler", f"second=touch second; {until('back')}; cat"]
+    fleet.node("late", *late)
+    fleet.node("steady", *steady)
+    result = fleet.control("scatter", "--job", "first", "--job", "second", "--idempotent", *SMALL, input=TEXT)
+    assert result.stdout == TEXT
+
+
+def test_a_slow_command_still_counts_when_its_copy_fails(fleet):
+    for name in "ab":
+        fleet.node(name, "--handler", f"once=mkdir first || {{ touch copied; exit 1; }}; {until('copied')}; cat")
+    result = fleet.control("scatter", "--job", "once", "--idempotent", input="text")
+    assert result.stdout == "text"
+    assert sorted(blocks_run(result).values()) == [0, 1]
+
+
+def test_a_slow_block_that_is_not_idempotent_is_awaited_and_runs_once(fleet):
+    for name in "ab":
+        fleet.node(name, "--handler", f"slow=tee -a seen; {until('go')}")
+    (fleet.folder / "input").write_text("text")
+    with subprocess.Popen(fleet.command("scatter", "input", "--job", "slow"), cwd=fleet.folder, **PIPES) as scatter:
+        notice = scatter.stderr.readline()
+        (fleet.folder / "go").touch()
+        output, _ = scatter.communicate(timeout=60)
+    assert re.match(rb"waiting for block 1 on [ab]; with --idempotent", notice)
+    assert (scatter.returncode, output, (fleet.folder / "seen").read_bytes()) == (0, b"text", b"text")
+
+
+def test_a_node_that_stalls_while_idle_is_given_no_block(fleet):
+    nodes = {name: fleet.node(name, "--handler", f"copy=echo {name} >>ran; cat") for name in "abc"}
+    with waiting_for_input(fleet) as scatter:
+        for node in nodes.values():
+            node.wait_for_log("keyed by")
+        del nodes[(fleet.folder / "ran").read_text().strip()]
+        try:
+            for node in nodes.values():
+                node.signal(signal.SIGSTOP)
+            time.sleep(3)  # being quiet for 2 s is the very condition
+            output, _ = scatter.communicate(b"\n3\n4\n", timeout=60)
+        finally:
+            for node in nodes.values():
+                node.signal(signal.SIGCONT)
+    assert (scatter.returncode, output) == (0, b"2\n3\n4\n")
+
+
 def test_a_silent_node_is_not_waited_for(fleet):
     fleet.node("a", *HANDLERS)
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -107,8 +171,7 @@ def test_a_peer_without_the_controller_role_runs_nothing(fleet):
 def waiting_for_input(fleet, *words):
     """A scatter whose first block has come back, and whose second ends with its input."""
     command = fleet.command("scatter", "--job", "copy", "--block-size", "2", *words)
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, cwd=fleet.folder, bufsize=0, **pipes) as scatter:
+    with subprocess.Popen(command, cwd=fleet.folder, bufsize=0, **PIPES) as scatter:
         scatter.stdin.write(b"1\n2")
         assert scatter.stdout.read(2) == b"1\n"
         yield scatter
