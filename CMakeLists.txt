@@ -10,6 +10,7 @@ include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Libraries.cmake)
 
 foreach(folder lib/base lib/cli lib/database lib/modexp lib/keytype lib/cluster lib/node graphene lib/dial
                lib/client ccbke paillier provider sharesd tools/hermes tools/graphene tools/ccbke tools/peerbench docs)

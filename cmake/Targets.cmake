@@ -7,19 +7,6 @@ function(hermes_library name)
     target_link_libraries(hermes-${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# hermes_install_library(NAME DESCRIPTION text REQUIRES pkg-config names)
-# Installs the archive, its headers and hermes-NAME.pc, which finds its prefix from where it lies.
-function(hermes_install_library name)
-    cmake_parse_arguments(arg "" "DESCRIPTION" "REQUIRES" ${ARGN})
-    list(JOIN arg_REQUIRES ", " requires)
-    file(RELATIVE_PATH pc_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-    configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in hermes-${name}.pc @ONLY)
-    install(TARGETS hermes-${name} ARCHIVE COMPONENT dev)
-    install(DIRECTORY include/ TYPE INCLUDE COMPONENT dev)
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hermes-${name}.pc
-            DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT dev)
-endfunction()
-
 # hermes_test(NAME SOURCES ... LIBRARIES ...)
 # A CMocka program run by CTest. TESTS_DIR names the tests/ folder, for stored samples.
 function(hermes_test name)

@@ -3,4 +3,9 @@ hermes_library(graphene SOURCES ${sources} PUBLIC hermes-base PRIVATE hermes-mod
 target_include_directories(hermes-graphene PRIVATE .)
 hermes_install_library(graphene DESCRIPTION "Mutually authenticated requests and responses"
                        REQUIRES hermes-base hermes-modexp libcrypto libevent_core)
+
+# No installed header declares these functions of hermes-base, so its shared library hides them. They keep no state.
+target_sources(hermes-graphene-shared PRIVATE $<FILTER:$<TARGET_OBJECTS:hermes-base>,INCLUDE,/word[.]c>)
+
+install(FILES examples/call.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/graphene COMPONENT dev)
 install(FILES examples/hello.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/graphene COMPONENT dev)

@@ -28,10 +28,16 @@ def machines(tmp_path, image, packages):
 
 def test_the_packages_hold_all_that_cmake_installs(packages, prefix):
     listings = "".join(run("dpkg-deb", "--contents", package).stdout for package in packages.values())
-    packaged = {name.removesuffix(".gz") for name in re.findall(r"(?m) \./usr/(\S+)$", listings)}
+    packaged = {name.removesuffix(".gz") for name in re.findall(r"(?m) \./usr/(\S+)(?: -> \S+)?$", listings)}
     assert {str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()} <= packaged
     assert not re.search(r"(?m)^(?!\S+ root/root)\S|^[-d]....w|^[-d].......w", listings)
     assert "libssl3" in run("dpkg-deb", "--field", packages["hermes-provider"], "Depends").stdout
+    libraries = next(name for name in packages if name.startswith("libhermes"))
+    assert "libsodium23" in run("dpkg-deb", "--field", packages[libraries], "Depends").stdout
+    assert f"{libraries} (= " in run("dpkg-deb", "--field", packages["hermes-dev"], "Depends").stdout
+    assert f"libhermes-graphene {libraries.removeprefix('libhermes')} {libraries} (>= " in (
+        run("dpkg-deb", "--info", packages[libraries], "shlibs").stdout
+    )
 
 
 def test_install_remove_and_purge(machines):
@@ -42,6 +48,8 @@ def test_install_remove_and_purge(machines):
     machine.shell("systemd-analyze security --no-pager --threshold=12 sharesd.service")
     machine.shell("graphene --version; ccbke --version; peerbench --version")
     machine.shell("cc /usr/share/doc/hermes/examples/ccbke/greet.c $(pkg-config --cflags --libs hermes-ccbke); ./a.out")
+    machine.shell("""cc /usr/share/doc/hermes/examples/ccbke/greet.c $(pkg-config --cflags --libs hermes-ccbke-shared)
+                     ./a.out; ldd a.out | grep libhermes-ccbke; ldconfig -p | grep libhermes-paillier""")
     machine.shell("systemctl start hermes-update.service")  # with no key file yet
     assert machine.shell("systemctl start hermes-renew.service", check=False).returncode != 0
     assert "make one with 'hermes csr'" in machine.journal("hermes-renew")

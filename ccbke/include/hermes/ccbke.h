@@ -7,6 +7,8 @@
 #include <hermes/graphene.h>
 #include <hermes/graphene_toolkit.h>
 
+HERMES_BEGIN_API
+
 enum {
     CCBKE_MAX_NODES = 65536,
     CCBKE_MAX_WAVE = 256,
@@ -137,3 +139,5 @@ HERMES_MUST_USE hermes_status ccbke_relay_new(struct ccbke_relay **out, struct e
                                               const struct ccbke_roster *children);
 const struct hermes_address *ccbke_relay_address(const struct ccbke_relay *relay);
 void ccbke_relay_free(struct ccbke_relay *relay);
+
+HERMES_END_API

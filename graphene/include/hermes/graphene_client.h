@@ -15,6 +15,8 @@
 #include <hermes/address.h>
 #include <hermes/graphene_directory.h>
 
+HERMES_BEGIN_API
+
 struct graphene_client;
 struct graphene_evidence;
 
@@ -111,3 +113,5 @@ HERMES_MUST_USE hermes_status graphene_client_call(struct graphene_client *clien
 
 /* Forgets the link and the session; open requests fare as if both were lost. Call it in a VM that has been cloned. */
 void graphene_client_reset(struct graphene_client *client);
+
+HERMES_END_API

@@ -6,6 +6,8 @@
 
 #include <hermes/graphene_identity.h>
 
+HERMES_BEGIN_API
+
 enum {
     GRAPHENE_NONCE_SIZE = 16
 };
@@ -52,3 +54,5 @@ HERMES_MUST_USE hermes_status graphene_directory_set_status(struct graphene_dire
                                                             const uint8_t nonce[GRAPHENE_NONCE_SIZE],
                                                             uint64_t asked_ms);
 uint64_t graphene_directory_serial(const struct graphene_directory *directory);
+
+HERMES_END_API

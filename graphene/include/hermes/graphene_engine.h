@@ -5,6 +5,8 @@
 #include <hermes/graphene_client.h>
 #include <hermes/graphene_server.h>
 
+HERMES_BEGIN_API
+
 /* ---- The client's engine. It behaves as graphene_client.h says, but leaves the addresses in its options alone. ----
  *
  * After each call: if it does not want the link that it has, close that and report it down; if it wants one and has
@@ -80,3 +82,5 @@ void graphene_server_tick(struct graphene_server *server);
 
 /* Closes the least valuable stream, when descriptors have run out. False if every one is worth keeping. */
 bool graphene_server_shed(struct graphene_server *server);
+
+HERMES_END_API

@@ -4,6 +4,8 @@
 #include <hermes/graphene_client.h>
 #include <hermes/graphene_server.h>
 
+HERMES_BEGIN_API
+
 struct event_base;
 struct graphene_listener;
 
@@ -39,3 +41,5 @@ HERMES_MUST_USE hermes_status graphene_front_end_new(struct graphene_front_end *
                                                      const struct graphene_front_end_options *options);
 const struct hermes_address *graphene_front_end_address(const struct graphene_front_end *front_end);
 void graphene_front_end_free(struct graphene_front_end *front_end);
+
+HERMES_END_API

@@ -7,6 +7,8 @@
 #include <hermes/buffer.h>
 #include <hermes/graphene_policy.h>
 
+HERMES_BEGIN_API
+
 enum {
     GRAPHENE_KID_SIZE = 32,
     GRAPHENE_NAME_SIZE = 256, /* with the terminator */
@@ -65,3 +67,5 @@ const struct graphene_record *graphene_identity_record(const struct graphene_ide
 /* The file is not encrypted. Saving gives it mode 0600, and never replaces a file. */
 HERMES_MUST_USE hermes_status graphene_identity_load(struct graphene_identity **out, const char *path);
 HERMES_MUST_USE hermes_status graphene_identity_save(const struct graphene_identity *identity, const char *path);
+
+HERMES_END_API

@@ -5,6 +5,8 @@
 #include <hermes/address.h>
 #include <hermes/graphene_directory.h>
 
+HERMES_BEGIN_API
+
 struct event_base;
 struct graphene_keys;
 
@@ -48,3 +50,5 @@ struct graphene_subscription {
  * one of the directory's servers. subscription may be NULL. */
 HERMES_MUST_USE hermes_status graphene_keys_subscribe(struct graphene_keys *keys, struct event_base *base,
                                                       const struct graphene_subscription *subscription);
+
+HERMES_END_API

@@ -7,6 +7,8 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 /* Each level includes those before it. Zero is no level, so that a forgotten policy is an error and never CLEAR. */
 enum graphene_level {
     GRAPHENE_CLEAR = 1,   /* anybody may connect, read and alter */
@@ -43,11 +45,16 @@ struct graphene_policy {
     enum graphene_sig sig; /* signs every message, for receipts; needs PROTECT or ENCRYPT */
 };
 
-#define GRAPHENE_POLICY_DEFAULT ((struct graphene_policy){GRAPHENE_ENCRYPT, GRAPHENE_X25519, GRAPHENE_AES256_GCM, 0})
+#ifdef __cplusplus
+#define GRAPHENE_POLICY_WITH(aead) (graphene_policy{GRAPHENE_ENCRYPT, GRAPHENE_X25519, aead, GRAPHENE_UNSIGNED})
+#else
+#define GRAPHENE_POLICY_WITH(aead) ((struct graphene_policy){GRAPHENE_ENCRYPT, GRAPHENE_X25519, aead, 0})
+#endif
+
+#define GRAPHENE_POLICY_DEFAULT GRAPHENE_POLICY_WITH(GRAPHENE_AES256_GCM)
 
 /* Needs libsodium alone, so it is safe inside an OpenSSL provider. sharesd speaks this and nothing else. */
-#define GRAPHENE_POLICY_SODIUM \
-    ((struct graphene_policy){GRAPHENE_ENCRYPT, GRAPHENE_X25519, GRAPHENE_CHACHA20_POLY1305, 0})
+#define GRAPHENE_POLICY_SODIUM GRAPHENE_POLICY_WITH(GRAPHENE_CHACHA20_POLY1305)
 
 enum {
     GRAPHENE_FRAME_LIMIT = 2 * 1024 * 1024, /* the default, for the body of a frame */
@@ -74,3 +81,5 @@ struct graphene_clock {
     uint64_t now_ms;
     uint64_t unix_time;
 };
+
+HERMES_END_API

@@ -3,6 +3,8 @@
 
 #include <hermes/graphene_directory.h>
 
+HERMES_BEGIN_API
+
 enum {
     GRAPHENE_HASH_SIZE = 32,
     GRAPHENE_RECEIPT_LIMIT = 8192
@@ -29,3 +31,5 @@ struct graphene_receipt {
  * the directory's status revokes is refused, since a thief could claim any time; no status is needed, though. */
 HERMES_MUST_USE hermes_status graphene_receipt_verify(struct graphene_receipt *out, struct hermes_bytes receipt,
                                                       const struct graphene_directory *directory);
+
+HERMES_END_API

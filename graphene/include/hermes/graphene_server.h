@@ -7,6 +7,8 @@
 #include <hermes/address.h>
 #include <hermes/graphene_directory.h>
 
+HERMES_BEGIN_API
+
 struct graphene_server;
 struct graphene_evidence;
 
@@ -115,3 +117,5 @@ void graphene_session_charge(struct graphene_session *session);
 /* Tells the client, closes the link once earlier responses are out, wipes the keys and runs the ended callback. It may
  * be called from a handler, but not from admit. */
 void graphene_session_end(struct graphene_session *session);
+
+HERMES_END_API

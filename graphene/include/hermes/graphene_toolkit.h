@@ -2,9 +2,16 @@
  * docs/graphene-protocol.md defines the notation and the encodings. */
 #pragma once
 
+#ifdef __cplusplus
+#include <initializer_list>
+#include <tuple>
+#endif
+
 #include <hermes/graphene_engine.h>
 #include <hermes/graphene_receipt.h>
 #include <hermes/reader.h>
+
+HERMES_BEGIN_API
 
 enum {
     GRAPHENE_HEADER_SIZE = 4,
@@ -22,9 +29,15 @@ enum {
 /* ---- Hashing and sealing. Data comes in parts, which are joined. ---- */
 
 /* Expands to the two arguments parts, count. */
+#ifdef __cplusplus
+#define GRAPHENE_PARTS(...)                                   \
+    std::initializer_list<hermes_bytes>{__VA_ARGS__}.begin(), \
+        std::tuple_size<decltype(std::make_tuple(__VA_ARGS__))>::value
+#else
 #define GRAPHENE_PARTS(...)                     \
     (const struct hermes_bytes[]){__VA_ARGS__}, \
         sizeof((struct hermes_bytes[]){__VA_ARGS__}) / sizeof(struct hermes_bytes)
+#endif
 
 void graphene_hash(uint8_t out[GRAPHENE_HASH_SIZE], const struct hermes_bytes *parts, size_t count);
 
@@ -216,3 +229,5 @@ void graphene_link_hold(struct graphene_link *link, size_t frame_limit);
 void graphene_link_set_data(struct graphene_link *link, void *data);
 void *graphene_link_data(const struct graphene_link *link);
 const struct hermes_address *graphene_link_address(const struct graphene_link *link);
+
+HERMES_END_API

@@ -9,6 +9,8 @@
 
 #include <hermes/buffer.h>
 
+HERMES_BEGIN_API
+
 enum {
     PAILLIER_DEFAULT_BITS = 2048,
     PAILLIER_LARGE_BITS = 3072,
@@ -94,3 +96,5 @@ struct paillier_work {
 };
 
 struct paillier_work paillier_work_done(void);
+
+HERMES_END_API

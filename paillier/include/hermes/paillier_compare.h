@@ -6,6 +6,8 @@
 
 #include <hermes/paillier.h>
 
+HERMES_BEGIN_API
+
 enum {
     PAILLIER_COMPARE_BITS = 58, /* the values are different from each other, and below 2^58 */
     PAILLIER_SHORTEST_BLINDING = 32,
@@ -41,3 +43,5 @@ HERMES_MUST_USE hermes_status paillier_compare_row(const struct paillier_compare
  * fail, since that would tell the sender something about a plaintext. */
 HERMES_MUST_USE hermes_status paillier_row_rank(const struct paillier_private *key, struct paillier_layout layout,
                                                 const uint8_t *row, size_t count, size_t *rank);
+
+HERMES_END_API

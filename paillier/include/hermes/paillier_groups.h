@@ -7,6 +7,8 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 enum {
     PAILLIER_MAX_TRAITS = 8,
     PAILLIER_DEFAULT_GROUP_SIZE = 12
@@ -57,3 +59,5 @@ HERMES_MUST_USE hermes_status paillier_groups_update(struct paillier_peer *peers
 
 /* Dissolves a cohort, because one of its members leaves for good. All of them rest. */
 void paillier_groups_dissolve(struct paillier_peer *peers, size_t count, uint32_t cohort);
+
+HERMES_END_API

@@ -6,6 +6,8 @@
 #include <hermes/paillier_threshold.h>
 #include <hermes/reader.h>
 
+HERMES_BEGIN_API
+
 enum {
     PAILLIER_NAME_SIZE = 64, /* with the terminator */
     PAILLIER_PERIOD_TEXT_SIZE = 16,
@@ -75,3 +77,5 @@ enum paillier_statistic {
 
 /* Sets an initialised fraction to the exact value, in the KPI's unit. False for the ranks of a threshold KPI. */
 bool paillier_summary_get(const struct paillier_summary *summary, enum paillier_statistic statistic, mpq_t out);
+
+HERMES_END_API

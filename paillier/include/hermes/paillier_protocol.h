@@ -11,6 +11,8 @@
 #include <hermes/paillier_compare.h>
 #include <hermes/paillier_kpi.h>
 
+HERMES_BEGIN_API
+
 enum {
     PAILLIER_ID_SIZE = 32,
     PAILLIER_SIGN_KEY_SIZE = 32,
@@ -162,3 +164,5 @@ HERMES_MUST_USE hermes_status paillier_run_result(const struct paillier_run *run
 HERMES_MUST_USE hermes_status paillier_result_verify(struct hermes_bytes result, const struct paillier_trust *trust,
                                                      struct paillier_summary *summary, const uint8_t *id,
                                                      bool *contributed);
+
+HERMES_END_API

@@ -6,6 +6,8 @@
 
 #include <hermes/paillier.h>
 
+HERMES_BEGIN_API
+
 enum {
     PAILLIER_MAX_HOLDERS = 256,
     PAILLIER_HASH_SIZE = 32
@@ -45,3 +47,5 @@ HERMES_MUST_USE hermes_status paillier_partial_verify(const struct paillier_thre
 /* Verifies the first partials, as many as are needed, and decrypts. The message names a holder who is wrong. */
 HERMES_MUST_USE hermes_status paillier_partials_combine(const struct paillier_threshold *key, const uint8_t *ciphertext,
                                                         const uint8_t *partials, size_t count, uint8_t *plaintext);
+
+HERMES_END_API

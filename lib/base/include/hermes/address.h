@@ -7,6 +7,8 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 enum {
     HERMES_ADDRESS_TEXT_SIZE = 80,
     HERMES_HOST_SIZE = 256
@@ -37,3 +39,5 @@ HERMES_MUST_USE hermes_status hermes_address_resolve(const char *text, struct he
 
 /* Returns text. */
 const char *hermes_address_format(const struct hermes_address *address, char text[HERMES_ADDRESS_TEXT_SIZE]);
+
+HERMES_END_API

@@ -9,13 +9,19 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 /* Bytes that somebody else owns. */
 struct hermes_bytes {
     const uint8_t *data;
     size_t size;
 };
 
+#ifdef __cplusplus
+#define HERMES_BYTES(pointer, length) (hermes_bytes{(const uint8_t *)(pointer), static_cast<size_t>(length)})
+#else
 #define HERMES_BYTES(pointer, length) ((struct hermes_bytes){(const uint8_t *)(pointer), (length)})
+#endif
 
 /* Start from {0}, or from {.secret = true} to keep the contents in secret memory. */
 struct hermes_buffer {
@@ -56,3 +62,5 @@ void hermes_write_text(struct hermes_buffer *out, const char *text);
 
 /* Appends formatted text. A terminator follows it, outside the size, until the next write. */
 HERMES_PRINTF(2, 3) void hermes_write_format(struct hermes_buffer *out, const char *format, ...);
+
+HERMES_END_API

@@ -5,6 +5,8 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 #define HERMES_NEVER UINT64_MAX
 #define HERMES_LAST_TIME UINT64_C(253402300799) /* the end of the year 9999 */
 
@@ -26,3 +28,5 @@ int hermes_ms_until(uint64_t deadline_ms);
 
 /* Reads "90" (seconds), "250ms", "90s", "5 min", "1.5h", "30 days", "1h30m". */
 HERMES_MUST_USE hermes_status hermes_duration_parse(const char *text, uint64_t *ms);
+
+HERMES_END_API

@@ -5,6 +5,8 @@
 
 #include <hermes/buffer.h>
 
+HERMES_BEGIN_API
+
 /* Appends the file to out. HERMES_ERR_NOT_FOUND if it is missing, HERMES_ERR_LIMIT past limit bytes. */
 HERMES_MUST_USE hermes_status hermes_file_read(const char *path, size_t limit, struct hermes_buffer *out);
 
@@ -31,3 +33,5 @@ HERMES_MUST_USE hermes_status hermes_folder_create(const char *path);
 
 /* Writes "folder/name" into out, which has room for PATH_MAX bytes. */
 HERMES_MUST_USE hermes_status hermes_path_join(char *out, const char *folder, const char *name);
+
+HERMES_END_API

@@ -5,6 +5,8 @@
 
 #include <hermes/buffer.h>
 
+HERMES_BEGIN_API
+
 struct hermes_reader {
     struct hermes_bytes rest;
     bool failed;
@@ -12,7 +14,9 @@ struct hermes_reader {
 
 static inline struct hermes_reader hermes_reader_of(struct hermes_bytes bytes)
 {
-    return (struct hermes_reader){.rest = bytes};
+    struct hermes_reader in = {bytes, false};
+
+    return in;
 }
 
 uint8_t hermes_read_u8(struct hermes_reader *in);
@@ -40,3 +44,5 @@ HERMES_MUST_USE hermes_status hermes_reader_status(const struct hermes_reader *i
 
 /* The same, and also fails if bytes are left over. */
 HERMES_MUST_USE hermes_status hermes_reader_end(const struct hermes_reader *in, const char *what);
+
+HERMES_END_API

@@ -9,6 +9,8 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 /* Returns zeroed memory aligned to 16 bytes, or NULL. */
 HERMES_MUST_USE void *hermes_secret_alloc(size_t size);
 
@@ -23,3 +25,5 @@ bool hermes_secret_all_locked(void);
 
 /* Wipes the stack below the caller, where a finished computation may have left secrets. Uses 16 KiB of stack. */
 void hermes_secret_wipe_stack(void);
+
+HERMES_END_API

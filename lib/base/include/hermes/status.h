@@ -4,6 +4,21 @@
 #define HERMES_MUST_USE __attribute__((warn_unused_result))
 #define HERMES_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
+/* Around the declarations of each installed header: C linkage, and visibility outside a shared library. */
+#ifdef __cplusplus
+#define HERMES_BEGIN_API \
+    extern "C" {         \
+    _Pragma("GCC visibility push(default)")
+#define HERMES_END_API            \
+    _Pragma("GCC visibility pop") \
+    }
+#else
+#define HERMES_BEGIN_API _Pragma("GCC visibility push(default)")
+#define HERMES_END_API _Pragma("GCC visibility pop")
+#endif
+
+HERMES_BEGIN_API
+
 /* The numbers are stable, and some protocols carry them. */
 typedef enum hermes_status {
     HERMES_OK = 0,
@@ -35,3 +50,5 @@ HERMES_PRINTF(1, 2) void hermes_error_prefix(const char *format, ...);
 
 /* Replaces control characters with '?', so that text from a peer cannot forge log lines or drive a terminal. */
 void hermes_text_sanitize(char *text);
+
+HERMES_END_API

@@ -10,6 +10,8 @@
 
 #include <hermes/status.h>
 
+HERMES_BEGIN_API
+
 enum {
     HERMES_MODEXP_MAX_BITS = 16384,
     HERMES_COMB_TEETH = 15
@@ -81,3 +83,5 @@ HERMES_MUST_USE hermes_status hermes_modmul(const struct hermes_modulus *modulus
 /* Big-endian bytes to limbs and back, in constant time. The destination is padded with zeros, or loses the top. */
 void hermes_limbs_from_bytes(mp_limb_t *out, size_t limbs, const unsigned char *bytes, size_t size);
 void hermes_limbs_to_bytes(unsigned char *out, size_t size, const mp_limb_t *value, size_t limbs);
+
+HERMES_END_API

@@ -1,0 +1,3 @@
+from tools.ccbke.conftest import fleet
+
+__all__ = ["fleet"]
