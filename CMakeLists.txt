@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(hermes VERSION 0.3.0 LANGUAGES C)
+project(hermes VERSION 0.4.0 LANGUAGES C)
 
 option(HERMES_TESTS "Build the tests and benchmarks" ON)
 option(HERMES_WERROR "Treat compiler warnings as errors" OFF)
@@ -10,6 +10,7 @@ include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Libraries.cmake)
 
 foreach(folder lib/base lib/cli lib/database lib/modexp lib/keytype lib/cluster lib/node graphene lib/dial
                lib/client ccbke paillier provider sharesd tools/hermes tools/graphene tools/ccbke tools/peerbench docs)

@@ -8,6 +8,8 @@
 #include <hermes/address.h>
 #include <hermes/graphene_directory.h>
 
+HERMES_BEGIN_API
+
 struct event_base;
 struct graphene_keys;
 
@@ -59,3 +61,5 @@ typedef void graphene_renewed_fn(void *context, const struct graphene_record *re
  * name up, until it has a record that is trusted. That one goes to the callback, and is followed in turn. */
 HERMES_MUST_USE hermes_status graphene_keys_follow(struct graphene_keys *keys, const struct graphene_record *record,
                                                    graphene_renewed_fn *renewed, void *context);
+
+HERMES_END_API
