@@ -13,8 +13,6 @@
 #include "report/log.h"
 
 enum {
-    STRANGER_REFUSALS_PER_SECOND = 10,
-    CLIENT_REFUSALS_PER_SECOND = 100,
     SUMS_PER_SWEEP = 2000, /* their lines fit in the log's buffer */
     MINUTE = 60
 };
@@ -64,11 +62,12 @@ void request_facts_read(struct request_facts *facts, const struct channel_key *c
 /* Refusals must not push the lines of what was allowed out of the log. */
 static bool may_write(struct usage_log *log, const struct request_facts *facts, const struct request_outcome *outcome)
 {
+    static const unsigned PER_SECOND[ASKERS] = {[ASKER_STRANGER] = 10, [ASKER_REVOKED] = 10, [ASKER_GRANTED] = 100};
+
     if (outcome->used_share)
         return true;
 
-    bool allowed = facts->client_is_known ? log->refusals.clients++ < CLIENT_REFUSALS_PER_SECOND
-                                          : log->refusals.strangers++ < STRANGER_REFUSALS_PER_SECOND;
+    bool allowed = log->refusals.of[facts->asker]++ < PER_SECOND[facts->asker];
     log->refusals.unlisted += !allowed;
     return allowed;
 }
@@ -167,7 +166,7 @@ static bool add_to_sum(struct usage_log *log, const struct request_facts *facts,
 void usage_log_add(struct usage_log *log, const struct request_facts *facts, const struct request_outcome *outcome,
                    uint64_t unix_time)
 {
-    bool summed = facts->use == USE_TLS && facts->client_is_known && !log->lists_each_handshake &&
+    bool summed = facts->use == USE_TLS && facts->asker != ASKER_STRANGER && !log->lists_each_handshake &&
                   add_to_sum(log, facts, outcome, unix_time - unix_time % MINUTE);
 
     if (!summed && may_write(log, facts, outcome))

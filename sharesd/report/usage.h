@@ -1,6 +1,6 @@
 /* The audit lines that say who used a key. It runs on the event loop.
  *
- * A known client's handshakes are summed for each key, address, outcome and minute. Anything else has a line of its
+ * A named client's handshakes are summed for each key, address, outcome and minute. Anything else has a line of its
  * own. */
 #pragma once
 
@@ -15,11 +15,19 @@ enum {
     SUMS_MAX = 32768
 };
 
+/* Each kind has its own ration of refusal lines, so that a thief cannot use up that of the clients. */
+enum asker {
+    ASKER_STRANGER,
+    ASKER_REVOKED,
+    ASKER_GRANTED, /* or an admin */
+    ASKERS
+};
+
 /* Who asked for what. */
 struct request_facts {
     char key[NAME_SIZE];
     char client[NAME_SIZE];
-    bool client_is_known; /* a policy or the admin list names it, even if as revoked */
+    enum asker asker;
     struct hermes_address from;
     enum use use;
     uint8_t id[REQUEST_ID_SIZE];
@@ -43,8 +51,7 @@ struct usage_log {
     size_t sum_count;
     LIST_HEAD(, sum) all_sums;
     struct { /* in this second */
-        unsigned strangers;
-        unsigned clients;
+        unsigned of[ASKERS];
         unsigned unlisted;
     } refusals;
 };

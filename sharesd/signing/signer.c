@@ -304,7 +304,8 @@ static void handle_operation(struct signer *signer, struct order *order)
     if (decision.grant)
         address_watch_note(signer->addresses, decision.key_name, decision.grant, &caller->address);
     request_facts_read(&order->facts, &caller->key, &order->request, &order->operation);
-    order->facts.client_is_known = decision.client != NULL;
+    if (decision.client)
+        order->facts.asker = decision.revoked ? ASKER_REVOKED : ASKER_GRANTED;
     name_or_fingerprint(order->facts.key, decision.key_name, order->request.key_id.bytes);
     name_or_fingerprint(order->facts.client, decision.client, caller->key.bytes);
     if (status == HERMES_OK) {

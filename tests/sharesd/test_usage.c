@@ -42,7 +42,7 @@ static struct usage_log begin(void)
 
 static struct request_facts handshake_from(const char *address)
 {
-    struct request_facts facts = {.key = "web", .client = "www", .client_is_known = true, .use = USE_TLS};
+    struct request_facts facts = {.key = "web", .client = "www", .asker = ASKER_GRANTED, .use = USE_TLS};
 
     assert_ok(hermes_address_parse(address, &facts.from));
     return facts;
@@ -131,6 +131,23 @@ TEST(refusals_from_many_addresses_leave_room_and_all_is_accounted_for)
     assert_int_equal(seen.requests, sent);
 }
 
+TEST(a_revoked_thief_gets_few_lines_and_none_of_the_clients)
+{
+    struct usage_log log = begin();
+    struct request_facts facts = handshake_from("192.0.2.7:1");
+
+    facts.use = USE_SIGN;
+    facts.asker = ASKER_REVOKED;
+    for (unsigned i = 0; i < 1000; i++)
+        usage_log_add(&log, &facts, &REVOKED, NOON);
+    assert_int_equal(seen.lines, 10);
+    facts.asker = ASKER_GRANTED;
+    usage_log_add(&log, &facts, &(struct request_outcome){.result = "shed"}, NOON);
+    assert_non_null(strstr(seen.last, "result=shed"));
+    usage_log_clear(&log);
+    assert_int_equal(seen.requests, 1001);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +155,7 @@ int main(void)
         cmocka_unit_test(keys_clients_addresses_and_outcomes_are_summed_apart),
         cmocka_unit_test(a_clock_that_is_set_back_loses_no_handshake),
         cmocka_unit_test(refusals_from_many_addresses_leave_room_and_all_is_accounted_for),
+        cmocka_unit_test(a_revoked_thief_gets_few_lines_and_none_of_the_clients),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,8 +10,7 @@
 
 hermes_status granting_begin(struct granting *granting, const struct key_set *keys)
 {
-    REQUIRE_MEMORY(granting->fresh = hermes_secret_alloc(sizeof *granting->fresh));
-    identity_generate(granting->fresh);
+    REQUIRE_MEMORY(granting->fresh = hermes_secret_alloc(keys->count * sizeof *granting->fresh));
     REQUIRE_MEMORY(granting->plans = calloc(keys->count, sizeof *granting->plans));
     for (; granting->count < keys->count; granting->count++)
         granting->plans[granting->count].key = keys->all[granting->count];

@@ -19,14 +19,14 @@ struct granting {
     const char *out, *out_dir; /* one of them, if files are written */
     uint32_t deadline_ms;      /* 0 keeps that of an existing file, or takes the default */
 
-    struct secret_identity *fresh; /* one credential for all the keys lets a server use the same links for them */
+    struct secret_identity *fresh; /* room for a new credential for each plan */
     size_t count;
     struct plan *plans;
     struct key_set revised; /* the keys whose new policies are to be delivered */
     struct failures failures;
 };
 
-/* Makes the new credential, and an empty plan for each key. */
+/* Makes an empty plan for each key. */
 HERMES_MUST_USE hermes_status granting_begin(struct granting *granting, const struct key_set *keys);
 void granting_clear(struct granting *granting);
 

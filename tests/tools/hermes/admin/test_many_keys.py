@@ -172,6 +172,17 @@ def test_reissue_keeps_each_keys_terms_and_revives_nothing(many, tmp_path):
     assert terms(many) == {}
 
 
+def test_reissue_follows_a_credential_and_joins_no_two(many, tmp_path):
+    folder, stolen = tmp_path / "www", tmp_path / "stolen"
+    many.hermes("grant", "mail,web", "www", "--out-dir", folder, "--allow", "sign")
+    many.hermes("grant", "ec", "www", "--out-dir", folder, "--allow", "sign")
+    for _ in range(2):  # the second time after a reissue of all, which must have kept the credentials apart
+        shutil.copytree(folder, stolen, dirs_exist_ok=True)
+        assert "for 2 keys no longer work" in many.hermes("reissue", "web", "www", "--out-dir", folder).stdout
+        assert (working(many, stolen), working(many, folder)) == (["ec"], ["ec", "mail", "web"])
+        many.hermes("reissue", "www", "--out-dir", folder)
+
+
 def test_a_key_file_is_written_through_a_link(cluster, key_file, signs, tmp_path):
     link, target = tmp_path / "web.key", tmp_path / "target"
     link.symlink_to(target)

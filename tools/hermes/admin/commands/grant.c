@@ -82,7 +82,8 @@ static const struct usage usage = {
              "For a client that exists, the terms that you give change and the rest stay. It keeps its credential, so "
              "name its present key file or none. Whoever has a key file can use the key until 'hermes revoke'.\n\n"
              "With --all, new terms go to the keys that the client has. With --out-dir it also gets the other keys, "
-             "under the limits that it has elsewhere, but not one that was taken from it.",
+             "under the limits that it has elsewhere, but not one that was taken from it. A client with no grant left "
+             "counts as new.",
     .least = 1,
     .most = 2,
     .force = FORCE_UNHEARD,
@@ -313,6 +314,7 @@ static hermes_status grant(struct cluster *cluster, const void *context)
     REQUIRE(keys.count == 1 || !request->out, HERMES_ERR_INVALID, "each key needs a file of its own; use --out-dir");
     planning.precedent = find_precedent(&keys, request);
     TRY(granting_begin(granting, &keys));
+    identity_generate(granting->fresh); /* one credential for all the keys lets a server use the same links for them */
 
     /* A list that cannot be granted as it was typed changes nothing. */
     for (struct plan *plan = granting->plans; plan < granting->plans + granting->count; plan++) {

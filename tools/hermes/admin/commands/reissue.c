@@ -29,10 +29,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 static const struct usage usage = {
     .arguments = "CLIENT --out-dir DIR\nKEY[,KEY...] CLIENT --out-dir DIR",
-    .about = "Makes a client's key files useless, and writes new ones on the same terms. Use it after a theft.\v"
-             "It covers every key that the client has, unless you name some. A revoked grant stays revoked, and an "
-             "expired one expired. The server cannot sign until it has loaded the new files. Each run ends the files "
-             "of the run before.",
+    .about =
+        "Makes a client's key files useless, and writes new ones on the same terms. Use it after a theft.\v"
+        "It covers every key that the client has. If you name some, it covers those and the others that share their "
+        "credential. A revoked grant stays revoked, and an "
+        "expired one expired. The server cannot sign until it has loaded the new files. Each run ends the files "
+        "of the run before.",
     .least = 1,
     .most = 2,
     .force = FORCE_UNHEARD,
@@ -46,11 +48,52 @@ static const struct usage usage = {
     .parser = parse_option,
 };
 
+static bool share_a_credential(const struct managed_key *a, const struct managed_key *b, const char *client)
+{
+    const struct grant *grant = policy_grant_named(a->policy, client);
+
+    return grant && policy_find(b->policy, &grant->client);
+}
+
+/* Whoever has one key's file can make the files of all keys that its credential opens. */
+static hermes_status choose_keys(struct key_set *keys, struct cluster *cluster, const char *names, const char *client)
+{
+    AUTO_KEY_SET struct key_set all = {0};
+
+    TRY(survey_list(&all, cluster, NULL));
+    TRY(survey_pick(keys, cluster, names));
+    for (size_t i = 0, named = keys->count; i < all.count; i++) {
+        bool is_named = false;
+        bool is_exposed = false;
+
+        for (size_t j = 0; j < named; j++) {
+            is_named |= keys->all[j] == all.all[i];
+            is_exposed |= share_a_credential(keys->all[j], all.all[i], client);
+        }
+        if (is_exposed && !is_named)
+            TRY(key_set_add(keys, all.all[i]));
+    }
+    return HERMES_OK;
+}
+
+/* Each old credential gets a successor of its own, so that no new file opens more keys than the old one did. `earlier`
+ * has the old credentials of the plans so far. */
+static struct secret_identity *successor_of(size_t index, const struct channel_key *earlier,
+                                            struct secret_identity *fresh)
+{
+    for (size_t i = 0; i < index; i++)
+        if (channel_key_equal(&earlier[i], &earlier[index]))
+            return &fresh[i];
+    identity_generate(&fresh[index]);
+    return &fresh[index];
+}
+
 /* A file that is in the folder may be a copy of the stolen one, so its credential is never kept. */
-static hermes_status make_plan(struct plan *plan, const struct granting *granting, const struct grant *earlier)
+static hermes_status make_plan(struct plan *plan, const struct granting *granting, const struct grant *earlier,
+                               struct secret_identity *identity)
 {
     plan->grant = *earlier;
-    plan->identity = granting->fresh;
+    plan->identity = identity;
     plan->grant.client = plan->identity->public.channel;
     plan->ends_earlier = true;
     return plan_open_output(plan, granting);
@@ -68,18 +111,25 @@ static hermes_status reissue(struct cluster *cluster, const void *context)
     AUTO_KEY_SET struct key_set ungranted = {0};
 
     TRY(name_check("client", client));
-    TRY(survey_list(&keys, cluster, options->word_count == 2 ? options->words[0] : NULL));
+    TRY(choose_keys(&keys, cluster, options->word_count == 2 ? options->words[0] : NULL, client));
     TRY(granting_begin(&granting, &keys));
-    for (struct plan *plan = granting.plans; plan < granting.plans + granting.count; plan++) {
+
+    AUTO_FREE struct channel_key *credentials = calloc(keys.count, sizeof *credentials);
+    REQUIRE_MEMORY(credentials);
+    for (size_t i = 0; i < granting.count; i++) {
+        struct plan *plan = &granting.plans[i];
         const struct grant *earlier = policy_grant_named(plan->key->policy, client);
 
         plan->dropped = true;
         if (!key_passes(failures, plan->key, turnout_require_read(cluster, plan->key)))
             continue;
-        if (earlier)
-            plan->dropped = !key_passes(failures, plan->key, make_plan(plan, &granting, earlier));
-        else
+        if (!earlier) {
             TRY(key_set_add(&ungranted, plan->key));
+            continue;
+        }
+        credentials[i] = earlier->client;
+        hermes_status status = make_plan(plan, &granting, earlier, successor_of(i, credentials, granting.fresh));
+        plan->dropped = !key_passes(failures, plan->key, status);
     }
     REQUIRE(ungranted.count < keys.count, HERMES_ERR_NOT_FOUND,
             "client %s has no grant to reissue; 'hermes status' lists the clients, and 'hermes grant' brings back one "
