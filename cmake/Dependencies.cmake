@@ -9,6 +9,7 @@ pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(event_extra REQUIRED IMPORTED_TARGET libevent_extra)
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(p11_kit REQUIRED p11-kit-1) # only its header
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 if(HERMES_TESTS)
     pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)

@@ -1,3 +1,5 @@
+add_subdirectory(common)
 add_subdirectory(openssl)
+add_subdirectory(pkcs11)
 add_subdirectory(nginx)
 add_subdirectory(apache)

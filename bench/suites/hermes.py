@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator
 
 from harness import Bench, BenchError, Figure
-from hermes import apache, cpu, distance, dovecot, p256, refresh, silence, surge, sweeps
+from hermes import apache, cpu, distance, dovecot, p256, pkcs11, refresh, silence, surge, sweeps
 from hermes.lab import open_lab
 
 PARTS = {
     "cpu": cpu.measure,
     "apache": apache.measure,
     "p256": p256.measure,
+    "pkcs11": pkcs11.measure,
     "dovecot": dovecot.measure,
     "distance": distance.measure,
     "nginx": distance.measure_nginx,

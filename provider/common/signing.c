@@ -1,8 +1,12 @@
 #include "signing.h"
 
+#include <openssl/ec.h>
 #include <sodium.h>
 
 #include <keytype/rsa.h>
+
+DEFINE_AUTO(BIGNUM, BN_free)
+DEFINE_AUTO(ECDSA_SIG, ECDSA_SIG_free)
 
 /* Without a named digest this is raw RSA, which nodes do only for a client that may decrypt. */
 static hermes_status sign_raw(uint8_t *signature, struct client_key *key, const struct signing *signing,
@@ -67,4 +71,17 @@ hermes_status signing_perform(uint8_t *signature, struct client_key *key, const 
                          "group:ffdhe2048'",
                          hermes_error_message());
     return status;
+}
+
+hermes_status ecdsa_to_der(uint8_t signature[P256_DER_MAX_SIZE], size_t *size)
+{
+    AUTO(ECDSA_SIG_free) ECDSA_SIG *pair = ECDSA_SIG_new();
+    AUTO(BN_free) BIGNUM *r = BN_bin2bn(signature, P256_SCALAR_SIZE, NULL);
+    AUTO(BN_free) BIGNUM *s = BN_bin2bn(signature + P256_SCALAR_SIZE, P256_SCALAR_SIZE, NULL);
+    uint8_t *end = signature;
+
+    REQUIRE(pair && r && s && ECDSA_SIG_set0(pair, TAKE(r), TAKE(s)) && i2d_ECDSA_SIG(pair, &end) > 0,
+            HERMES_ERR_MEMORY, "out of memory");
+    *size = (size_t)(end - signature);
+    return HERMES_OK;
 }

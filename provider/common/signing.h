@@ -22,3 +22,10 @@ struct signing {
 /* Writes key_result_size bytes, which for ECDSA are r and s. */
 HERMES_MUST_USE hermes_status signing_perform(uint8_t *signature, struct client_key *key, const struct signing *signing,
                                               const struct client_hooks *hooks);
+
+enum {
+    P256_DER_MAX_SIZE = P256_SIGNATURE_SIZE + 8
+};
+
+/* Turns r and s into their DER, in place. */
+HERMES_MUST_USE hermes_status ecdsa_to_der(uint8_t signature[P256_DER_MAX_SIZE], size_t *size);

@@ -162,17 +162,6 @@ static hermes_status decrypt_oaep(const struct provider_key *key, const struct p
     return unpad_oaep(block, size, client_key_params(key->split), &oaep, hashes);
 }
 
-static hermes_status decrypt_pkcs1(const struct provider_key *key, struct hermes_bytes ciphertext, uint8_t *block,
-                                   size_t *size)
-{
-    AUTO_SECRET uint8_t *secret = hermes_secret_alloc(REJECTION_SECRET_SIZE);
-
-    REQUIRE_MEMORY(secret);
-    TRY(remote_rejection_secret(key, secret));
-    TRY(remote_decrypt(key, ciphertext, block));
-    return unpad_pkcs1(block, size, client_key_params(key->split), ciphertext, secret);
-}
-
 static hermes_status decrypt_block(const struct provider_key *key, const struct padding *padding,
                                    struct hermes_bytes ciphertext, uint8_t *block, size_t *size)
 {
@@ -180,7 +169,7 @@ static hermes_status decrypt_block(const struct provider_key *key, const struct 
     case RSA_PKCS1_OAEP_PADDING:
         return decrypt_oaep(key, padding, ciphertext, block, size);
     case RSA_PKCS1_PADDING:
-        return decrypt_pkcs1(key, ciphertext, block, size);
+        return remote_decrypt_pkcs1(key, ciphertext, block, size);
     case RSA_PKCS1_WITH_TLS_PADDING:
         REQUIRE(padding->client_version != 0, HERMES_ERR_INVALID, "key transport needs the client's TLS version");
         TRY(remote_decrypt(key, ciphertext, block));

@@ -13,12 +13,23 @@ static bool program_is(const char *name)
  * with the same calls as nginx, so only their names tell. */
 hermes_status legacy_check_program(void)
 {
-    static const char *const fragile[] = {"opendkim",   "opendkim-testmsg", "ssh", "ssh-add",
-                                          "ssh-keygen", "ssh-keysign",      "sshd"};
+    static const char use_the_module[] = " in this way. Use hermes-pkcs11.so, as 'hermes config openssh' shows";
+    static const struct {
+        const char *name, *advice;
+    } fragile[] = {
+        {"opendkim", ""},
+        {"opendkim-testmsg", ""},
+        {"ssh", use_the_module},
+        {"ssh-add", use_the_module},
+        {"ssh-keygen", use_the_module},
+        {"ssh-keysign", use_the_module},
+        {"sshd", use_the_module},
+    };
 
     for (size_t i = 0; i < COUNT_OF(fragile); i++) {
-        REQUIRE(!program_is(fragile[i]), HERMES_ERR_INVALID,
-                "%s needs the whole private key, so it cannot use a Hermes key file", fragile[i]);
+        REQUIRE(!program_is(fragile[i].name), HERMES_ERR_INVALID,
+                "%s needs the whole private key, so it cannot use a Hermes key file%s", fragile[i].name,
+                fragile[i].advice);
     }
     return HERMES_OK;
 }

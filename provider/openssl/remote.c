@@ -1,6 +1,7 @@
 #include "remote.h"
 
 #include "async.h"
+#include "decryption.h"
 
 static void log_notice(void *context, const char *line)
 {
@@ -17,20 +18,12 @@ static hermes_status prepare(struct client_hooks *hooks, const struct provider_k
     return HERMES_OK;
 }
 
-/* A bad request, such as a ciphertext out of range, may be a stranger's doing and says nothing about the nodes. */
-static hermes_status logged(const struct provider_key *key, hermes_status status)
-{
-    if (status != HERMES_OK && status != HERMES_ERR_INVALID)
-        log_line(key->provider->runtime->log, hermes_error_message());
-    return status;
-}
-
 hermes_status remote_sign(const struct provider_key *key, const struct signing *signing, uint8_t *signature)
 {
     struct client_hooks hooks;
 
     TRY(prepare(&hooks, key));
-    return logged(key, signing_perform(signature, key->split, signing, &hooks));
+    return log_failure(key->provider->runtime->log, signing_perform(signature, key->split, signing, &hooks));
 }
 
 hermes_status remote_decrypt(const struct provider_key *key, struct hermes_bytes ciphertext, uint8_t *block)
@@ -38,13 +31,14 @@ hermes_status remote_decrypt(const struct provider_key *key, struct hermes_bytes
     struct client_hooks hooks;
 
     TRY(prepare(&hooks, key));
-    return logged(key, client_decrypt(key->split, ciphertext, block, &hooks));
+    return log_failure(key->provider->runtime->log, client_decrypt(key->split, ciphertext, block, &hooks));
 }
 
-hermes_status remote_rejection_secret(const struct provider_key *key, uint8_t secret[REJECTION_SECRET_SIZE])
+hermes_status remote_decrypt_pkcs1(const struct provider_key *key, struct hermes_bytes ciphertext, uint8_t *block,
+                                   size_t *message_size)
 {
     struct client_hooks hooks;
 
     TRY(prepare(&hooks, key));
-    return logged(key, client_rejection_secret(key->split, secret, &hooks));
+    return log_failure(key->provider->runtime->log, decrypt_pkcs1(key->split, ciphertext, block, message_size, &hooks));
 }

@@ -9,5 +9,5 @@ HERMES_MUST_USE hermes_status remote_sign(const struct provider_key *key, const 
                                           uint8_t *signature);
 HERMES_MUST_USE hermes_status remote_decrypt(const struct provider_key *key, struct hermes_bytes ciphertext,
                                              uint8_t *block);
-HERMES_MUST_USE hermes_status remote_rejection_secret(const struct provider_key *key,
-                                                      uint8_t secret[REJECTION_SECRET_SIZE]);
+HERMES_MUST_USE hermes_status remote_decrypt_pkcs1(const struct provider_key *key, struct hermes_bytes ciphertext,
+                                                   uint8_t *block, size_t *message_size);

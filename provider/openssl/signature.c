@@ -1,10 +1,9 @@
 /* Signatures. The nodes sign; another provider verifies. */
 #include <openssl/core_names.h>
-#include <openssl/ec.h>
-#include <string.h>
 
 #include <hermes/bytes.h>
 
+#include "message.h"
 #include "remote.h"
 #include "signature_scheme.h"
 
@@ -15,17 +14,11 @@
         OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, NULL, 0), \
         OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, NULL, 0)
 
-DEFINE_AUTO(ECDSA_SIG, ECDSA_SIG_free)
-
 struct signature {
     struct provider_key key;
     struct signature_scheme scheme;
     bool verifying;
-
-    /* While a message is being hashed. The start is kept, since nodes sign a TLS handshake only if they can see it. */
-    EVP_MD_CTX *hashing;
-    uint64_t message_size;
-    uint8_t message[TLS_MESSAGE_MAX_SIZE];
+    struct message message;
 };
 
 static void *signature_new(void *provider, __attribute__((unused)) const char *properties)
@@ -44,8 +37,7 @@ static void signature_free(void *context)
     if (!signature)
         return;
     provider_key_clear(&signature->key);
-    EVP_MD_CTX_free(signature->hashing);
-    explicit_bzero(signature->message, sizeof signature->message);
+    message_clear(&signature->message);
     free(signature);
 }
 
@@ -59,8 +51,7 @@ static void *signature_dup(void *context)
     *copy = *from;
     copy->key = (struct provider_key){0};
     provider_key_copy(&copy->key, &from->key);
-    copy->hashing = from->hashing ? EVP_MD_CTX_new() : NULL;
-    if (from->hashing && (!copy->hashing || !EVP_MD_CTX_copy_ex(copy->hashing, from->hashing)))
+    if (!message_copy(&copy->message, &from->message))
         signature_free(TAKE(copy));
     return copy;
 }
@@ -72,7 +63,7 @@ static hermes_status change_scheme(struct signature *signature, const OSSL_PARAM
     struct signature_scheme changed = signature->scheme;
 
     TRY(signature_scheme_set(&changed, params));
-    REQUIRE(!signature->hashing || changed.hash == signature->scheme.hash, HERMES_ERR_INVALID,
+    REQUIRE(!signature->message.hashing || changed.hash == signature->scheme.hash, HERMES_ERR_INVALID,
             "the digest cannot change once hashing has begun");
     signature->scheme = changed;
     return HERMES_OK;
@@ -144,7 +135,7 @@ static hermes_status start(struct signature *signature, const struct provider_ke
     if (key)
         provider_key_copy(&signature->key, key);
     REQUIRE(signature->key.public, HERMES_ERR_INVALID, "there is no key");
-    EVP_MD_CTX_free(TAKE(signature->hashing));
+    message_clear(&signature->message);
     signature->verifying = verifying;
     signature->scheme = signature_scheme_default(signature->key.type);
     signature->scheme.hash = previous;
@@ -156,16 +147,11 @@ static hermes_status start(struct signature *signature, const struct provider_ke
 static hermes_status start_hashing(struct signature *signature)
 {
     struct hashes *hashes;
-    const EVP_MD *hash;
 
     if (signature->scheme.hash == HASH_NONE)
         signature->scheme.hash = HASH_SHA256;
     TRY(provider_key_hashes(&hashes, &signature->key));
-    TRY(hashes_get(&hash, hashes, signature->scheme.hash));
-    signature->message_size = 0;
-    signature->hashing = EVP_MD_CTX_new();
-    REQUIRE(signature->hashing && EVP_DigestInit_ex(signature->hashing, hash, NULL), HERMES_ERR_SYSTEM, "cannot hash");
-    return HERMES_OK;
+    return message_start_hashing(&signature->message, hashes, signature->scheme.hash);
 }
 
 static int sign_init(void *context, void *key, const OSSL_PARAM params[])
@@ -205,27 +191,10 @@ static int digest_update(void *context, const unsigned char *data, size_t size)
 {
     struct signature *signature = context;
 
-    if (size > 0 && signature->message_size + size <= sizeof signature->message)
-        memcpy(signature->message + signature->message_size, data, size);
-    signature->message_size += size;
-    return signature->hashing && EVP_DigestUpdate(signature->hashing, data, size);
+    return signature->message.hashing && message_add(&signature->message, HERMES_BYTES(data, size)) == HERMES_OK;
 }
 
 /* ---- Signing ---- */
-
-/* Turns r and s into their DER, in place. */
-static hermes_status encode_ecdsa(uint8_t *signature, size_t *size)
-{
-    AUTO(ECDSA_SIG_free) ECDSA_SIG *pair = ECDSA_SIG_new();
-    AUTO(BN_free) BIGNUM *r = BN_bin2bn(signature, P256_SCALAR_SIZE, NULL);
-    AUTO(BN_free) BIGNUM *s = BN_bin2bn(signature + P256_SCALAR_SIZE, P256_SCALAR_SIZE, NULL);
-    uint8_t *end = signature;
-
-    REQUIRE(pair && r && s && ECDSA_SIG_set0(pair, TAKE(r), TAKE(s)) && i2d_ECDSA_SIG(pair, &end) > 0,
-            HERMES_ERR_MEMORY, "out of memory");
-    *size = (size_t)(end - signature);
-    return HERMES_OK;
-}
 
 /* `message` is what was hashed, or nothing if that is unknown. */
 static hermes_status sign_digest(const struct signature *signature, uint8_t *out, size_t *size, size_t capacity,
@@ -240,25 +209,17 @@ static hermes_status sign_digest(const struct signature *signature, uint8_t *out
     signing.digest = digest;
     signing.message = message;
     TRY(remote_sign(key, &signing, out));
-    return key->type == KEY_P256 ? encode_ecdsa(out, size) : HERMES_OK;
-}
-
-static hermes_status finish_hashing(const struct signature *signature, uint8_t digest[DIGEST_MAX_SIZE])
-{
-    REQUIRE(signature->hashing && EVP_DigestFinal_ex(signature->hashing, digest, NULL), HERMES_ERR_SYSTEM,
-            "cannot hash");
-    return HERMES_OK;
+    return key->type == KEY_P256 ? ecdsa_to_der(out, size) : HERMES_OK;
 }
 
 static hermes_status sign_message(const struct signature *signature, uint8_t *out, size_t *size, size_t capacity)
 {
-    size_t kept = signature->message_size <= sizeof signature->message ? signature->message_size : 0;
     uint8_t digest[DIGEST_MAX_SIZE];
 
     TRY(provider_key_check_room(&signature->key, capacity));
-    TRY(finish_hashing(signature, digest));
+    TRY(message_finish_hashing(&signature->message, digest));
     return sign_digest(signature, out, size, capacity, HERMES_BYTES(digest, hash_size(signature->scheme.hash)),
-                       HERMES_BYTES(signature->message, kept));
+                       message_whole(&signature->message));
 }
 
 /* Here and below, a NULL `out` asks for the largest size. */
@@ -297,7 +258,7 @@ static int digest_verify_final(void *context, const unsigned char *claimed, size
     const struct signature *signature = context;
     uint8_t digest[DIGEST_MAX_SIZE];
 
-    return FINISH(signature->key.provider, finish_hashing(signature, digest)) &&
+    return FINISH(signature->key.provider, message_finish_hashing(&signature->message, digest)) &&
            verify(context, claimed, size, digest, hash_size(signature->scheme.hash));
 }
 

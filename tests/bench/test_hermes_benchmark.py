@@ -11,9 +11,9 @@ from support.processes import run
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_chosen_parts_give_their_figures():
-    options = ("--quick", "--json", "--only", "cpu", "refresh")
+    options = ("--quick", "--json", "--only", "cpu", "pkcs11", "refresh")
     report = json.loads(run(SOURCE / "bench/run", "hermes", *options, timeout=800).stdout)
-    assert set(report["targets"]) == {"front_cpu_2048", "front_cpu_3072", "node_cpu_2048", "refresh_cpu"}
+    assert set(report["targets"]) == {"front_cpu_2048", "front_cpu_3072", "node_cpu_2048", "pkcs11_cpu", "refresh_cpu"}
     assert all(value > 0 for value in report["figures"].values())
 
 

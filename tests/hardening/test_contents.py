@@ -1,4 +1,4 @@
-"""The provider and the daemon contain only the part of Graphene that the cluster speaks."""
+"""The front ends and the daemon contain only the part of Graphene that the cluster speaks."""
 
 import pytest
 from support.processes import run
@@ -24,7 +24,7 @@ def symbols(prefix, pattern):
     return set(run("nm", "--defined-only", "--format=just-symbols", binary).stdout.split())
 
 
-@pytest.mark.parametrize("pattern", ["bin/sharesd", "**/hermes.so"])
+@pytest.mark.parametrize("pattern", ["bin/sharesd", "**/hermes.so", "**/hermes-pkcs11.so"])
 def test_the_signing_path_lacks_the_rest_of_graphene(prefix, pattern):
     found = symbols(prefix, pattern)
     assert found >= SPOKEN
@@ -33,3 +33,13 @@ def test_the_signing_path_lacks_the_rest_of_graphene(prefix, pattern):
 
 def test_the_graphene_tool_has_all_of_it(prefix):
     assert set().union(SPOKEN, *UNUSED_BY_THE_CLUSTER.values()) - symbols(prefix, "bin/graphene") == set()
+
+
+@pytest.mark.parametrize("name, entry", [("hermes.so", "OSSL_provider_init"), ("hermes-pkcs11.so", "C_GetFunctionList")])
+def test_a_front_end_exports_one_symbol_and_takes_over_nothing(prefix, name, entry):
+    (binary,) = prefix.rglob(name)
+    listing = ["nm", "--dynamic", "--format=just-symbols", "--without-symbol-versions", binary]
+    assert run(*listing, "--defined-only").stdout.split() == [entry]
+    imported = set(run(*listing, "--undefined-only").stdout.split())
+    assert "malloc" in imported
+    assert not imported & {"pthread_create", "__register_atfork", "sigaction", "signal", "getenv", "exit", "fork"}

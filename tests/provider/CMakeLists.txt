@@ -1,1 +1,2 @@
 add_subdirectory(openssl)
+add_subdirectory(pkcs11)

@@ -20,7 +20,7 @@ _hermes() {
         words=$(_hermes_options "${command[@]}" "${COMP_WORDS[@]:1:depth}")
     else
         case $previous in
-        config) words="openssl apache postfix dovecot dovecot-2.3 dovecot-2.4 nginx haproxy" ;;
+        config) words="openssl apache postfix dovecot dovecot-2.3 dovecot-2.4 nginx haproxy openssh java gnutls" ;;
         --allow) words="tls sign decrypt tls,decrypt sign,decrypt" ;;
         --bits) words="2048 3072 4096 8192" ;;
         --type) words="rsa p256" ;;

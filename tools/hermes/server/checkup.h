@@ -36,4 +36,5 @@ EVP_PKEY *check_loading(struct checkup *checkup, OSSL_LIB_CTX *library);
 void check_certificate(struct checkup *checkup, const EVP_PKEY *key, const char *path);
 
 void check_signing(struct checkup *checkup, OSSL_LIB_CTX *library, EVP_PKEY *key);
+void check_pkcs11(struct checkup *checkup, const struct key_file *file);
 void check_nodes(struct checkup *checkup, const struct key_file *file);

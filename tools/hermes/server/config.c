@@ -10,7 +10,7 @@
 #include "server_commands.h"
 #include "snippets.h"
 
-#define TARGETS "openssl|apache|postfix|dovecot[-2.3|-2.4]|nginx|haproxy"
+#define TARGETS "openssl|apache|postfix|dovecot[-2.3|-2.4]|nginx|haproxy|openssh|java|gnutls"
 #define USUAL_KEY "/etc/hermes/server.key"
 #define USUAL_CERTIFICATE "/etc/hermes/server.crt"
 
@@ -35,6 +35,9 @@ static const struct target {
     {"dovecot-2.4", NULL, print_dovecot_2_4},
     {"nginx", print_nginx},
     {"haproxy", print_haproxy},
+    {"openssh", NULL, print_openssh},
+    {"java", NULL, print_java},
+    {"gnutls", NULL, print_gnutls},
 };
 
 struct request {
@@ -46,8 +49,7 @@ struct request {
     char openssl_conf[PATH_MAX];
 };
 
-/* Links are kept, since renewal works by changing them. The servers have no way of quoting in common, and Postfix has
- * none at all, so a path that would need it is refused. */
+/* Links are kept, since renewal works by changing them. */
 static hermes_status plain_absolute_path(char *out, const char *path)
 {
     char folder[PATH_MAX] = "";
@@ -55,10 +57,7 @@ static hermes_status plain_absolute_path(char *out, const char *path)
     REQUIRE(*path, HERMES_ERR_INVALID, "the path is empty");
     REQUIRE_ERRNO(*path == '/' || getcwd(folder, sizeof folder), "cannot tell the current folder");
     TRY(hermes_path_join(out, folder, path + (*path == '/')));
-    for (const char *at = out; *at; at++)
-        REQUIRE((unsigned char)*at > ' ' && !strchr("\"#$%&'()*,;<>?[\\]`{|}\x7f", *at), HERMES_ERR_INVALID,
-                "servers would misread the \"%c\" in %s; give the file a plainer path", *at, out);
-    return HERMES_OK;
+    return check_plain_path(out);
 }
 
 static const char *path_option(const struct argp_state *state, const char *option, char *out, const char *path)

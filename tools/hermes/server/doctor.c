@@ -127,6 +127,8 @@ static hermes_status examine(struct checkup *checkup, const struct request *requ
     if (key && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
         check_signing(checkup, library, key);
     if (file)
+        check_pkcs11(checkup, file);
+    if (file)
         note_permissions(checkup, file);
 
     unsigned failures = checkup->counts[VERDICT_FAILURE];

@@ -8,13 +8,6 @@
 #include <cluster/objects.h>
 #include <hermes/flow.h>
 
-#define HANDSHAKE_LABEL "TLS 1.3, server CertificateVerify"
-
-enum {
-    HANDSHAKE_SPACES = 64,
-    TRANSCRIPT_SIZE = 32,
-};
-
 DEFINE_AUTO(EVP_MD_CTX, EVP_MD_CTX_free)
 
 static bool choose_pss(EVP_PKEY_CTX *signing)
@@ -23,17 +16,22 @@ static bool choose_pss(EVP_PKEY_CTX *signing)
            EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0;
 }
 
+void make_trial_handshake(uint8_t message[TRIAL_HANDSHAKE_SIZE])
+{
+    memset(message, ' ', HANDSHAKE_SPACES);
+    memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
+    randombytes_buf(message + TRIAL_HANDSHAKE_SIZE - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
+}
+
 bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)
 {
-    uint8_t message[HANDSHAKE_SPACES + sizeof HANDSHAKE_LABEL + TRANSCRIPT_SIZE];
+    uint8_t message[TRIAL_HANDSHAKE_SIZE];
     uint8_t signature[KEY_MAX_SIZE];
     size_t size = sizeof signature;
     AUTO(EVP_MD_CTX_free) EVP_MD_CTX *hashing = EVP_MD_CTX_new();
     EVP_PKEY_CTX *signing;
 
-    memset(message, ' ', HANDSHAKE_SPACES);
-    memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
-    randombytes_buf(message + sizeof message - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
+    make_trial_handshake(message);
     return hashing && EVP_DigestSignInit_ex(hashing, &signing, SN_sha256, library, NULL, key, NULL) > 0 &&
            (!EVP_PKEY_is_a(key, "RSA") || choose_pss(signing)) &&
            EVP_DigestSign(hashing, signature, &size, message, sizeof message) > 0;

@@ -41,6 +41,12 @@ hermes_status find_apache_loader(char *out)
     return find_part_of_provider(out, APACHE_LOADER_FROM_PROGRAMS);
 }
 
+hermes_status find_pkcs11_module(char *out)
+{
+    TRY_IN(find_beside_self(out, PKCS11_FROM_PROGRAMS), "install hermes-pkcs11, which is missing");
+    return HERMES_OK;
+}
+
 hermes_status find_sharesd(char *out)
 {
     TRY_IN(find_beside_self(out, "sharesd"), "install sharesd, which is missing");

@@ -12,6 +12,14 @@
 #define KEY_TRANSPORT_NOTE(directive) \
     "# A key file that may not decrypt cannot serve RSA key transport, so end your " directive " with \":!kRSA\".\n"
 
+hermes_status check_plain_path(const char *path)
+{
+    for (const char *at = path; *at; at++)
+        REQUIRE((unsigned char)*at > ' ' && !strchr("\"#$%&'()*,;<>?[\\]`{|}\x7f", *at), HERMES_ERR_INVALID,
+                "servers would misread the \"%c\" in %s; give the file a plainer path", *at, path);
+    return HERMES_OK;
+}
+
 void print_quoted(const char *before, const char *path)
 {
     printf("%s\"", before);

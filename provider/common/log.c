@@ -42,3 +42,10 @@ void log_line(enum log_target target, const char *line)
     else if (target == LOG_TO_SYSLOG)
         syslog(LOG_WARNING, "hermes: %s", line);
 }
+
+hermes_status log_failure(enum log_target target, hermes_status status)
+{
+    if (status != HERMES_OK && status != HERMES_ERR_INVALID)
+        log_line(target, hermes_error_message());
+    return status;
+}

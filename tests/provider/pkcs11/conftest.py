@@ -1,0 +1,9 @@
+import pytest
+from support.site import Site
+from support.pkcs11 import Token
+
+
+@pytest.fixture(scope="session")
+def token(prefix, tmp_path_factory):
+    with Site(prefix, tmp_path_factory.mktemp("token")) as site:
+        yield Token(site)
