@@ -40,6 +40,7 @@ def test_install_remove_and_purge(machines):
     assert machine.shell("dpkg --verify $(dpkg-query -Wf '${Package} ' '*hermes*')").stdout == ""
     assert machine.shell(f"systemd-analyze verify {UNITS}").stdout == ""
     machine.shell("systemd-analyze security --no-pager --threshold=12 sharesd.service")
+    machine.run("test", "-f", machine.read("/usr/share/p11-kit/modules/hermes.module").removeprefix("module: ").strip())
     machine.shell("graphene --version; ccbke --version; peerbench --version")
     machine.shell("cc /usr/share/doc/hermes/examples/ccbke/greet.c $(pkg-config --cflags --libs hermes-ccbke); ./a.out")
     machine.shell("systemctl start hermes-update.service")  # with no key file yet

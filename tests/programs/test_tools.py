@@ -126,7 +126,8 @@ def test_opendkim(refusal):
 )
 def test_openssh(machine, refusal, either, command):
     machine.add_account("sshd")
-    assert TURNED_AWAY in refusal("sh", "-c", command, site=either)
+    complaint = refusal("sh", "-c", command, site=either)
+    assert TURNED_AWAY in complaint and "'hermes config openssh'" in complaint
 
 
 def test_gnutls(refusal, either):
@@ -139,4 +140,4 @@ def test_each_row_of_the_table_has_a_test_or_a_page_of_its_own():
     table = re.search(r"(?m)^\| Program .*\n.*\n((?:\|.*\n)+)", (SOURCE / "docs" / "programs.md").read_text())[1]
     for row in table.splitlines():
         program = re.sub(r"'s\b|`", "", row.split("|")[1].strip().lower()).replace(" ", "_")
-        assert f"def test_{program}(" in tests or re.search(r"\((servers|nginx|mail|provider)\.md", row), row
+        assert f"def test_{program}(" in tests or re.search(r"\((servers|nginx|mail|provider|pkcs11)\.md", row), row

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from support.cluster import PATIENT
+from support.paths import BUILD
 from support.processes import run
 from support.site import OTHER_BUILD
 
@@ -33,6 +34,15 @@ class Token:
 
     def config(self, program, key):
         return self.site.hermes("config", program, "--key", key).stdout
+
+    def passes(self, program, cases, count=1, module=None, **variables):
+        """Runs cases of one of the module's C tests, and returns what the module logged."""
+        originals = [site.original for site in self.sites.values()]
+        environment = {**self.environment(), **self.site.environment, "RSA_KEY_FILE": self.folder / "rsa.key"}
+        command = [Path(OTHER_BUILD or BUILD) / "bin" / f"pkcs11_{program}", module or self.module, *originals, cases]
+        result = run(*command, env={**environment, **variables})
+        assert result.stdout.count("[       OK ]") == count
+        return [line for line in result.stderr.splitlines() if line.startswith("hermes: ")]
 
     @contextlib.contextmanager
     def without(self, *names):

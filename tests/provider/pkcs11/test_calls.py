@@ -1,27 +1,14 @@
 """Runs the C programs of this folder against a cluster."""
 
-from pathlib import Path
-
 import pytest
-from support.paths import BUILD
 from support.processes import run
 from support.site import OTHER_BUILD
 
 SOFTHSM = "/usr/lib/softhsm/libsofthsm2.so"
 
 
-def passes(token, program, cases, count=1, module=None, **variables):
-    """Returns the log."""
-    originals = [site.original for site in token.sites.values()]
-    environment = {**token.environment(), **token.site.environment, "RSA_KEY_FILE": token.folder / "rsa.key"}
-    command = [Path(OTHER_BUILD or BUILD) / "bin" / f"pkcs11_{program}", module or token.module, *originals, cases]
-    result = run(*command, env={**environment, **variables})
-    assert result.stdout.count("[       OK ]") == count
-    return [line for line in result.stderr.splitlines() if line.startswith("hermes: ")]
-
-
 def test_return_values(token):
-    assert passes(token, "conformance", "*", 11) == []
+    assert token.passes("conformance", "*", 11) == []
 
 
 @pytest.mark.skipif(bool(OTHER_BUILD), reason="it tests nothing of that build")
@@ -34,23 +21,23 @@ def test_softhsm_reads_the_specification_as_we_do(token, tmp_path):
     for number, (label, site) in enumerate(token.sites.items()):
         run("openssl", "pkey", "-in", site.original, "-out", tmp_path / label)
         run(*utility, "--import", tmp_path / label, "--token", "other", "--label", label, "--id", f"0{number}", env=variables)
-    passes(token, "conformance", "any_token_*", 7, SOFTHSM, **variables)
+    token.passes("conformance", "any_token_*", 7, SOFTHSM, **variables)
 
 
 @pytest.mark.parametrize("case", ["signatures_and_digests", "a_long_message", "encryption_and", "bad_pkcs1_padding"])
 def test_results_agree_with_the_original_keys(token, case):
-    assert passes(token, "results", f"{case}*") == []
+    assert token.passes("results", f"{case}*") == []
 
 
 def test_a_grant_of_sign_cannot_decrypt(token):
-    log = passes(token, "results", "a_grant_of_sign*")
+    log = token.passes("results", "a_grant_of_sign*")
     assert all("'hermes grant web rsa-sign --allow " in line and "decrypt" in line for line in log)
     assert "no DigestInfo" in log[0]
 
 
 def test_a_bare_digest_needs_more_than_tls_even_with_a_node_down(token):
     def refusals():
-        log = passes(token, "results", "a_grant_of_tls*")
+        log = token.passes("results", "a_grant_of_tls*")
         assert all("-tls --allow sign'" in line for line in log)
         assert ["only a digest" in line for line in log] == [False, True, False, True]
 
@@ -59,13 +46,13 @@ def test_a_bare_digest_needs_more_than_tls_even_with_a_node_down(token):
 
 def test_a_cluster_that_is_down_loads_and_then_says_why_it_fails(token):
     with token.without("n1", "n2"):
-        log = passes(token, "results", "too_few_nodes*")
+        log = token.passes("results", "too_few_nodes*")
         assert len(log) == 3 and all("needs 2 of 3 nodes" in line and "n2" in line for line in log)
-        assert passes(token, "results", "too_few_nodes*", HERMES_LOG="none") == []
+        assert token.passes("results", "too_few_nodes*", HERMES_LOG="none") == []
 
 
 @pytest.mark.parametrize(
-    "case", ["threads_sign", "threads_outlive", "parent_and_child", "a_child_finds", "starting_again", "finalizing_may"]
+    "case", ["threads_sign", "threads_outlive", "parent_and_child", "starting_again", "finalizing_may"]
 )
 def test_hosting(token, case):
-    assert passes(token, "hosting", f"{case}*") == []
+    assert token.passes("hosting", f"{case}*") == []

@@ -126,8 +126,7 @@ def use_gnutls(host, token):
     ]
     token.whole_and_with_a_node_down(lambda: host.run("p11tool", "--test-sign", uri))
 
-    chain = uri.replace("private", "cert")
-    host.serves("gnutls-serv", "--echo", "--port", host.port, "--x509keyfile", uri, "--x509certfile", chain)
+    host.serves("gnutls-serv", "--echo", "--port", host.port, "--x509keyfile", uri, "--x509certfile", host.chain)
 
 
 @pytest.mark.root

@@ -46,8 +46,7 @@ static hermes_status try_module(struct checkup *checkup, const struct key_file *
     TRY(caller_sign(&caller, key, file->membership.roster->params.type == KEY_RSA, ARRAY_BYTES(message)));
     finding(checkup, VERDICT_OK, "the PKCS#11 module made a signature");
     if (!(file->permissions & ALLOW_SIGN))
-        finding(checkup, VERDICT_NOTE,
-                "OpenSSH, GnuTLS, Go and Java need a grant of \"sign\", which the key file lacks");
+        finding(checkup, VERDICT_NOTE, "most programs that use PKCS#11 need a grant of \"sign\", even as TLS servers");
     return HERMES_OK;
 }
 

@@ -28,13 +28,13 @@ hermes_status print_gnutls(const struct snippet_options *options)
     TRY(key_names_of(&names, options->key));
     key_names_write_uri(&uri, &names);
     TRY(hermes_buffer_status(&uri));
-    printf("# Give the program this URI in place of its key file:\n"
+    printf("# Give the program this URI in place of its key file, and keep %s as its certificate:\n"
            "#   %s\n"
            "# Unless the key file is " TOKEN_USUAL_FOLDER "/NAME.key, also put this in its environment:\n"
            "#   " TOKEN_KEYS_VARIABLE "=%s\n" GRANT_NOTE "# The package hermes-pkcs11 registers the module. Without "
            "it, save this as /etc/pkcs11/modules/hermes.module.\n"
            "module: %s\n",
-           (const char *)uri.data, options->key, module);
+           options->certificate, (const char *)uri.data, options->key, module);
     return HERMES_OK;
 }
 
