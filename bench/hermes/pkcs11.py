@@ -23,4 +23,6 @@ def measure(lab: Lab) -> Iterator[Figure]:
     yield Figure("pkcs11_cpu", module_us / provider_us, meaning, "x", at_most=1.1)
     yield Figure("pkcs11_us", module_us, "that CPU time", "us")
     for softhsm_us in others_us:
-        yield Figure("pkcs11_cpu_softhsm", module_us / softhsm_us, "the same over SoftHSM's, which does all the work", "x")
+        yield Figure(
+            "pkcs11_cpu_softhsm", module_us / softhsm_us, "the same over SoftHSM's, which does all the work", "x"
+        )

@@ -8,6 +8,7 @@ from cryptography import x509
 from deploy.deployment import NAMES, Deployment
 from support import debs
 from support.machines import USER
+from support.paths import SOURCE
 from support.processes import run, wait_until
 
 from deploy import manual
@@ -16,6 +17,14 @@ pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(900)]
 
 UNITS = "sharesd.service hermes-update.service hermes-update.timer hermes-renew.service hermes-renew.timer"
 PLAYBOOK = "/usr/share/hermes/ansible/nodes.yml"
+TWO_LOCAL_NODES = """hermes init --no-passphrase >cluster.token
+    for n in 1 2; do
+        sharesd init --state /root/n$n --listen 127.0.0.1:740$n --admin "$(cat cluster.token)" >token
+        systemd-run sharesd run --state /root/n$n
+        until ss -Hlt sport 740$n | grep -q .; do sleep 0.05; done
+        hermes node add n$n 127.0.0.1:740$n "$(cat token)"
+    done
+"""
 
 
 @pytest.fixture
@@ -80,13 +89,7 @@ def test_the_nginx_module_needs_no_variable(machines):
 
     block = f"server {{ listen 443 ssl; server_name {NAMES[0]}; include snippets/hermes.conf; }}\n"
     www.write("/etc/nginx/sites-enabled/split", block)
-    www.shell(f"""hermes init --no-passphrase >cluster.token
-        for n in 1 2; do
-            sharesd init --state /root/n$n --listen 127.0.0.1:740$n --admin "$(cat cluster.token)" >token
-            systemd-run sharesd run --state /root/n$n
-            until ss -Hlt sport 740$n | grep -q .; do sleep 0.05; done
-            hermes node add n$n 127.0.0.1:740$n "$(cat token)"
-        done
+    www.shell(f"""{TWO_LOCAL_NODES}
         hermes split /etc/letsencrypt/live/{NAMES[0]}/privkey.pem --name web --threshold 2
         hermes grant web www --out /etc/hermes/server.key
         cp /etc/letsencrypt/live/{NAMES[0]}/fullchain.pem /etc/hermes/server.crt""")
@@ -145,3 +148,15 @@ def test_the_playbook_can_be_repeated_on_a_local_connection(machines):
     assert play("bind=::", "port=7401") > 0
     machines.admin(f'hermes node add six "[{machines["admin"].host.address6}]:7401" "$(cat admin.token)"')
     assert [node["reachable"] for node in machines.status()["nodes"]] == [True]
+
+
+def test_sshd_takes_a_split_host_key_as_the_manual_says(machines):
+    machine = machines["admin"]
+    machines.admin("sudo dpkg --install *.deb")
+    machine.shell(f"""{TWO_LOCAL_NODES}
+        ssh-keygen -q -t ecdsa -N '' -f old; ssh-keygen -p -N '' -m PKCS8 -f old
+        hermes split old --name host --threshold 2
+        hermes grant host sshd --allow sign --deadline 60s --out /etc/hermes/host.key""")
+    machine.shell(re.search(r"(?s)## OpenSSH.*?```sh\n(.*?)```", (SOURCE / "docs/pkcs11.md").read_text())[1])
+    machine.write(".ssh/known_hosts", f"* {machine.read('/root/old.pub')}", USER)
+    machines.admin("ssh -o BatchMode=yes admin true; sudo systemctl restart hermes-ssh-agent; ssh admin true")

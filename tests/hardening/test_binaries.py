@@ -7,7 +7,11 @@ import pytest
 from support.processes import run
 
 PROGRAMS = [*(f"bin/{name}" for name in ["hermes", "sharesd", "graphene", "ccbke", "peerbench"]), "**/postfix-guard"]
-MODULE_ENTRIES = {"hermes.so": "OSSL_provider_init", "hermes-pkcs11.so": "C_GetFunctionList", "ngx_hermes_module.so": "on_load"}
+MODULE_ENTRIES = {
+    "hermes.so": "OSSL_provider_init",
+    "hermes-pkcs11.so": "C_GetFunctionList",
+    "ngx_hermes_module.so": "on_load",
+}
 BINARIES = [*PROGRAMS, *(f"**/{name}" for name in MODULE_ENTRIES)]
 LANDING_PAD = {"x86_64": "endbr64", "aarch64": "bti|paciasp"}[platform.machine()]
 

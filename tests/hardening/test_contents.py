@@ -35,7 +35,9 @@ def test_the_graphene_tool_has_all_of_it(prefix):
     assert set().union(SPOKEN, *UNUSED_BY_THE_CLUSTER.values()) - symbols(prefix, "bin/graphene") == set()
 
 
-@pytest.mark.parametrize("name, entry", [("hermes.so", "OSSL_provider_init"), ("hermes-pkcs11.so", "C_GetFunctionList")])
+@pytest.mark.parametrize(
+    "name, entry", [("hermes.so", "OSSL_provider_init"), ("hermes-pkcs11.so", "C_GetFunctionList")]
+)
 def test_a_front_end_exports_one_symbol_and_takes_over_nothing(prefix, name, entry):
     (binary,) = prefix.rglob(name)
     listing = ["nm", "--dynamic", "--format=just-symbols", "--without-symbol-versions", binary]

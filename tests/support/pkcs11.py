@@ -69,6 +69,17 @@ class Token:
             "leaf": [*leaf, "-CA", "issuer.pem", "-CAkey", "issuer.secret"],
         }.items():
             authority = ["-addext", f"basicConstraints=critical,CA:{'false' if name == 'leaf' else 'true'}"]
-            run("openssl", "req", "-x509", "-subj", f"/CN={name}", *options, *authority, "-out", f"{name}.pem", cwd=folder)
+            run(
+                "openssl",
+                "req",
+                "-x509",
+                "-subj",
+                f"/CN={name}",
+                *options,
+                *authority,
+                "-out",
+                f"{name}.pem",
+                cwd=folder,
+            )
         path.write_text((folder / "leaf.pem").read_text() + (folder / "issuer.pem").read_text())
         return folder / "root.pem"

@@ -1,6 +1,6 @@
 import pytest
-from support.site import Site
 from support.pkcs11 import Token
+from support.site import Site
 
 
 @pytest.fixture(scope="session")

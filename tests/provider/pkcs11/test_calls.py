@@ -20,7 +20,18 @@ def test_softhsm_reads_the_specification_as_we_do(token, tmp_path):
     run(*utility, "--init-token", "--free", "--label", "other", "--so-pin", "1234", env=variables)
     for number, (label, site) in enumerate(token.sites.items()):
         run("openssl", "pkey", "-in", site.original, "-out", tmp_path / label)
-        run(*utility, "--import", tmp_path / label, "--token", "other", "--label", label, "--id", f"0{number}", env=variables)
+        run(
+            *utility,
+            "--import",
+            tmp_path / label,
+            "--token",
+            "other",
+            "--label",
+            label,
+            "--id",
+            f"0{number}",
+            env=variables,
+        )
     token.passes("conformance", "any_token_*", 7, SOFTHSM, **variables)
 
 

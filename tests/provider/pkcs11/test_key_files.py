@@ -92,7 +92,9 @@ def test_no_bad_file_hides_the_others(token, chain, tmp_path):
 SAVED_AS = {
     "Windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
     "indented, with comments": lambda text: f"subject=CN = é\n{text}".replace("\n", " \n\t").encode(),
-    "issuer first, no last newline": lambda text: "".join(map(ssl.DER_cert_to_PEM_cert, ders(text)[::-1])).strip().encode(),
+    "issuer first, no last newline": lambda text: (
+        "".join(map(ssl.DER_cert_to_PEM_cert, ders(text)[::-1])).strip().encode()
+    ),
 }
 
 
@@ -115,7 +117,9 @@ def test_names_outlast_an_update_a_renewal_and_a_new_credential(token, tmp_path)
     tls.self_signed(token.site.p256.original, tmp_path / "a.b.crt")
     before, text = names(), key.read_text()
     assert [name[:2] for name in before] == [(PRIVATE_KEY, "a.b"), (PUBLIC_KEY, "a.b"), (CERTIFICATE, "a.b")]
-    public_key = run("openssl", "pkey", "-in", token.site.p256.original, "-pubout", "-outform", "der", text=False).stdout
+    public_key = run(
+        "openssl", "pkey", "-in", token.site.p256.original, "-pubout", "-outform", "der", text=False
+    ).stdout
     assert {name[2] for name in before} == {hashlib.blake2b(b"a.b\0" + public_key, digest_size=20).hexdigest()}
 
     token.site.hermes("reshare", "ec", "--refresh", "2h")
@@ -170,7 +174,9 @@ def test_the_usual_folder_is_quiet_and_a_setuid_program_knows_no_other(token, tm
 
 def test_doctor(token, tmp_path):
     def doctor(key, prefix=token.site.prefix):
-        return run(prefix / "bin/hermes", "doctor", token.folder / key, "--openssl-conf", token.site.openssl_conf, check=False)
+        return run(
+            prefix / "bin/hermes", "doctor", token.folder / key, "--openssl-conf", token.site.openssl_conf, check=False
+        )
 
     report = doctor("rsa.key").stdout
     assert "object=rsa;type=private" in report and "module made a signature" in report and "Java" not in report

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from support import debs, tls
 from support.netns import Namespace
+from support.pkcs11 import Token
 from support.processes import Daemon, free_port, run
 from support.site import Site
-from support.pkcs11 import Token
 
 HERE = Path(__file__).parent
 NEEDS_SIGN = "--allow sign'. The program hands over only a digest"
@@ -149,7 +149,8 @@ def test_openssh(host, token):
     (host.folder / "allowed").write_text(Path(f"{host.key}.pub").read_text())
     host.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "KEY")
     (host.folder / "sshd_config").write_text(
-        f"{snippet}ListenAddress 127.0.0.1:{host.port}\nTrustedUserCAKeys {host.key}.pub\nPidFile none\nStrictModes no\n"
+        f"{snippet}ListenAddress 127.0.0.1:{host.port}\nTrustedUserCAKeys {host.key}.pub\n"
+        "PidFile none\nStrictModes no\n"
         f"AuthorizedKeysFile {host.folder}/allowed\nAuthenticationMethods publickey\nForceCommand echo welcome\n"
     )
     settings = ["StrictHostKeyChecking yes", "UserKnownHostsFile known", "IdentityAgent none", "BatchMode yes"]
