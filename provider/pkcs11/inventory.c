@@ -60,7 +60,7 @@ static hermes_status add_certificate(struct inventory *inventory, struct certifi
 
     TRY(add_object(&object, inventory, CKO_CERTIFICATE, label, identity));
     object->certificate = *certificate;
-    *certificate = (struct certificate){0};
+    certificate->der = (struct hermes_buffer){0};
     return HERMES_OK;
 }
 
@@ -75,10 +75,13 @@ static hermes_status add_issuer(struct inventory *inventory, struct certificate 
     return add_certificate(inventory, certificate, ISSUER_LABEL, der);
 }
 
-static hermes_status add_issuers(struct inventory *inventory, struct certificates *found, struct hermes_bytes wanted)
+/* Follows the names upwards, since a file may also hold other keys' chains. */
+static hermes_status add_issuers(struct inventory *inventory, struct certificates *found, size_t leaf)
 {
+    struct hermes_bytes wanted = found->list[leaf].issuer;
     bool is_used[CERTIFICATES_MAX] = {0};
 
+    is_used[leaf] = true;
     for (size_t i = 0; i < found->count;) {
         if (is_used[i] || !same_bytes(found->list[i].subject, wanted)) {
             i++;
@@ -99,12 +102,10 @@ static hermes_status add_chain(struct inventory *inventory, const char *label, s
     CLEANUP(certificates_clear) struct certificates found = {0};
 
     TRY(certificates_parse(&found, contents));
-    for (struct certificate *leaf = found.list; leaf < found.list + found.count; leaf++) {
-        struct hermes_bytes issuer = leaf->issuer;
-
-        if (same_bytes(leaf->public_key, public_key)) {
-            TRY(add_certificate(inventory, leaf, label, public_key));
-            return add_issuers(inventory, &found, issuer);
+    for (size_t i = 0; i < found.count; i++) {
+        if (same_bytes(found.list[i].public_key, public_key)) {
+            TRY(add_certificate(inventory, &found.list[i], label, public_key));
+            return add_issuers(inventory, &found, i);
         }
     }
     return FAIL(HERMES_ERR_NOT_FOUND, "it holds no certificate for key %s", label);

@@ -6,8 +6,8 @@
 
 #include "output.h"
 
-#define SIGNS (CKF_HW | CKF_SIGN | CKF_VERIFY)
-#define DECRYPTS (CKF_HW | CKF_ENCRYPT | CKF_DECRYPT)
+#define SIGNS (CKF_SIGN | CKF_VERIFY)
+#define DECRYPTS (CKF_ENCRYPT | CKF_DECRYPT)
 #define SIGNS_ON_A_CURVE (SIGNS | CKF_EC_F_P | CKF_EC_NAMEDCURVE | CKF_EC_UNCOMPRESS)
 
 #define MECHANISMS_WITH(name, digest)                                    \
@@ -68,9 +68,9 @@ CK_RV C_GetMechanismInfo(CK_SLOT_ID slot, CK_MECHANISM_TYPE type, CK_MECHANISM_I
     if (mechanism->family == FAMILY_DIGEST)
         *info = (CK_MECHANISM_INFO){0, 0, mechanism->flags};
     else if (mechanism->family == FAMILY_ECDSA)
-        *info = (CK_MECHANISM_INFO){8 * P256_SCALAR_SIZE, 8 * P256_SCALAR_SIZE, mechanism->flags};
+        *info = (CK_MECHANISM_INFO){8 * P256_SCALAR_SIZE, 8 * P256_SCALAR_SIZE, CKF_HW | mechanism->flags};
     else
-        *info = (CK_MECHANISM_INFO){KEY_MIN_BITS, KEY_MAX_BITS, mechanism->flags};
+        *info = (CK_MECHANISM_INFO){KEY_MIN_BITS, KEY_MAX_BITS, CKF_HW | mechanism->flags};
     return CKR_OK;
 }
 

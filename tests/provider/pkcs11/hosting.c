@@ -55,7 +55,9 @@ static void beside_threads(void *(*work)(void *), void (*act)(void))
 {
     pthread_t threads[THREADS];
 
-    successes = failures = stopping = 0;
+    successes = 0;
+    failures = 0;
+    stopping = false;
     for (size_t i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, work, i == 0 ? &p256 : &rsa), 0);
     for (unsigned round = 0; round < ROUNDS; round++) {
