@@ -76,7 +76,8 @@ static void sign_with_both_front_ends(void)
     AUTO(EVP_PKEY_free) EVP_PKEY *provided = load_key(NULL, getenv("RSA_KEY_FILE"));
     struct block signature;
 
-    assert_true(is_split(provided) && sign_text(&signature, provided, "SHA256", NO_OPTIONS, TEXT));
+    assert_true(is_split(provided));
+    assert_true(sign_text(&signature, provided, "SHA256", NO_OPTIONS, TEXT));
     assert_true(original_verifies(&rsa, signature, "SHA256", NO_OPTIONS));
     assert_done(sign_and_check(token.session, &p256));
 }

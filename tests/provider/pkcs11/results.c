@@ -219,14 +219,20 @@ TEST(a_grant_of_tls_takes_only_a_whole_handshake)
     }
 }
 
-TEST(too_few_nodes_are_a_device_error)
+TEST(too_few_nodes_for_p256)
+{
+    struct block got;
+
+    assert_returns(token_sign(&got, token.session, MECHANISM(CKM_ECDSA), p256.private_half, TEXT_BLOCK),
+                   CKR_DEVICE_ERROR);
+}
+
+TEST(too_few_nodes_for_rsa)
 {
     CK_RSA_PKCS_OAEP_PARAMS oaep = {CKM_SHA256, CKG_MGF1_SHA256};
     struct block got;
 
     assert_returns(token_sign(&got, token.session, MECHANISM(CKM_SHA256_RSA_PKCS), rsa.private_half, TEXT_BLOCK),
-                   CKR_DEVICE_ERROR);
-    assert_returns(token_sign(&got, token.session, MECHANISM(CKM_ECDSA), p256.private_half, TEXT_BLOCK),
                    CKR_DEVICE_ERROR);
     assert_returns(
         token_decrypt(&got, MECHANISM_WITH(CKM_RSA_PKCS_OAEP, oaep), rsa.private_half, (struct block){{1}, 256}),
@@ -242,7 +248,8 @@ int main(int argc, char **argv)
         TOKEN_TEST(bad_pkcs1_padding_gives_the_providers_stand_in),
         TOKEN_TEST(a_grant_of_sign_takes_a_digest_info_and_nothing_like_it),
         TOKEN_TEST(a_grant_of_tls_takes_only_a_whole_handshake),
-        TOKEN_TEST(too_few_nodes_are_a_device_error),
+        TOKEN_TEST(too_few_nodes_for_p256),
+        TOKEN_TEST(too_few_nodes_for_rsa),
     };
 
     take_arguments(argc, argv);

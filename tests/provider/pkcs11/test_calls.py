@@ -57,9 +57,20 @@ def test_a_bare_digest_needs_more_than_tls_even_with_a_node_down(token):
 
 def test_a_cluster_that_is_down_loads_and_then_says_why_it_fails(token):
     with token.without("n1", "n2"):
-        log = token.passes("results", "too_few_nodes*")
+        log = token.passes("results", "too_few_nodes*", 2)
         assert len(log) == 3 and all("needs 2 of 3 nodes" in line and "n2" in line for line in log)
-        assert token.passes("results", "too_few_nodes*", HERMES_LOG="none") == []
+        assert token.passes("results", "too_few_nodes*", 2, HERMES_LOG="none") == []
+
+
+def test_a_lying_node_spoils_no_result_and_is_not_taken_for_a_bad_ciphertext(token):
+    token.site.corrupt(token.site["n1"])
+    try:
+        assert all("n1" in line and "wrong partial" in line for line in token.passes("results", "encryption_and*"))
+        with token.without("n2"):
+            assert len(token.passes("results", "too_few_nodes_for_rsa")) == 2
+    finally:
+        del token.site["n1"].options["env"]
+        token.site["n1"].restart()
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from support.processes import Daemon, free_port, run
 from support.site import Site
 
 HERE = Path(__file__).parent
-NEEDS_SIGN = "--allow sign'. The program hands over only a digest"
 
 
 class Host:
@@ -66,7 +65,8 @@ class Host:
             else:
                 with pytest.raises(OSError):
                     self.echo()
-                server.wait_for_log(NEEDS_SIGN)
+                server.wait_for_log("The program hands over only a digest")
+                assert "--allow sign'" in server.output()
 
 
 @pytest.fixture(params=["rsa", "p256"])
