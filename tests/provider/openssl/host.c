@@ -1,5 +1,6 @@
 #include "host.h"
 
+#include <dirent.h>
 #include <openssl/pem.h>
 #include <openssl/provider.h>
 
@@ -94,4 +95,16 @@ void assert_same_block(const struct block *a, const struct block *b)
 {
     assert_int_equal(a->size, b->size);
     assert_memory_equal(a->data, b->data, a->size);
+}
+
+size_t entries_in(const char *path)
+{
+    DIR *folder = opendir(path);
+    size_t count = 0;
+
+    require(folder, "cannot list %s", path);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
 }

@@ -42,3 +42,5 @@ bool decrypt_block(struct block *out, EVP_PKEY *key, const char *const *options,
 void assert_error(const char *text);
 
 void assert_same_block(const struct block *a, const struct block *b);
+
+size_t entries_in(const char *path);

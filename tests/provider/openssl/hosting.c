@@ -1,6 +1,5 @@
 /* The ways in which hosts use a key: across forks, from threads, in ASYNC jobs, and loaded again and again.
  * Usage: provider_hosting KEY-FILE ORIGINAL [TEST-PATTERN], with OPENSSL_CONF set. */
-#include <dirent.h>
 #include <openssl/async.h>
 #include <poll.h>
 #include <pthread.h>
@@ -42,18 +41,6 @@ static bool signs(void)
         return true;
     ERR_print_errors_fp(stderr);
     return false;
-}
-
-static size_t entries_in(const char *path)
-{
-    DIR *folder = opendir(path);
-    size_t count = 0;
-
-    require(folder, "cannot list %s", path);
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
 }
 
 static size_t sockets(void)

@@ -1,5 +1,4 @@
 /* The module as a guest: threads, fork, starting again, and the provider beside it. */
-#include <dirent.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
@@ -146,31 +145,19 @@ TEST(a_child_finds_no_lock_held)
     beside_threads(keep_opening_sessions, fork_and_sign);
 }
 
-static size_t entries_of(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    size_t count = 0;
-
-    require(listing, "cannot list %s", folder);
-    while (readdir(listing))
-        count++;
-    closedir(listing);
-    return count;
-}
-
 TEST(starting_again_leaves_nothing_behind)
 {
-    size_t descriptors = entries_of("/proc/self/fd");
-    size_t tasks = entries_of("/proc/self/task");
+    size_t descriptors = entries_in("/proc/self/fd");
+    size_t tasks = entries_in("/proc/self/task");
 
     for (unsigned round = 0; round < ROUNDS; round++) {
         assert_done(sign_in_a_new_session(round % 2 ? &rsa : &p256));
-        assert_true(entries_of("/proc/self/fd") > descriptors);
-        assert_int_equal(entries_of("/proc/self/task"), tasks);
+        assert_true(entries_in("/proc/self/fd") > descriptors);
+        assert_int_equal(entries_in("/proc/self/task"), tasks);
         assert_done(IN_SESSION(C_SignInit, MECHANISM(CKM_ECDSA_SHA256), p256.private_half));
         assert_done(IN_SESSION(C_FindObjectsInit, NULL, 0));
         close_token(NULL);
-        assert_int_equal(entries_of("/proc/self/fd"), descriptors);
+        assert_int_equal(entries_in("/proc/self/fd"), descriptors);
         open_token(NULL);
     }
 }
