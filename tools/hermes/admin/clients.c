@@ -88,6 +88,20 @@ static hermes_status add_revocation(struct policy *draft, const struct cluster *
     return HERMES_OK;
 }
 
+struct grant policy_latest_terms(const struct policy *policy, const struct grant *grant)
+{
+    struct grant latest = *grant;
+
+    for (size_t i = 0; i < policy->part_count; i++) {
+        const struct grant *rival = policy_grant_named(policy->parts[i], grant->name);
+        if (rival && rival->made_in > latest.made_in)
+            latest = *rival;
+    }
+    latest.client = grant->client;
+    latest.issued = grant->issued;
+    return latest;
+}
+
 hermes_status policy_revise(struct cluster *cluster, struct managed_key *key, const char *client,
                             const struct grant *grant)
 {

@@ -3,6 +3,11 @@
 
 #include "admin/turnout.h"
 
+/* The terms that were last set for the client of `grant`, which is one of the policy's. They are the grant's own,
+ * unless another admin set them for the credential that it was just replacing: a merger drops those with that
+ * credential. */
+struct grant policy_latest_terms(const struct policy *policy, const struct grant *grant);
+
 /* The client has this grant, or none if it is NULL. Any other credential of that name is revoked. */
 HERMES_MUST_USE hermes_status policy_revise(struct cluster *cluster, struct managed_key *key, const char *client,
                                             const struct grant *grant);

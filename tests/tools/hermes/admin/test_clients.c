@@ -144,6 +144,18 @@ TEST(a_later_policy_that_has_missed_changes_undoes_none)
     assert_int_equal(hear(&scene, merged, grant_anew(&scene, BOB, merged, "blog"))->part_count, 0);
 }
 
+TEST(terms_that_were_set_for_a_credential_as_it_was_replaced_are_found)
+{
+    SCENE(scene);
+    struct policy *common = grant_anew(&scene, ALICE, NULL, "www");
+    struct policy *replaced = grant_anew(&scene, BOB, common, "www");
+    struct policy *merged = hear(&scene, set_rate(&scene, ALICE, common, "www", 9), replaced);
+    const struct grant latest = policy_latest_terms(merged, named(merged, "www"));
+
+    assert_int_equal(latest.rate, 9);
+    assert_true(channel_key_equal(&latest.client, &named(replaced, "www")->client));
+}
+
 TEST(a_revocation_also_ends_a_grant_that_it_never_saw)
 {
     SCENE(scene);
@@ -343,6 +355,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_later_policy_that_has_missed_changes_undoes_none),
+        cmocka_unit_test(terms_that_were_set_for_a_credential_as_it_was_replaced_are_found),
         cmocka_unit_test(a_revocation_also_ends_a_grant_that_it_never_saw),
         cmocka_unit_test(a_removed_admin_cannot_merge_anything_in),
         cmocka_unit_test(a_key_that_is_split_again_after_its_deletion_takes_no_old_grant_over),

@@ -289,7 +289,8 @@ static hermes_status make_plan(struct planning *planning, struct plan *plan, con
         plan->dropped = true;
         return HERMES_OK;
     }
-    plan->grant = merge_terms(earlier ? earlier : &planning->precedent.terms, request);
+    const struct grant base = earlier ? policy_latest_terms(plan->key->policy, earlier) : planning->precedent.terms;
+    plan->grant = merge_terms(&base, request);
     TRY(fit_to_type(planning, plan));
     if (writes && !plan->dropped)
         TRY(plan_file(planning, plan, earlier));

@@ -92,7 +92,7 @@ static struct secret_identity *successor_of(size_t index, const struct channel_k
 static hermes_status make_plan(struct plan *plan, const struct granting *granting, const struct grant *earlier,
                                struct secret_identity *identity)
 {
-    plan->grant = *earlier;
+    plan->grant = policy_latest_terms(plan->key->policy, earlier);
     plan->identity = identity;
     plan->grant.client = plan->identity->public.channel;
     plan->ends_earlier = true;
