@@ -269,3 +269,104 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Shares on node {{ $labels.instance }} may reach swap.
+
+  # What `hermes probe` sees from each server, in any job. These are silent about faults that the nodes report too.
+  - name: hermes-servers
+    rules:
+      # What a probe wrote before it stopped is no news.
+      - record: instance_file:hermes_cannot_sign:bool
+        expr: >
+          (1 - hermes_key_can_sign) and on (job, instance) time() - hermes_probe_timestamp_seconds <= 600
+          unless on (key) key:sharesd_cannot_sign:bool == 1
+
+      - record: instance_file:hermes_no_spare:bool
+        expr: >
+          (hermes_key_nodes_ready == bool hermes_key_threshold) * (hermes_key_nodes > bool hermes_key_threshold)
+          * hermes_key_can_sign and on (job, instance) time() - hermes_probe_timestamp_seconds <= 600
+          unless on (key) key:sharesd_spare_nodes:sum <= 0
+
+      # Renewal is due with a sixth of the lifetime left at the latest.
+      - record: instance_file:hermes_certificate_expiring:seconds
+        expr: >
+          hermes_certificate_expiry_timestamp_seconds - time() > 0 < clamp_max(
+            (hermes_certificate_expiry_timestamp_seconds - hermes_certificate_issued_timestamp_seconds) / 7, 14 * 86400)
+
+      # Renewal runs every six hours, so two runs have failed.
+      - record: instance_file:hermes_renewal_failing:bool
+        expr: hermes_renewal_failing == 1 and time() - hermes_renewal_success_timestamp_seconds > 13 * 3600
+
+      - alert: HermesKeyCannotSignFromServer
+        expr: >
+          count by (job, instance) (min_over_time(instance_file:hermes_cannot_sign:bool[2m]) == 1
+            and instance_file:hermes_cannot_sign:bool offset 2m == 1 and instance_file:hermes_cannot_sign:bool)
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Server {{ $labels.instance }} cannot sign with {{ $value }} key file(s), so handshakes fail:
+            {{- range $i, $each := printf "instance_file:hermes_cannot_sign:bool{instance=%q} == 1" $labels.instance
+            | query | sortByLabel "file" }}{{ if lt $i 10 }} {{ $each.Labels.file }}{{ end }}{{ end }}
+
+      - alert: HermesFewNodesInReach
+        expr: >
+          count by (job, instance) (min_over_time(instance_file:hermes_no_spare:bool[5m]) == 1
+            and instance_file:hermes_no_spare:bool offset 5m == 1 and instance_file:hermes_no_spare:bool)
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Server {{ $labels.instance }} has no spare node for {{ $value }} key file(s). It cannot use:
+            {{- range printf "min by (node) (hermes_node_ready{instance=%q}) == 0" $labels.instance
+            | query | sortByLabel "node" }} {{ .Labels.node }}{{ end }}
+
+      - alert: HermesCertificateExpiring
+        expr: count by (job, instance) (instance_file:hermes_certificate_expiring:seconds)
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} certificate(s) on {{ $labels.instance }} should have been renewed, and expire soon:
+            {{- range $i, $each := printf "instance_file:hermes_certificate_expiring:seconds{instance=%q}"
+            $labels.instance | query | sortByLabel "file" }}{{ if lt $i 10 }} {{ $each.Labels.file }}{{ end }}{{ end }}
+
+      - alert: HermesCertificateExpired
+        expr: count by (job, instance) (hermes_certificate_expiry_timestamp_seconds <= time())
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} certificate(s) on {{ $labels.instance }} have expired:
+            {{- range $i, $each := printf "hermes_certificate_expiry_timestamp_seconds{instance=%q} <= time()"
+            $labels.instance | query | sortByLabel "file" }}{{ if lt $i 10 }} {{ $each.Labels.file }}{{ end }}{{ end }}
+
+      # A run that is still at work may be about to replace it.
+      - alert: HermesCertificateRevoked
+        expr: count by (job, instance) (hermes_certificate_revoked == 1 and hermes_renewal_failing == 1)
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} certificate(s) on {{ $labels.instance }} are revoked, and could not be replaced:
+            {{- range $i, $each := printf "hermes_certificate_revoked{instance=%q} == 1" $labels.instance
+            | query | sortByLabel "file" }}{{ if lt $i 10 }} {{ $each.Labels.file }}{{ end }}{{ end }}
+
+      - alert: HermesRenewalFailing
+        expr: count by (job, instance) (instance_file:hermes_renewal_failing:bool)
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Renewal fails for {{ $value }} certificate(s) on {{ $labels.instance }}:
+            {{- range $i, $each := printf "instance_file:hermes_renewal_failing:bool{instance=%q}" $labels.instance
+            | query | sortByLabel "file" }}{{ if lt $i 10 }} {{ $each.Labels.file }}{{ end }}{{ end }}
+
+      # It waits, so that a new server has had its first run.
+      - alert: HermesRenewalNotRunning
+        expr: >
+          count by (job, instance) (
+            time() - hermes_renewal_success_timestamp_seconds > 13 * 3600 and hermes_renewal_failing == 0)
+        for: 13h
+        labels: {severity: warning}
+        annotations:
+          summary: Nothing renews {{ $value }} certificate(s) on {{ $labels.instance }}. Is hermes-renew.timer enabled?
+
+      # Also if the metrics have vanished, unless the server has been taken out of Prometheus's targets.
+      - alert: HermesProbeStale
+        expr: time() - max_over_time(hermes_probe_timestamp_seconds[1d]) > 600 and on (job, instance) up
+        labels: {severity: warning}
+        annotations:
+          summary: Server {{ $labels.instance }} has not reported for {{ $value | humanizeDuration }}.

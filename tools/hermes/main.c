@@ -9,6 +9,7 @@
 #include "admin/admin_commands.h"
 #include "keyfile/keyfile_commands.h"
 #include "plan/plan.h"
+#include "probe/probe.h"
 #include "server/server_commands.h"
 
 static const struct cli_command commands[] = {
@@ -26,6 +27,7 @@ static const struct cli_command commands[] = {
     {"passphrase", "change the passphrase of the admin key or the root key", command_passphrase},
     {"config", "print the configuration for OpenSSL or a server", command_config},
     {"doctor", "check that a server can use a key file", command_doctor},
+    {"probe", "try key files from this server, and print Prometheus metrics", command_probe},
     {"demo", "run a cluster and Apache on this machine", command_demo},
     {"update", "rewrite key files with the newest list of nodes", command_update},
     {"csr", "make a certificate request, as the admin or with a key file", command_csr},
