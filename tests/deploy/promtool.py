@@ -11,12 +11,14 @@ from support.processes import run
 RULES = SOURCE / "deploy/prometheus/alerts.yml"
 MANUAL = SOURCE / "docs/monitoring.md"
 SEVERITIES = dict(re.findall(r"(?s)alert: Hermes(\w+).*?severity: (\w+)", RULES.read_text()))
+SERVER_ALERTS = set(re.findall(r"alert: Hermes(\w+)", RULES.read_text().partition("name: hermes-servers")[2]))
+NODE_ALERTS = set(SEVERITIES) - SERVER_ALERTS
 
 
-def promtool(*words):
+def promtool(*words, **options):
     tree = debs.unpacked("prometheus")
     environment = {**os.environ, "LD_LIBRARY_PATH": debs.library_path(tree)}
-    result = run(tree / "usr/bin/promtool", *words, env=environment, check=False)
+    result = run(tree / "usr/bin/promtool", *words, env=environment, check=False, **options)
     assert result.returncode == 0, result.stdout + result.stderr
 
 

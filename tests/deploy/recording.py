@@ -5,10 +5,11 @@ on from where the last scrape left them."""
 
 import itertools
 import json
+import re
 import time
 from collections import defaultdict
 
-from deploy.promtool import SEVERITIES, by_alert, firing, run_cases
+from deploy.promtool import RULES, SEVERITIES, by_alert, firing, run_cases
 from support.nodes import PATIENCE
 from support.processes import wait_until
 
@@ -87,9 +88,12 @@ class Recording:
         )
 
     def play(self, more_rules=()):
+        """Series that no rule names are left out. They are most of a scrape, and of promtool's time."""
+        named = set(re.findall(r"\w+", "".join(path.read_text() for path in (RULES, *more_rules))))
         inputs = [
             {"series": series, "values": notation(values.get(minute) for minute in range(self.minute))}
             for series, values in self.series.items()
+            if series.partition("{")[0] in named
         ]
         case = {"input_series": inputs, "promql_expr_test": self.checks, "alert_rule_test": self.alert_checks}
         run_cases(self.site.folder, [case], more_rules)

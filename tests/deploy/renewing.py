@@ -3,7 +3,6 @@
 Its network is a loopback and nothing else, so no mistake can reach a real CA. /etc, /usr and /var are overlays."""
 
 import contextlib
-import datetime
 import fcntl
 import http.server
 import json
@@ -21,14 +20,11 @@ from support.processes import Daemon, accepts, run, wait_until
 from support.site import KEYS
 
 DIRECTORY = "https://localhost:14000/dir"
-RESPONDER = "http://127.0.0.1:8080"
-DAY = datetime.timedelta(days=1)
 
 # certbot brings the modules that our own program needs.
-CLIENTS = ("certbot", "python3-certbot-nginx", "nginx", "dehydrated")
+CLIENTS = ("certbot", "python3-certbot-nginx", "nginx", "dehydrated", "curl", "iproute2")
 
 MOUNT = """
-ip link set lo up
 overlay() {
     mkdir -p "$1/changes$2" "$1/work$2"
     mount -t overlay overlay -o "lowerdir=$3$2,upperdir=$1/changes$2,workdir=$1/work$2" "$2"
@@ -38,6 +34,7 @@ overlay "$1" /usr "$2/usr:"
 overlay "$1" /etc "$2/etc:"
 overlay "$1" /var
 mount -t tmpfs tmpfs /run
+ip link set lo up
 mkdir -p /usr/libexec/hermes /var/lib/dehydrated/acme-challenges
 cp -r "$3/renew" "$3/reload" "$3/probe" "$3/renewal" /usr/libexec/hermes
 cp "$4/bin/hermes" /usr/local/bin
@@ -97,10 +94,10 @@ def clients() -> Path:
 
 
 class Web(http.server.BaseHTTPRequestHandler):
-    """Serves /var/www/HOST, and on any port what the test has put in `pages`: bytes, or a function of the body."""
+    """Serves /var/www/HOST, and what the test has put in `pages`: the start of a path, and its bytes."""
 
     def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
         owner, host = self.server.owner, self.headers["Host"].split(":")[0]
         owner.asked.append(self.path)
         page = next((page for start, page in owner.pages.items() if self.path.startswith(start)), None)
@@ -108,7 +105,7 @@ class Web(http.server.BaseHTTPRequestHandler):
             page = file.read_bytes()
         self.send_response(404 if page is None else 200)
         self.end_headers()
-        self.wfile.write(page(body) if callable(page) else page or b"")
+        self.wfile.write(page or b"")
 
     do_POST = do_GET
 
@@ -129,14 +126,13 @@ class Renewer(contextlib.ExitStack):
             (layers := self.folder / "layers").mkdir()
             self.shell(MOUNT, layers, clients(), SOURCE / "deploy/server", self.site.prefix)
             self.write("/usr/local/bin/systemctl", SYSTEMCTL, 0o755)
-            self._start_ca(stack)
             stack.enter_context(self.serving(8080))
             self._port_80 = stack.enter_context(contextlib.ExitStack())
             self._port_80.enter_context(self.serving(80))
             self.push(stack.pop_all())
         return self
 
-    def _start_ca(self, stack):
+    def start_pebble(self):
         tls = {"certificate": f"{self.folder}/tls.crt", "privateKey": str(KEYS / "p256.pem")}
         subject = ("-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost")
         run("openssl", "req", "-x509", "-key", tls["privateKey"], *subject, "-out", tls["certificate"])
@@ -152,8 +148,8 @@ class Renewer(contextlib.ExitStack):
         pebble = [programs / "pebble", "-config", self.folder / "pebble.json", "-dnsserver", "127.0.0.1:8053"]
         manners = {"VA_NOSLEEP": "1", "WFE_NONCEREJECT": "0", "AUTHZREUSE": "0", "ALTERNATE_ROOTS": "1"}
         environment = {"PATH": os.environ["PATH"]} | {f"PEBBLE_{name}": value for name, value in manners.items()}
-        stack.enter_context(Daemon(self.space.command(*names), self.folder / "dns.log"))
-        self.ca = stack.enter_context(Daemon(self.space.command(*pebble), self.folder / "pebble.log", env=environment))
+        self.enter_context(Daemon(self.space.command(*names), self.folder / "dns.log"))
+        self.enter_context(Daemon(self.space.command(*pebble), self.folder / "pebble.log", env=environment))
         with self.space.inside():
             wait_until(lambda: all(map(accepts, (8055, 14000, 15000))), "Pebble", 120)
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from deploy.promtool import MANUAL, RULES, SEVERITIES, by_alert, firing, promtool, run_cases
+from deploy.promtool import MANUAL, NODE_ALERTS, RULES, SEVERITIES, by_alert, firing, promtool, run_cases
 
 DAY = 86400
 DOWN, RISING, ABSENT = "down", "rising", "absent"
@@ -93,7 +93,7 @@ def scenario(changes, faulty_nodes, alerts):
 
 
 def test_each_alert_fires_on_its_fault_alone_and_clears(tmp_path):
-    assert {name for _, _, alerts in FAULTS for name in alerts} == set(SEVERITIES)
+    assert {name for _, _, alerts in FAULTS for name in alerts} == NODE_ALERTS
     promtool("check", "rules", RULES)
     run_cases(tmp_path, [scenario(*fault) for fault in FAULTS])
 

@@ -9,7 +9,7 @@ import time
 
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from deploy.promtool import MANUAL, SEVERITIES
+from deploy.promtool import MANUAL, NODE_ALERTS, SEVERITIES
 from deploy.recording import METRICS_ONLY, Recording, in_step, values_of
 from support.nodes import PATIENCE, WatchedSite
 from support.paths import BUILD
@@ -39,7 +39,7 @@ def raises(*alerts, nodes=3, threshold=2, options=("--refresh", "1h")):
 
 
 def test_every_alert_has_a_story():
-    assert set(SEVERITIES) == COVERED
+    assert NODE_ALERTS == COVERED
 
 
 def test_status_knows_of_all_that_is_critical_and_the_manual_says_what_else():

@@ -73,7 +73,7 @@ class Files:
         )
         self.state = STATE / "renewal" / name
 
-        # Empty marks. `hermes probe` reports the first three.
+        # `hermes probe` reports the first three, by their presence and time alone.
         self.succeeded, self.failed, self.revoked, self.deploy_pending = (
             self.state / mark for mark in ("succeeded", "failed", "revoked", "deploy-pending")
         )

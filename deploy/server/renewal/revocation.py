@@ -4,6 +4,7 @@ import functools
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cryptography import x509
@@ -14,8 +15,13 @@ from cryptography.x509 import ocsp
 from renewal import Failure, web
 from renewal.files import Chain, pem
 
-Reason = x509.ReasonFlags
-Source = Callable[[str, x509.Certificate, x509.Certificate], Reason | None]
+Source = Callable[[str, x509.Certificate, x509.Certificate], x509.ReasonFlags | None]
+
+
+def require_fresh(next_update: datetime | None) -> None:
+    """For good news only. A revocation does not go out of date."""
+    if next_update and next_update.replace(tzinfo=UTC) < datetime.now(UTC):
+        raise ValueError("the answer is out of date")
 
 
 def verify_ocsp(answer: bytes, issuer: x509.Certificate) -> None:
@@ -29,7 +35,7 @@ def verify_ocsp(answer: bytes, issuer: x509.Certificate) -> None:
         raise ValueError("the issuer has not signed the answer")
 
 
-def ask_responder(url: str, leaf: x509.Certificate, issuer: x509.Certificate) -> Reason | None:
+def ask_responder(url: str, leaf: x509.Certificate, issuer: x509.Certificate) -> x509.ReasonFlags | None:
     request = ocsp.OCSPRequestBuilder().add_certificate(leaf, issuer, hashes.SHA1()).build()
     answer = web.fetch(url, request.public_bytes(Encoding.DER))
     response = ocsp.load_der_ocsp_response(answer)
@@ -41,24 +47,27 @@ def ask_responder(url: str, leaf: x509.Certificate, issuer: x509.Certificate) ->
     if response.certificate_status == ocsp.OCSPCertStatus.UNKNOWN:
         raise ValueError("the responder does not know the certificate")
     if response.certificate_status == ocsp.OCSPCertStatus.GOOD:
+        require_fresh(response.next_update)
         return None
-    return response.revocation_reason or Reason.unspecified
+    return response.revocation_reason or x509.ReasonFlags.unspecified
 
 
 @functools.lru_cache(maxsize=8)
 def signed_list(url: str, issuer: x509.Certificate) -> x509.CertificateRevocationList:
     crl = x509.load_der_x509_crl(web.fetch(url))
-    if crl.issuer != issuer.subject or not crl.is_signature_valid(issuer.public_key()):  # type: ignore[arg-type, unused-ignore]
+    if crl.issuer != issuer.subject or not crl.is_signature_valid(issuer.public_key()):
         raise ValueError("the issuer has not signed the list")
     return crl
 
 
-def look_in_list(url: str, leaf: x509.Certificate, issuer: x509.Certificate) -> Reason | None:
-    entry = signed_list(url, issuer).get_revoked_certificate_by_serial_number(leaf.serial_number)
+def look_in_list(url: str, leaf: x509.Certificate, issuer: x509.Certificate) -> x509.ReasonFlags | None:
+    crl = signed_list(url, issuer)
+    entry = crl.get_revoked_certificate_by_serial_number(leaf.serial_number)
     if entry is None:
+        require_fresh(crl.next_update)
         return None
     reasons = (each.value.reason for each in entry.extensions if isinstance(each.value, x509.CRLReason))
-    return next(reasons, Reason.unspecified)
+    return next(reasons, x509.ReasonFlags.unspecified)
 
 
 def sources(leaf: x509.Certificate) -> Iterator[tuple[Source, str]]:
@@ -71,7 +80,7 @@ def sources(leaf: x509.Certificate) -> Iterator[tuple[Source, str]]:
             yield look_in_list, str(name.value)
 
 
-def revocation_of(chain: Chain) -> Reason | None:
+def revocation_of(chain: Chain) -> x509.ReasonFlags | None:
     """The first answer that can be believed decides. Fails if the certificate names sources, and none gives one."""
     problems = []
     for source, url in sources(chain[0]):

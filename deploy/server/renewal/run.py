@@ -14,8 +14,8 @@ from pathlib import Path
 from cryptography import x509
 
 from renewal import Failure, clients, warn
-from renewal.files import FOLDER, STATE, Chain, Files, domains_of, pem, public_key_of, replace, validity
-from renewal.revocation import Reason, revocation_of
+from renewal.files import FOLDER, STATE, Chain, Files, contents, domains_of, pem, public_key_of, replace, validity
+from renewal.revocation import revocation_of
 from renewal.schedule import when_due
 from renewal.settings import Settings, load_defaults, read_settings
 
@@ -28,17 +28,19 @@ COMPROMISED = """the CA has revoked a certificate because its key is compromised
 
 def check_revocation(files: Files, chain: Chain) -> None:
     """Leaves marks, so that a revocation is still known when the CA cannot be asked again."""
+    serial = f"{chain[0].serial_number:x}\n".encode()
+    if contents(files.revoked) != serial:
+        files.revoked.unlink(missing_ok=True)
     try:
         reason = revocation_of(chain)
     except Failure as error:
         warn(f"{files.certificate}: warning: cannot tell whether it is revoked: {error}")
         return
     if reason is None:
-        files.revoked.unlink(missing_ok=True)
         return
     warn(f"{files.certificate}: the CA has revoked it ({reason.value})")
-    files.revoked.touch()
-    if reason == Reason.key_compromise:
+    replace(files.revoked, serial)
+    if reason == x509.ReasonFlags.key_compromise:
         files.compromise_mark(public_key_of(chain[0])).touch()
 
 
@@ -64,7 +66,7 @@ class Run:
     def on_behalf_of(self, *certificates: Files) -> Iterator[None]:
         try:
             yield
-        except (Failure, OSError, ValueError) as error:
+        except Exception as error:  # whatever one certificate's files provoke, the others must be renewed
             self.failed.update(certificates)
             warn(f"{', '.join(str(files.certificate) for files in certificates)}: {error}".rstrip())
 

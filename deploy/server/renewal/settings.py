@@ -61,8 +61,8 @@ def text_of(path: Path) -> str:
 def load_defaults() -> None:
     """Gives a run by hand the environment that systemd gives the service."""
     assignment = r"""(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))"""
-    for name, *forms in re.findall(assignment, text_of(DEFAULTS).replace("\\\n", "")):
-        os.environ.setdefault(name, "".join(forms).strip())
+    found = re.findall(assignment, text_of(DEFAULTS).replace("\\\n", ""))
+    os.environ.update({name: "".join(forms).strip() for name, *forms in found} | dict(os.environ))
 
 
 def certbot_ini(*more: Path) -> dict[str, str]:
@@ -97,6 +97,10 @@ def common_settings() -> Settings:
     return Settings(client, options, certbot_server(options) if client == "certbot" else "")
 
 
+def section(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    return found if isinstance(found := parent.get(name), dict) else {}
+
+
 def as_list(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
@@ -108,7 +112,7 @@ def as_text(value: str | list[str]) -> str:
 
 def webroot_options(parameters: dict[str, Any], domains: list[str]) -> list[str]:
     """certbot takes each name in the map for one to order, so the map must have the request's names and no others."""
-    known = {name.lower(): as_text(folder) for name, folder in parameters.get("webroot_map", {}).items()}
+    known = {name.lower(): as_text(folder) for name, folder in section(parameters, "webroot_map").items()}
     fallback = as_list(parameters.get("webroot_path", []))[-1:]
     if not fallback and (unknown := [name for name in domains if name not in known]):
         raise Failure(f"no webroot is known for {', '.join(unknown)}; add a line under [[webroot_map]]")
@@ -140,7 +144,7 @@ def find_hooks(parameters: dict[str, Any], certbot_folder: Path) -> dict[str, li
 def own_settings(text: str, domains: list[str]) -> Settings:
     """From one of certbot's renewal files."""
     whole = configobj.ConfigObj(text.split("\n"), raise_errors=True, interpolation=False)
-    parameters = {name: value for name, value in whole.get("renewalparams", {}).items() if value != "None"}
+    parameters = {name: value for name, value in section(whole, "renewalparams").items() if value != "None"}
     if not isinstance(parameters.get("authenticator"), str):
         raise Failure("it names no authenticator under [renewalparams]")
 
