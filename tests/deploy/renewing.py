@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import http.server
 import json
-import os
 import shutil
 import tempfile
 import threading
@@ -20,6 +19,9 @@ from support.processes import Daemon, accepts, run, wait_until
 from support.site import KEYS
 
 DIRECTORY = "https://localhost:14000/dir"
+
+# It has none of this machine's proxies or trusted roots.
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}
 
 # certbot brings the modules that our own program needs.
 CLIENTS = ("certbot", "python3-certbot-nginx", "nginx", "dehydrated", "curl", "iproute2")
@@ -147,9 +149,9 @@ class Renewer(contextlib.ExitStack):
         names = [programs / "pebble-challtestsrv", "-dns01=127.0.0.1:8053", "-management=127.0.0.1:8055", *others]
         pebble = [programs / "pebble", "-config", self.folder / "pebble.json", "-dnsserver", "127.0.0.1:8053"]
         manners = {"VA_NOSLEEP": "1", "WFE_NONCEREJECT": "0", "AUTHZREUSE": "0", "ALTERNATE_ROOTS": "1"}
-        environment = {"PATH": os.environ["PATH"]} | {f"PEBBLE_{name}": value for name, value in manners.items()}
-        self.enter_context(Daemon(self.space.command(*names), self.folder / "dns.log"))
-        self.enter_context(Daemon(self.space.command(*pebble), self.folder / "pebble.log", env=environment))
+        environment = ENVIRONMENT | {f"PEBBLE_{name}": value for name, value in manners.items()}
+        self.enter_context(Daemon(self.command(*names), self.folder / "dns.log"))
+        self.enter_context(Daemon(self.command(*pebble), self.folder / "pebble.log", env=environment))
         with self.space.inside():
             wait_until(lambda: all(map(accepts, (8055, 14000, 15000))), "Pebble", 120)
 
@@ -193,9 +195,12 @@ class Renewer(contextlib.ExitStack):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         path.chmod(mode)
 
+    def command(self, *words) -> list:
+        """Entering a mount namespace would leave the chroot that the tests may run in."""
+        return [str(word) for word in self.space.command("--root", "--wd", *words)]
+
     def run(self, *words, **options):
-        """With none of this machine's proxies or trusted roots."""
-        return self.space.run(*words, env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}, **options)
+        return run(*self.command(*words), env=ENVIRONMENT, **options)
 
     def shell(self, script, *arguments):
         return self.run("sh", "-ec", script, "sh", *arguments).stdout

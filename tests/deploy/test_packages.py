@@ -15,6 +15,7 @@ from deploy import manual
 pytestmark = [pytest.mark.root, pytest.mark.slow, pytest.mark.timeout(900)]
 
 UNITS = "sharesd.service hermes-update.service hermes-update.timer hermes-renew.service hermes-renew.timer"
+UNITS += " hermes-probe.service hermes-probe.timer"
 PLAYBOOK = "/usr/share/hermes/ansible/nodes.yml"
 
 
@@ -43,8 +44,11 @@ def test_install_remove_and_purge(machines):
     machine.shell("graphene --version; ccbke --version; peerbench --version")
     machine.shell("cc /usr/share/doc/hermes/examples/ccbke/greet.c $(pkg-config --cflags --libs hermes-ccbke); ./a.out")
     machine.shell("systemctl start hermes-update.service")  # with no key file yet
-    assert machine.shell("systemctl start hermes-renew.service", check=False).returncode != 0
-    assert "make one with 'hermes csr'" in machine.journal("hermes-renew")
+    machine.shell("systemctl start hermes-renew.service hermes-probe.service; systemctl is-active hermes-probe.timer")
+    machine.shell("""mkdir -p /var/lib/prometheus/node-exporter; touch /etc/hermes/lost.csr
+                     systemctl start hermes-probe.service; rm /etc/hermes/lost.csr""")
+    metrics = machine.read("/var/lib/prometheus/node-exporter/hermes.prom")
+    assert 'hermes_key_can_sign{file="/etc/hermes/lost.key",key=""} 0' in metrics
 
     # An upgrade keeps the administrator's choices.
     machine.shell("systemctl disable --now hermes-update.timer; echo RELOAD=nginx >>/etc/default/hermes")
@@ -57,7 +61,7 @@ def test_install_remove_and_purge(machines):
                       sudo systemctl enable --now sharesd hermes-renew.timer""")
     machine.shell("dpkg --purge $(dpkg-query -Wf '${Package} ' '*hermes*')")
     assert machine.run("pgrep", "-x", "sharesd", check=False).stdout == ""
-    places = "/etc /usr/lib/systemd /usr/libexec /var/lib/[hs]*"
+    places = "/etc /usr/lib/systemd /usr/libexec /var/lib/[hps]*"
     left = machine.shell(rf"find {places} -regex '.*\(hermes\|sharesd\).*' -prune")
     assert left.stdout.split() == ["/var/lib/sharesd"]
     machine.run("test", "-s", "/var/lib/sharesd/identity.a")

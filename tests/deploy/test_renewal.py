@@ -130,7 +130,7 @@ def test_the_nginx_plugin_works_with_an_nginx_that_loads_a_key_file(server):
     server.shell("mkdir -p /var/lib/nginx /var/log/nginx")
     assert "cannot load certificate key" in server.run("nginx", "-t", check=False).stderr
 
-    nginx = server.space.command("/usr/sbin/nginx", "-g", "daemon off;")
+    nginx = server.command("/usr/sbin/nginx", "-g", "daemon off;")
     with server.port_80_free(), Daemon(nginx, server.folder / "nginx.log", env=server.site.environment):
         wait_until(server.path("/run/nginx.pid").exists, "nginx")
         server.renew()

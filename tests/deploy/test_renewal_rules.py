@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from cryptography import x509
-from deploy.renewing import Renewer
+from deploy.renewing import ENVIRONMENT, Renewer
 from deploy.stand_in_ca import URL, Authority, list_at, responder_at, window
 from support.processes import wait_until
 from support.site import shared_server_site  # noqa: F401
@@ -75,8 +75,9 @@ class Server(Renewer):
         return int(re.search(rf"(?m)^hermes_{name}{{.*}} (\d+)$", text)[1])
 
     def start_renew(self):
-        command = [str(word) for word in self.space.command("/usr/libexec/hermes/renew")]
-        return subprocess.Popen(command, env={"PATH": "/usr/local/bin:/usr/bin"}, stdout=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            self.command("/usr/libexec/hermes/renew"), env=ENVIRONMENT, stdout=subprocess.PIPE, text=True
+        )
 
 
 @pytest.fixture(scope="module")
@@ -326,7 +327,7 @@ def test_runs_take_turns_and_one_that_is_stopped_still_runs_the_post_hook(server
 def test_it_waits_for_certbots_own_timer_before_any_hook_stops_a_server(server):
     server.have("shop", left=10, settings=OWN + "pre_hook = echo stop >>/run/events")
     holder = "from certbot._internal import lock; held = lock.lock_dir('/etc/letsencrypt'); print(flush=True); input()"
-    command = [str(word) for word in server.space.command("/usr/bin/python3", "-c", holder)]
+    command = server.command("/usr/bin/python3", "-c", holder)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as certbot:
         assert certbot.stdout.readline()
         with server.start_renew() as run:
