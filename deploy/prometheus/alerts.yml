@@ -364,9 +364,13 @@ groups:
         annotations:
           summary: Nothing renews {{ $value }} certificate(s) on {{ $labels.instance }}. Is hermes-renew.timer enabled?
 
-      # Also if the metrics have vanished, unless the server has been taken out of Prometheus's targets.
+      # Also if the metrics have vanished, unless the server has been taken out of Prometheus's targets. Only the label
+      # tells of a server that has never reported, or not for a day.
       - alert: HermesProbeStale
-        expr: time() - max_over_time(hermes_probe_timestamp_seconds[1d]) > 600 and on (job, instance) up
+        expr: >
+          time() - max_over_time(hermes_probe_timestamp_seconds[1d]) > 600 and on (job, instance) up
+          or (up{hermes="server"} and up offset 10m
+            unless on (job, instance) max_over_time(hermes_probe_timestamp_seconds[1d]))
         labels: {severity: warning}
         annotations:
-          summary: Server {{ $labels.instance }} has not reported for {{ $value | humanizeDuration }}.
+          summary: The probe on server {{ $labels.instance }} does not report.

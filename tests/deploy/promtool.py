@@ -11,7 +11,8 @@ from support.processes import run
 RULES = SOURCE / "deploy/prometheus/alerts.yml"
 MANUAL = SOURCE / "docs/monitoring.md"
 SEVERITIES = dict(re.findall(r"(?s)alert: Hermes(\w+).*?severity: (\w+)", RULES.read_text()))
-SERVER_ALERTS = set(re.findall(r"alert: Hermes(\w+)", RULES.read_text().partition("name: hermes-servers")[2]))
+NODE_RULES, _, SERVER_RULES = RULES.read_text().partition("  - name: hermes-servers")
+SERVER_ALERTS = set(re.findall(r"alert: Hermes(\w+)", SERVER_RULES))
 NODE_ALERTS = set(SEVERITIES) - SERVER_ALERTS
 
 
@@ -23,8 +24,10 @@ def promtool(*words, **options):
 
 
 def run_cases(folder, cases, more_rules=(), interval="1m"):
-    """Without an order, promtool would take the groups in any."""
-    files = [RULES, *more_rules]
+    """Without an order, promtool would take the groups in any. Without a probe, the servers' rules only cost time."""
+    probed = any(each["series"].startswith("hermes_") for case in cases for each in case["input_series"])
+    (folder / "alerts.yml").write_text(RULES.read_text() if probed else NODE_RULES)
+    files = [folder / "alerts.yml", *more_rules]
     groups = [name for path in files for name in re.findall(r"(?m)^  - name: (\S+)", path.read_text())]
     tests = {
         "rule_files": [str(path) for path in files],

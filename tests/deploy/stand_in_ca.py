@@ -56,9 +56,13 @@ class Authority:
     def chain(self, leaf):
         return leaf.public_bytes(Encoding.PEM) + self.certificate.public_bytes(Encoding.PEM)
 
-    def revocation_list(self, *entries):
+    def revocation_list(self, *entries, page="/crl"):
         """Of pairs of a certificate and a reason, which may be None."""
         builder = x509.CertificateRevocationListBuilder(named("CA"), in_days(-1), in_days(1))
+        scope = x509.IssuingDistributionPoint(
+            [x509.UniformResourceIdentifier(URL + page)], None, True, False, None, False, False
+        )
+        builder = builder.add_extension(scope, critical=True)
         for leaf, reason in entries:
             entry = x509.RevokedCertificateBuilder(leaf.serial_number, in_days(-1))
             entry = entry.add_extension(x509.CRLReason(reason), critical=False) if reason else entry

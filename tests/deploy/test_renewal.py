@@ -105,17 +105,12 @@ def test_each_certificate_is_ordered_its_own_way_and_one_that_fails_gives_the_ca
     result = server.renew(shop, "wild")
     assert (result.stdout.count("when the CA asks for it"), result.stderr, server.events()) == (2, "", [])
 
-
-def test_pebble_asks_for_renewal_of_what_it_has_revoked(server):
-    shop = add_shop(server)
-    server.renew("--no-deploy")
-    assert [event.split()[0] for event in server.events()] == ["pre,own", "post,own"]
+    # Pebble moves the window of a revoked certificate into the past.
     first = server.certificate(shop)
-
     certbot(server, "revoke", "--cert-path", f"/etc/hermes/{shop}.leaf.pem", "--no-delete-after-revoke")
-    assert "ordering, because the CA asks for it" in server.renew().stdout
+    assert "ordering, because the CA asks for it" in server.renew("--no-deploy", shop).stdout
     assert server.certificate(shop) != first
-    assert server.events()[-1] == "reload apache2"
+    assert [event.split()[0] for event in server.events()] == ["pre", "pre,own", "post", "post,own"]
 
 
 def test_the_nginx_plugin_works_with_an_nginx_that_loads_a_key_file(server):

@@ -2,6 +2,7 @@
 CA. To save time each run looks at many certificates, and each certificate's name says its case."""
 
 import base64
+import contextlib
 import json
 import re
 import signal
@@ -74,6 +75,17 @@ class Server(Renewer):
         text = self.run("hermes", "probe", f"/etc/hermes/{certificate}.key").stdout
         return int(re.search(rf"(?m)^hermes_{name}{{.*}} (\d+)$", text)[1])
 
+    @contextlib.contextmanager
+    def hurried(self, module, limit):
+        """Cuts one of the program's time limits to two seconds."""
+        path = self.path(f"/usr/libexec/hermes/renewal/{module}")
+        text = path.read_text()
+        path.write_text(re.sub(rf"(?m)^{limit} = \d+", f"{limit} = 2", text))
+        try:
+            yield
+        finally:
+            path.write_text(text)
+
     def start_renew(self):
         return subprocess.Popen(
             self.command("/usr/libexec/hermes/renew"), env=ENVIRONMENT, stdout=subprocess.PIPE, text=True
@@ -106,6 +118,9 @@ def test_without_a_window_the_lifetime_and_the_certificates_settings_decide(serv
     server.have("off", left=1, settings=OWN + "autorenew = False")
     server.have("due-new-request")
     server.shell("touch -d '1 hour ago' /etc/hermes/due-new-request.crt")
+    server.have("due-new-name", domain="example.net")
+    server.have("request-from-the-future")
+    server.shell("touch -d tomorrow /etc/hermes/request-from-the-future.csr")
     server.have("due-damaged")
     server.shell("truncate -s -100 /etc/hermes/due-damaged.crt")
     server.have("due-other-key")
@@ -171,7 +186,11 @@ def test_only_a_revocation_that_the_issuer_has_signed_counts(server):
     ]
     server.have("unlisted", list_at(f"{URL}/crl"))
     server.pages["/crl"] = CA.revocation_list(*listed)
-    server.pages["/forged"] = IMPOSTOR.revocation_list((server.have("bad-list", list_at(f"{URL}/forged")), lie))
+    server.pages["/forged"] = IMPOSTOR.revocation_list(
+        (server.have("bad-list", list_at(f"{URL}/forged")), lie), page="/forged"
+    )
+    server.have("bad-shard", list_at(f"{URL}/shard"))
+    server.pages["/shard"] = server.pages["/crl"]
     server.have("bad-scheme", list_at("file:///etc/hermes/good.crt"))
 
     result = server.renews_just_the_due()
@@ -211,17 +230,12 @@ def test_a_revocation_is_remembered_but_only_for_that_certificate(server):
 
 
 def test_a_silent_ca_is_waited_for_once_and_stops_no_renewal(server):
-    program = server.path("/usr/libexec/hermes/renewal/web.py")
-    text = program.read_text()
     with server.space.inside(), socket.create_server(("127.0.0.1", 8081)) as silent:
         server.write("/etc/letsencrypt/cli.ini", "server = http://127.0.0.1:8081/dir")
         for name, left in {"due1": 29, "due2": 1, "early": 31}.items():
             server.have(name, responder_at("http://127.0.0.1:8081"), left=left, ari=window(-2, -1))
-        program.write_text(text.replace("PATIENCE_SECONDS = 15", "PATIENCE_SECONDS = 1"))
-        try:
-            assert "no answer in 1 s" in server.renews_just_the_due().stderr
-        finally:
-            program.write_text(text)
+        with server.hurried("web.py", "PATIENCE_SECONDS"):
+            assert "no answer in 2 s" in server.renews_just_the_due().stderr
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -297,18 +311,34 @@ def test_settings_reach_certbot_word_for_word_also_as_notepad_saves_them(server)
     assert arguments("common") == ["--nginx", "--server", f"{URL}/dir2"]
 
 
-def test_a_deploy_hook_or_a_reload_that_fails_is_tried_again_without_a_new_order(server):
+def test_a_hook_that_fails_is_a_warning_and_a_reload_that_fails_is_tried_again(server):
     server.have("shop", left=10, settings=OWN + "renew_hook = echo own >>/run/events")
-    server.write("/etc/letsencrypt/cli.ini", "deploy-hook = echo common >>/run/events && test -e /run/mended\n")
-    assert "the deploy hook exited with 1" in server.renew(code=1).stderr
-    assert server.events() == ["common", "reload apache2"]
-
-    server.shell("rm /run/arguments; touch /run/mended /run/reload-fails")
-    assert "was not reloaded" in server.renew(code=1).stderr
+    server.write("/etc/letsencrypt/cli.ini", "deploy-hook = echo common >>/run/events && false\n")
+    server.write("/run/reload-fails", "")
+    said = server.renew(code=1).stderr
+    assert re.search("warning: the deploy hook .* exited with 1", said) and "was not reloaded" in said
     assert server.events() == ["common", "reload apache2"] and server.metric("renewal_failing", "shop") == 1
-    server.shell("rm /run/reload-fails")
+
+    server.shell("rm /run/arguments /run/reload-fails")
     server.renew()
     assert server.events() == ["reload apache2"] and not server.path("/run/arguments").exists()
+
+
+def test_a_run_that_is_killed_leaves_its_deploy_hooks_to_the_next(server):
+    server.have("shop", left=10, settings=OWN + "renew_hook = . /run/hook")
+    server.write("/run/hook", "kill -KILL $PPID")
+    server.renew(code=-signal.SIGKILL)
+    server.write("/run/hook", "echo deployed >>/run/events")
+    assert "not due" in server.renew().stdout and server.events() == ["deployed", "reload apache2"]
+
+
+def test_an_order_that_hangs_is_stopped_and_the_next_goes_on(server):
+    server.have("a-hanging", left=10, settings=OWN + "account = hang")
+    server.have("next", left=10)
+    server.write("/run/meanwhile", "! grep -q account=hang /run/arguments || sleep 200")
+    with server.hurried("clients.py", "TIME_LIMIT_SECONDS"):
+        result = server.renew(code=1)
+    assert "a-hanging.crt: certbot was stopped after 2 s" in result.stderr and "next.crt: ordering" in result.stdout
 
 
 def test_runs_take_turns_and_one_that_is_stopped_still_runs_the_post_hook(server):

@@ -63,7 +63,8 @@ def test_each_fires_on_its_fault_alone_and_once_for_a_server(site, tmp_path):
 
     cannot = "Server www cannot sign with {} key file(s), so handshakes fail: {}"
     no_spare = "Server www has no spare node for 2 key file(s). It cannot use: n2"
-    stale = "Server www has not reported for 11m 0s."
+    stale = "The probe on server www does not report."
+    never_reported = [*scraped(""), {"series": 'up{job="node",instance="new",hermes="server"}', "values": "1x30"}]
     by_minute = [
         *(case(scraped(text), 12) for text in (well, short, failed_once)),
         case(scraped(cut_off) + held_by(3), 1),
@@ -84,6 +85,7 @@ def test_each_fires_on_its_fault_alone_and_once_for_a_server(site, tmp_path):
         case(scraped(cut_off, probed=f"0x{STEPS}"), 11, ProbeStale=stale),
         case(scraped(well, "{} stale", "0 stale"), 11, ProbeStale=stale),
         case(scraped(well, "{} stale", "0 stale")[1:], 11),  # no longer a target
+        {"input_series": never_reported, "promql_expr_test": [firing(9, {}), firing(10, {"ProbeStale": 1})]},
         # A fault of the nodes is told once.
         {"input_series": scraped(cut_off) + held_by(1), "promql_expr_test": [firing(6, {"KeyCannotSign": 1})]},
         {"input_series": scraped(few) + held_by(2), "promql_expr_test": [firing(6, {"NoSpareNode": 1})]},

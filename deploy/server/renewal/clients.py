@@ -4,18 +4,23 @@ import contextlib
 import fcntl
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from renewal import Failure
+from renewal import Failure, warn
 from renewal.files import FOLDER, Chain, contents, parse_chain
 from renewal.settings import Settings
+
+TIME_LIMIT_SECONDS = 1800  # a DNS plugin may wait for many minutes
+CLEAN_UP_SECONDS = 20
 
 
 def with_provider() -> dict[str, str]:
@@ -24,12 +29,28 @@ def with_provider() -> dict[str, str]:
     return ({"OPENSSL_CONF": str(configuration)} if configuration.exists() else {}) | dict(os.environ)
 
 
+def run_limited(words: Sequence[str], **options: Any) -> int:
+    """Returns the exit status. One that hangs or is interrupted may clean up, and is then ended with its children."""
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL, start_new_session=True, **options) as child:
+        try:
+            return child.wait(TIME_LIMIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise Failure(f"{words[0]} was stopped after {TIME_LIMIT_SECONDS} s") from None
+        finally:
+            if child.returncode is None:
+                with contextlib.suppress(subprocess.TimeoutExpired, ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGTERM)
+                    child.wait(CLEAN_UP_SECONDS)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+
+
 def call(words: Sequence[str], environment: dict[str, str] | None = None) -> str:
     """Returns the output. On failure that is passed on too, for certbot gives the CA's reason there."""
     # Files rather than pipes, which a server that a plugin starts would hold open.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
-            status = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=environment)
+            status = run_limited(words, stdout=output, stderr=errors, env=environment)
         except FileNotFoundError:
             raise Failure(f"{words[0]} is not installed") from None
         output.seek(0)
@@ -82,7 +103,9 @@ def order(settings: Settings, request: x509.CertificateSigningRequest) -> Chain:
 
 
 def run_hook(kind: str, command: str, **variables: str) -> None:
-    environment = with_provider() | variables
-    status = subprocess.call(command, shell=True, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment)
-    if status != 0:
-        raise Failure(f"the {kind} hook exited with {status}: {command}")
+    """As with certbot, its failure is only a warning. Hooks like `[ "$RENEWED_LINEAGE" = x ] && y` count on that."""
+    try:
+        if status := run_limited(["/bin/sh", "-c", command], stdout=sys.stderr, env=with_provider() | variables):
+            raise Failure(f"it exited with {status}")
+    except Failure as error:
+        warn(f"warning: the {kind} hook {command!r} failed: {error}")

@@ -4,7 +4,7 @@ import functools
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
@@ -15,12 +15,14 @@ from cryptography.x509 import ocsp
 from renewal import Failure, web
 from renewal.files import Chain, pem
 
+LONGEST_VALIDITY = timedelta(days=10)  # what public CAs may give an answer
+
 Source = Callable[[str, x509.Certificate, x509.Certificate], x509.ReasonFlags | None]
 
 
-def require_fresh(next_update: datetime | None) -> None:
+def require_fresh(made: datetime, next_update: datetime | None) -> None:
     """For good news only. A revocation does not go out of date."""
-    if next_update and next_update.replace(tzinfo=UTC) < datetime.now(UTC):
+    if (next_update or made + LONGEST_VALIDITY).replace(tzinfo=UTC) < datetime.now(UTC):
         raise ValueError("the answer is out of date")
 
 
@@ -47,7 +49,7 @@ def ask_responder(url: str, leaf: x509.Certificate, issuer: x509.Certificate) ->
     if response.certificate_status == ocsp.OCSPCertStatus.UNKNOWN:
         raise ValueError("the responder does not know the certificate")
     if response.certificate_status == ocsp.OCSPCertStatus.GOOD:
-        require_fresh(response.next_update)
+        require_fresh(response.this_update, response.next_update)
         return None
     return response.revocation_reason or x509.ReasonFlags.unspecified
 
@@ -57,6 +59,9 @@ def signed_list(url: str, issuer: x509.Certificate) -> x509.CertificateRevocatio
     crl = x509.load_der_x509_crl(web.fetch(url))
     if crl.issuer != issuer.subject or not crl.is_signature_valid(issuer.public_key()):
         raise ValueError("the issuer has not signed the list")
+    for scope in (each.value for each in crl.extensions if isinstance(each.value, x509.IssuingDistributionPoint)):
+        if scope.full_name and x509.UniformResourceIdentifier(url) not in scope.full_name:
+            raise ValueError("this is another of the issuer's lists")
     return crl
 
 
@@ -64,7 +69,7 @@ def look_in_list(url: str, leaf: x509.Certificate, issuer: x509.Certificate) -> 
     crl = signed_list(url, issuer)
     entry = crl.get_revoked_certificate_by_serial_number(leaf.serial_number)
     if entry is None:
-        require_fresh(crl.next_update)
+        require_fresh(crl.last_update, crl.next_update)
         return None
     reasons = (each.value.reason for each in entry.extensions if isinstance(each.value, x509.CRLReason))
     return next(reasons, x509.ReasonFlags.unspecified)

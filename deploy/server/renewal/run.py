@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -58,26 +58,25 @@ class Run:
         self.force, self.deploy = force, deploy
         self.failed: set[Files] = set()
         self.pre_hooks_done: set[str] = set()
-        self.post_hooks: dict[str, list[Files]] = {}
+        self.post_hooks: list[str] = []
         self.renewed_domains: list[str] = []
         self.ordered_domains: list[str] = []
 
-    @contextlib.contextmanager
-    def on_behalf_of(self, *certificates: Files) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # whatever one certificate's files provoke, the others must be renewed
-            self.failed.update(certificates)
-            warn(f"{', '.join(str(files.certificate) for files in certificates)}: {error}".rstrip())
+    def note_failure(self, files: Files) -> None:
+        self.failed.add(files)
+        with contextlib.suppress(OSError):  # a full disk must not end the run
+            files.failed.touch()
 
-    def reason_to_order(self, files: Files, settings: Settings, chain: Chain) -> str | None:
+    def reason_to_order(self, files: Files, settings: Settings, chain: Chain, domains: list[str]) -> str | None:
         if not chain:
             return "there is none for this key"
         if files.revoked.exists():
             return "it is revoked"
         if self.force:
             return "--force was given"
-        if files.request.stat().st_mtime_ns > files.certificate.stat().st_mtime_ns:
+        if (certified := domains_of(chain[0])) and set(domains) - set(certified):
+            return "the request has new names"
+        if files.certificate.stat().st_mtime_ns < files.request.stat().st_mtime_ns <= time.time_ns():
             return "the request is newer"
         if not settings.automatic:
             print(f"{files.certificate}: not renewed, because {files.settings} says autorenew = False")
@@ -92,15 +91,11 @@ class Run:
         """As with certbot, each pre and post hook runs once, however many certificates share it."""
         clients.wait_for_certbot(settings)
         self.ordered_domains += domains_of(request)
-        for command in settings.hooks["post"]:
-            self.post_hooks.setdefault(command, []).append(files)
+        self.post_hooks += settings.hooks["post"]
         for command in settings.hooks["pre"]:
             if command not in self.pre_hooks_done:
                 self.pre_hooks_done.add(command)
-                try:
-                    clients.run_hook("pre", command)
-                except Failure as error:
-                    warn(f"{files.certificate}: warning: {error}")
+                clients.run_hook("pre", command)
         try:
             chain = clients.order(settings, request)
             check_issued(chain, request)
@@ -122,10 +117,8 @@ class Run:
     def run_deploy_hooks(self, files: Files, settings: Settings, domains: list[str]) -> None:
         RELOAD_PENDING.touch()  # hermes-update may have taken the first mark before the files were there
         for command in settings.hooks["deploy"]:
-            with self.on_behalf_of(files):
-                clients.run_hook("deploy", command, RENEWED_LINEAGE=settings.lineage, RENEWED_DOMAINS=" ".join(domains))
-        if files not in self.failed:
-            files.deploy_pending.unlink()
+            clients.run_hook("deploy", command, RENEWED_LINEAGE=settings.lineage, RENEWED_DOMAINS=" ".join(domains))
+        files.deploy_pending.unlink()
 
     def attend(self, files: Files) -> None:
         files.state.mkdir(parents=True, exist_ok=True)
@@ -140,7 +133,7 @@ class Run:
         if files.compromise_mark(public_key_of(request)).exists():
             raise Failure(COMPROMISED)
 
-        if reason := self.reason_to_order(files, settings, chain):
+        if reason := self.reason_to_order(files, settings, chain, domains_of(request)):
             print(f"{files.certificate}: ordering, because {reason}")
             self.install(files, self.order(files, settings, request))
         if self.deploy and files.deploy_pending.exists():
@@ -148,30 +141,32 @@ class Run:
 
     def run_post_hooks(self) -> None:
         failed = " ".join(name for name in self.ordered_domains if name not in self.renewed_domains)
-        for command, certificates in self.post_hooks.items():
-            with self.on_behalf_of(*certificates):
-                clients.run_hook("post", command, RENEWED_DOMAINS=" ".join(self.renewed_domains), FAILED_DOMAINS=failed)
+        for command in dict.fromkeys(self.post_hooks):
+            clients.run_hook("post", command, RENEWED_DOMAINS=" ".join(self.renewed_domains), FAILED_DOMAINS=failed)
 
     def reload(self, certificates: list[Files]) -> None:
         program = Path(__file__).parents[1] / "reload"
         if subprocess.call([program], env={**os.environ, "STATE_DIRECTORY": str(STATE)}) != 0:
-            self.failed.update(certificates)
             warn("A server was not reloaded, and may still have its old certificates. The next run tries again.")
+            for files in certificates:
+                self.note_failure(files)
 
     def attend_all(self, certificates: list[Files]) -> None:
+        """Those that failed last time come last, so that they cannot use up the others' time."""
         try:
-            for files in certificates:
-                with self.on_behalf_of(files):
+            for files in sorted(certificates, key=lambda each: each.failed.exists()):
+                try:
                     self.attend(files)
+                except Exception as error:  # whatever one certificate's files provoke, the others must be renewed
+                    warn(f"{files.certificate}: {error}".rstrip())
+                    self.note_failure(files)
         finally:
             self.run_post_hooks()  # a pre hook may have stopped the web server
         if self.deploy and certificates:
             self.reload(certificates)
-        for files in certificates:
-            with self.on_behalf_of(files):
-                (files.failed if files in self.failed else files.succeeded).touch()
-                if files not in self.failed:
-                    files.failed.unlink(missing_ok=True)
+        for files in set(certificates) - self.failed:
+            files.succeeded.touch()
+            files.failed.unlink(missing_ok=True)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -11,7 +11,6 @@ from typing import Any
 import configobj
 
 from renewal import Failure
-from renewal.files import contents
 
 DEFAULTS = Path("/etc/default/hermes")
 CERTBOT_FOLDER = Path("/etc/letsencrypt")
@@ -53,7 +52,7 @@ class Settings:
 
 def text_of(path: Path) -> str:
     try:
-        return contents(path).decode("utf-8-sig").replace("\r\n", "\n")
+        return path.read_text("utf-8-sig") if path.exists() else ""
     except UnicodeDecodeError:
         raise Failure(f"{path} is not in UTF-8") from None
 
