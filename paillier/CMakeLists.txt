@@ -4,6 +4,7 @@ hermes_library(paillier
             kpi.c totals.c description.c message.c
             member.c member_key.c member_values.c member_open.c ledger.c
             run.c run_submit.c run_rank.c run_open.c
+            charter.c tally.c
             cluster.c groups.c
     PUBLIC hermes-modexp)
 hermes_install_library(paillier DESCRIPTION "Paillier encryption and private benchmarking" REQUIRES hermes-modexp)

@@ -22,6 +22,75 @@ hermes_status paillier_input_of(const struct paillier_kpi *kpi, int64_t value, u
     return HERMES_OK;
 }
 
+enum {
+    COUNTER_SIZE = 2,
+    COUNTERS = (SLOTS - SLOT_BEST) * SLOT_SIZE / COUNTER_SIZE
+};
+
+static size_t counter_offset(size_t bucket)
+{
+    return (COUNTERS - 1 - bucket) * COUNTER_SIZE;
+}
+
+static size_t count_buckets(const struct paillier_kpi *kpi)
+{
+    return kpi->edge_count ? kpi->edge_count + 1 : 0;
+}
+
+hermes_status paillier_totals_of(const struct paillier_kpi *kpi, int64_t value, uint8_t totals[PAILLIER_TOTALS_SIZE])
+{
+    size_t own_bucket = paillier_value_bucket(kpi, value);
+    uint64_t input;
+
+    TRY(paillier_input_of(kpi, value, &input));
+    memset(totals, 0, PAILLIER_TOTALS_SIZE);
+    for (size_t i = 0; i < SLOT_SIZE; i++) {
+        totals[PAILLIER_TOTALS_SIZE - 1 - i] = (uint8_t)((slot_value)input >> i * BYTE_BITS);
+        totals[PAILLIER_TOTALS_SIZE - 1 - SLOT_SIZE - i] = (uint8_t)((slot_value)input * input >> i * BYTE_BITS);
+    }
+    for (size_t bucket = 0; bucket < count_buckets(kpi); bucket++)
+        totals[counter_offset(bucket) + 1] = bucket == own_bucket;
+    return HERMES_OK;
+}
+
+size_t paillier_summary_in_bucket(const struct paillier_summary *summary, size_t bucket)
+{
+    const uint8_t *counter = summary->totals + counter_offset(bucket);
+
+    return (size_t)counter[0] << BYTE_BITS | counter[1];
+}
+
+size_t paillier_summary_bucket_of(const struct paillier_summary *summary, size_t rank)
+{
+    size_t from_lowest = summary->kpi.lower_is_better ? summary->count + 1 - rank : rank;
+    size_t bucket = 0;
+
+    for (size_t passed = 0; bucket < summary->kpi.edge_count; bucket++) {
+        passed += paillier_summary_in_bucket(summary, bucket);
+        if (passed >= from_lowest)
+            break;
+    }
+    return bucket;
+}
+
+size_t paillier_summary_rank(const struct paillier_summary *summary, enum paillier_statistic statistic)
+{
+    if (statistic == PAILLIER_BEST)
+        return summary->count;
+    return statistic == PAILLIER_MEDIAN ? median_rank(summary->count) : quartile_rank(summary->count);
+}
+
+/* Every value is in one bucket, if there are any, and the other counters are zero. */
+static bool counters_add_up(const struct paillier_summary *summary)
+{
+    size_t buckets = count_buckets(&summary->kpi);
+    size_t inside = 0, outside = 0;
+
+    for (size_t i = 0; i < COUNTERS; i++)
+        *(i < buckets ? &inside : &outside) += paillier_summary_in_bucket(summary, i);
+    return (inside == (buckets ? summary->count : 0)) & (outside == 0);
+}
+
 static const uint8_t *slot_bytes(const struct paillier_summary *summary, enum slot slot)
 {
     return summary->totals + (size_t)(SLOTS - 1 - slot) * SLOT_SIZE;
@@ -49,8 +118,7 @@ bool paillier_summary_is_plausible(const struct paillier_summary *summary)
     plausible &= slots[SLOT_SQUARES] <= slots[SLOT_SUM] * best;
     plausible &= slots[SLOT_SUM] * slots[SLOT_SUM] <= n * slots[SLOT_SQUARES];
     if (summary->kpi.threshold) {
-        for (enum slot slot = SLOT_BEST; slot < SLOTS; slot++)
-            plausible &= slots[slot] == 0;
+        plausible &= counters_add_up(summary);
     } else {
         slot_value k = quartile_members(summary);
         plausible &= slots[SLOT_BEST_COUNT] == 1;

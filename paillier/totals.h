@@ -1,4 +1,6 @@
-/* The one plaintext that a run opens: eight slots of 128 bits. */
+/* The one plaintext that a run opens: eight slots of 128 bits.
+ *
+ * A tally has the first two, and above them a counter of 16 bits for each bucket. */
 #pragma once
 
 #include <hermes/paillier_kpi.h>
@@ -34,6 +36,10 @@ static inline size_t quartile_rank(size_t count)
 
 /* The number that is encrypted for a value: below 2^48, and larger if the value is better. */
 HERMES_MUST_USE hermes_status paillier_input_of(const struct paillier_kpi *kpi, int64_t value, uint64_t *input);
+
+/* Writes what one value adds to a tally. */
+HERMES_MUST_USE hermes_status paillier_totals_of(const struct paillier_kpi *kpi, int64_t value,
+                                                 uint8_t totals[PAILLIER_TOTALS_SIZE]);
 
 /* Whether count inputs could have these totals. This limits what a provider can pack into them to 300 bits. */
 bool paillier_summary_is_plausible(const struct paillier_summary *summary);

@@ -58,7 +58,7 @@ def test_a_ccbke_controller_of_one_keys_nodes_of_both(releases, tmp_path, stack)
 
 def test_members_of_both_benchmark_through_a_provider_of_either(releases, tmp_path, stack):
     programs = [release / "bin/peerbench" for release in releases]
-    association = Association(EARLIER / "bin/peerbench", tmp_path, stack)
+    association = Association(EARLIER / "bin/peerbench", tmp_path, stack, exact_ranks=False)  # it knows no other kind
     association.define("margin", "--traits", "size", "--group-size", 8)
     association.serve()
     members = association.enrol(8, "margin")
@@ -70,7 +70,8 @@ def test_members_of_both_benchmark_through_a_provider_of_either(releases, tmp_pa
     association.serve()
     for number, member in enumerate(members):
         association.program = programs[number % 2]
-        association.contribute([member], "margin", "2024-Q2", [periods["2024-Q2"][number]])
+        consent = [] if association.program.is_relative_to(EARLIER) else ["--accept-exact-ranks"]
+        member.start(f"period,margin\n2024-Q2,{periods['2024-Q2'][number]}\n", *consent)
     for member in members:
         member.finish()
     for association.program in programs:

@@ -8,13 +8,16 @@
 
 enum {
     PAILLIER_NAME_SIZE = 64, /* with the terminator */
+    PAILLIER_UNIT_SIZE = 16,
     PAILLIER_PERIOD_TEXT_SIZE = 16,
     PAILLIER_VALUE_BITS = 48, /* a value times 10^decimals lies in [-2^47, 2^47) */
     PAILLIER_TOTALS_SIZE = 128,
     PAILLIER_MIN_CONTRIBUTORS = 8,
     PAILLIER_MAX_CONTRIBUTORS = 1024,
     PAILLIER_MIN_COHORT = 4,
-    PAILLIER_MAX_COHORT = 7
+    PAILLIER_MAX_COHORT = 7,
+    PAILLIER_MAX_EDGES = 31,
+    PAILLIER_MAX_CLOSING_DAYS = 730
 };
 
 /* The length of a period, in months. */
@@ -31,8 +34,15 @@ struct paillier_kpi {
     bool lower_is_better;
     bool quartile_mean; /* the mean of the top quarter, in place of the value at which it starts */
     uint16_t key_bits;
-    bool threshold; /* mean and variance only, under the threshold key with this hash */
-    uint8_t key_hash[PAILLIER_HASH_SIZE];
+    bool threshold;                       /* under a threshold key, and so without exact ranks */
+    uint8_t key_hash[PAILLIER_HASH_SIZE]; /* of that key, unless the KPI is tallied */
+    char unit[PAILLIER_UNIT_SIZE];        /* such as "%" or "EUR"; may be empty */
+
+    /* A threshold KPI for paillier_tally.h. The rest is zero for any other. */
+    bool tallied;
+    uint16_t closing_days; /* from the end of a period to its closing date */
+    uint8_t edge_count;
+    int64_t edges[PAILLIER_MAX_EDGES]; /* ascending values; bucket i reaches from edge i - 1 to just below edge i */
 };
 
 HERMES_MUST_USE hermes_status paillier_kpi_check(const struct paillier_kpi *kpi);
@@ -55,7 +65,13 @@ const char *paillier_period_format(const struct paillier_kpi *kpi, uint32_t peri
 HERMES_MUST_USE hermes_status paillier_period_check(const struct paillier_kpi *kpi, uint32_t period,
                                                     uint64_t unix_time);
 
-/* The outcome of a run. */
+/* The latest period that has ended by this time, in UTC. */
+uint32_t paillier_period_ended(const struct paillier_kpi *kpi, uint64_t unix_time);
+
+/* The end of a period, plus the KPI's closing days. */
+uint64_t paillier_period_closing(const struct paillier_kpi *kpi, uint32_t period);
+
+/* The outcome of a run or a tally. */
 struct paillier_summary {
     struct paillier_kpi kpi;
     uint32_t period;
@@ -75,3 +91,13 @@ enum paillier_statistic {
 
 /* Sets an initialised fraction to the exact value, in the KPI's unit. False for the ranks of a threshold KPI. */
 bool paillier_summary_get(const struct paillier_summary *summary, enum paillier_statistic statistic, mpq_t out);
+
+/* The rank, as above, of PAILLIER_BEST, PAILLIER_MEDIAN or PAILLIER_TOP_QUARTILE. */
+size_t paillier_summary_rank(const struct paillier_summary *summary, enum paillier_statistic statistic);
+
+/* For a KPI with edges: how many values lie in a bucket from 0 to edge_count, and which bucket holds a rank. */
+size_t paillier_summary_in_bucket(const struct paillier_summary *summary, size_t bucket);
+size_t paillier_summary_bucket_of(const struct paillier_summary *summary, size_t rank);
+
+/* The bucket that a value falls into. */
+size_t paillier_value_bucket(const struct paillier_kpi *kpi, int64_t value);

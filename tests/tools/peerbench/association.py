@@ -25,6 +25,11 @@ def exact(result):
     return {name: Fraction(text) for name, text in result["exact"].items()}
 
 
+def failure(result):
+    assert (result.returncode, result.stdout) == (1, ""), result.stderr
+    return result.stderr
+
+
 def connect(path):
     return contextlib.closing(sqlite3.connect(path, isolation_level=None, timeout=60))
 
@@ -34,10 +39,11 @@ class Member:
         self.association, self.name, self.home = association, name, home
 
     def run(self, *words, **options):
-        return run(self.association.program, *words, "--home", self.home, **options)
+        return run(self.association.program, *words, "--home", self.home, env=self.association.env, **options)
 
     def register(self, kpi, *options, **more):
-        return self.run("register", kpi, "--roll", self.association.roll, *options, **more)
+        consent = ["--accept-exact-ranks"] * self.association.exact_ranks
+        return self.run("register", kpi, "--roll", self.association.roll, *consent, *options, **more)
 
     def write(self, text):
         (self.home / "figures.csv").write_text(text)
@@ -70,7 +76,12 @@ class Member:
 
 
 class Association:
-    def __init__(self, program, folder, cleanup):
+    """With exact_ranks it defines its KPIs that way, and its members accept that."""
+
+    env = None
+
+    def __init__(self, program, folder, cleanup, exact_ranks=True):
+        self.exact_ranks = exact_ranks
         self.program, self.folder, self.cleanup = program, folder, cleanup
         self.state, self.roll, self.port = folder / "provider", folder / "authority" / "roll", free_port()
         self.members = []
@@ -79,17 +90,19 @@ class Association:
         self.authority("appoint", f"127.0.0.1:{self.port}", provider_token)
 
     def authority(self, *words, **options):
-        return run(self.program, "authority", *words, "--home", self.roll.parent, **options)
+        return run(self.program, "authority", *words, "--home", self.roll.parent, env=self.env, **options)
 
     def provider(self, *words, **options):
-        return run(self.program, "provider", *words, "--state", self.state, **options)
+        return run(self.program, "provider", *words, "--state", self.state, env=self.env, **options)
 
     def serve(self, *options):
         command = [self.program, "provider", "run", "--state", self.state, "--listen", f"127.0.0.1:{self.port}"]
-        self.daemon = self.cleanup.enter_context(Daemon([*command, *options], self.folder / "log", self.port))
+        daemon = Daemon([*command, *options], self.folder / "log", self.port, env=self.env)
+        self.daemon = self.cleanup.enter_context(daemon)
 
     def define(self, kpi, *options):
-        self.provider("define", kpi, "--decimals", 2, "--frequency", "quarterly", *options)
+        kind = ["--exact-ranks"] * self.exact_ranks
+        self.provider("define", kpi, "--decimals", 2, "--frequency", "quarterly", *kind, *options)
 
     def admit(self, *names):
         for name in names:

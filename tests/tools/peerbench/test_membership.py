@@ -9,14 +9,9 @@ from html.parser import HTMLParser
 import pytest
 from support.paths import SAMPLES
 from support.processes import run
-from tools.peerbench.association import Association, Member, connect, exact, plain_statistics
+from tools.peerbench.association import Association, Member, connect, exact, failure, plain_statistics
 
 ONE_TO_EIGHT = range(1, 9)
-
-
-def failure(result):
-    assert (result.returncode, result.stdout) == (1, ""), result.stderr
-    return result.stderr
 
 
 @pytest.fixture

@@ -123,23 +123,6 @@ def test_the_mates_of_a_revoked_member_rest_four_periods(association):
     ]
 
 
-@pytest.mark.slow
-def test_a_threshold_key_gives_mean_and_variance(association):
-    members = association.enrol(8)
-    association.authority("deal")
-    association.provider("load", association.roll)
-    association.define("wage", "--threshold-key")
-    for member in members:
-        member.register("wage")
-    [late] = association.enrol(1)
-    assert "has no share" in late.register("wage", check=False).stderr
-
-    association.compute(members, "wage", "2024-Q1", SMALL[:8])
-    [result] = members[0].periods("wage")
-    assert exact(result) == {name: plain_statistics(SMALL[:8])[name] for name in ("mean", "variance")}
-    assert result["median"] is None
-
-
 def memory_of(daemon):
     """Every writable mapping, also those that core dumps leave out, but not a sanitizer's vast shadow."""
     process = Path("/proc", str(daemon.process.pid))

@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/clock.h>
 #include <hermes/file.h>
 #include <hermes/paillier_groups.h>
+#include <hermes/paillier_tally.h>
 
 enum {
     FIRST_KEY = 0x100,
@@ -34,8 +36,17 @@ static const struct {
     [OPTION_QUARTILE_MEAN] = {"quartile-mean", NULL, "Give the top quarter's mean, not the value at which it starts"},
     [OPTION_TRAITS] = {"traits", "A,B", "Public facts by which members are grouped, such as employees"},
     [OPTION_GROUP_SIZE] = {"group-size", "N", "The least size of the first peer groups, 8 to 256 (default: 12)"},
-    [OPTION_THRESHOLD_KEY] = {"threshold-key", NULL, "Use the roll's newest threshold key: mean and variance only"},
-    [OPTION_THRESHOLD] = {"threshold", "N", "Members needed to decrypt (default: the smallest majority)"},
+    [OPTION_THRESHOLD_KEY] = {"threshold-key", NULL, "Split each group's key among its members (the default)"},
+    [OPTION_EXACT_RANKS] = {"exact-ranks", NULL, "Give exact ranks, at a risk that each member must accept"},
+    [OPTION_ACCEPT_EXACT_RANKS] = {"accept-exact-ranks", NULL,
+                                   "Accept that the provider could read your values of a KPI with exact ranks"},
+    [OPTION_UNIT] = {"unit", "TEXT", "Such as % or EUR"},
+    [OPTION_BUCKETS] = {"buckets", "A,B",
+                        "Values at which buckets begin, which give the median and quartiles as ranges"},
+    [OPTION_CLOSES_AFTER] = {"closes-after", "TIME",
+                             "Whole days from a period's end to its closing date (default: 30 days)"},
+    [OPTION_COLLUDERS] = {"colluders", "N", "Members that each key withstands together with the provider (default: 3)"},
+    [OPTION_CSV] = {"csv", NULL, "Print CSV"},
     [OPTION_BITS] = {"bits", "N", "The size of Paillier keys: 2048 (default) or 3072"},
     [OPTION_VALID] = {"valid", "TIME", "How long the new roll holds (default: 365 days)"},
     [OPTION_LISTEN] = {"listen", "HOST:PORT", "Where to serve members"},
@@ -46,7 +57,7 @@ static const struct {
 struct parsing {
     const struct usage *usage;
     struct arguments arguments;
-    uint32_t given;
+    uint64_t given;
     char default_home[PATH_MAX];
 };
 
@@ -80,13 +91,18 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
     const char **const texts[OPTIONS] = {
         [OPTION_HOME] = &to->folder,        [OPTION_STATE] = &to->folder,  [OPTION_AUTHORITY] = &to->authority,
         [OPTION_ROLL] = &to->roll,          [OPTION_PERIOD] = &to->period, [OPTION_HTML] = &to->html,
-        [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen};
+        [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen, [OPTION_UNIT] = &to->unit,
+        [OPTION_BUCKETS] = &to->buckets};
     bool *const flags[OPTIONS] = {[OPTION_JSON] = &to->json,
                                   [OPTION_LOWER_IS_BETTER] = &to->kpi.lower_is_better,
                                   [OPTION_QUARTILE_MEAN] = &to->kpi.quartile_mean,
-                                  [OPTION_THRESHOLD_KEY] = &to->kpi.threshold};
+                                  [OPTION_THRESHOLD_KEY] = &to->kpi.threshold,
+                                  [OPTION_EXACT_RANKS] = &to->exact_ranks,
+                                  [OPTION_ACCEPT_EXACT_RANKS] = &to->accept_exact_ranks,
+                                  [OPTION_CSV] = &to->csv};
     uint64_t *const durations[OPTIONS] = {[OPTION_WAIT] = &to->wait_ms,
                                           [OPTION_VALID] = &to->valid_ms,
+                                          [OPTION_CLOSES_AFTER] = &to->closes_after_ms,
                                           [OPTION_GATHER] = &to->gather_ms,
                                           [OPTION_STEP_TIMEOUT] = &to->step_ms};
     char option[32];
@@ -112,7 +128,7 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
     else if (name == OPTION_GROUP_SIZE)
         to->group_size = cli_number(state, option, text, PAILLIER_MIN_CONTRIBUTORS, MAX_GROUP_SIZE);
     else
-        to->threshold = cli_number(state, option, text, 1, PAILLIER_MAX_HOLDERS);
+        to->colluders = (uint16_t)cli_number(state, option, text, PAILLIER_MIN_COLLUDERS, PAILLIER_MAX_HOLDERS);
 }
 
 static size_t count_words(const struct usage *usage)
@@ -145,7 +161,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
     struct parsing *parsing = state->input;
 
     if (key >= FIRST_KEY && key < FIRST_KEY + OPTIONS) {
-        parsing->given |= UINT32_C(1) << (key - FIRST_KEY);
+        parsing->given |= UINT64_C(1) << (key - FIRST_KEY);
         take_option(state, &parsing->arguments, key - FIRST_KEY, text);
     } else if (key == ARGP_KEY_ARG && state->arg_num < count_words(parsing->usage)) {
         parsing->arguments.words[state->arg_num] = text;
@@ -164,6 +180,9 @@ int arguments_run(int argc, char **argv, const struct usage *usage)
     struct parsing parsing = {.usage = usage,
                               .arguments = {.kpi = {.frequency = PAILLIER_YEARLY, .key_bits = PAILLIER_DEFAULT_BITS},
                                             .trait_names = "",
+                                            .unit = "",
+                                            .colluders = PAILLIER_MIN_COLLUDERS,
+                                            .closes_after_ms = HERMES_NEVER,
                                             .group_size = PAILLIER_DEFAULT_GROUP_SIZE,
                                             .wait_ms = 7ULL * DAY_MS,
                                             .valid_ms = 365ULL * DAY_MS,

@@ -24,7 +24,13 @@ enum option_name {
     OPTION_TRAITS,
     OPTION_GROUP_SIZE,
     OPTION_THRESHOLD_KEY,
-    OPTION_THRESHOLD,
+    OPTION_EXACT_RANKS,
+    OPTION_ACCEPT_EXACT_RANKS,
+    OPTION_UNIT,
+    OPTION_BUCKETS,
+    OPTION_CLOSES_AFTER,
+    OPTION_COLLUDERS,
+    OPTION_CSV,
     OPTION_BITS,
     OPTION_VALID,
     OPTION_LISTEN,
@@ -33,7 +39,7 @@ enum option_name {
     OPTIONS
 };
 
-#define WITH_OPTION(name) (UINT32_C(1) << OPTION_##name)
+#define WITH_OPTION(name) (UINT64_C(1) << OPTION_##name)
 
 enum {
     MAX_WORDS = 2,
@@ -52,16 +58,19 @@ struct arguments {
     struct text_list kpis, traits;
     char decimal_mark;
     bool json;
-    struct paillier_kpi kpi; /* all but its name and its key's hash */
+    bool csv, exact_ranks, accept_exact_ranks;
+    const char *unit, *buckets;
+    struct paillier_kpi kpi; /* what the options say of it directly */
     uint32_t group_size;
-    unsigned threshold;
+    uint16_t colluders;
+    uint64_t closes_after_ms; /* HERMES_NEVER unless it is given */
     uint64_t wait_ms, valid_ms, gather_ms, step_ms;
 };
 
 struct usage {
     const char *words; /* between single spaces; may be NULL */
     const char *about;
-    uint32_t required, optional;
+    uint64_t required, optional;
     hermes_status (*run)(const struct arguments *arguments);
 };
 

@@ -8,7 +8,7 @@
 #include <hermes/file.h>
 
 #include "commands/commands.h"
-#include "common/dealing.h"
+#include "common/dealer.h"
 
 #define EDIT_OPTIONS (WITH_OPTION(HOME) | WITH_OPTION(VALID))
 
@@ -45,15 +45,30 @@ static hermes_status office_open(struct office *office, const char *folder)
     return HERMES_OK;
 }
 
-static hermes_status publish(struct office *office, const struct arguments *arguments)
+static void advance(struct roll *roll, const struct arguments *arguments)
+{
+    roll->serial++;
+    roll->not_after = hermes_unix_time() + arguments->valid_ms / 1000;
+}
+
+static hermes_status save_roll(const struct office *office)
 {
     AUTO_BUFFER struct hermes_buffer encoding = {0};
 
-    office->roll.serial++;
-    office->roll.not_after = hermes_unix_time() + arguments->valid_ms / 1000;
     TRY(roll_encode(&encoding, &office->roll, office->identity));
-    TRY(hermes_file_replace(office->path, hermes_buffer_bytes(&encoding), 0644));
-    cli_note("Wrote %s. It takes effect once the provider has loaded it.", office->path);
+    return hermes_file_replace(office->path, hermes_buffer_bytes(&encoding), 0644);
+}
+
+static void announce(const char *path)
+{
+    cli_note("Wrote %s. It takes effect once the provider has loaded it.", path);
+}
+
+static hermes_status publish(struct office *office, const struct arguments *arguments)
+{
+    advance(&office->roll, arguments);
+    TRY(save_roll(office));
+    announce(office->path);
     return HERMES_OK;
 }
 
@@ -93,14 +108,27 @@ static hermes_status revoke_member(const struct arguments *arguments)
     return publish(&office, arguments);
 }
 
+/* The roll is saved first, so that no two sets of keys share its serial. */
 static hermes_status deal(const struct arguments *arguments)
 {
     AUTO_OFFICE(office);
+    AUTO_BUFFER struct hermes_buffer request = {0};
+    AUTO_BUFFER struct hermes_buffer set = {0};
+    AUTO_BUFFER struct hermes_buffer report = {0};
+    char path[PATH_MAX];
 
     TRY(office_open(&office, arguments->folder));
-    cli_note("Searching for safe primes, which can take a minute.");
-    TRY(dealing_add(&office.roll, arguments->kpi.key_bits, arguments->threshold));
-    return publish(&office, arguments);
+    TRY(hermes_path_join(path, arguments->folder, "keys"));
+    TRY(hermes_file_read(arguments->words[0], KEY_FILE_MAX_SIZE, &request));
+    advance(&office.roll, arguments);
+    TRY_IN(dealer_answer(&set, &report, &(struct deal){office.identity, &office.roll, arguments->colluders},
+                         hermes_buffer_bytes(&request)),
+           "%s", arguments->words[0]);
+    TRY(save_roll(&office));
+    TRY(hermes_file_replace(path, hermes_buffer_bytes(&set), 0644));
+    TRY(print_result(&report));
+    announce(path);
+    return HERMES_OK;
 }
 
 static hermes_status renew(const struct arguments *arguments)
@@ -125,12 +153,14 @@ SUBCOMMAND(run_init, init, NULL, "Makes the authority's key, and prints the toke
            WITH_OPTION(HOME))
 SUBCOMMAND(run_appoint, appoint, "HOST:PORT TOKEN", "Names the provider, and where members reach it.", 0, EDIT_OPTIONS)
 SUBCOMMAND(run_admit, admit, "NAME TOKEN",
-           "Puts a company on the roll. Make sure of who sent the token: one false member lets the provider read every "
-           "input.",
+           "Puts a company on the roll. Make sure of who sent the token: each false member helps the provider to read "
+           "others' values.",
            0, EDIT_OPTIONS)
 SUBCOMMAND(run_revoke, revoke_member, "NAME", "Ends a membership.", 0, EDIT_OPTIONS)
-SUBCOMMAND(run_deal, deal, NULL, "Splits a new threshold key among all present members.", 0,
-           EDIT_OPTIONS | WITH_OPTION(THRESHOLD) | WITH_OPTION(BITS))
+SUBCOMMAND(run_deal, deal, "REQUEST",
+           "Makes a key for each peer group in the provider's request, splits it among the group and erases it. This "
+           "also renews the roll. Members trust you not to keep the keys.",
+           0, EDIT_OPTIONS | WITH_OPTION(COLLUDERS))
 SUBCOMMAND(run_renew, renew, NULL, "Signs the roll again, with a later expiry.", 0, EDIT_OPTIONS)
 SUBCOMMAND(run_list, list, NULL, "Prints the members' names.", 0, WITH_OPTION(HOME))
 
@@ -141,7 +171,7 @@ int command_authority(int argc, char **argv)
         {"appoint", "name the provider", run_appoint},
         {"admit", "put a company on the roll", run_admit},
         {"revoke", "end a membership", run_revoke},
-        {"deal", "split a threshold key among the members", run_deal},
+        {"deal", "split a new key among each peer group", run_deal},
         {"renew", "extend the roll's life", run_renew},
         {"list", "print the members", run_list},
     };

@@ -1,14 +1,16 @@
-/* contribute: reads the whole file first, and then attends one round for each KPI, all at once. */
+/* contribute: reads the whole file first, and then submits to each KPI or attends its round, all at once. */
 #include <stdio.h>
 
 #include <hermes/clock.h>
 #include <hermes/file.h>
 
 #include "commands/commands.h"
+#include "commands/consent.h"
 #include "common/threads.h"
 #include "member/attend.h"
 #include "member/home.h"
 #include "member/results.h"
+#include "member/visit.h"
 
 struct job {
     const struct arguments *arguments;
@@ -93,12 +95,23 @@ static hermes_status take_part(struct job *job)
     return confirm(job, spent);
 }
 
+static hermes_status submit(const struct job *job)
+{
+    AUTO_HOME struct home home = {0};
+    AUTO_BUFFER struct hermes_buffer report = {0};
+
+    TRY(home_open(&home, job->arguments->folder));
+    TRY(home_sync(&home));
+    TRY(visit_submit(&home, &job->kpi, job->chosen, &report));
+    return print_result(&report);
+}
+
 /* One KPI's failure does not stop the others. */
 static hermes_status run_job(void *context, size_t index)
 {
     struct job *job = (struct job *)context + index;
 
-    job->failed = take_part(job) != HERMES_OK;
+    job->failed = (job->kpi.tallied ? submit(job) : take_part(job)) != HERMES_OK;
     if (job->failed)
         cli_note("%s: %s", job->label, hermes_error_message());
     return HERMES_OK;
@@ -142,6 +155,17 @@ static hermes_status prepare_jobs(const struct arguments *arguments, struct herm
     return HERMES_OK;
 }
 
+/* Whatever needs the terminal comes before the threads. A provider that cannot be reached is the jobs' to report. */
+static hermes_status ask_and_check_in(const struct arguments *arguments, const struct job *jobs, size_t count)
+{
+    AUTO_HOME struct home home = {0};
+
+    TRY(home_open(&home, arguments->folder));
+    for (size_t i = 0; i < count; i++)
+        TRY(consent_require(&home, &jobs[i].kpi, arguments));
+    return home_sync(&home) == HERMES_OK ? visit_check_in_everywhere(&home) : HERMES_OK;
+}
+
 static hermes_status contribute(const struct arguments *arguments)
 {
     AUTO_BUFFER struct hermes_buffer prepared = {.secret = true};
@@ -150,6 +174,7 @@ static hermes_status contribute(const struct arguments *arguments)
     TRY(prepare_jobs(arguments, &prepared));
     struct job *jobs = (struct job *)prepared.data;
     size_t count = prepared.size / sizeof *jobs;
+    TRY(ask_and_check_in(arguments, jobs, count));
     TRY(threads_run(count, run_job, jobs, NULL));
     for (size_t i = 0; i < count; i++)
         failures += jobs[i].failed;
@@ -158,7 +183,10 @@ static hermes_status contribute(const struct arguments *arguments)
 }
 
 COMMAND(command_contribute, contribute, "FILE.csv",
-        "Contributes one period of each of your KPIs, and waits until your peers have too. The file has a column "
-        "\"period\" and a column for each KPI. The provider together with any one member can read every input, and a "
-        "provider that cheats can read a small group's on its own, except under a threshold key.",
-        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(PERIOD) | WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(WAIT))
+        "Contributes one period of each of your KPIs, and checks in for the periods that have closed. Run it again to "
+        "correct a value. The file has a column \"period\" and a column for each KPI. Only for a KPI with exact ranks "
+        "does it "
+        "wait for your peers.",
+        0,
+        WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(PERIOD) | WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(WAIT) |
+            WITH_OPTION(ACCEPT_EXACT_RANKS))

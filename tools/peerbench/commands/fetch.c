@@ -1,39 +1,27 @@
 #include <hermes/file.h>
 
-#include <hermes/array.h>
-
 #include "commands/commands.h"
 #include "member/home.h"
 #include "member/results.h"
+#include "member/visit.h"
 #include "report/report.h"
-
-struct collection {
-    struct series *series;
-    size_t count;
-};
-
-static void collection_free(struct collection *collection)
-{
-    for (size_t i = 0; i < collection->count; i++)
-        free(collection->series[i].outcomes);
-    free(collection->series);
-}
 
 static hermes_status fetch_series(struct home *home, struct series *series)
 {
     struct paillier_trust trust = roll_trust(&home->roll);
 
+    if (series->kpi.tallied) {
+        TRY(visit_collect(home, &series->kpi));
+        return visit_results(home, series);
+    }
     for (uint32_t period = 0;;) {
-        struct outcome outcome;
+        struct outcome outcome = {0};
         TRY(results_next(home->link, &trust, home->identity->keys.sign, &series->kpi, period, &outcome.summary,
                          &outcome.contributed));
         if (outcome.summary.count == 0)
             return HERMES_OK;
         TRY(home_recall(home, &series->kpi, outcome.summary.period, &outcome.has_own, &outcome.own));
-
-        struct outcome *added = ARRAY_APPEND(series->outcomes, series->count);
-        REQUIRE_MEMORY(added);
-        *added = outcome;
+        TRY(series_append(series, &outcome));
         period = outcome.summary.period + 1;
     }
 }
@@ -58,6 +46,7 @@ static hermes_status fetch(const struct arguments *arguments)
     TRY(home_open(&home, arguments->folder));
     TRY(home_kpis(&home, arguments->kpis.items, arguments->kpis.count, &found));
     TRY(home_sync(&home));
+    TRY(visit_check_in_everywhere(&home));
 
     const struct paillier_kpi *kpis = (const struct paillier_kpi *)found.data;
     size_t count = found.size / sizeof *kpis;
@@ -79,5 +68,6 @@ static hermes_status fetch(const struct arguments *arguments)
 }
 
 COMMAND(command_fetch, fetch, NULL,
-        "Fetches and verifies your peer groups' statistics for all periods. No other member need be online.", 0,
-        WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(JSON) | WITH_OPTION(HTML))
+        "Checks in for the periods that have closed, and fetches and verifies your peer groups' statistics. No other "
+        "member need be online.",
+        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(JSON) | WITH_OPTION(HTML))

@@ -5,8 +5,10 @@
 #include <hermes/file.h>
 
 #include "commands/commands.h"
+#include "commands/consent.h"
 #include "common/dealing.h"
-#include "member/home.h"
+#include "member/share_keys.h"
+#include "member/visit.h"
 
 hermes_status initialise(const struct arguments *arguments, enum role role)
 {
@@ -79,12 +81,15 @@ static hermes_status register_for_kpi(const struct arguments *arguments)
     TRY(link_call(home.link, REQUEST_DEFINITION, name, &body, &reply));
     TRY(definition_read(&definition, hermes_buffer_bytes(&reply)));
     REQUIRE(strcasecmp(definition.kpi.name, name) == 0, HERMES_ERR_VERIFY, "the provider has sent another KPI");
-    if (definition.kpi.threshold) /* one who cannot take part would hold up its cohort */
+    if (definition.kpi.threshold && !definition.kpi.tallied) /* one who cannot take part would hold up its cohort */
         TRY(dealing_share(&share, &home.roll, definition.kpi.key_hash, home.identity));
 
     TRY(write_traits(&body, &definition, &arguments->traits));
+    TRY(consent_require(&home, &definition.kpi, arguments));
     TRY(home_register(&home, &definition.kpi));
     TRY(link_call(home.link, REQUEST_REGISTER, name, &body, &reply));
+    if (definition.kpi.tallied)
+        TRY(visit_check_in(&home, &definition.kpi));
     hermes_write_format(&description, "Registered for ");
     definition_describe(&description, &definition);
     hermes_write_format(&description, "\n");
@@ -92,7 +97,7 @@ static hermes_status register_for_kpi(const struct arguments *arguments)
 }
 
 COMMAND(command_register, register_for_kpi, "KPI", "Joins a peer group for a KPI. Repeat it to update your traits.", 0,
-        WITH_OPTION(HOME) | WITH_OPTION(ROLL) | WITH_OPTION(TRAIT))
+        WITH_OPTION(HOME) | WITH_OPTION(ROLL) | WITH_OPTION(TRAIT) | WITH_OPTION(ACCEPT_EXACT_RANKS))
 
 static hermes_status leave(const struct arguments *arguments)
 {
@@ -105,9 +110,13 @@ static hermes_status leave(const struct arguments *arguments)
 
     const struct paillier_kpi *kpi = (const struct paillier_kpi *)found.data;
     TRY(home_sync(&home));
+    TRY(visit_check_in_everywhere(&home));
     TRY(link_call(home.link, REQUEST_LEAVE, kpi->name, &(struct hermes_buffer){0}, &reply));
-    return home_leave(&home, kpi);
+    TRY(home_leave(&home, kpi));
+    return share_keys_erase_old(&home);
 }
 
-COMMAND(command_leave, leave, "KPI", "Leaves a KPI for good. The others of your cohort then sit out four periods.", 0,
-        WITH_OPTION(HOME))
+COMMAND(command_leave, leave, "KPI",
+        "Leaves a KPI for good, withdraws your values from its open periods, and erases your shares. With exact ranks, "
+        "the others of your cohort then sit out four periods.",
+        0, WITH_OPTION(HOME))

@@ -9,12 +9,20 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include <hermes/array.h>
 #include <hermes/clock.h>
 #include <hermes/file.h>
 
 #include "commands/commands.h"
-#include "common/dealing.h"
-#include "provider/store.h"
+#include "provider/keyring.h"
+#include "provider/status.h"
+#include "provider/tallies.h"
+#include "report/report.h"
+
+enum {
+    DAY_MS = 24 * 60 * 60 * 1000,
+    DEFAULT_CLOSING_DAYS = 30
+};
 
 struct state {
     struct identity *identity;
@@ -55,78 +63,177 @@ static hermes_status load(const struct arguments *arguments)
     const char *path = arguments->words[0];
 
     TRY(state_open(&state, arguments->folder, false));
-    TRY(hermes_file_read(path, ROLL_MAX_SIZE, &file));
-    TRY_IN(store_set_roll(state.store, hermes_buffer_bytes(&file), state.identity), "%s", path);
+    TRY(hermes_file_read(path, KEY_FILE_MAX_SIZE, &file));
+
+    struct hermes_bytes contents = hermes_buffer_bytes(&file);
+    TRY_IN(
+        (document_is(&key_set_type, contents) ? keyring_load : store_set_roll)(state.store, contents, state.identity),
+        "%s", path);
+    return HERMES_OK;
+}
+
+static hermes_status read_edges(struct paillier_kpi *kpi, const char *list)
+{
+    AUTO_FREE char *copy = strdup(list);
+
+    REQUIRE_MEMORY(copy);
+    for (char *rest = copy; rest; kpi->edge_count++) {
+        REQUIRE(kpi->edge_count < PAILLIER_MAX_EDGES, HERMES_ERR_LIMIT, "it takes at most %d values",
+                PAILLIER_MAX_EDGES);
+        TRY(paillier_value_parse(kpi, strsep(&rest, ","), &kpi->edges[kpi->edge_count]));
+    }
+    return HERMES_OK;
+}
+
+static hermes_status make_tallied(struct paillier_kpi *kpi, const struct arguments *arguments)
+{
+    uint64_t wait_ms = arguments->closes_after_ms;
+
+    if (wait_ms == HERMES_NEVER)
+        wait_ms = (uint64_t)DEFAULT_CLOSING_DAYS * DAY_MS;
+    REQUIRE(!kpi->quartile_mean, HERMES_ERR_INVALID, "--quartile-mean needs --exact-ranks");
+    REQUIRE(arguments->group_size <= MAX_TALLIED_GROUP_SIZE, HERMES_ERR_LIMIT,
+            "--group-size is at most %d under threshold keys", MAX_TALLIED_GROUP_SIZE);
+    REQUIRE(wait_ms % DAY_MS == 0 && wait_ms / DAY_MS <= PAILLIER_MAX_CLOSING_DAYS, HERMES_ERR_INVALID,
+            "--closes-after takes up to %d whole days, such as 45d", PAILLIER_MAX_CLOSING_DAYS);
+    kpi->threshold = kpi->tallied = true;
+    kpi->closing_days = (uint16_t)(wait_ms / DAY_MS);
+    if (arguments->buckets)
+        TRY_IN(read_edges(kpi, arguments->buckets), "--buckets");
     return HERMES_OK;
 }
 
 static hermes_status define(const struct arguments *arguments)
 {
     AUTO_STATE state = {0};
-    AUTO(paillier_threshold_free) struct paillier_threshold *key = NULL;
+    AUTO_BUFFER struct hermes_buffer out = {0};
     struct definition definition = {.kpi = arguments->kpi};
     struct paillier_kpi *kpi = &definition.kpi;
 
-    REQUIRE(strlen(arguments->words[0]) < sizeof kpi->name && strlen(arguments->trait_names) < sizeof definition.traits,
-            HERMES_ERR_LIMIT, "a KPI's name has at most %d bytes, and its traits %d", PAILLIER_NAME_SIZE - 1,
-            TRAIT_NAMES_SIZE - 1);
-    snprintf(kpi->name, sizeof kpi->name, "%s", arguments->words[0]);
-    snprintf(definition.traits, sizeof definition.traits, "%s", arguments->trait_names);
+    REQUIRE(strlen(arguments->words[0]) < sizeof kpi->name && strlen(arguments->unit) < sizeof kpi->unit &&
+                strlen(arguments->trait_names) < sizeof definition.traits,
+            HERMES_ERR_LIMIT, "a KPI's name has at most %d bytes, its unit %d, and its traits %d",
+            PAILLIER_NAME_SIZE - 1, PAILLIER_UNIT_SIZE - 1, TRAIT_NAMES_SIZE - 1);
+    SET_TEXT(kpi->name, arguments->words[0]);
+    SET_TEXT(kpi->unit, arguments->unit);
+    SET_TEXT(definition.traits, arguments->trait_names);
+    if (arguments->exact_ranks)
+        REQUIRE(!kpi->threshold && !arguments->buckets && arguments->closes_after_ms == HERMES_NEVER,
+                HERMES_ERR_INVALID, "--exact-ranks goes with none of --threshold-key, --buckets and --closes-after");
+    else
+        TRY(make_tallied(kpi, arguments));
     TRY(state_open(&state, arguments->folder, false));
-    if (!kpi->threshold)
-        return store_define(state.store, &definition, arguments->group_size);
-
-    /* Only a majority of the holders can decrypt, so they make one group. */
-    TRY(dealing_key(&key, &state.roll, NULL));
-    memcpy(kpi->key_hash, paillier_threshold_hash(key), sizeof kpi->key_hash);
-    kpi->key_bits = (uint16_t)(paillier_modulus(paillier_threshold_public(key)).size * CHAR_BIT);
-    return store_define(state.store, &definition, PAILLIER_MAX_CONTRIBUTORS);
+    TRY(store_define(state.store, &definition, arguments->group_size));
+    definition_describe(&out, &definition);
+    hermes_write_format(&out, "\n");
+    return print_result(&out);
 }
 
-static hermes_status describe_kpi(struct hermes_buffer *out, struct database *store, const char *name)
+/* The KPIs that --kpi names, or else all. */
+struct chosen_kpis {
+    struct stored_kpi *items;
+    size_t count;
+};
+
+static void chosen_kpis_free(struct chosen_kpis *chosen)
 {
-    char period[PAILLIER_PERIOD_TEXT_SIZE];
-    struct stored_kpi kpi;
+    free(chosen->items);
+}
 
-    TRY(store_find_kpi(store, name, &kpi));
-    definition_describe(out, &kpi.definition);
+#define AUTO_KPIS CLEANUP(chosen_kpis_free) struct chosen_kpis
 
-    AUTO_QUERY groups = query_start(store,
-                                    "SELECT peer_group, count(*), sum(cohort != 0), (SELECT max(period) FROM runs"
-                                    " WHERE kpi = ?1 AND runs.peer_group = peers.peer_group AND result IS NOT NULL)"
-                                    " FROM peers WHERE kpi = ?1 AND active GROUP BY peer_group",
-                                    WITH(SQL_INT(kpi.id)));
-    while (query_next(&groups)) {
-        uint32_t latest = (uint32_t)query_int(&groups, 3);
-        if (query_int(&groups, 0) == 0)
-            hermes_write_format(out, "\n  %" PRId64 " members, not yet grouped", query_int(&groups, 1));
-        else
-            hermes_write_format(
-                out, "\n  group %" PRId64 ": %" PRId64 " members, %" PRId64 " contributing, latest result %s",
-                query_int(&groups, 0), query_int(&groups, 1), query_int(&groups, 2),
-                latest ? paillier_period_format(&kpi.definition.kpi, latest, period) : "none");
+static hermes_status choose_kpi(struct chosen_kpis *chosen, struct database *store, const char *name)
+{
+    struct stored_kpi *added = ARRAY_APPEND(chosen->items, chosen->count);
+
+    REQUIRE_MEMORY(added);
+    return store_find_kpi(store, name, added);
+}
+
+static hermes_status open_with_kpis(struct state *state, struct chosen_kpis *chosen, const struct arguments *arguments)
+{
+    TRY(state_open(state, arguments->folder, false));
+    for (size_t i = 0; i < arguments->kpis.count; i++)
+        TRY(choose_kpi(chosen, state->store, arguments->kpis.items[i]));
+
+    AUTO_QUERY all = query_start(state->store, "SELECT name FROM kpis ORDER BY name", NULL);
+    while (arguments->kpis.count == 0 && query_next(&all))
+        TRY(choose_kpi(chosen, state->store, query_text(&all, 0)));
+    return all.status;
+}
+
+static hermes_status request_keys(const struct arguments *arguments)
+{
+    AUTO_STATE state = {0};
+    AUTO_KPIS kpis = {0};
+    AUTO_BUFFER struct hermes_buffer body = {0};
+    AUTO_BUFFER struct hermes_buffer file = {0};
+
+    TRY(open_with_kpis(&state, &kpis, arguments));
+    for (size_t i = 0; i < kpis.count; i++) {
+        const struct paillier_kpi *kpi = &kpis.items[i].definition.kpi;
+        size_t groups;
+        if (!kpi->tallied)
+            continue;
+        TRY(keyring_request(state.store, &kpis.items[i], &body, &groups));
+        if (groups == 0)
+            cli_warn("%s is left out: fewer than %d members have registered", kpi->name, PAILLIER_MIN_CONTRIBUTORS);
     }
-    hermes_write_format(out, "\n");
-    return groups.status;
+    REQUIRE(body.size > 0, HERMES_ERR_NOT_FOUND, "no KPI can have keys yet");
+    TRY(document_write(&file, &key_request_type, &body, state.identity));
+    TRY(hermes_file_replace(arguments->words[0], hermes_buffer_bytes(&file), 0644));
+    cli_note("Wrote %s. Send it to the authority, for 'peerbench authority deal'.", arguments->words[0]);
+    return HERMES_OK;
+}
+
+static hermes_status close_period(const struct arguments *arguments)
+{
+    AUTO_STATE state = {0};
+    struct stored_kpi kpi;
+    uint32_t period;
+
+    TRY(state_open(&state, arguments->folder, false));
+    TRY(store_find_kpi(state.store, arguments->words[0], &kpi));
+    TRY(paillier_period_parse(&kpi.definition.kpi, arguments->words[1], &period));
+    return tallies_close(state.store, &kpi, period);
+}
+
+static hermes_status results(const struct arguments *arguments)
+{
+    AUTO_STATE state = {0};
+    AUTO_KPIS kpis = {0};
+    AUTO_BUFFER struct hermes_buffer out = {0};
+    CLEANUP(collection_free) struct collection collection = {0};
+
+    REQUIRE(!arguments->json || !arguments->csv, HERMES_ERR_INVALID, "give one of --json and --csv");
+    TRY(open_with_kpis(&state, &kpis, arguments));
+    for (size_t i = 0; i < kpis.count; i++) {
+        struct series *series = ARRAY_APPEND(collection.series, collection.count);
+        REQUIRE_MEMORY(series);
+        TRY(status_results(series, state.store, &state.roll, &kpis.items[i]));
+    }
+    if (arguments->json)
+        TRY(json_write(&out, collection.series, collection.count));
+    else
+        (arguments->csv ? csv_write_results : table_write)(&out, collection.series, collection.count);
+    return print_result(&out);
 }
 
 static hermes_status status(const struct arguments *arguments)
 {
     AUTO_STATE state = {0};
     AUTO_BUFFER struct hermes_buffer out = {0};
+    AUTO_KPIS kpis = {0};
     char expiry[HERMES_TIME_TEXT_SIZE];
 
-    TRY(state_open(&state, arguments->folder, false));
+    TRY(open_with_kpis(&state, &kpis, arguments));
     if (state.roll.serial > 0)
         hermes_write_format(&out, "Roll %" PRIu64 ": %zu names, valid until %.10s\n", state.roll.serial,
                             state.roll.count, hermes_time_format(state.roll.not_after, expiry));
     else
         hermes_write_format(&out, "No roll is loaded.\n");
-
-    AUTO_QUERY kpis = query_start(state.store, "SELECT name FROM kpis ORDER BY name", NULL);
-    while (query_next(&kpis))
-        TRY(describe_kpi(&out, state.store, query_text(&kpis, 0)));
-    TRY(kpis.status);
+    for (size_t i = 0; i < kpis.count; i++)
+        TRY(status_describe(&out, state.store, &state.roll, &kpis.items[i]));
     return print_result(&out);
 }
 
@@ -163,12 +270,21 @@ static hermes_status serve(const struct arguments *arguments)
 
 SUBCOMMAND(run_init, init, NULL, "Makes the provider's folder, and prints the token to send to the authority.",
            WITH_OPTION(STATE) | WITH_OPTION(AUTHORITY), 0)
-SUBCOMMAND(run_load, load, "ROLL", "Loads the authority's newest roll.", WITH_OPTION(STATE), 0)
+SUBCOMMAND(run_load, load, "FILE", "Loads the authority's newest roll, or its keys.", WITH_OPTION(STATE), 0)
 SUBCOMMAND(run_define, define, "KPI", "Defines a KPI, under the name of its column in members' files. This is final.",
            WITH_OPTION(STATE) | WITH_OPTION(DECIMALS) | WITH_OPTION(FREQUENCY),
            WITH_OPTION(LOWER_IS_BETTER) | WITH_OPTION(QUARTILE_MEAN) | WITH_OPTION(TRAITS) | WITH_OPTION(GROUP_SIZE) |
-               WITH_OPTION(THRESHOLD_KEY) | WITH_OPTION(BITS))
-SUBCOMMAND(run_status, status, NULL, "Prints the KPIs and their peer groups.", WITH_OPTION(STATE), 0)
+               WITH_OPTION(THRESHOLD_KEY) | WITH_OPTION(EXACT_RANKS) | WITH_OPTION(UNIT) | WITH_OPTION(BUCKETS) |
+               WITH_OPTION(CLOSES_AFTER) | WITH_OPTION(BITS))
+SUBCOMMAND(run_request, request_keys, "FILE",
+           "Forms peer groups afresh, and writes the file that asks the authority for their keys.", WITH_OPTION(STATE),
+           WITH_OPTION(KPI))
+SUBCOMMAND(run_status, status, NULL, "Prints the KPIs, their peer groups, and who is still missing in each period.",
+           WITH_OPTION(STATE), WITH_OPTION(KPI))
+SUBCOMMAND(run_close, close_period, "KPI PERIOD", "Closes a period that is still open after its closing date.",
+           WITH_OPTION(STATE), 0)
+SUBCOMMAND(run_results, results, NULL, "Prints every group's statistics.", WITH_OPTION(STATE),
+           WITH_OPTION(KPI) | WITH_OPTION(JSON) | WITH_OPTION(CSV))
 SUBCOMMAND(run_daemon, serve, NULL, "Serves members in the foreground, until SIGTERM.",
            WITH_OPTION(STATE) | WITH_OPTION(LISTEN), WITH_OPTION(GATHER) | WITH_OPTION(STEP_TIMEOUT))
 
@@ -176,9 +292,12 @@ int command_provider(int argc, char **argv)
 {
     static const struct cli_command commands[] = {
         {"init", "make the provider's folder", run_init},
-        {"load", "load the authority's roll", run_load},
+        {"load", "load the authority's roll or keys", run_load},
         {"define", "define a KPI", run_define},
-        {"status", "print the KPIs and peer groups", run_status},
+        {"request", "form peer groups, and ask the authority for their keys", run_request},
+        {"status", "print the KPIs, the peer groups and who is missing", run_status},
+        {"close", "close a late period now", run_close},
+        {"results", "print or export the statistics", run_results},
         {"run", "serve members", run_daemon},
     };
 

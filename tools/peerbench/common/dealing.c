@@ -8,49 +8,6 @@ struct dealing {
     struct hermes_bytes boxes;
 };
 
-static hermes_status seal_shares(struct hermes_buffer *out, const struct roll *roll, const uint8_t *share, size_t size)
-{
-    for (size_t i = 0; i < roll->count; i++) {
-        const struct roll_member *member = &roll->members[i];
-        if (member->revoked)
-            continue;
-        hermes_write(out, member->keys.sign, KEY_SIZE);
-        hermes_write_u16(out, (uint16_t)(size + crypto_box_SEALBYTES));
-        uint8_t *box = hermes_write_space(out, size + crypto_box_SEALBYTES);
-        REQUIRE_MEMORY(box);
-        REQUIRE(crypto_box_seal(box, share, size, member->keys.box) == 0, HERMES_ERR_VERIFY, "%s has an invalid key",
-                member->name);
-        share += size;
-    }
-    return HERMES_OK;
-}
-
-hermes_status dealing_add(struct roll *roll, unsigned key_bits, unsigned threshold)
-{
-    AUTO(paillier_threshold_free) struct paillier_threshold *key = NULL;
-    AUTO_BUFFER struct hermes_buffer primes = {.secret = true};
-    AUTO_BUFFER struct hermes_buffer shares = {.secret = true};
-    AUTO_BUFFER struct hermes_buffer boxes = {0};
-    unsigned holders = 0;
-
-    for (size_t i = 0; i < roll->count; i++)
-        holders += !roll->members[i].revoked;
-    unsigned majority = holders / 2 + 1;
-    REQUIRE(holders >= PAILLIER_MIN_CONTRIBUTORS && holders <= PAILLIER_MAX_HOLDERS, HERMES_ERR_LIMIT,
-            "a threshold key needs %d to %d members, not %u", PAILLIER_MIN_CONTRIBUTORS, PAILLIER_MAX_HOLDERS, holders);
-    threshold = threshold ? threshold : majority;
-    REQUIRE(threshold >= majority && threshold <= holders, HERMES_ERR_INVALID,
-            "with %u members the threshold is %u to %u", holders, majority, holders);
-
-    TRY(paillier_primes_generate(key_bits, true, &primes));
-    TRY(paillier_threshold_deal(&key, hermes_buffer_bytes(&primes), 1, threshold, holders, &shares));
-    TRY(seal_shares(&boxes, roll, shares.data, paillier_share_size(key)));
-    hermes_write(&roll->dealings, paillier_threshold_hash(key), PAILLIER_HASH_SIZE);
-    hermes_write_field32(&roll->dealings, paillier_threshold_encoding(key));
-    hermes_write_field32(&roll->dealings, hermes_buffer_bytes(&boxes));
-    return hermes_buffer_status(&roll->dealings);
-}
-
 static hermes_status find(struct dealing *found, const struct roll *roll, const uint8_t *hash)
 {
     struct hermes_reader in = hermes_reader_of(hermes_buffer_bytes(&roll->dealings));
@@ -61,11 +18,10 @@ static hermes_status find(struct dealing *found, const struct roll *roll, const 
         struct hermes_bytes key = hermes_read_field32(&in);
         struct hermes_bytes boxes = hermes_read_field32(&in);
         TRY(hermes_reader_status(&in, "threshold key"));
-        if (!hash || memcmp(hash, key_hash.data, key_hash.size) == 0)
+        if (memcmp(hash, key_hash.data, key_hash.size) == 0)
             *found = (struct dealing){key, boxes};
     }
-    REQUIRE(found->key.size > 0, HERMES_ERR_NOT_FOUND,
-            "the roll lacks the threshold key; 'peerbench authority deal' makes one");
+    REQUIRE(found->key.size > 0, HERMES_ERR_NOT_FOUND, "the roll lacks the KPI's threshold key");
     return HERMES_OK;
 }
 

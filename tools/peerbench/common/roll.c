@@ -1,5 +1,5 @@
-/* The encoding is the label | 0x00 | version u8 | serial u64 | not_after u64 | <address> | the provider's keys |
- * count u16 | (keys | revoked u8 | <name>)... | dealings behind a length of 32 bits | a signature on all before it. */
+/* The document's body is serial u64 | not_after u64 | <address> | the provider's keys | count u16 |
+ * (keys | revoked u8 | <name>)... | dealings behind a length of 32 bits. */
 #include "common/roll.h"
 
 #include <stdio.h>
@@ -8,11 +8,9 @@
 #include <hermes/array.h>
 #include <hermes/clock.h>
 
-enum {
-    ROLL_VERSION = 1
-};
+#include "common/document.h"
 
-static const char label[] = "bench/1 roll";
+static const struct document_type roll_type = {"bench/1 roll", "roll", "authority"};
 
 void roll_free(struct roll *roll)
 {
@@ -48,16 +46,9 @@ static hermes_status read_members(struct roll *roll, struct hermes_reader *in)
 hermes_status roll_decode(struct roll *roll, struct hermes_bytes encoding, const uint8_t authority[KEY_SIZE])
 {
     AUTO_ROLL struct roll read = {0};
+    struct hermes_reader in;
 
-    REQUIRE(encoding.size > sizeof label + crypto_sign_BYTES && memcmp(encoding.data, label, sizeof label) == 0,
-            HERMES_ERR_MALFORMED, "this is not a roll");
-    size_t signed_size = encoding.size - crypto_sign_BYTES;
-    REQUIRE(crypto_sign_verify_detached(encoding.data + signed_size, encoding.data, signed_size, authority) == 0,
-            HERMES_ERR_VERIFY, "the roll is damaged, or was signed by another authority");
-
-    struct hermes_reader in = hermes_reader_of(HERMES_BYTES(encoding.data + sizeof label, signed_size - sizeof label));
-    uint8_t version = hermes_read_u8(&in);
-    REQUIRE(version == ROLL_VERSION, HERMES_ERR_VERSION, "the roll has the unknown version %u", version);
+    TRY(document_read(&in, &roll_type, encoding, authority));
     read.serial = hermes_read_u64(&in);
     read.not_after = hermes_read_u64(&in);
     hermes_read_text(&in, read.address, sizeof read.address);
@@ -77,9 +68,8 @@ hermes_status roll_decode(struct roll *roll, struct hermes_bytes encoding, const
 hermes_status roll_encode(struct hermes_buffer *out, const struct roll *roll, const struct identity *authority)
 {
     AUTO_BUFFER struct hermes_buffer body = {0};
-    uint8_t signature[crypto_sign_BYTES];
+    size_t before = out->size;
 
-    hermes_write_u8(&body, ROLL_VERSION);
     hermes_write_u64(&body, roll->serial);
     hermes_write_u64(&body, roll->not_after);
     hermes_write_text(&body, roll->address);
@@ -91,15 +81,9 @@ hermes_status roll_encode(struct hermes_buffer *out, const struct roll *roll, co
         hermes_write_text(&body, roll->members[i].name);
     }
     hermes_write_field32(&body, hermes_buffer_bytes(&roll->dealings));
-    TRY(hermes_buffer_status(&body));
-    REQUIRE(sizeof label + body.size + sizeof signature <= ROLL_MAX_SIZE, HERMES_ERR_LIMIT,
-            "a roll has at most %d bytes", ROLL_MAX_SIZE);
-    TRY(identity_sign(authority, label, hermes_buffer_bytes(&body), signature));
-
-    hermes_write(out, label, sizeof label);
-    hermes_write(out, body.data, body.size);
-    hermes_write(out, signature, sizeof signature);
-    return hermes_buffer_status(out);
+    TRY(document_write(out, &roll_type, &body, authority));
+    REQUIRE(out->size - before <= ROLL_MAX_SIZE, HERMES_ERR_LIMIT, "a roll has at most %d bytes", ROLL_MAX_SIZE);
+    return HERMES_OK;
 }
 
 static bool share_a_key(const struct public_keys *a, const struct public_keys *b)

@@ -5,5 +5,6 @@
 
 #define SQL_ID(id) SQL_BLOB(HERMES_BYTES(id, 32))
 
-/* Only with a schema is a missing database created. A commit is on disk when it returns. */
-HERMES_MUST_USE hermes_status schema_open(struct database **out, const char *path, const char *schema);
+/* The schema makes whatever tables are missing, so adding one needs no new version. A commit is on disk when it
+ * returns. */
+HERMES_MUST_USE hermes_status schema_open(struct database **out, const char *path, const char *schema, bool create);

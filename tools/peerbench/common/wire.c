@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <hermes/clock.h>
+
+#include "report/outcome.h"
+
 static bool is_plain_text(const char *text)
 {
     char clean[TRAIT_NAMES_SIZE];
@@ -52,8 +56,8 @@ hermes_status definition_check(const struct definition *definition)
     size_t traits = definition_traits(definition);
 
     TRY(paillier_kpi_check(&definition->kpi));
-    REQUIRE(is_plain_text(name) && is_plain_text(definition->traits), HERMES_ERR_INVALID,
-            "names must be UTF-8, without control characters");
+    REQUIRE(is_plain_text(name) && is_plain_text(definition->kpi.unit) && is_plain_text(definition->traits),
+            HERMES_ERR_INVALID, "names must be UTF-8, without control characters");
     REQUIRE(name[0] != ' ' && name[strlen(name) - 1] != ' ', HERMES_ERR_INVALID,
             "a KPI's name neither starts nor ends with a space");
     REQUIRE(traits <= PAILLIER_MAX_TRAITS, HERMES_ERR_LIMIT, "a KPI has at most %d traits", PAILLIER_MAX_TRAITS);
@@ -86,10 +90,16 @@ void definition_describe(struct hermes_buffer *out, const struct definition *def
     static const char *const frequencies[] = {
         [PAILLIER_MONTHLY] = "monthly", [PAILLIER_QUARTERLY] = "quarterly", [PAILLIER_YEARLY] = "yearly"};
     const struct paillier_kpi *kpi = &definition->kpi;
+    char edge[FIGURE_TEXT_SIZE];
 
-    hermes_write_format(out, "%s: %s, %u decimals, %s is better, %s key of %u bits", kpi->name,
-                        frequencies[kpi->frequency], kpi->decimals, kpi->lower_is_better ? "lower" : "higher",
-                        kpi->threshold ? "threshold" : "shared", kpi->key_bits);
+    hermes_write_format(out, "%s%s%s: %s, %u decimals, %s is better, %s key of %u bits", kpi->name,
+                        kpi->unit[0] ? " in " : "", kpi->unit, frequencies[kpi->frequency], kpi->decimals,
+                        kpi->lower_is_better ? "lower" : "higher", kpi->threshold ? "threshold" : "exact ranks, shared",
+                        kpi->key_bits);
+    if (kpi->tallied)
+        hermes_write_format(out, ", closing %u days after each period", kpi->closing_days);
+    for (size_t i = 0; i < kpi->edge_count; i++)
+        hermes_write_format(out, "%s%s", i ? " " : ", buckets split at ", value_text(kpi, kpi->edges[i], edge));
     if (definition->traits[0])
         hermes_write_format(out, ", grouped by %s", definition->traits);
 }
@@ -134,4 +144,51 @@ hermes_status news_read(struct news *out, struct hermes_bytes encoding)
     out->work = hermes_read_rest(&in);
     REQUIRE(out->kind <= NEWS_DONE, HERMES_ERR_MALFORMED, "there is no reply of kind %u", out->kind);
     return hermes_reader_end(&in, "reply to a poll");
+}
+
+void progress_write(struct hermes_buffer *out, const struct progress *progress)
+{
+    hermes_write_u32(out, progress->period);
+    hermes_write_u8(out, progress->stage);
+    hermes_write_u8(out, progress->awaits_member);
+    hermes_write_u64(out, progress->closes_at);
+    hermes_write_u16(out, progress->count);
+    hermes_write_u16(out, progress->needed);
+}
+
+hermes_status progress_read(struct progress *out, struct hermes_reader *in)
+{
+    out->period = hermes_read_u32(in);
+    out->stage = hermes_read_u8(in);
+    out->awaits_member = hermes_read_bool(in);
+    out->closes_at = hermes_read_u64(in);
+    out->count = hermes_read_u16(in);
+    out->needed = hermes_read_u16(in);
+    REQUIRE(out->stage <= STAGE_LAPSED, HERMES_ERR_MALFORMED, "there is no stage %u", out->stage);
+    return hermes_reader_status(in, "progress of a period");
+}
+
+void progress_describe(struct hermes_buffer *out, const struct paillier_kpi *kpi, const struct progress *progress)
+{
+    static const char *const endings[] = {[STAGE_DONE] = "the result is ready",
+                                          [STAGE_SPOILED] =
+                                              "no result, since a member submitted something that is no value",
+                                          [STAGE_LAPSED] = "no result, since too few took part before the key retired"};
+    uint64_t date = progress->closes_at ? progress->closes_at : paillier_period_closing(kpi, progress->period);
+    char text[HERMES_TIME_TEXT_SIZE];
+
+    if (progress->stage == STAGE_CLOSED) {
+        hermes_write_format(out, "closed; the result appears once %u members have checked in, and %u have",
+                            progress->needed, progress->count);
+    } else if (progress->stage != STAGE_OPEN) {
+        hermes_write_format(out, "%s", endings[progress->stage]);
+    } else {
+        hermes_time_format(date, text);
+        if (progress->closes_at || date > hermes_unix_time())
+            hermes_write_format(out, "open until %.10s %.5s UTC", text, strchr(text, 'T') + 1);
+        else
+            hermes_write_format(out, "open past its closing date");
+        hermes_write_format(out, "; it needs the values of %u key holders, and has %u", progress->needed,
+                            progress->count);
+    }
 }

@@ -25,6 +25,10 @@ enum request_type {
     REQUEST_LEAVE = 4,
     REQUEST_POLL = 5,
     REQUEST_RESULT = 6,
+    REQUEST_AGENDA = 7,
+    REQUEST_TALLY = 8,
+    REQUEST_SUBMIT = 9,
+    REQUEST_CHECK_IN = 10,
     REQUEST_TYPES
 };
 
@@ -76,3 +80,26 @@ struct news {
 
 void news_write(struct hermes_buffer *out, const struct news *news);
 HERMES_MUST_USE hermes_status news_read(struct news *out, struct hermes_bytes encoding);
+
+/* How far one group's tally for one period has come. These numbers, but for the last, are stored. */
+enum stage {
+    STAGE_OPEN = 0,
+    STAGE_CLOSED = 1,
+    STAGE_DONE = 2,
+    STAGE_SPOILED = 3,
+    STAGE_LAPSED = 4 /* its key retired first */
+};
+
+struct progress {
+    uint32_t period;
+    enum stage stage;
+    bool awaits_member;     /* the one who asked is to check in */
+    uint64_t closes_at;     /* 0 while too few have submitted */
+    uint16_t count, needed; /* holders' submissions while it is open, and check-ins after that */
+};
+
+void progress_write(struct hermes_buffer *out, const struct progress *progress);
+HERMES_MUST_USE hermes_status progress_read(struct progress *out, struct hermes_reader *in);
+
+/* Appends one line for people, without its end. */
+void progress_describe(struct hermes_buffer *out, const struct paillier_kpi *kpi, const struct progress *progress);

@@ -6,12 +6,24 @@
 #include <hermes/file.h>
 
 static const char schema[] =
-    "CREATE TABLE roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL, encoding BLOB NOT NULL);"
-    "CREATE TABLE kpis (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE, definition BLOB NOT NULL,"
-    "  active INTEGER NOT NULL DEFAULT 1, spent_until INTEGER NOT NULL DEFAULT 0,"
+    "CREATE TABLE IF NOT EXISTS roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL,"
+    "  encoding BLOB NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS kpis (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
+    "  definition BLOB NOT NULL, active INTEGER NOT NULL DEFAULT 1, spent_until INTEGER NOT NULL DEFAULT 0,"
     "  bound_until INTEGER NOT NULL DEFAULT 0, cohort BLOB NOT NULL DEFAULT (zeroblob(32)));"
-    "CREATE TABLE own_values (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL, value INTEGER NOT NULL,"
-    "  PRIMARY KEY (kpi, period));";
+    "CREATE TABLE IF NOT EXISTS own_values (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
+    "  value INTEGER NOT NULL, PRIMARY KEY (kpi, period));"
+    "CREATE TABLE IF NOT EXISTS consents (kpi TEXT PRIMARY KEY COLLATE NOCASE);"
+
+    /* For tallied KPIs: see share_keys.h and visit.h. */
+    "CREATE TABLE IF NOT EXISTS share_keys (public BLOB PRIMARY KEY, kpi TEXT NOT NULL COLLATE NOCASE,"
+    "  keep_until INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE IF NOT EXISTS pledges (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
+    "  pledge INTEGER NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (kpi, period, pledge));"
+    "CREATE TABLE IF NOT EXISTS sent (id INTEGER PRIMARY KEY, kpi TEXT NOT NULL COLLATE NOCASE,"
+    "  period INTEGER NOT NULL, hash BLOB NOT NULL, value INTEGER NOT NULL, accepted INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE IF NOT EXISTS results (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
+    "  count INTEGER NOT NULL, totals BLOB NOT NULL, own INTEGER, PRIMARY KEY (kpi, period));";
 
 static hermes_status load_roll(struct home *home)
 {
@@ -28,7 +40,7 @@ hermes_status home_open(struct home *home, const char *folder)
     home->folder = folder;
     TRY(identity_load(&home->identity, folder, ROLE_MEMBER));
     TRY(hermes_path_join(path, folder, "member.db"));
-    TRY(schema_open(&home->database, path, schema));
+    TRY(schema_open(&home->database, path, schema, true));
     return load_roll(home);
 }
 

@@ -15,6 +15,16 @@ static void peers_free(struct peers *peers)
     hermes_buffer_free(&peers->after);
 }
 
+struct paillier_point grouping_point(struct hermes_bytes traits)
+{
+    struct hermes_reader in = hermes_reader_of(traits);
+    struct paillier_point point;
+
+    for (size_t i = 0; i < PAILLIER_MAX_TRAITS; i++)
+        point.traits[i] = (double)(int64_t)hermes_read_u64(&in); /* zero past the end */
+    return point;
+}
+
 static hermes_status load_peers(struct database *store, const struct stored_kpi *kpi, struct peers *peers)
 {
     AUTO_QUERY query = query_start(
@@ -24,12 +34,10 @@ static hermes_status load_peers(struct database *store, const struct stored_kpi 
 
     for (; query_next(&query); peers->count++) {
         int64_t row = query_int(&query, 0);
-        struct hermes_reader traits = hermes_reader_of(query_blob(&query, 1));
-        struct paillier_peer peer = {.group = (uint32_t)query_int(&query, 2),
+        struct paillier_peer peer = {.point = grouping_point(query_blob(&query, 1)),
+                                     .group = (uint32_t)query_int(&query, 2),
                                      .cohort = (uint32_t)query_int(&query, 3),
                                      .resting = query_int(&query, 4) != 0};
-        for (size_t i = 0; i < definition_traits(&kpi->definition); i++)
-            peer.point.traits[i] = (double)(int64_t)hermes_read_u64(&traits);
         hermes_write(&peers->rows, &row, sizeof row);
         hermes_write(&peers->before, &peer, sizeof peer);
         hermes_write(&peers->after, &peer, sizeof peer);

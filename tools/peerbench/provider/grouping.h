@@ -9,6 +9,9 @@ HERMES_MUST_USE hermes_status grouping_register(struct database *store, const st
 HERMES_MUST_USE hermes_status grouping_leave(struct database *store, const struct stored_kpi *kpi,
                                              const uint8_t *member);
 
+/* From traits as they are stored. */
+struct paillier_point grouping_point(struct hermes_bytes traits);
+
 /* Forms the first groups, and lets those into cohorts whose rest has ended by this period. */
 HERMES_MUST_USE hermes_status grouping_prepare(struct database *store, const struct stored_kpi *kpi, uint32_t period);
 

@@ -5,6 +5,8 @@
 #include <hermes/clock.h>
 
 #include "provider/grouping.h"
+#include "provider/keyring.h"
+#include "provider/tallies.h"
 
 enum {
     MAX_ROUNDS_OPENED = 4 /* by one member for one KPI at a time, so that nobody can use up the threads */
@@ -149,10 +151,65 @@ static hermes_status take_poll(struct service *service, struct request *request)
     return HERMES_OK;
 }
 
-static hermes_status (*const handlers[REQUEST_TYPES])(struct service *, struct request *) = {
-    [REQUEST_ROLL] = send_roll,           [REQUEST_DEFINITION] = send_definition,
-    [REQUEST_REGISTER] = register_member, [REQUEST_LEAVE] = remove_member,
-    [REQUEST_POLL] = take_poll,           [REQUEST_RESULT] = send_result,
+/* Every request about tallies first closes those that are due, so the provider needs no timer. */
+static hermes_status prepare_tallies(struct service *service, const struct request *request)
+{
+    TRY(keyring_place(service->store, &request->kpi, request->member));
+    return tallies_tend(service->store, &request->kpi);
+}
+
+static hermes_status send_agenda(struct service *service, struct request *request)
+{
+    TRY(prepare_tallies(service, request));
+    TRY(keyring_take_offer(service->store, &request->kpi, request->member, hermes_read_rest(&request->body)));
+    return tallies_agenda(service->store, &request->kpi, request->member, request->reply);
+}
+
+static hermes_status serve_tally(struct service *service, struct request *request, tally_action *act)
+{
+    struct tally_request asked = {.kpi = &request->kpi, .member = request->member};
+
+    asked.period = hermes_read_u32(&request->body);
+    asked.body = hermes_read_rest(&request->body);
+    TRY(hermes_reader_status(&request->body, "request"));
+    TRY(prepare_tallies(service, request));
+    return act(service->store, &asked, request->reply);
+}
+
+static hermes_status send_tally(struct service *service, struct request *request)
+{
+    return serve_tally(service, request, tallies_show);
+}
+
+static hermes_status take_submission(struct service *service, struct request *request)
+{
+    TRY(roll_check(&service->roll, request->member));
+    return serve_tally(service, request, tallies_submit);
+}
+
+static hermes_status take_check_in(struct service *service, struct request *request)
+{
+    return serve_tally(service, request, tallies_check_in);
+}
+
+static const struct {
+    hermes_status (*handle)(struct service *, struct request *);
+    enum {
+        ANY_KPI,
+        RUN_KPI,
+        TALLIED_KPI
+    } serves;
+} handlers[REQUEST_TYPES] = {
+    [REQUEST_ROLL] = {send_roll},
+    [REQUEST_DEFINITION] = {send_definition},
+    [REQUEST_REGISTER] = {register_member},
+    [REQUEST_LEAVE] = {remove_member},
+    [REQUEST_POLL] = {take_poll, RUN_KPI},
+    [REQUEST_RESULT] = {send_result, RUN_KPI},
+    [REQUEST_AGENDA] = {send_agenda, TALLIED_KPI},
+    [REQUEST_TALLY] = {send_tally, TALLIED_KPI},
+    [REQUEST_SUBMIT] = {take_submission, TALLIED_KPI},
+    [REQUEST_CHECK_IN] = {take_check_in, TALLIED_KPI},
 };
 
 hermes_status service_handle(struct service *service, const uint8_t *member, struct hermes_bytes payload,
@@ -162,15 +219,17 @@ hermes_status service_handle(struct service *service, const uint8_t *member, str
     uint8_t version = hermes_read_u8(&request.body);
     uint8_t type = hermes_read_u8(&request.body);
 
-    REQUIRE(version == WIRE_VERSION && type < REQUEST_TYPES && handlers[type], HERMES_ERR_VERSION,
+    REQUIRE(version == WIRE_VERSION && type < REQUEST_TYPES && handlers[type].handle, HERMES_ERR_VERSION,
             "request %u of version %u is unknown", type, version);
     if (type != REQUEST_ROLL) {
         char name[PAILLIER_NAME_SIZE];
         hermes_read_text(&request.body, name, sizeof name);
         TRY(hermes_reader_status(&request.body, "name of a KPI"));
         TRY(store_find_kpi(service->store, name, &request.kpi));
+        REQUIRE(handlers[type].serves != (request.kpi.definition.kpi.tallied ? RUN_KPI : TALLIED_KPI),
+                HERMES_ERR_INVALID, "request %u does not suit %s", type, name);
     }
-    TRY(handlers[type](service, &request));
+    TRY(handlers[type].handle(service, &request));
     return hermes_buffer_status(reply);
 }
 

@@ -2,19 +2,43 @@
 
 #include <string.h>
 
+#include <hermes/bytes.h>
+
 #include "provider/grouping.h"
 
 static const char schema[] =
-    "CREATE TABLE roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL, encoding BLOB NOT NULL);"
-    "CREATE TABLE kpis (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE, definition BLOB NOT NULL,"
-    "  group_size INTEGER NOT NULL, generation INTEGER NOT NULL DEFAULT 0, last_period INTEGER NOT NULL DEFAULT 0);"
-    "CREATE TABLE peers (kpi INTEGER NOT NULL REFERENCES kpis, member BLOB NOT NULL, traits BLOB,"
+    "CREATE TABLE IF NOT EXISTS roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL,"
+    "  encoding BLOB NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS kpis (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
+    "  definition BLOB NOT NULL, group_size INTEGER NOT NULL, generation INTEGER NOT NULL DEFAULT 0,"
+    "  last_period INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE IF NOT EXISTS peers (kpi INTEGER NOT NULL REFERENCES kpis, member BLOB NOT NULL, traits BLOB,"
     "  active INTEGER NOT NULL DEFAULT 1, peer_group INTEGER NOT NULL DEFAULT 0, cohort INTEGER NOT NULL DEFAULT 0,"
     "  rest_until INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (kpi, member));"
-    "CREATE TABLE runs (id INTEGER PRIMARY KEY, kpi INTEGER NOT NULL REFERENCES kpis, period INTEGER NOT NULL,"
-    "  peer_group INTEGER NOT NULL, checkpoint BLOB, result BLOB, UNIQUE (kpi, period, peer_group));"
-    "CREATE TABLE seats (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, member BLOB NOT NULL,"
-    "  PRIMARY KEY (run, member));";
+
+    /* For KPIs that are computed in runs. */
+    "CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kpi INTEGER NOT NULL REFERENCES kpis,"
+    "  period INTEGER NOT NULL, peer_group INTEGER NOT NULL, checkpoint BLOB, result BLOB,"
+    "  UNIQUE (kpi, period, peer_group));"
+    "CREATE TABLE IF NOT EXISTS seats (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, member BLOB NOT NULL,"
+    "  PRIMARY KEY (run, member));"
+
+    /* For tallied KPIs: see keyring.h and tallies.h. */
+    "CREATE TABLE IF NOT EXISTS offers (kpi INTEGER NOT NULL REFERENCES kpis, member BLOB NOT NULL,"
+    "  body BLOB NOT NULL, PRIMARY KEY (kpi, member));"
+    "CREATE TABLE IF NOT EXISTS group_keys (id INTEGER PRIMARY KEY, kpi INTEGER NOT NULL REFERENCES kpis,"
+    "  edition INTEGER NOT NULL, peer_group INTEGER NOT NULL, last_period INTEGER NOT NULL,"
+    "  retirement INTEGER NOT NULL, colluders INTEGER NOT NULL, least_submissions INTEGER NOT NULL,"
+    "  least_check_ins INTEGER NOT NULL, encoding BLOB NOT NULL, UNIQUE (kpi, edition, peer_group));"
+    "CREATE TABLE IF NOT EXISTS places (group_key INTEGER NOT NULL REFERENCES group_keys, member BLOB NOT NULL,"
+    "  holds INTEGER NOT NULL, PRIMARY KEY (group_key, member));"
+    "CREATE TABLE IF NOT EXISTS tallies (id INTEGER PRIMARY KEY, group_key INTEGER NOT NULL REFERENCES group_keys,"
+    "  period INTEGER NOT NULL, stage INTEGER NOT NULL DEFAULT 0, closes_at INTEGER NOT NULL DEFAULT 0, sum BLOB,"
+    "  totals BLOB, UNIQUE (group_key, period));"
+    "CREATE TABLE IF NOT EXISTS submissions (tally INTEGER NOT NULL REFERENCES tallies, member BLOB NOT NULL,"
+    "  body BLOB NOT NULL, PRIMARY KEY (tally, member));"
+    "CREATE TABLE IF NOT EXISTS check_ins (tally INTEGER NOT NULL REFERENCES tallies, member BLOB NOT NULL,"
+    "  body BLOB NOT NULL, PRIMARY KEY (tally, member));";
 
 #define IS_THE_RUN "kpi = ?1 AND period = ?2 AND peer_group = ?3"
 #define RUN_KEY(key) SQL_INT((key).kpi), SQL_INT((key).period), SQL_INT((key).group)
@@ -27,7 +51,18 @@ static const char schema[] =
 
 hermes_status store_open(struct database **out, const char *path, bool create)
 {
-    return schema_open(out, path, create ? schema : NULL);
+    return schema_open(out, path, schema, create);
+}
+
+hermes_status store_join_blobs(struct database *store, struct hermes_buffer *out, const char *sql,
+                               const struct parameter *parameters)
+{
+    AUTO_QUERY query = query_start(store, sql, parameters);
+
+    while (query_next(&query))
+        write_bytes(out, query_blob(&query, 0));
+    TRY(query.status);
+    return hermes_buffer_status(out);
 }
 
 hermes_status store_set_roll(struct database *store, struct hermes_bytes encoding, const struct identity *provider)
@@ -72,7 +107,8 @@ hermes_status store_define(struct database *store, const struct definition *defi
         "INSERT INTO kpis (name, definition, group_size) VALUES (?1, ?2, ?3)"
         " ON CONFLICT (name) DO UPDATE SET group_size = ?3 WHERE definition = ?2",
         WITH(SQL_TEXT(definition->kpi.name), SQL_BLOB(hermes_buffer_bytes(&encoding)), SQL_INT(group_size))));
-    REQUIRE(database_changes(store) == 1, HERMES_ERR_EXISTS, "%s has another definition already; choose a new name",
+    REQUIRE(database_changes(store) == 1, HERMES_ERR_EXISTS,
+            "%s has another definition already, which 'peerbench provider status' shows; choose a new name",
             definition->kpi.name);
     return HERMES_OK;
 }

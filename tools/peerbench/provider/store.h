@@ -1,4 +1,4 @@
-/* The provider's database: the roll, KPIs, members' places in groups, and runs. It holds no input and no secret. */
+/* The provider's database: the roll, KPIs, members' places in groups, runs and tallies. It holds no secret. */
 #pragma once
 
 #include "common/schema.h"
@@ -6,6 +6,10 @@
 
 /* Opens the database, and creates it if asked to. */
 HERMES_MUST_USE hermes_status store_open(struct database **out, const char *path, bool create);
+
+/* Appends the first column of every row. */
+HERMES_MUST_USE hermes_status store_join_blobs(struct database *store, struct hermes_buffer *out, const char *sql,
+                                               const struct parameter *parameters);
 
 /* Refuses an older roll, or one that names another provider. Members who are revoked leave their groups. */
 HERMES_MUST_USE hermes_status store_set_roll(struct database *store, struct hermes_bytes encoding,

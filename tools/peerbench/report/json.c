@@ -11,6 +11,39 @@ static json_t *number_or_null(double value)
     return isnan(value) ? json_null() : json_real(value);
 }
 
+static json_t *end_json(const struct paillier_kpi *kpi, bool exists, int64_t value)
+{
+    return number_or_null(
+        figure_value(&(struct outcome){.summary.kpi = *kpi, .has_own = exists, .own = value}, FIGURE_OWN));
+}
+
+static json_t *range_json(const struct paillier_kpi *kpi, struct range range)
+{
+    return json_pack("{so so}", "from", end_json(kpi, range.has_from, range.from), "to",
+                     end_json(kpi, range.has_to, range.to));
+}
+
+/* Returns 0 on success, as Jansson does. */
+static int add_buckets(json_t *object, const struct outcome *outcome)
+{
+    const struct paillier_kpi *kpi = &outcome->summary.kpi;
+    json_t *ranges = json_object(), *buckets = json_array();
+    int failed = 0;
+
+    for (enum figure figure = 0; figure < FIGURES; figure++)
+        if (figure_is_range(kpi, figure))
+            failed |=
+                json_object_set_new(ranges, figure_key(kpi, figure), range_json(kpi, figure_range(outcome, figure)));
+    for (size_t i = 0; i <= kpi->edge_count; i++) {
+        json_t *bucket = range_json(kpi, bucket_range(kpi, i));
+        failed |= json_object_set_new(bucket, "count",
+                                      json_integer((json_int_t)paillier_summary_in_bucket(&outcome->summary, i)));
+        failed |= json_array_append_new(buckets, bucket);
+    }
+    failed |= json_object_set_new(object, "ranges", ranges);
+    return failed | json_object_set_new(object, "buckets", buckets);
+}
+
 /* Takes over the object, and returns it with the statistics added, or NULL. */
 static json_t *with_statistics(json_t *object, const struct outcome *outcome)
 {
@@ -21,10 +54,12 @@ static json_t *with_statistics(json_t *object, const struct outcome *outcome)
     for (enum figure figure = 0; figure < FIGURE_OWN; figure++) {
         const char *key = figure_key(&outcome->summary.kpi, figure);
         failed |= json_object_set_new(object, key, number_or_null(figure_value(outcome, figure)));
-        if (figure_exists(&outcome->summary.kpi, figure))
+        if (!isnan(figure_value(outcome, figure)))
             failed |= json_object_set_new(exact, key, json_string(figure_fraction(outcome, figure, text)));
     }
     failed |= json_object_set_new(object, "exact", exact);
+    if (outcome->summary.kpi.edge_count > 0)
+        failed |= add_buckets(object, outcome);
     if (failed)
         json_decref(TAKE(object));
     return object;
@@ -36,9 +71,10 @@ static json_t *series_json(const struct series *series)
     char period[PAILLIER_PERIOD_TEXT_SIZE];
 
     for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count; outcome++) {
-        json_t *object =
-            json_pack("{ss sb so}", "period", paillier_period_format(&series->kpi, outcome->summary.period, period),
-                      "contributed", outcome->contributed, "own", number_or_null(figure_value(outcome, FIGURE_OWN)));
+        paillier_period_format(&series->kpi, outcome->summary.period, period);
+        json_t *object = outcome->group ? json_pack("{ss si}", "period", period, "group", (int)outcome->group)
+                                        : json_pack("{ss sb so}", "period", period, "contributed", outcome->contributed,
+                                                    "own", number_or_null(figure_value(outcome, FIGURE_OWN)));
         if (json_array_append_new(periods, with_statistics(object, outcome)) != 0)
             json_decref(TAKE(periods));
     }

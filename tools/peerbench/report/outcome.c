@@ -3,12 +3,40 @@
 #include <math.h>
 #include <stdio.h>
 
+#include <hermes/array.h>
+
 enum {
     EXTRA_DECIMALS = 2
 };
 
-const enum figure figure_order[FIGURES] = {FIGURE_OWN,  FIGURE_MEDIAN, FIGURE_TOP_QUARTILE,
-                                           FIGURE_BEST, FIGURE_MEAN,   FIGURE_VARIANCE};
+hermes_status series_append(struct series *series, const struct outcome *outcome)
+{
+    struct outcome *added = ARRAY_APPEND(series->outcomes, series->count);
+
+    REQUIRE_MEMORY(added);
+    *added = *outcome;
+    return HERMES_OK;
+}
+
+void collection_free(struct collection *collection)
+{
+    for (size_t i = 0; i < collection->count; i++)
+        free(collection->series[i].outcomes);
+    free(collection->series);
+}
+
+hermes_status summary_restore(struct paillier_summary *summary, const struct paillier_kpi *kpi, int64_t period,
+                              int64_t count, struct hermes_bytes totals)
+{
+    struct hermes_reader in = hermes_reader_of(totals);
+
+    *summary = (struct paillier_summary){.kpi = *kpi, .period = (uint32_t)period, .count = (uint16_t)count};
+    hermes_read(&in, summary->totals, sizeof summary->totals);
+    return hermes_reader_end(&in, "stored result");
+}
+
+const enum figure figure_order[FIGURES] = {
+    FIGURE_OWN, FIGURE_BOTTOM_QUARTILE, FIGURE_MEDIAN, FIGURE_TOP_QUARTILE, FIGURE_BEST, FIGURE_MEAN, FIGURE_VARIANCE};
 
 static const struct {
     const char *title, *key;
@@ -19,6 +47,7 @@ static const struct {
     [FIGURE_MEDIAN] = {"Median", "median"},
     [FIGURE_TOP_QUARTILE] = {"Top quartile", "top_quartile"},
     [FIGURE_OWN] = {"You", "own"},
+    [FIGURE_BOTTOM_QUARTILE] = {"Bottom quartile", "bottom_quartile"},
 };
 
 const char *figure_title(const struct paillier_kpi *kpi, enum figure figure)
@@ -33,9 +62,40 @@ const char *figure_key(const struct paillier_kpi *kpi, enum figure figure)
     return figure == FIGURE_BEST && kpi->lower_is_better ? "minimum" : names[figure].key;
 }
 
+bool figure_is_range(const struct paillier_kpi *kpi, enum figure figure)
+{
+    return kpi->edge_count > 0 &&
+           (figure == FIGURE_BOTTOM_QUARTILE || figure == FIGURE_MEDIAN || figure == FIGURE_TOP_QUARTILE);
+}
+
 bool figure_exists(const struct paillier_kpi *kpi, enum figure figure)
 {
-    return !kpi->threshold || figure == FIGURE_OWN || figure <= FIGURE_VARIANCE;
+    return figure <= FIGURE_VARIANCE || figure == FIGURE_OWN || figure_is_range(kpi, figure) ||
+           (!kpi->threshold && figure != FIGURE_BOTTOM_QUARTILE);
+}
+
+struct range bucket_range(const struct paillier_kpi *kpi, size_t bucket)
+{
+    struct range range = {.has_from = bucket > 0, .has_to = bucket < kpi->edge_count};
+
+    range.from = range.has_from ? kpi->edges[bucket - 1] : 0;
+    range.to = range.has_to ? kpi->edges[bucket] - 1 : 0;
+    return range;
+}
+
+/* The bottom quartile lies as far from the worst value as the top one does from the best. */
+static size_t bucket_of(const struct paillier_summary *summary, enum figure figure)
+{
+    size_t rank = paillier_summary_rank(summary, figure == FIGURE_MEDIAN ? PAILLIER_MEDIAN : PAILLIER_TOP_QUARTILE);
+
+    return paillier_summary_bucket_of(summary, figure == FIGURE_BOTTOM_QUARTILE ? summary->count + 1 - rank : rank);
+}
+
+struct range figure_range(const struct outcome *outcome, enum figure figure)
+{
+    const struct paillier_kpi *kpi = &outcome->summary.kpi;
+
+    return figure_is_range(kpi, figure) ? bucket_range(kpi, bucket_of(&outcome->summary, figure)) : (struct range){0};
 }
 
 static void fraction_clear(mpq_t *fraction)
@@ -74,7 +134,7 @@ static unsigned decimals_of(const struct paillier_kpi *kpi, enum figure figure)
 }
 
 /* Halves round away from zero, as in a spreadsheet. */
-const char *figure_text(const struct outcome *outcome, enum figure figure, char text[FIGURE_TEXT_SIZE])
+static const char *number_text(const struct outcome *outcome, enum figure figure, char text[FIGURE_TEXT_SIZE])
 {
     unsigned decimals = decimals_of(&outcome->summary.kpi, figure);
     mpz_t unit, whole, part;
@@ -94,6 +154,24 @@ const char *figure_text(const struct outcome *outcome, enum figure figure, char 
     mpz_fdiv_qr(whole, part, whole, unit);
     gmp_snprintf(text, FIGURE_TEXT_SIZE, decimals ? "%s%Zd.%0*Zd" : "%s%Zd", sign, whole, (int)decimals, part);
     mpz_clears(unit, whole, part, NULL);
+    return text;
+}
+
+const char *value_text(const struct paillier_kpi *kpi, int64_t value, char text[FIGURE_TEXT_SIZE])
+{
+    return number_text(&(struct outcome){.summary.kpi = *kpi, .has_own = true, .own = value}, FIGURE_OWN, text);
+}
+
+const char *figure_text(const struct outcome *outcome, enum figure figure, char text[FIGURE_TEXT_SIZE])
+{
+    const struct paillier_kpi *kpi = &outcome->summary.kpi;
+    struct range range = figure_range(outcome, figure);
+    char from[FIGURE_TEXT_SIZE], to[FIGURE_TEXT_SIZE];
+
+    if (!figure_is_range(kpi, figure))
+        return number_text(outcome, figure, text);
+    snprintf(text, FIGURE_TEXT_SIZE, "%.32s %s %.32s", range.has_from ? value_text(kpi, range.from, from) : "up",
+             range.has_to ? "to" : "or", range.has_to ? value_text(kpi, range.to, to) : "more");
     return text;
 }
 
@@ -118,10 +196,31 @@ static int compare_own(const struct outcome *outcome, enum figure figure)
     return outcome->summary.kpi.lower_is_better ? mpq_cmp(other, own) : mpq_cmp(own, other);
 }
 
+/* Positive if the member's value is in a better bucket. */
+static int compare_buckets(const struct outcome *outcome, enum figure figure)
+{
+    const struct paillier_kpi *kpi = &outcome->summary.kpi;
+    int higher = (int)paillier_value_bucket(kpi, outcome->own) - (int)bucket_of(&outcome->summary, figure);
+
+    return kpi->lower_is_better ? -higher : higher;
+}
+
+/* Says only what is certain, wherever in their buckets the others lie. */
+static const char *position_among_buckets(const struct outcome *outcome)
+{
+    int to_median = compare_buckets(outcome, FIGURE_MEDIAN);
+
+    if (compare_buckets(outcome, FIGURE_TOP_QUARTILE) > 0)
+        return "in the top quartile";
+    return to_median > 0 ? "better than the median" : to_median < 0 ? "worse than the median" : "in the median's range";
+}
+
 const char *outcome_position(const struct outcome *outcome)
 {
     if (!outcome->has_own)
         return "";
+    if (figure_is_range(&outcome->summary.kpi, FIGURE_MEDIAN))
+        return position_among_buckets(outcome);
     if (outcome->summary.kpi.threshold) {
         int to_mean = compare_own(outcome, FIGURE_MEAN);
         return to_mean > 0 ? "better than the mean" : to_mean < 0 ? "worse than the mean" : "at the mean";

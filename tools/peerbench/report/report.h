@@ -9,6 +9,8 @@ void table_write_summary(struct hermes_buffer *out, const struct outcome *outcom
 HERMES_MUST_USE hermes_status json_write(struct hermes_buffer *out, const struct series *series, size_t count);
 HERMES_MUST_USE hermes_status json_write_summary(struct hermes_buffer *out, const struct outcome *outcome);
 
+void csv_write_results(struct hermes_buffer *out, const struct series *series, size_t count);
+
 /* One page, which loads nothing and runs no script. */
 void html_write(struct hermes_buffer *out, const char *member, const struct series *series, size_t count);
 

@@ -14,6 +14,11 @@ static int column_width(const struct series *series, enum figure figure)
     return (int)width;
 }
 
+static bool is_providers(const struct series *series)
+{
+    return series->outcomes[0].group != 0;
+}
+
 /* The titles, if the outcome is NULL. */
 static void write_figures(struct hermes_buffer *out, const struct series *series, const int *widths,
                           const struct outcome *outcome)
@@ -21,7 +26,7 @@ static void write_figures(struct hermes_buffer *out, const struct series *series
     char text[FIGURE_TEXT_SIZE];
 
     for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
-        if (figure_exists(&series->kpi, *figure))
+        if (figure_exists(&series->kpi, *figure) && (*figure != FIGURE_OWN || !is_providers(series)))
             hermes_write_format(out, "  %*s", widths[*figure],
                                 outcome ? figure_text(outcome, *figure, text) : figure_title(&series->kpi, *figure));
 }
@@ -38,15 +43,17 @@ static void write_series(struct hermes_buffer *out, const struct series *series)
     }
     for (enum figure figure = 0; figure < FIGURES; figure++)
         widths[figure] = column_width(series, figure);
-    hermes_write_format(out, "Period   Peers");
+    hermes_write_format(out, "Period%s   Peers", is_providers(series) ? "   Group" : "");
     write_figures(out, series, widths, NULL);
     hermes_write_format(out, "\n");
     for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count; outcome++) {
-        hermes_write_format(out, "%-7s  %5u", paillier_period_format(&series->kpi, outcome->summary.period, period),
-                            outcome->summary.count);
+        hermes_write_format(out, "%-7s", paillier_period_format(&series->kpi, outcome->summary.period, period));
+        if (is_providers(series))
+            hermes_write_format(out, "  %5u ", outcome->group);
+        hermes_write_format(out, "  %5u", outcome->summary.count);
         write_figures(out, series, widths, outcome);
         hermes_write_format(out, "%s%s%s\n", outcome->has_own ? "  " : "", outcome_position(outcome),
-                            outcome->contributed ? "" : "  (without your value)");
+                            outcome->contributed || is_providers(series) ? "" : "  (without your value)");
     }
 }
 

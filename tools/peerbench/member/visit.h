@@ -1,0 +1,23 @@
+/* A member's side of tallied KPIs. Each call is a short visit to the provider, with a home that has been synced. */
+#pragma once
+
+#include "member/home.h"
+#include "report/outcome.h"
+
+/* Offers a share key, and checks in for each period of the KPI that has closed. A period that the member refuses gets
+ * a warning, and does not stop the others. */
+HERMES_MUST_USE hermes_status visit_check_in(struct home *home, const struct paillier_kpi *kpi);
+
+/* The same for all of the member's tallied KPIs, after erasing old shares. */
+HERMES_MUST_USE hermes_status visit_check_in_everywhere(struct home *home);
+
+/* Submits or corrects a value, and appends a few lines on what came of it. Repeating the value that a closed period
+ * has is no failure. */
+HERMES_MUST_USE hermes_status visit_submit(struct home *home, const struct paillier_kpi *kpi, struct own_value own,
+                                           struct hermes_buffer *report);
+
+/* Verifies and keeps the results that are new, and notes on standard error which periods have none yet. */
+HERMES_MUST_USE hermes_status visit_collect(struct home *home, const struct paillier_kpi *kpi);
+
+/* Appends the results that are kept to a series that has its KPI. */
+HERMES_MUST_USE hermes_status visit_results(struct home *home, struct series *series);
