@@ -2,7 +2,7 @@ add_library(paillier-society STATIC society.c)
 target_include_directories(paillier-society PUBLIC ${PROJECT_SOURCE_DIR}/paillier)
 target_link_libraries(paillier-society PUBLIC hermes-paillier test-support PkgConfig::cmocka)
 
-foreach(name encryption threshold compare groups formats statistics dishonest_provider)
+foreach(name encryption threshold compare groups formats statistics dishonest_provider tally)
     hermes_test(paillier_${name} SOURCES test_${name}.c LIBRARIES paillier-society)
 endforeach()
 # The longest tests start first, so that no core waits for them at the end.
