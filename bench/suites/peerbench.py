@@ -1,15 +1,22 @@
-"""Private benchmarking: encryption, whole runs under network delay, leakage and peer groups.
+"""Private benchmarking: encryption, a tally, whole runs under network delay, leakage and peer groups.
 
 docs/peerbench-performance.md has the method.
 """
 
+import json
+import os
+import resource
+import subprocess
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from itertools import product
-from statistics import mean
+from pathlib import Path
+from statistics import mean, variance
 from typing import Any, NamedTuple
 
-from harness import Bench, Figure, Plot, cpu_has
+from harness import Bench, BenchError, Figure, Plot, cpu_has
 
 MEMBERS = range(5, 50, 5)
 DELAYS_MS = range(0, 125, 25)
@@ -27,6 +34,77 @@ class Run(NamedTuple):
 
 
 Cost = dict[str, float]
+
+
+class Tally:
+    """One period of a default KPI with one group. Each command is a process, and its CPU time goes to its party."""
+
+    def __init__(self, bench: Bench, count: int) -> None:
+        self.bench, self.program = bench, bench.program("peerbench")
+        self.members = [f"member{number}" for number in range(count)]
+        self.cpu_s: dict[str, float] = defaultdict(float)
+        os.makedirs(bench.folder / "tally")
+
+    def path(self, name: str) -> Path:
+        return self.bench.folder / "tally" / name
+
+    def command(self, party: str, *words: object) -> list[str]:
+        role = [] if party in self.members else [party]
+        folder = "--state" if party == "provider" else "--home"
+        return [str(word) for word in (self.program, *role, *words, folder, self.path(party))]
+
+    def run(self, party: str, *words: object) -> str:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        output = self.bench.run(*self.command(party, *words))
+        self.cpu_s[party] += sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return output.strip()
+
+    def measure(self) -> dict[str, float]:
+        authority = self.run("authority", "init")
+        provider = self.run("provider", "init", "--authority", authority)
+        serve = self.command("provider", "run", "--listen", "127.0.0.1:0")
+        with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as daemon:
+            try:
+                address = next((line.split()[-1] for line in daemon.stderr or () if "serving on" in line), "")
+                self.run("authority", "appoint", address, provider)
+                self.enrol(authority)
+                self.cpu_s.clear()
+                before = daemon_cpu_s(daemon.pid)
+                self.compute()
+                self.cpu_s["provider"] += daemon_cpu_s(daemon.pid) - before
+            finally:
+                daemon.terminate()
+        return self.cpu_s
+
+    def enrol(self, authority: str) -> None:
+        for member in self.members:
+            self.run("authority", "admit", member, self.run(member, "init", "--authority", authority))
+        self.run("provider", "load", self.path("authority/roll"))
+        options = f"--decimals 0 --frequency yearly --group-size {len(self.members)} --buckets 10,20,30"
+        self.run("provider", "define", "cost", *options.split())
+        for member in self.members:
+            self.run(member, "register", "cost", "--roll", self.path("authority/roll"))
+
+    def compute(self) -> None:
+        self.run("provider", "request", self.path("request"))
+        self.run("authority", "deal", self.path("request"))
+        self.run("provider", "load", self.path("authority/keys"))
+        for value, member in enumerate(self.members):
+            self.path("figures.csv").write_text(f"period,cost\n2020,{value}\n")
+            self.run(member, "contribute", self.path("figures.csv"))
+        self.run("provider", "close", "cost", 2020)
+        for member in self.members:
+            self.run(member, "fetch")
+        values = list(map(Fraction, range(len(self.members))))
+        for member in self.members:
+            [result] = json.loads(self.run(member, "fetch", "--json"))["kpis"][0]["periods"]
+            if result["exact"] != {"mean": str(mean(values)), "variance": str(variance(values))}:
+                raise BenchError(f"the tally is wrong: {result}")
+
+
+def daemon_cpu_s(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Suite:
@@ -68,6 +146,7 @@ class Suite:
         yield Figure("encrypt_vs_gmp", best["gmp"] / best["encrypt"], "batched encryption over mpz_powm", "x", faster)
         yield Figure("encrypt_us", best["encrypt"], "with the public key, in a batch", "us")
         yield Figure("decrypt_us", best["decrypt"], "in a batch", "us")
+        yield from self.tally(best["gmp"])
         yield Figure("run45_in_encryptions", in_encryptions(run45), "CPU of all parties, 45 members", at_most=cheaper)
         yield Figure("run45_s", run45["wall_s"], "wall time with no delay", "s")
         yield Figure("network_share_45", self.waiting_share(Run(45, 100)), "of wall time at 100 ms, concurrent")
@@ -78,6 +157,17 @@ class Suite:
         unpacked, short = self.cost(Run(45, slots=1)), self.cost(Run(45, blinding_bits=196, slots=8))
         yield Figure("run45_unpacked_in_encryptions", in_encryptions(unpacked), "one comparison a ciphertext")
         yield Figure("run45_short_in_encryptions", in_encryptions(short), "196 bits of blinding, eight a ciphertext")
+
+    def tally(self, encryption_us: float) -> Iterator[Figure]:
+        self.bench.progress("a tally of 45 members")
+        tally = Tally(self.bench, 45)
+        cpu_s = tally.measure()
+        members = [cpu_s[member] for member in tally.members]
+        provider, total = (value * 1e6 / encryption_us for value in (cpu_s["provider"], cpu_s["provider"] + sum(members)))
+        yield Figure("tally45_member_s", max(members), "CPU of the member with the most work", "s", at_most=2)
+        yield Figure("tally45_provider_in_encryptions", provider / 45, "the provider's CPU a member", at_most=30)
+        yield Figure("tally45_in_encryptions", total, "CPU of the provider and all members")
+        yield Figure("tally45_deal_s", cpu_s["authority"], "CPU to deal one key, which varies widely", "s")
 
     def grid(self) -> Iterator[Figure]:
         runs = [Run(*point) for point in product(reversed(MEMBERS), DELAYS_MS, (False, True))]

@@ -56,12 +56,18 @@ def test_a_ccbke_controller_of_one_keys_nodes_of_both(releases, tmp_path, stack)
     assert fleet.control("scatter", "--job", "upper", "--block-size", "20", input=text).stdout == text.upper()
 
 
-def test_members_of_both_benchmark_through_a_provider_of_either(releases, tmp_path, stack):
+@pytest.mark.parametrize("threshold", [False, True], ids=["exact ranks", "threshold key"])
+def test_members_of_both_benchmark_through_a_provider_of_either(releases, tmp_path, stack, threshold):
     programs = [release / "bin/peerbench" for release in releases]
     association = Association(EARLIER / "bin/peerbench", tmp_path, stack, exact_ranks=False)  # it knows no other kind
-    association.define("margin", "--traits", "size", "--group-size", 8)
+    members = association.enrol(8)
+    if threshold:
+        association.authority("deal")
+        association.provider("load", association.roll)
+    association.define("margin", "--group-size", 8, *["--threshold-key"] * threshold)
     association.serve()
-    members = association.enrol(8, "margin")
+    for member in members:
+        member.register("margin")
     periods = {"2024-Q1": [f"{n * n}.25" for n in range(8)], "2024-Q2": [f"{3 - n}.5" for n in range(8)]}
     association.compute(members, "margin", "2024-Q1", periods["2024-Q1"])
 
@@ -74,8 +80,9 @@ def test_members_of_both_benchmark_through_a_provider_of_either(releases, tmp_pa
         member.start(f"period,margin\n2024-Q2,{periods['2024-Q2'][number]}\n", *consent)
     for member in members:
         member.finish()
+    expected = [dict(list(plain_statistics(values).items())[: 2 if threshold else None]) for values in periods.values()]
     for association.program in programs:
-        assert list(map(exact, members[0].periods("margin"))) == list(map(plain_statistics, periods.values()))
+        assert list(map(exact, members[0].periods("margin"))) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,26 @@
 /* Offers the input to every parser of stored data and of text. */
+#include <hermes/paillier_tally.h>
+
 #include "fuzz.h"
 #include "society.h"
+
+/* <<charter>> | period u32 | <<submissions>> | partial decryptions */
+static void open_tally(struct hermes_bytes input)
+{
+    CLEANUP(paillier_charter_free) struct paillier_charter charter = {0};
+    struct hermes_reader in = hermes_reader_of(input);
+    struct paillier_tally tally = {&charter};
+    struct paillier_summary summary;
+
+    if (paillier_charter_read(&charter, hermes_read_field32(&in)) != HERMES_OK)
+        return;
+    tally.period = hermes_read_u32(&in);
+    tally.submissions = hermes_read_field32(&in);
+    IGNORE(paillier_tally_check(
+        &tally,
+        HERMES_BYTES(tally.submissions.data, smaller(tally.submissions.size, paillier_submission_size(&charter)))));
+    IGNORE(paillier_tally_open(&tally, hermes_read_rest(&in), &summary));
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -22,6 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     IGNORE(paillier_threshold_decode(&key, input));
     IGNORE(paillier_value_parse(&kpi, text, &value));
     IGNORE(paillier_period_parse(&kpi, text, &period));
+    open_tally(input);
     paillier_run_free(run);
     return 0;
 }

@@ -121,8 +121,12 @@ static int found_group(__attribute__((unused)) void **state)
     deal(&first);
     deal(&second);
     for (size_t i = 0; i < MEMBERS; i++) {
-        companies[i].member = (struct paillier_tally_member){.kpi = margin, .unix_time = CLOSING, .trust.admit = admit,
-                                                             .sign = sign, .pledge = pledge, .context = &companies[i]};
+        companies[i].member = (struct paillier_tally_member){.kpi = margin,
+                                                             .unix_time = CLOSING,
+                                                             .trust.admit = admit,
+                                                             .sign = sign,
+                                                             .pledge = pledge,
+                                                             .context = &companies[i]};
         memcpy(companies[i].member.id, companies[i].id, PAILLIER_ID_SIZE);
         assert_ok(submit(i, tally_of(NULL), value_of(i)));
     }

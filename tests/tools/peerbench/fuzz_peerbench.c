@@ -1,14 +1,25 @@
 /* Every parser of peerbench. The first byte chooses one. */
 #include <string.h>
 
+#include <hermes/bytes.h>
+
+#include "common/dealer.h"
 #include "common/dealing.h"
 #include "fuzz.h"
 #include "provider/grouping.h"
+#include "provider/keyring.h"
 #include "provider/service.h"
 #include "sheet/figures.h"
 
 static const struct definition margin = {
     {.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .key_bits = PAILLIER_DEFAULT_BITS}, "size"};
+
+static const struct definition wage = {{.name = "wage",
+                                        .frequency = PAILLIER_YEARLY,
+                                        .key_bits = PAILLIER_DEFAULT_BITS,
+                                        .threshold = true,
+                                        .tallied = true},
+                                       "size"};
 
 static struct identity party; /* its own authority, and outside secret memory so that LeakSanitizer sees it */
 static struct service service;
@@ -30,6 +41,7 @@ static void set_up(void)
     party = *made;
     must(store_open(&service.store, ":memory:", true));
     must(store_define(service.store, &margin, PAILLIER_DEFAULT_GROUP_SIZE));
+    must(store_define(service.store, &wage, PAILLIER_DEFAULT_GROUP_SIZE));
 }
 
 /* In all of these the input may be refused. */
@@ -50,23 +62,48 @@ static void read_periods(struct hermes_bytes input)
 }
 
 /* The input is signed, so that it reaches the parser. */
-static void read_roll(struct hermes_bytes input)
+static struct hermes_buffer sign_as(const char *label, struct hermes_bytes input)
 {
-    static const char label[] = "bench/1 roll";
-    AUTO(paillier_threshold_free) struct paillier_threshold *key = NULL;
-    AUTO_BUFFER struct hermes_buffer encoding = {0};
-    AUTO_BUFFER struct hermes_buffer share = {.secret = true};
-    AUTO_ROLL struct roll roll = {0};
+    struct hermes_buffer encoding = {0};
     uint8_t signature[PAILLIER_SIGNATURE_SIZE];
 
     must(identity_sign(&party, label, input, signature));
-    hermes_write(&encoding, label, sizeof label);
-    hermes_write(&encoding, input.data, input.size);
+    hermes_write(&encoding, label, strlen(label) + 1);
+    write_bytes(&encoding, input);
     hermes_write(&encoding, signature, sizeof signature);
-    if (roll_decode(&roll, hermes_buffer_bytes(&encoding), party.authority) != HERMES_OK)
+    return encoding;
+}
+
+static void read_roll(struct hermes_bytes input)
+{
+    AUTO(paillier_threshold_free) struct paillier_threshold *key = NULL;
+    AUTO_BUFFER struct hermes_buffer encoding = sign_as("bench/1 roll", input);
+    AUTO_BUFFER struct hermes_buffer share = {.secret = true};
+    AUTO_ROLL struct roll roll = {0};
+
+    if (roll_decode(&roll, hermes_buffer_bytes(&encoding), party.authority) != HERMES_OK ||
+        roll.dealings.size < PAILLIER_HASH_SIZE)
         return;
-    IGNORE(dealing_key(&key, &roll, NULL));
-    IGNORE(dealing_share(&share, &roll, NULL, &party));
+    IGNORE(dealing_key(&key, &roll, roll.dealings.data));
+    IGNORE(dealing_share(&share, &roll, roll.dealings.data, &party));
+}
+
+/* The roll has one member, so no request gets as far as a search for primes. */
+static void read_keys(struct hermes_bytes input)
+{
+    AUTO_BUFFER struct hermes_buffer offer = sign_as("bench/2 offer", input);
+    AUTO_BUFFER struct hermes_buffer request = sign_as(key_request_type.label, input);
+    AUTO_BUFFER struct hermes_buffer group_key = sign_as(group_key_type.label, input);
+    AUTO_BUFFER struct hermes_buffer set = sign_as(key_set_type.label, input);
+    AUTO_BUFFER struct hermes_buffer out = {0};
+    AUTO_GROUP_KEY key = {0};
+    struct roll roll = {.provider = party.keys, .members = &(struct roll_member){party.keys}, .count = 1};
+
+    IGNORE(offer_read((uint8_t[KEY_SIZE]){0}, hermes_buffer_bytes(&offer), &wage.kpi, party.keys.sign));
+    IGNORE(dealer_answer(&out, &out, &(struct deal){&party, &roll, PAILLIER_MIN_COLLUDERS},
+                         hermes_buffer_bytes(&request)));
+    IGNORE(group_key_read(&key, hermes_buffer_bytes(&group_key), party.authority));
+    IGNORE(keyring_load(service.store, hermes_buffer_bytes(&set), &party));
 }
 
 static void read_small_things(struct hermes_bytes input)
@@ -78,6 +115,7 @@ static void read_small_things(struct hermes_bytes input)
     IGNORE(token_parse(ROLE_MEMBER, text ? text : "", &(struct public_keys){0}));
     IGNORE(definition_read(&(struct definition){0}, input));
     IGNORE(news_read(&(struct news){0}, input));
+    IGNORE(progress_read(&(struct progress){0}, &(struct hermes_reader){input}));
 }
 
 static void serve_request(struct hermes_bytes input)
@@ -86,15 +124,17 @@ static void serve_request(struct hermes_bytes input)
     struct graphene_call *call = NULL;
     struct stored_kpi kpi;
 
-    must(store_find_kpi(service.store, margin.kpi.name, &kpi));
-    must(grouping_register(service.store, &kpi, party.keys.sign, HERMES_BYTES(&(int64_t){0}, sizeof(int64_t))));
+    for (size_t i = 0; i < 2; i++) {
+        must(store_find_kpi(service.store, (i ? &wage : &margin)->kpi.name, &kpi));
+        must(grouping_register(service.store, &kpi, party.keys.sign, HERMES_BYTES(&(int64_t){0}, sizeof(int64_t))));
+    }
     IGNORE(service_handle(&service, party.keys.sign, input, &call, &reply));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static void (*const parsers[])(struct hermes_bytes) = {read_companies, read_periods, read_roll, read_small_things,
-                                                           serve_request};
+    static void (*const parsers[])(struct hermes_bytes) = {read_companies,    read_periods,  read_roll,
+                                                           read_small_things, serve_request, read_keys};
     struct hermes_reader in = hermes_reader_of(HERMES_BYTES(data, size));
     uint8_t choice = hermes_read_u8(&in);
 

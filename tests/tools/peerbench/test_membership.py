@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import stat
 from html.parser import HTMLParser
@@ -15,7 +16,7 @@ ONE_TO_EIGHT = range(1, 9)
 
 
 @pytest.fixture
-def stored(peerbench, tmp_path):
+def unasked(peerbench, tmp_path):
     """The first release's folders: eight members gave "margin" and the threshold KPI "wage" the values 1 to 8."""
     shutil.copytree(SAMPLES / "peerbench" / "v1", tmp_path, dirs_exist_ok=True)
     with contextlib.ExitStack() as cleanup:
@@ -23,18 +24,60 @@ def stored(peerbench, tmp_path):
         association.members.append(Member(association, "Company 0", tmp_path / "member0"))
         association.provider("load", association.roll)
         association.serve()
-        association.members[0].register("margin", "--trait", "size=0")
+        association.members[0].run("register", "wage", "--roll", association.roll)  # only the port is new
         yield association
 
 
-def test_the_first_releases_folders_open(stored):
-    [member] = stored.members
+@pytest.fixture
+def stored(unasked):
+    unasked.members[0].register("margin", "--trait", "size=0")
+    return unasked
+
+
+def rows_of(path):
+    with connect(path) as database:
+        names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        return {name: database.execute(f"SELECT * FROM {name}").fetchall() for name in names if name != "roll"}
+
+
+def test_the_first_releases_folders_open(unasked, tmp_path_factory):
+    [member] = unasked.members
     [margin], [wage] = member.periods("margin"), member.periods("wage")
     assert (exact(margin), margin["own"], margin["contributed"]) == (plain_statistics(ONE_TO_EIGHT), 1, True)
     assert (wage["mean"], wage["variance"], wage["maximum"]) == (4.5, 6, None)
     assert "threshold key" in member.register("wage").stdout
-    assert "group 1: 8 members, 8 contributing, latest result 2024-Q1" in stored.provider("status").stdout
-    assert len(stored.authority("list").stdout.splitlines()) == 8
+    assert "group 1: 8 members, 8 contributing, latest result 2024-Q1" in unasked.provider("status").stdout
+    assert len(unasked.authority("list").stdout.splitlines()) == 8
+    exported = json.loads(unasked.provider("results", "--json").stdout)["kpis"]
+    assert [exact(series["periods"][0]) for series in exported] == [exact(margin), exact(wage)]
+
+    original = shutil.copytree(SAMPLES / "peerbench" / "v1", tmp_path_factory.mktemp("original"), dirs_exist_ok=True)
+    for name in "provider/provider.db", "member0/member.db":
+        before, after = rows_of(original / name), rows_of(unasked.folder / name)
+        assert {table: after[table] for table in before} == before
+
+
+def test_a_member_of_a_stored_kpi_is_asked_once_about_exact_ranks(unasked):
+    [member] = unasked.members
+    file = member.write("period,margin,wage\n2024-Q1,1,1\n")
+    refused = member.run("contribute", file, "--kpi", "margin", check=False)
+    assert refused.returncode == 1
+    assert "any one member can read your value" in refused.stderr and "--accept-exact-ranks" in refused.stderr
+    assert "exact ranks" not in member.run("contribute", file, "--kpi", "wage").stderr
+    assert "can read your value" in member.run("contribute", file, "--accept-exact-ranks").stderr
+    assert "exact ranks" not in member.run("contribute", file).stderr
+
+
+@pytest.mark.parametrize("answer, code", [("", 1), ("no", 1), ("Yes", 0)])
+def test_registering_for_exact_ranks_asks_on_a_terminal(association, answer, code):
+    [member] = association.admit("Company")
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "w") as typed, open(terminal) as stdin:
+        print(answer, file=typed, flush=True)
+        words = ["register", "margin", "--trait", "size=1", "--roll", association.roll]
+        result = member.run(*words, stdin=stdin, check=False)
+    assert (result.returncode, "can read your value" in result.stderr) == (code, True)
+    assert ("1 members" in association.provider("status").stdout) == (code == 0)
 
 
 def test_a_period_is_contributed_once(stored):

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import pytest
 from support.fleet import calendar_environment
+from support.paths import SAMPLES
 from tools.peerbench.association import Association, Member, connect, exact, failure, plain_statistics
 
 VALUES = ["12.50", "-3.07", "8", "8", "0", "1407374883553.27", "4.44", "19.99", "-1407374883553.28", "7.1", "8", "0.01"]
@@ -153,7 +154,6 @@ def test_eight_of_twelve_get_ranges_and_the_provider_exports_them(twelve):
     assert " ".join(table.splitlines()[-1].split()).startswith("2025-Q1 8 5.00 0.00 to 4.99 5.00 to 7.49 10.00 or more")
     assert "in the median's range" in table and "5.00 to 7.49" in (twelve.folder / "report.html").read_text()
 
-    twelve.define('=cmd|"x"')
     [row] = csv.DictReader(twelve.provider("results", "--csv").stdout.splitlines())
     assert Fraction(row.pop("mean")) == moments(values)["mean"]
     assert float(row.pop("variance")) == pytest.approx(float(moments(values)["variance"]), abs=1e-4)
@@ -255,6 +255,23 @@ def test_each_peer_group_has_its_own_key_and_a_newcomer_joins_the_nearest(peerbe
         assert low["ranges"]["median"] == {"from": 4, "to": 5.99}
         rows = csv.DictReader(association.provider("results", "--csv").stdout.splitlines())
         assert sorted((row["kpi"], row["count"]) for row in rows) == [("'=margin", "8"), ("'=margin", "9")]
+
+
+def test_the_stored_folders_of_a_tallied_kpi_open(peerbench, tmp_path):
+    """Eight members gave 1 to 8 for 2025-Q1, and twice that for 2025-Q2, which needs the first one to check in."""
+    shutil.copytree(SAMPLES / "peerbench" / "tallied-v1", tmp_path, dirs_exist_ok=True)
+    with contextlib.ExitStack() as cleanup:
+        association = Tallying(peerbench, tmp_path, cleanup, "2025-08-01")
+        association.provider("load", association.roll)
+        association.provider("load", association.roll.with_name("keys"))
+        association.serve()
+        member = Member(association, "Company 0", tmp_path / "member0")
+        assert "margin 2025-Q2: checked in" in member.register("margin", "--trait", "size=0").stderr
+        results = member.periods("margin")
+        assert [exact(result) for result in results] == [moments(range(1, 9)), moments(range(2, 18, 2))]
+        assert [(result["own"], result["ranges"]["median"]["to"]) for result in results] == [(1, 4.99), (2, None)]
+        refused = association.authority("deal", tmp_path / "request", "--colluders", 4, check=False)
+        assert "margin, group 1: a group of 8 withstands" in failure(refused)
 
 
 @pytest.mark.parametrize(
