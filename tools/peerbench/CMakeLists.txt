@@ -5,14 +5,16 @@ add_library(peerbench-core STATIC
     provider/grouping.c provider/mailroom.c provider/provider.c provider/reply.c provider/requests.c provider/round.c
     provider/service.c provider/store.c
     report/chart.c report/html.c report/json.c report/outcome.c report/table.c
-    sheet/figures.c sheet/numbers.c sheet/sheet.c
+    sheet/answers.c sheet/companies.c sheet/history.c sheet/layout.c sheet/numbers.c sheet/periods.c sheet/sheet.c
+    sheet/summaries.c sheet/text.c
     simulation.c)
 target_include_directories(peerbench-core PUBLIC .)
 target_link_libraries(peerbench-core PUBLIC hermes-paillier hermes-graphene hermes-cli hermes-database PkgConfig::event
-                                            PkgConfig::jansson ${CSV_LIBRARY} Threads::Threads m)
+                                            PkgConfig::jansson PkgConfig::utf8proc ${CSV_LIBRARY} Threads::Threads m)
 
 add_executable(peerbench main.c commands/arguments.c commands/authority.c commands/contribute.c commands/fetch.c
-                         commands/membership.c commands/provider.c commands/simulate.c)
+                         commands/membership.c commands/provider.c commands/simulate.c
+                         commands/dialogue.c commands/review.c)
 target_link_libraries(peerbench PRIVATE peerbench-core)
 install(TARGETS peerbench COMPONENT tools)
 install(FILES synthetic-companies.csv DESTINATION ${CMAKE_INSTALL_DATADIR}/hermes COMPONENT tools)

@@ -8,6 +8,7 @@
 
 enum {
     PAILLIER_NAME_SIZE = 64, /* with the terminator */
+    PAILLIER_UNIT_SIZE = 16,
     PAILLIER_PERIOD_TEXT_SIZE = 16,
     PAILLIER_VALUE_BITS = 48, /* a value times 10^decimals lies in [-2^47, 2^47) */
     PAILLIER_TOTALS_SIZE = 128,
@@ -33,6 +34,7 @@ struct paillier_kpi {
     uint16_t key_bits;
     bool threshold; /* mean and variance only, under the threshold key with this hash */
     uint8_t key_hash[PAILLIER_HASH_SIZE];
+    char unit[PAILLIER_UNIT_SIZE]; /* such as "%" or "EUR"; may be empty */
 };
 
 HERMES_MUST_USE hermes_status paillier_kpi_check(const struct paillier_kpi *kpi);

@@ -6,6 +6,7 @@
 #include "provider/grouping.h"
 #include "provider/service.h"
 #include "sheet/figures.h"
+#include "sheet/text.h"
 
 static const struct definition margin = {
     {.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .key_bits = PAILLIER_DEFAULT_BITS}, "size"};
@@ -32,21 +33,42 @@ static void set_up(void)
     must(store_define(service.store, &margin, PAILLIER_DEFAULT_GROUP_SIZE));
 }
 
+/* Differs from question to question, so that each answer's path is taken. */
+static size_t answer(const char *question, const struct choice *choices, size_t count)
+{
+    return (strlen(question) + strlen(choices->option)) % count;
+}
+
+static struct answers answers_for(struct hermes_bytes input)
+{
+    return (struct answers){.period = input.size % 2 ? "2024-Q1" : NULL, .ask = input.size % 3 ? answer : NULL};
+}
+
 /* In all of these the input may be refused. */
 static void read_companies(struct hermes_bytes input)
 {
+    AUTO_BUFFER struct hermes_buffer text = {0};
     AUTO_BUFFER struct hermes_buffer values = {0};
+    struct answers answers = answers_for(input);
     struct paillier_kpi kpi = margin.kpi;
 
-    IGNORE(figures_of_companies(input, kpi.name, 0, &kpi, &values));
+    if (text_decode(&text, input, NULL) == HERMES_OK)
+        IGNORE(figures_of_companies(hermes_buffer_bytes(&text), kpi.name, &answers, &kpi, &values));
 }
 
 static void read_periods(struct hermes_bytes input)
 {
-    AUTO_BUFFER struct hermes_buffer values = {0};
-    struct history_options options = {.period = input.size % 2 ? "2024-Q1" : NULL, .unix_time = 1790000000};
+    static const enum paillier_frequency frequencies[] = {PAILLIER_QUARTERLY, PAILLIER_MONTHLY, PAILLIER_YEARLY};
+    struct answers answers = answers_for(input);
 
-    IGNORE(figures_of_periods(input, &margin.kpi, &options, &values, &(struct own_value){0}));
+    for (size_t i = 0; i < COUNT_OF(frequencies); i++) {
+        struct paillier_kpi kpi = margin.kpi;
+        struct history history = {0};
+        kpi.frequency = frequencies[i];
+        kpi.unit[0] = i == 1 ? '%' : '\0';
+        IGNORE(figures_of_periods(input, (struct sheet_name){kpi.name, kpi.unit}, &kpi, &answers, 1790000000, &history));
+        hermes_buffer_free(&history.values);
+    }
 }
 
 /* The input is signed, so that it reaches the parser. */

@@ -23,8 +23,16 @@ static const struct {
     [OPTION_ROLL] = {"roll", "FILE", "The authority's roll; needed the first time, and if the provider moves"},
     [OPTION_KPI] = {"kpi", "NAME", "The KPI, which is also the name of its column"},
     [OPTION_TRAIT] = {"trait", "NAME=NUMBER", "A public fact by which peers are chosen; repeat it for each"},
-    [OPTION_PERIOD] = {"period", "PERIOD", "Such as 2026, 2026-Q3 or 2026-07 (default: the latest in the file)"},
+    [OPTION_PERIOD] = {"period", "PERIOD", "Such as 2026, 2026-Q3 or 2026-07 (default: the last finished one)"},
     [OPTION_DECIMAL_MARK] = {"decimal-mark", "MARK", "point or comma, for a file that leaves it open"},
+    [OPTION_ENCODING] = {"encoding", "NAME", "The file's encoding, such as windows-1252 (default: UTF-8)"},
+    [OPTION_PERCENT] = {"percent", "WORD", "points if 6.25 stands for 6.25%, or fraction if 0.0625 does"},
+    [OPTION_DATE_ORDER] = {"date-order", "WORD", "day-first or month-first, for a date such as 01/07/2026"},
+    [OPTION_PERIOD_COLUMN] = {"period-column", "NAME", "The column that holds the periods"},
+    [OPTION_SKIP_ROW] = {"skip-row", "N,N", "Leave these rows of the file out"},
+    [OPTION_KEEP_ROW] = {"keep-row", "N,N", "Take these rows as they stand, although they are in doubt"},
+    [OPTION_YES] = {"yes", NULL, "Send without asking first"},
+    [OPTION_DRY_RUN] = {"dry-run", NULL, "Print what would be sent, and stop"},
     [OPTION_WAIT] = {"wait", "TIME", "Give up after this long (default: 7 days)"},
     [OPTION_JSON] = {"json", NULL, "Print JSON"},
     [OPTION_HTML] = {"html", "FILE", "Also write a report with charts"},
@@ -46,7 +54,7 @@ static const struct {
 struct parsing {
     const struct usage *usage;
     struct arguments arguments;
-    uint32_t given;
+    uint64_t given;
     char default_home[PATH_MAX];
 };
 
@@ -74,14 +82,47 @@ static void append(const struct argp_state *state, const char *option, struct te
         list->items[list->count++] = text;
 }
 
+static void append_rows(const struct argp_state *state, const char *option, struct row_list *list, const char *text)
+{
+    AUTO_FREE char *copy = strdup(text);
+
+    for (char *rest = copy, *number; (number = strsep(&rest, ","));) {
+        if (list->count == MAX_LISTED_ROWS)
+            argp_error(state, "%s takes at most %d rows", option, MAX_LISTED_ROWS);
+        else
+            list->numbers[list->count++] = (uint32_t)cli_number(state, option, number, 1, UINT32_MAX);
+    }
+}
+
+/* False if the option is none of those that answer a question about a sheet. */
+static bool take_answer(const struct argp_state *state, struct answers *to, enum option_name name, const char *option,
+                        const char *text)
+{
+    if (name == OPTION_DECIMAL_MARK)
+        to->decimal_mark = ".,"[choose(state, option, text, CHOICES("point", "comma"))];
+    else if (name == OPTION_ENCODING || name == OPTION_PERIOD_COLUMN)
+        *(name == OPTION_ENCODING ? &to->encoding : &to->period_column) = text;
+    else if (name == OPTION_PERCENT)
+        to->percent = choose(state, option, text, CHOICES("points", "fraction")) ? PERCENT_FRACTION : PERCENT_POINTS;
+    else if (name == OPTION_DATE_ORDER)
+        to->date_order = choose(state, option, text, CHOICES("day-first", "month-first")) ? MONTH_FIRST : DAY_FIRST;
+    else if (name == OPTION_SKIP_ROW || name == OPTION_KEEP_ROW)
+        append_rows(state, option, name == OPTION_SKIP_ROW ? &to->skipped : &to->kept, text);
+    else
+        return false;
+    return true;
+}
+
 static void take_option(const struct argp_state *state, struct arguments *to, enum option_name name, const char *text)
 {
     static const enum paillier_frequency frequencies[] = {PAILLIER_MONTHLY, PAILLIER_QUARTERLY, PAILLIER_YEARLY};
     const char **const texts[OPTIONS] = {
         [OPTION_HOME] = &to->folder,        [OPTION_STATE] = &to->folder,  [OPTION_AUTHORITY] = &to->authority,
-        [OPTION_ROLL] = &to->roll,          [OPTION_PERIOD] = &to->period, [OPTION_HTML] = &to->html,
+        [OPTION_ROLL] = &to->roll,          [OPTION_PERIOD] = &to->answers.period, [OPTION_HTML] = &to->html,
         [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen};
     bool *const flags[OPTIONS] = {[OPTION_JSON] = &to->json,
+[OPTION_YES] = &to->yes,
+[OPTION_DRY_RUN] = &to->dry_run,
                                   [OPTION_LOWER_IS_BETTER] = &to->kpi.lower_is_better,
                                   [OPTION_QUARTILE_MEAN] = &to->kpi.quartile_mean,
                                   [OPTION_THRESHOLD_KEY] = &to->kpi.threshold};
@@ -92,6 +133,8 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
     char option[32];
 
     snprintf(option, sizeof option, "--%s", known[name].name);
+    if (take_answer(state, &to->answers, name, option, text))
+        return;
     if (texts[name])
         *texts[name] = text;
     else if (flags[name])
@@ -100,8 +143,6 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
         *durations[name] = cli_duration_ms(state, option, text);
     else if (name == OPTION_KPI || name == OPTION_TRAIT)
         append(state, option, name == OPTION_KPI ? &to->kpis : &to->traits, text);
-    else if (name == OPTION_DECIMAL_MARK)
-        to->decimal_mark = ".,"[choose(state, option, text, CHOICES("point", "comma"))];
     else if (name == OPTION_FREQUENCY)
         to->kpi.frequency = frequencies[choose(state, option, text, CHOICES("monthly", "quarterly", "yearly"))];
     else if (name == OPTION_BITS)
@@ -145,7 +186,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
     struct parsing *parsing = state->input;
 
     if (key >= FIRST_KEY && key < FIRST_KEY + OPTIONS) {
-        parsing->given |= UINT32_C(1) << (key - FIRST_KEY);
+        parsing->given |= UINT64_C(1) << (key - FIRST_KEY);
         take_option(state, &parsing->arguments, key - FIRST_KEY, text);
     } else if (key == ARGP_KEY_ARG && state->arg_num < count_words(parsing->usage)) {
         parsing->arguments.words[state->arg_num] = text;

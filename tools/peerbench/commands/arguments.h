@@ -5,6 +5,8 @@
 #include <hermes/flow.h>
 #include <hermes/paillier_kpi.h>
 
+#include "sheet/answers.h"
+
 enum option_name {
     OPTION_HOME,
     OPTION_STATE,
@@ -14,6 +16,14 @@ enum option_name {
     OPTION_TRAIT,
     OPTION_PERIOD,
     OPTION_DECIMAL_MARK,
+    OPTION_ENCODING,
+    OPTION_PERCENT,
+    OPTION_DATE_ORDER,
+    OPTION_PERIOD_COLUMN,
+    OPTION_SKIP_ROW,
+    OPTION_KEEP_ROW,
+    OPTION_YES,
+    OPTION_DRY_RUN,
     OPTION_WAIT,
     OPTION_JSON,
     OPTION_HTML,
@@ -33,7 +43,8 @@ enum option_name {
     OPTIONS
 };
 
-#define WITH_OPTION(name) (UINT32_C(1) << OPTION_##name)
+#define WITH_OPTION(name) (UINT64_C(1) << OPTION_##name)
+#define WITH_SHEET_OPTIONS (WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(ENCODING) | WITH_OPTION(SKIP_ROW) | WITH_OPTION(KEEP_ROW))
 
 enum {
     MAX_WORDS = 2,
@@ -48,9 +59,10 @@ struct text_list {
 struct arguments {
     const char *words[MAX_WORDS];
     const char *folder; /* --home or --state */
-    const char *authority, *roll, *period, *html, *trait_names, *listen;
+    const char *authority, *roll, *html, *trait_names, *listen;
     struct text_list kpis, traits;
-    char decimal_mark;
+    struct answers answers;
+    bool yes, dry_run;
     bool json;
     struct paillier_kpi kpi; /* all but its name and its key's hash */
     uint32_t group_size;
@@ -61,7 +73,7 @@ struct arguments {
 struct usage {
     const char *words; /* between single spaces; may be NULL */
     const char *about;
-    uint32_t required, optional;
+    uint64_t required, optional;
     hermes_status (*run)(const struct arguments *arguments);
 };
 

@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include <hermes/clock.h>
-#include <hermes/file.h>
 
 #include "commands/commands.h"
+#include "commands/review.h"
 #include "common/threads.h"
 #include "member/attend.h"
 #include "member/home.h"
@@ -104,42 +104,20 @@ static hermes_status run_job(void *context, size_t index)
     return HERMES_OK;
 }
 
-static hermes_status prepare_job(struct job *job, struct home *home, struct hermes_bytes file)
-{
-    struct history_options options = {job->arguments->period, job->arguments->decimal_mark, hermes_unix_time()};
-    AUTO_BUFFER struct hermes_buffer values = {.secret = true};
-    char period[PAILLIER_PERIOD_TEXT_SIZE];
-
-    TRY_IN(figures_of_periods(file, &job->kpi, &options, &values, &job->chosen), "%s", job->arguments->words[0]);
-    snprintf(job->label, sizeof job->label, "%s %s", job->kpi.name,
-             paillier_period_format(&job->kpi, job->chosen.period, period));
-    return home_remember(home, &job->kpi, (const struct own_value *)values.data,
-                         values.size / sizeof(struct own_value));
-}
-
-/* Appends a job for each KPI that was named or, with no names, for each that the file has a column for. */
 static hermes_status prepare_jobs(const struct arguments *arguments, struct hermes_buffer *jobs)
 {
-    AUTO_HOME struct home home = {0};
-    AUTO_BUFFER struct hermes_buffer found = {0};
-    AUTO_BUFFER struct hermes_buffer file = {0};
+    AUTO_BUFFER struct hermes_buffer reviewed = {.secret = true};
+    char period[PAILLIER_PERIOD_TEXT_SIZE];
 
-    TRY(home_open(&home, arguments->folder));
-    TRY(home_kpis(&home, arguments->kpis.items, arguments->kpis.count, &found));
-    TRY(hermes_file_read(arguments->words[0], SHEET_MAX_SIZE, &file));
-    for (size_t i = 0; i < found.size / sizeof(struct paillier_kpi); i++) {
-        struct job job = {.arguments = arguments, .kpi = ((const struct paillier_kpi *)found.data)[i]};
-        hermes_status status = prepare_job(&job, &home, hermes_buffer_bytes(&file));
-        if (status == HERMES_ERR_NOT_FOUND && arguments->kpis.count == 0) {
-            cli_warn("%s", hermes_error_message());
-            continue;
-        }
-        TRY(status);
+    TRY(review_file(arguments, &reviewed));
+    for (size_t i = 0; i < reviewed.size / sizeof(struct contribution); i++) {
+        const struct contribution *contribution = (const struct contribution *)reviewed.data + i;
+        struct job job = {.arguments = arguments, .kpi = contribution->kpi, .chosen = contribution->chosen};
+        snprintf(job.label, sizeof job.label, "%s %s", job.kpi.name,
+                 paillier_period_format(&job.kpi, job.chosen.period, period));
         hermes_write(jobs, &job, sizeof job);
     }
-    TRY(hermes_buffer_status(jobs));
-    REQUIRE(jobs->size > 0, HERMES_ERR_NOT_FOUND, "the file has none of this member's KPIs");
-    return HERMES_OK;
+    return hermes_buffer_status(jobs);
 }
 
 static hermes_status contribute(const struct arguments *arguments)
@@ -148,6 +126,8 @@ static hermes_status contribute(const struct arguments *arguments)
     size_t failures = 0;
 
     TRY(prepare_jobs(arguments, &prepared));
+    if (arguments->dry_run)
+        return HERMES_OK;
     struct job *jobs = (struct job *)prepared.data;
     size_t count = prepared.size / sizeof *jobs;
     TRY(threads_run(count, run_job, jobs, NULL));
@@ -161,4 +141,4 @@ COMMAND(command_contribute, contribute, "FILE.csv",
         "Contributes one period of each of your KPIs, and waits until your peers have too. The file has a column "
         "\"period\" and a column for each KPI. The provider together with any one member can read every input, and a "
         "provider that cheats can read a small group's on its own, except under a threshold key.",
-        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(PERIOD) | WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(WAIT))
+        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_REVIEW_OPTIONS | WITH_OPTION(WAIT))

@@ -171,6 +171,12 @@ hermes_status home_remember(struct home *home, const struct paillier_kpi *kpi, c
     return COMMIT();
 }
 
+hermes_status home_correct(struct home *home, const struct paillier_kpi *kpi, struct own_value own)
+{
+    return database_execute(home->database, "UPDATE own_values SET value = ?3 WHERE kpi = ?1 AND period = ?2",
+                            WITH(SQL_TEXT(kpi->name), SQL_INT(own.period), SQL_INT(own.value)));
+}
+
 hermes_status home_recall(struct home *home, const struct paillier_kpi *kpi, uint32_t period, bool *known,
                           int64_t *value)
 {

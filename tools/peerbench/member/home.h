@@ -41,5 +41,9 @@ HERMES_MUST_USE hermes_status home_store_ledger(struct home *home, const struct 
 /* A value that was submitted may be in a result, so only submitting another replaces it. */
 HERMES_MUST_USE hermes_status home_remember(struct home *home, const struct paillier_kpi *kpi,
                                             const struct own_value *values, size_t count);
+
+/* Replaces even a submitted value, once the period's result is known to be without it. */
+HERMES_MUST_USE hermes_status home_correct(struct home *home, const struct paillier_kpi *kpi, struct own_value own);
+
 HERMES_MUST_USE hermes_status home_recall(struct home *home, const struct paillier_kpi *kpi, uint32_t period,
                                           bool *known, int64_t *value);

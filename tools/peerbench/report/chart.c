@@ -4,15 +4,21 @@
 #include "report/report.h"
 
 enum {
-    WIDTH = 880,
-    HEIGHT = 330,
-    TOP = 14,
-    BOTTOM = HEIGHT - 34,
-    RIGHT = WIDTH - 8,
+    TOP = 30, /* room for the unit */
+    BELOW = 34,
+    MARGIN = 8,
     DIGIT_WIDTH = 8,
-    ROUGH_TICKS = 5,
-    MOST_PERIOD_LABELS = 10
+    PERIOD_WIDTH = 76,
+    ROUGH_TICKS = 5
 };
+
+struct frame {
+    const char *class;
+    int width, height;
+    uint32_t most_periods;
+};
+
+static const struct frame frames[] = {{"wide", 880, 340, UINT32_MAX}, {"narrow", 330, 280, 8}};
 
 /* From the back to the front. */
 static const enum figure lines[] = {FIGURE_MEAN, FIGURE_BEST, FIGURE_TOP_QUARTILE, FIGURE_MEDIAN, FIGURE_OWN};
@@ -20,8 +26,7 @@ static const enum figure lines[] = {FIGURE_MEAN, FIGURE_BEST, FIGURE_TOP_QUARTIL
 struct chart {
     const struct series *series;
     double low, high, tick;
-    int tick_decimals;
-    double left;
+    double left, right, bottom;
     uint32_t first_period;
     uint32_t slots; /* periods from the first to the last, with those that have no result */
 };
@@ -42,9 +47,9 @@ static double deviated(const struct outcome *outcome, int deviations)
 }
 
 /* Ticks are 1, 2 or 5 times a power of ten. fmin and fmax pass over figures that are not known. */
-static struct chart lay_out(const struct series *series)
+static struct chart lay_out(const struct series *series, const struct frame *frame)
 {
-    struct chart chart = {.series = series, .low = INFINITY, .high = -INFINITY};
+    struct chart chart = {.series = series, .low = INFINITY, .high = -INFINITY, .right = frame->width - MARGIN, .bottom = frame->height - BELOW};
 
     for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count; outcome++) {
         chart.low = fmin(chart.low, deviated(outcome, -1));
@@ -57,12 +62,12 @@ static struct chart lay_out(const struct series *series)
     double rough = fmax((chart.high - chart.low) / ROUGH_TICKS, pow(10, -series->kpi.decimals));
     double power = pow(10, floor(log10(rough)));
     chart.tick = power * (rough < 1.5 * power ? 1 : rough < 3.5 * power ? 2 : rough < 7.5 * power ? 5 : 10);
-    chart.tick_decimals = (int)fmax(0, ceil(-log10(chart.tick) - 0.1));
     chart.low = floor(chart.low / chart.tick - 0.1) * chart.tick;
     chart.high = ceil(chart.high / chart.tick + 0.1) * chart.tick;
 
-    int widest_label = snprintf(NULL, 0, "%.*f", chart.tick_decimals, -fmax(fabs(chart.low), fabs(chart.high)));
-    chart.left = DIGIT_WIDTH * (widest_label + 1);
+    int digits = snprintf(NULL, 0, "%.0f", fmax(fabs(chart.low), fabs(chart.high)));
+    int marks = (digits - 1) / 3 + (series->kpi.decimals > 0) + (chart.low < 0);
+    chart.left = DIGIT_WIDTH * (digits + series->kpi.decimals + 0.6 * marks + 1.5);
     chart.first_period = series->outcomes[0].summary.period;
     chart.slots = (series->outcomes[series->count - 1].summary.period - chart.first_period) / series->kpi.frequency + 1;
     return chart;
@@ -70,7 +75,7 @@ static struct chart lay_out(const struct series *series)
 
 static double slot_width(const struct chart *chart)
 {
-    return (RIGHT - chart->left) / chart->slots;
+    return (chart->right - chart->left) / chart->slots;
 }
 
 static double x_of(const struct chart *chart, uint32_t period)
@@ -82,25 +87,33 @@ static double x_of(const struct chart *chart, uint32_t period)
 
 static double y_of(const struct chart *chart, double value)
 {
-    return BOTTOM - (value - chart->low) / (chart->high - chart->low) * (BOTTOM - TOP);
+    return chart->bottom - (value - chart->low) / (chart->high - chart->low) * (chart->bottom - TOP);
 }
 
 static void write_axes(struct hermes_buffer *out, const struct chart *chart)
 {
     const struct paillier_kpi *kpi = &chart->series->kpi;
-    uint32_t stride = (chart->slots + MOST_PERIOD_LABELS - 1) / MOST_PERIOD_LABELS;
-    char text[PAILLIER_PERIOD_TEXT_SIZE];
+    uint32_t stride = (uint32_t)ceil(PERIOD_WIDTH / slot_width(chart));
+    char text[FIGURE_TEXT_SIZE];
 
+    hermes_write_format(out, "<text x=\"2\" y=\"13\">");
+    html_write_text(out, kpi->unit);
+    hermes_write_format(out, "</text>\n");
     for (long long step = llround(chart->low / chart->tick); step <= llround(chart->high / chart->tick); step++) {
         double value = (double)step * chart->tick;
-        hermes_write_format(out, "<path class=\"grid\" d=\"M%.1f %.1fH%d\"/>", chart->left, y_of(chart, value), RIGHT);
-        hermes_write_format(out, "<text x=\"%.1f\" y=\"%.1f\" dy=\".35em\" text-anchor=\"end\">%.*f</text>\n",
-                            chart->left - DIGIT_WIDTH, y_of(chart, value), chart->tick_decimals, value);
+        hermes_write_format(out, "<path class=\"grid\" d=\"M%.1f %.1fH%.1f\"/>", chart->left, y_of(chart, value), chart->right);
+        hermes_write_format(out, "<text x=\"%.1f\" y=\"%.1f\" dy=\".35em\" text-anchor=\"end\">",
+                            chart->left - DIGIT_WIDTH, y_of(chart, value));
+        snprintf(text, sizeof text, "%.*f", kpi->decimals, value);
+        html_write_numbers(out, text);
+        hermes_write_format(out, "</text>\n");
     }
+    /* The latest period always has a label, which must not leave the picture. */
     for (uint32_t slot = (chart->slots - 1) % stride; slot < chart->slots; slot += stride) {
         uint32_t period = chart->first_period + slot * kpi->frequency;
-        hermes_write_format(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s</text>\n", x_of(chart, period),
-                            HEIGHT - 10, paillier_period_format(kpi, period, text));
+        hermes_write_format(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\">%s</text>\n",
+                            fmin(x_of(chart, period), chart->right + MARGIN - 0.4 * PERIOD_WIDTH), chart->bottom + BELOW - 10,
+                            paillier_period_format(kpi, period, text));
     }
 }
 
@@ -132,24 +145,29 @@ static void write_line(struct hermes_buffer *out, const struct chart *chart, enu
         continues_at = outcome->summary.period + series->kpi.frequency;
     }
     hermes_write_format(out, "\"/>\n");
-    for (const struct outcome *outcome = series->outcomes; outcome < end; outcome++)
-        if (!isnan(figure_value(outcome, figure)))
-            hermes_write_format(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>%s, %s: %s</title></circle>\n",
-                                x_of(chart, outcome->summary.period), y_of(chart, figure_value(outcome, figure)),
-                                figure == FIGURE_OWN ? 5 : 3, figure_title(&series->kpi, figure),
-                                paillier_period_format(&series->kpi, outcome->summary.period, period),
-                                figure_text(outcome, figure, text));
+    for (const struct outcome *outcome = series->outcomes; outcome < end; outcome++) {
+        if (isnan(figure_value(outcome, figure)))
+            continue;
+        hermes_write_format(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>%s, %s: ",
+                            x_of(chart, outcome->summary.period), y_of(chart, figure_value(outcome, figure)),
+                            figure == FIGURE_OWN ? 5 : 3, figure_title(&series->kpi, figure),
+                            paillier_period_format(&series->kpi, outcome->summary.period, period));
+        html_write_numbers(out, figure_text(outcome, figure, text));
+        hermes_write_format(out, "%s", *series->kpi.unit ? " " : "");
+        html_write_text(out, series->kpi.unit);
+        hermes_write_format(out, "</title></circle>\n");
+    }
     hermes_write_format(out, "</g>\n");
 }
 
-void chart_write(struct hermes_buffer *out, const struct series *series)
+static void write_framed(struct hermes_buffer *out, const struct series *series, const struct frame *frame)
 {
-    struct chart chart = lay_out(series);
+    struct chart chart = lay_out(series, frame);
 
     hermes_write_format(out,
-                        "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Your value against your "
+                        "<svg class=\"chart %s\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Your value against your "
                         "peers over the periods. The table below has the same figures.\">\n",
-                        WIDTH, HEIGHT);
+                        frame->class, frame->width, frame->height);
     write_axes(out, &chart);
     for (size_t i = 0; i < series->count; i++)
         write_spread(out, &chart, &series->outcomes[i]);
@@ -157,4 +175,18 @@ void chart_write(struct hermes_buffer *out, const struct series *series)
         if (figure_exists(&series->kpi, lines[i]))
             write_line(out, &chart, lines[i]);
     hermes_write_format(out, "</svg>\n");
+}
+
+void chart_write(struct hermes_buffer *out, const struct series *series)
+{
+    uint32_t latest = series->outcomes[series->count - 1].summary.period;
+
+    for (const struct frame *frame = frames; frame < frames + COUNT_OF(frames); frame++) {
+        struct series shown = *series;
+        while ((latest - shown.outcomes->summary.period) / series->kpi.frequency >= frame->most_periods) {
+            shown.outcomes++;
+            shown.count--;
+        }
+        write_framed(out, &shown, frame);
+    }
 }

@@ -24,11 +24,20 @@ static const char head[] =
     "g path{fill:none;stroke:currentColor;stroke-width:1.6}circle{fill:currentColor}.own path{stroke-width:3.2}\n"
     ".quartile path{stroke-dasharray:7 3}.best path{stroke-dasharray:9 3 2 3}.mean path{stroke-dasharray:2 3}\n"
     ".grid{stroke:var(--rule)}text{fill:var(--soft);font-size:13px}\n"
-    ".scroll{overflow-x:auto}.chart{display:block;width:100%;min-width:34rem}\n"
+    ".scroll{overflow-x:auto}.chart{display:block;width:100%}.narrow{display:none}\n"
+    "small{font-size:.8em;font-weight:400}.terms{margin-top:1rem;font-size:.85rem}\n"
     "table{width:100%;margin-top:1rem;border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums}\n"
     "th,td{padding:.35rem .45rem;border-bottom:1px solid var(--rule);text-align:right;white-space:nowrap}\n"
     "th{font-weight:500}th,td:last-child{white-space:normal}tr>:first-child,tr>:last-child{text-align:left}\n"
     "td.own{font-weight:600}\n"
+    /* On a phone each period is a card, so nothing scrolls sideways. */
+    "@media screen and (max-width:44rem){body{padding:1rem .6rem}section{margin:1rem 0;padding:1rem .8rem}"
+    "h1{font-size:1.4rem}dl{gap:.6rem 1.4rem}.wide,.titles{display:none}.narrow{display:block;max-width:28rem}\n"
+    "table,tbody{display:block}tr{display:flex;flex-wrap:wrap;gap:.3rem 0;padding:.7rem 0;"
+    "border-top:1px solid var(--rule)}\n"
+    "td{flex:0 0 auto;min-width:33.3%;box-sizing:border-box;padding:0 .7rem 0 0;border:0;text-align:left}"
+    "td:first-child{order:-2;font-weight:600}td:last-child{order:-1;flex-basis:66.6%}\n"
+    "td[data-title]::before{content:attr(data-title);display:block;color:var(--soft);font-size:.8rem;font-weight:400}}\n"
     "@media print{body{background:none}}\n"
     "</style>\n";
 
@@ -37,7 +46,7 @@ static const char foot[] =
     "signatures of a majority of its contributors.</p>\n<p>This file holds your own confidential values. The provider "
     "knows the group's statistics.</p>\n</footer>\n</html>\n";
 
-static void write_escaped(struct hermes_buffer *out, const char *text)
+void html_write_text(struct hermes_buffer *out, const char *text)
 {
     for (; *text; text++) {
         if (strchr("<>&\"'", *text))
@@ -47,17 +56,34 @@ static void write_escaped(struct hermes_buffer *out, const char *text)
     }
 }
 
-/* With commas between the thousands. */
+void html_write_numbers(struct hermes_buffer *out, const char *text)
+{
+    for (bool in_fraction = false; *text; text++) {
+        size_t digits_left = strspn(text, "0123456789");
+        in_fraction = *text == '.' || (in_fraction && digits_left > 0);
+        hermes_write_format(out, "%c%s", *text, !in_fraction && digits_left > 1 && digits_left % 3 == 1 ? "," : "");
+    }
+}
+
+/* Nothing if the KPI has no unit. The variance is in its square. */
+static void write_unit(struct hermes_buffer *out, const struct paillier_kpi *kpi, enum figure figure, const char *before,
+                       const char *after)
+{
+    bool is_squared = figure == FIGURE_VARIANCE;
+    bool needs_brackets = is_squared && strpbrk(kpi->unit, " /");
+
+    if (!*kpi->unit)
+        return;
+    hermes_write_format(out, "%s%s", before, needs_brackets ? "(" : "");
+    html_write_text(out, kpi->unit);
+    hermes_write_format(out, "%s%s%s", needs_brackets ? ")" : "", is_squared ? "\u00b2" : "", after);
+}
+
 static void write_figure(struct hermes_buffer *out, const struct outcome *outcome, enum figure figure)
 {
-    char room[FIGURE_TEXT_SIZE];
-    const char *text = figure_text(outcome, figure, room);
+    char text[FIGURE_TEXT_SIZE];
 
-    for (size_t to_point = strcspn(text, "."); to_point > 0; text++) {
-        to_point--;
-        hermes_write_format(out, "%c%s", *text, *text != '-' && to_point > 0 && to_point % 3 == 0 ? "," : "");
-    }
-    hermes_write_format(out, "%s", text);
+    html_write_numbers(out, figure_text(outcome, figure, text));
 }
 
 /* The latest figures, which are also the chart's legend. */
@@ -80,6 +106,8 @@ static void write_latest(struct hermes_buffer *out, const struct outcome *latest
                             "<dd class=\"%s\">",
                             chart_class(*figure), figure_title(kpi, *figure), chart_class(*figure));
         write_figure(out, latest, *figure);
+        if (*figure != FIGURE_OWN || latest->has_own)
+            write_unit(out, kpi, *figure, "<small>&nbsp;", "</small>");
         hermes_write_format(out, "</dd></div>\n");
     }
     hermes_write_format(out, "</dl>\n");
@@ -90,20 +118,26 @@ static void write_table(struct hermes_buffer *out, const struct series *series)
     const struct paillier_kpi *kpi = &series->kpi;
     char period[PAILLIER_PERIOD_TEXT_SIZE];
 
-    hermes_write_format(out, "<table>\n<tr><th>Period</th><th>Peers</th>");
-    for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++)
-        if (figure_exists(kpi, *figure))
-            hermes_write_format(out, "<th>%s</th>", figure_title(kpi, *figure));
+    hermes_write_format(out, "<table>\n<tr class=\"titles\"><th>Period</th><th>Peers</th>");
+    for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++) {
+        if (!figure_exists(kpi, *figure))
+            continue;
+        hermes_write_format(out, "<th>%s", figure_title(kpi, *figure));
+        write_unit(out, kpi, *figure, "<br><small>", "</small>");
+        hermes_write_format(out, "</th>");
+    }
     hermes_write_format(out, "<th>Your position</th></tr>\n");
 
     for (size_t i = series->count; i-- > 0;) {
         const struct outcome *outcome = &series->outcomes[i];
-        hermes_write_format(out, "<tr><td>%s</td><td>%u</td>",
+        hermes_write_format(out, "<tr><td>%s</td><td data-title=\"Peers\">%u</td>",
                             paillier_period_format(kpi, outcome->summary.period, period), outcome->summary.count);
         for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++) {
             if (!figure_exists(kpi, *figure))
                 continue;
-            hermes_write_format(out, "<td%s>", *figure == FIGURE_OWN ? " class=\"own\"" : "");
+            hermes_write_format(out, "<td%s data-title=\"%s", *figure == FIGURE_OWN ? " class=\"own\"" : "", figure_title(kpi, *figure));
+            write_unit(out, kpi, *figure, ", ", "");
+            hermes_write_format(out, "\">");
             write_figure(out, outcome, *figure);
             hermes_write_format(out, "</td>");
         }
@@ -113,28 +147,49 @@ static void write_table(struct hermes_buffer *out, const struct series *series)
     hermes_write_format(out, "</table>\n");
 }
 
+/* Spreadsheets define these otherwise, and a reader who checks them would find other numbers. */
+static void write_terms(struct hermes_buffer *out, const struct outcome *latest)
+{
+    const struct paillier_kpi *kpi = &latest->summary.kpi;
+    unsigned count = latest->summary.count;
+
+    hermes_write_format(out, "<p class=\"soft terms\">");
+    if (figure_exists(kpi, FIGURE_MEDIAN))
+        hermes_write_format(out,
+                            "The n values are ranked from the worst (1) to the best (n). The <b>median</b> is the value at "
+                            "rank n/2, rounded up: rank %u of %u in the latest period. The <b>top quartile</b> starts at "
+                            "the first rank above 3n/4: rank %u of %u. %sNeither is interpolated between two values, as a "
+                            "spreadsheet's MEDIAN and QUARTILE are. ",
+                            (count + 1) / 2, count, 3 * count / 4 + 1, count,
+                            kpi->quartile_mean ? "The top quarter's mean is that of this rank and all above. " : "");
+    hermes_write_format(out, "The <b>variance</b> is that of a sample, divided by one less than the number of peers.</p>\n");
+}
+
 static void write_section(struct hermes_buffer *out, const struct series *series)
 {
     hermes_write_format(out, "<section>\n<h2>");
-    write_escaped(out, series->kpi.name);
+    html_write_text(out, series->kpi.name);
+    write_unit(out, &series->kpi, FIGURE_OWN, " <small class=\"soft\">in ", "</small>");
     hermes_write_format(out, "</h2>\n");
     if (series->count == 0) {
         hermes_write_format(out, "<p class=\"soft\">No results yet.</p>\n</section>\n");
         return;
     }
     write_latest(out, &series->outcomes[series->count - 1]);
-    hermes_write_format(out, "<div class=\"scroll\">\n");
     chart_write(out, series);
+    hermes_write_format(out, "<div class=\"scroll\">\n");
     write_table(out, series);
-    hermes_write_format(out, "</div>\n</section>\n");
+    hermes_write_format(out, "</div>\n");
+    write_terms(out, &series->outcomes[series->count - 1]);
+    hermes_write_format(out, "</section>\n");
 }
 
 void html_write(struct hermes_buffer *out, const char *member, const struct series *series, size_t count)
 {
     hermes_write_format(out, "%s<title>", head);
-    write_escaped(out, member);
+    html_write_text(out, member);
     hermes_write_format(out, " against its peers</title>\n<h1>");
-    write_escaped(out, member);
+    html_write_text(out, member);
     hermes_write_format(out, " against its peers</h1>\n");
     for (size_t i = 0; i < count; i++)
         write_section(out, &series[i]);

@@ -12,6 +12,11 @@ HERMES_MUST_USE hermes_status json_write_summary(struct hermes_buffer *out, cons
 /* One page, which loads nothing and runs no script. */
 void html_write(struct hermes_buffer *out, const char *member, const struct series *series, size_t count);
 
-/* The page's chart of a series that is not empty, as inline SVG. A line's class is its figure's. */
+/* For the page: text that stays text, and numbers with commas between their thousands. */
+void html_write_text(struct hermes_buffer *out, const char *text);
+void html_write_numbers(struct hermes_buffer *out, const char *text);
+
+/* The page's charts of a series that is not empty, as inline SVG: a wide one, and one of the latest periods for a phone.
+ * A line's class is its figure's. */
 void chart_write(struct hermes_buffer *out, const struct series *series);
 const char *chart_class(enum figure figure);

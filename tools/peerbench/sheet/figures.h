@@ -1,4 +1,4 @@
-/* The two layouts of a file: a row for each period of one company, or a row for each company. */
+/* The two kinds of sheet: one company's figures over the periods, or a row for each company. Both take UTF-8. */
 #pragma once
 
 #include "sheet/numbers.h"
@@ -8,18 +8,21 @@ struct own_value {
     int64_t value;
 };
 
-struct history_options {
-    const char *period; /* the one to contribute; NULL for the latest that has begun */
-    char decimal_mark;
-    uint64_t unix_time;
+/* Start from {.values.secret = true}, and free the values. */
+struct history {
+    struct own_value chosen;
+    bool rounded;
+    char place[SHEET_PLACE_SIZE];
+    struct hermes_buffer values; /* a struct own_value for the chosen period, and each finished one that can be read */
 };
 
-/* Appends a struct own_value for each period that has one, and sets chosen. A file of one row needs no column "period"
- * if the options name it. HERMES_ERR_NOT_FOUND if the KPI has no column. */
-HERMES_MUST_USE hermes_status figures_of_periods(struct hermes_bytes file, const struct paillier_kpi *kpi,
-                                                 const struct history_options *options, struct hermes_buffer *values,
-                                                 struct own_value *chosen);
+/* Chooses the period that the answers name, or else the sheet's latest that has ended. The name is what the sheet calls
+ * the KPI. HERMES_ERR_NOT_FOUND if the sheet lacks it. */
+HERMES_MUST_USE hermes_status figures_of_periods(struct hermes_bytes text, struct sheet_name name,
+                                                 const struct paillier_kpi *kpi, const struct answers *answers,
+                                                 uint64_t unix_time, struct history *history);
 
 /* Appends an int64_t for each company, and sets the KPI's decimals to what they need. */
-HERMES_MUST_USE hermes_status figures_of_companies(struct hermes_bytes file, const char *column, char decimal_mark,
-                                                   struct paillier_kpi *kpi, struct hermes_buffer *values);
+HERMES_MUST_USE hermes_status figures_of_companies(struct hermes_bytes text, const char *column,
+                                                   const struct answers *answers, struct paillier_kpi *kpi,
+                                                   struct hermes_buffer *values);
