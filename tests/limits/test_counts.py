@@ -21,7 +21,7 @@ def test_contributors_of_a_group(refused, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("filling", "cause"),
-    [("1\n", "at most 5000 rows"), ("1", "row 2"), ("1," * 16000 + "\n", "row 2")],
+    [("1\n", "at most 5000 rows"), ("1", "row 2"), ("1," * 16000 + "\n", "too many members")],
     ids=["rows", "one cell", "wide rows"],
 )
 def test_the_worst_shapes_of_the_largest_sheet(refused, tmp_path, filling, cause):

@@ -1,0 +1,228 @@
+/* Summary rows among companies. The random tables give all rows meaningless names, so only arithmetic can tell. */
+#include <math.h>
+#include <stdio.h>
+
+#include <hermes/bytes.h>
+
+#include "seeded.h"
+#include "sheet/figures.h"
+#include "unit.h"
+
+enum {
+    TABLES = 500,
+    MOST_COMPANIES = 45
+};
+
+static bool is_summary[4 * MOST_COMPANIES]; /* by row number */
+static size_t questions;
+
+static size_t answer_truly(const char *question, const struct choice *choices, size_t count)
+{
+    require(count == 2 && strstr(choices[0].option, "--skip-row"), "%s", question);
+    questions++;
+    return !is_summary[strtoul(strchr(choices[0].option, ' '), NULL, 10)];
+}
+
+static hermes_status count_companies(const char *sheet, const struct answers *answers, size_t *count)
+{
+    AUTO_BUFFER struct hermes_buffer values = {0};
+    struct paillier_kpi kpi = {.name = "x"};
+
+    TRY(figures_of_companies(TEXT_BYTES(sheet), "x", answers, &kpi, &values));
+    *count = values.size / sizeof(int64_t);
+    return HERMES_OK;
+}
+
+struct table {
+    struct hermes_buffer text;
+    size_t rows;
+    int decimals;
+    double values[MOST_COMPANIES];
+    size_t count;
+};
+
+static double uniform(void)
+{
+    return (seeded_u32() + 0.5) / 4294967296.0;
+}
+
+/* Margins around 7 with two decimals, or whole revenues from tens to tens of thousands. The sheet shows them rounded. */
+static struct table table_new(void)
+{
+    struct table table = {.rows = 1, .decimals = 2 * (int)(seeded_u32() % 2), .count = 9 + seeded_u32() % 37};
+
+    for (size_t i = 0; i < table.count; i++) {
+        double normal = sqrt(-2 * log(uniform())) * cos(2 * M_PI * uniform());
+        table.values[i] = table.decimals ? 7 + 4 * normal : 2000 * exp(normal);
+    }
+    hermes_write_format(&table.text, "company,x\n");
+    return table;
+}
+
+static void add_row(struct table *table, double value, bool summary)
+{
+    table->rows++;
+    is_summary[table->rows] = summary;
+    hermes_write_format(&table->text, "x%c%c,%.*f\n", 'a' + (int)(table->rows % 26), 'a' + (int)(table->rows / 26),
+                        table->decimals, value);
+}
+
+static void add_companies(struct table *table, size_t from, size_t to)
+{
+    for (size_t i = from; i < to; i++)
+        add_row(table, table->values[i], false);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Each letter is a statistic: sum, average, median, lowest, highest, deviation, number. */
+static void add_summaries(struct table *table, const char *letters, size_t from, size_t to)
+{
+    double sorted[MOST_COMPANIES] = {0};
+    size_t count = to - from;
+    double sum = 0;
+    double squares = 0;
+
+    memcpy(sorted, table->values + from, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, ascending);
+    for (size_t i = 0; i < count; i++)
+        sum += sorted[i];
+    for (size_t i = 0; i < count; i++)
+        squares += pow(sorted[i] - sum / (double)count, 2);
+
+    static const char order[] = "samlhdn";
+    const double statistics[] = {sum,       sum / (double)count, (sorted[(count - 1) / 2] + sorted[count / 2]) / 2,
+                                 sorted[0], sorted[count - 1],   sqrt(squares / (double)(count - 1)), (double)count};
+    for (; *letters; letters++)
+        add_row(table, statistics[strchr(order, *letters) - order], true);
+}
+
+struct shape {
+    const char *head, *before_group, *after_group, *middle, *foot;
+};
+
+static void fill(struct table *table, const struct shape *shape)
+{
+    size_t groups = *shape->before_group || *shape->after_group ? 2 + seeded_u32() % (table->count / 4) : 1;
+
+    add_summaries(table, shape->head, 0, table->count);
+    for (size_t group = 0; group < groups; group++) {
+        size_t from = group * table->count / groups;
+        size_t to = (group + 1) * table->count / groups;
+        add_summaries(table, shape->before_group, from, to);
+        add_companies(table, from, (from + to) / 2);
+        add_summaries(table, shape->middle, from, to);
+        add_companies(table, (from + to) / 2, to);
+        add_summaries(table, shape->after_group, from, to);
+    }
+    add_summaries(table, shape->foot, 0, table->count);
+}
+
+/* Returns in how many tables a summary was counted, and sets in how many anything was asked. */
+static unsigned try_shape(const struct shape *shape, unsigned tables, unsigned *asked)
+{
+    unsigned missed = 0;
+
+    seed_randomness(1);
+    *asked = 0;
+    for (unsigned i = 0; i < tables; i++) {
+        struct table table = table_new();
+        size_t count = 0;
+        questions = 0;
+        fill(&table, shape);
+        assert_ok(count_companies((const char *)table.text.data, &(struct answers){.ask = answer_truly}, &count));
+        assert_true(count >= table.count);
+        missed += count > table.count;
+        *asked += questions > 0;
+        if (count > table.count && getenv("SHOW")) puts((char*)table.text.data);
+        hermes_buffer_free(&table.text);
+    }
+    return missed;
+}
+
+TEST(summaries_are_found_by_arithmetic_alone)
+{
+    static const struct shape shapes[] = {
+        {"", "", "", "", "s"}, {"", "", "", "", "a"},    {"", "", "", "", "m"},       {"", "", "", "", "l"},
+        {"", "", "", "", "h"}, {"s", "", "", "", ""},    {"a", "", "", "", ""},       {"hl", "", "", "", ""},
+        {"a", "", "", "", "s"}, {"", "", "", "", "am"},  {"", "", "", "", "nsadmlh"}, {"", "", "s", "", ""},
+        {"", "", "s", "", "s"}, {"s", "s", "", "", ""},  {"s", "", "s", "", ""},      {"", "", "a", "", ""},
+        {"", "", "a", "", "a"}, {"", "", "sa", "", "sa"}, {"", "", "m", "", ""},      {"", "", "", "a", ""},
+        {"", "", "", "m", ""},  {"a", "", "", "", "m"}, {"", "", "h", "", ""}};
+    unsigned asked;
+
+    for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
+        unsigned missed = try_shape(shape, TABLES / 5, &asked);
+        require(missed == 0, "shape %td: missed in %u of %d tables", shape - shapes, missed, TABLES / 5);
+    }
+}
+
+TEST(few_ordinary_tables_raise_a_question)
+{
+    unsigned asked;
+
+    assert_int_equal(try_shape(&(struct shape){"", "", "", "", ""}, TABLES, &asked), 0);
+    print_message("a question in %u of %d tables\n", asked, TABLES);
+    assert_true(asked <= TABLES / 20);
+}
+
+#define EIGHT "A,12\nB,340\nC,95\nD,411\nE,77\nF,230\nG,58\nH,313\n"
+
+static void expect_count(const char *sheet, const struct answers *answers, size_t expected)
+{
+    size_t count = 0;
+
+    assert_ok(count_companies(sheet, answers, &count));
+    assert_int_equal(count, expected);
+}
+
+static void expect_question(const char *sheet, const char *text)
+{
+    assert_fails(count_companies(sheet, &(struct answers){0}, &(size_t){0}), HERMES_ERR_MALFORMED, text);
+}
+
+TEST(a_row_is_left_out_unasked_only_if_label_and_arithmetic_agree)
+{
+    expect_count("name,x\n" EIGHT "GESAMT,1536\nBranchendurchschnitt,192\nMax,411\n", &(struct answers){0}, 8);
+    expect_count("name,x\n" EIGHT "Max Meier,150\n", &(struct answers){0}, 9);
+    expect_question("name,x\n" EIGHT "Összesen,1536\n", "row 10: x is the sum of the rows above");
+    expect_question("name,x\n" EIGHT "Total Energies,700\n", "--skip-row 10 (a summary) or --keep-row 10 (a company)");
+    expect_question("name,x\n" EIGHT "Total Energies,411\n", "--keep-row 10");
+    expect_count("name,x\n" EIGHT "Total Energies,700\n", &(struct answers){.kept = {{10}, 1}}, 9);
+    expect_count("name,x\n" EIGHT "Összesen,1536\n", &(struct answers){.skipped = {{10}, 1}}, 8);
+    expect_question("name,x\n" EIGHT "Total,1536\nHajonta,140\n", "row 11");
+}
+
+TEST(a_weighted_mean_is_found_by_the_sum_beside_it)
+{
+    expect_question("name,sales,x\nA,120,4.1\nB,340,7.9\nC,95,3.4\nD,410,12\nE,77,5.1\nF,230,8.2\nG,58,1.7\nH,310,6.3\n"
+                    "Kaikki,1640,7.75\n",
+                    "row 10: sales is the sum");
+}
+
+TEST(ties_among_numbered_companies_are_no_summaries)
+{
+    expect_count("name,x\nP1,5\nP2,3\nP3,4\nP4,5\nP5,2\nP6,3\nP7,4\nP8,4\nP9,2\n", &(struct answers){0}, 9);
+}
+
+TEST(all_rows_in_doubt_are_named_at_once)
+{
+    expect_question("name,x\nNorth\n" EIGHT "Kaikki,1536\nSource: a survey\n", "Also in doubt: row 11,12");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(summaries_are_found_by_arithmetic_alone),
+        cmocka_unit_test(few_ordinary_tables_raise_a_question),
+        cmocka_unit_test(a_row_is_left_out_unasked_only_if_label_and_arithmetic_agree),
+        cmocka_unit_test(a_weighted_mean_is_found_by_the_sum_beside_it),
+        cmocka_unit_test(ties_among_numbered_companies_are_no_summaries),
+        cmocka_unit_test(all_rows_in_doubt_are_named_at_once),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -16,9 +16,9 @@ def table(values, indent="", column="margin"):
 
 @pytest.fixture
 def simulate(peerbench, tmp_path):
-    def simulate(text, encoding="utf-8", column="margin"):
+    def simulate(text, encoding="utf-8", column="margin", options=()):
         (tmp_path / "in.csv").write_text(text, encoding)
-        return run(peerbench, "simulate", tmp_path / "in.csv", "--kpi", column, "--json", check=False)
+        return run(peerbench, "simulate", tmp_path / "in.csv", "--kpi", column, "--json", *options, check=False)
 
     return simulate
 
@@ -26,13 +26,13 @@ def simulate(peerbench, tmp_path):
 @pytest.mark.parametrize(
     "text, cause",
     [
-        (table(VALUES) + "Summe;5.01\n", "row 10: margin is the sum of the rows above"),
-        (table(VALUES) + "Summe;5.01\nMittelwert;0.63\n", "row 10: margin is the sum of the rows above"),
-        (table(["0.63", "5.01", *VALUES]), "row 3: margin is the sum of the rows below"),
+        (table(VALUES) + "Kaikki;5.01\n", "row 10: margin is the sum of the rows above"),
+        (table(VALUES) + "Kaikki;5.01\nKeskiarvo;0.63\n", "row 10: margin is the sum of the rows above"),
+        (table(["0.63", "5.01", *VALUES]), "row 2: margin is the mean of the rows below"),
         (table(["5.01", *VALUES]), "row 2: margin is the sum of the rows below"),
-        (table(VALUES, indent=";") + ";Average;0.63\n", 'row 10: "Average" looks like a summary'),
+        (table(VALUES, indent=";") + ";Average;0.9\n", 'row 10: it has the label of a summary. Is "Average"'),
         (table(SPACED) * 2, "row 10: margin is not a number"),
-        (table(f"{number}.5%" for number in range(8)) + table(VALUES), "row 2: margin is not a number"),
+        (table(f"{number}.5%" for number in range(8)) + table(VALUES), "row 10: margin is not a number"),
     ],
     ids=["total", "total and mean", "mean and total on top", "total on top", "column B", "header again", "two tables"],
 )
@@ -42,9 +42,10 @@ def test_no_row_is_silently_added_or_left_out(simulate, text, cause):
 
 
 @pytest.mark.parametrize("last", [0, 5])
-def test_a_last_row_that_is_the_sum_by_chance_is_a_company(simulate, last):
+def test_a_last_row_that_is_the_sum_by_chance_is_a_company_if_the_user_says_so(simulate, last):
     values = [5, -5, 3, -3, 2, -2, 1, last - 1, last]
-    assert exact(json.loads(simulate(table(values)).stdout)) == plain_statistics(values)
+    assert "--keep-row 10" in simulate(table(values)).stderr
+    assert exact(json.loads(simulate(table(values), options=["--keep-row", 10]).stdout)) == plain_statistics(values)
 
 
 def test_a_title_may_be_the_name_of_the_column_with_a_date_below(simulate):
@@ -53,9 +54,9 @@ def test_a_title_may_be_the_name_of_the_column_with_a_date_below(simulate):
     assert exact(json.loads(result.stdout)) == plain_statistics(VALUES)
 
 
-@pytest.mark.parametrize("column, values, place", [("Erlöse", VALUES, "no column"), ("margin", SPACED, "row 2")])
-def test_a_legacy_encoding_is_named_where_it_is_the_cause(simulate, column, values, place):
+@pytest.mark.parametrize("column, values", [("Erlöse", VALUES), ("margin", SPACED)])
+def test_a_legacy_encoding_is_asked_for(simulate, column, values):
     text = table(values, column=column)
-    assert simulate(text, column=column).returncode == 0
-    message = simulate(text, "cp1252", column).stderr
-    assert place in message and "CSV UTF-8" in message
+    assert "--encoding windows-1252" in simulate(text, "cp1252", column).stderr
+    result = simulate(text, "cp1252", column, ["--encoding", "windows-1252"])
+    assert (result.returncode, result.stdout) == (0, simulate(text, column=column).stdout)

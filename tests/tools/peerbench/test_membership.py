@@ -62,6 +62,18 @@ def test_a_newcomer_fetches_while_all_others_are_offline_but_cannot_contribute_a
     assert row == "2024-Q1 8 7.50 4.00 7.00 8.00 4.5000 6.0000 in the top quartile (without your value)"
 
 
+def test_a_value_that_is_in_no_result_can_be_corrected(stored):
+    [member] = stored.members
+    [newcomer] = stored.admit("Newcomer")
+    newcomer.register("margin", "--trait", "size=3")
+    newcomer.run("contribute", newcomer.write("period,margin\n2024-Q1,17.5\n"), check=False)
+    with connect(newcomer.home / "member.db") as database:  # as after it has submitted a later period
+        database.execute("UPDATE kpis SET bound_until = ?", [2024 * 12 + 4])
+    for each in member, newcomer:
+        each.run("contribute", each.write("period,margin\n2023-Q4,1\n2024-Q1,7.5\n"), "--period", "2023-Q4", check=False)
+    assert [each.periods("margin")[0]["own"] for each in (member, newcomer)] == [1, 7.5]
+
+
 def test_an_altered_or_misfiled_result_is_refused(stored):
     [member] = stored.members
     with connect(stored.state / "provider.db") as database:
@@ -152,12 +164,12 @@ def test_only_the_roll_admits(association, peerbench, tmp_path):
 @pytest.mark.parametrize(
     "text, cause",
     [
-        ("period,margin\n2024-Q1,1.234\n", "row 2: margin: too many digits"),
+        ("period,margin\n2024-Q1,1.234\n", "Give --decimal-mark"),
         ("period,margin\n2024-Q1,1407374883553.28\n", "row 2: margin: out of range"),
         ("period,margin\n2024-Q1,1\n2024-Q2,\n", "row 3: margin is empty"),
         ("period,margin\n2024-Q1,1\nQ1/2024,2\n", "row 3: margin has a value for 2024-Q1 already"),
         ("period,margin\n2024-01,1\n", 'row 2: "2024-01" is not a period'),
-        ("period,margin\n2999-Q1,1\n", "no row for a period that has begun"),
+        ("period,margin\n2999-Q1,1\n", "no row for a period that has ended"),
         ("margin\n1\n", 'no column "period"'),
         ("period,other\n2024-Q1,1\n", "none of this member's KPIs"),
         ("period,margin\n2024-Q1,1\n", "too few members"),

@@ -54,6 +54,8 @@ SAME = {
     "title": 'Margin\n"Survey, 2024",\n,\n' + CLEAN.replace("C3", "\n , \nC3").replace("margin", " MARGIN ") + ",\n",
     "exponents": CLEAN.replace("1234.5", "1.2345E+03").replace("0.01", "1e-2").replace("-2.25", "-225E-02"),
     "tabs": CLEAN.replace(",", " \t ").replace("\n", "\t\r"),
+    "a total and a mean": CLEAN + "Total,256.01\nAverage,32.00125\n",
+    "percentages": CLEAN.replace("\n", "%\n").replace("margin%", "margin"),
     "one column": "margin\n" + "\n".join(VALUES).replace(".", ","),
 }
 
@@ -77,14 +79,11 @@ REFUSED = {
     "row 6 has more cells": CLEAN.replace("17.75", "17,75"),
     "row 3 has more cells": "company,margin,note\nA,1,\nB,2,5,\nC,3,\n",
     "row 5: margin is empty": CLEAN.replace("C3,0", "C3,"),
-    "row 7: margin is not a number": "\r\n" + CLEAN.replace("17.75", "17.75%").replace("\n", "\r\n"),
+    "row 7: margin has another unit than in row 3": "\r\n" + CLEAN.replace("17.75", "17.75%").replace("\n", "\r\n"),
     "row 4: margin is not a number": CLEAN.replace("C2,3", "C2,1.2E+11"),
-    "row 9: margin: too many digits": CLEAN.replace("1234.5", "1")
-    .replace("-1000", "1")
-    .replace("0.01", "0." + "1" * 13),
     "row 8: margin: out of range": CLEAN.replace("-1000", "9" * 14),
-    'row 10: "Total" looks like a summary': CLEAN + "Total,256.01\n",
-    "row 10: margin is the sum of the rows above": SEMICOLONS.replace("-1000", "1000") + "Gesamt;2256,01\n",
+    'row 10: it has the label of a summary. Is "Total"': CLEAN + "Total,250\n",
+    "row 10: margin is the sum of the rows above": SEMICOLONS.replace("-1000", "1000") + "Kaikki;2256,01\n",
     "row 4: a quotation mark": CLEAN.replace("C2", '"C2'),
     'two columns are named "margin"': "Margin,margin\n1,2\n",
     'no column "margin"': "company,profit\nA,1\n",
@@ -101,6 +100,18 @@ def test_bad_input_is_refused_with_its_row_and_cause(simulate, cause):
     result = simulate(REFUSED[cause], check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr
+
+
+def test_options_answer_for_rows_and_the_encoding(simulate):
+    text = ("Bericht für 2024\n" + CLEAN.replace("C0", "Total SE") + "Kaikki,256.01\nQuelle: Umfrage\n").encode("utf-16")
+    result = simulate(text, "--json", "--encoding", "utf-16", "--keep-row", 3, "--skip-row", "11,12")
+    assert exact(json.loads(result.stdout)) == plain_statistics(VALUES)
+
+
+def test_results_of_formulas_are_rounded_to_what_fits(simulate):
+    result = simulate(CLEAN.replace("1234.5", "1234.66666666666667"), "--json")
+    assert json.loads(result.stdout)["exact"]["maximum"] == "123466666666667/100000000000"
+    assert "rounded to 11 decimals" in result.stderr
 
 
 def test_wrong_usage_exits_with_2(peerbench):

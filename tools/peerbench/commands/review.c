@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include <hermes/array.h>
-#include <hermes/bytes.h>
 #include <hermes/clock.h>
 
 #include "commands/dialogue.h"
@@ -53,16 +52,8 @@ static bool folds_like_another(const struct review *review, const struct paillie
 
 static hermes_status read_item(const struct review *review, struct item *item)
 {
-    AUTO_BUFFER struct hermes_buffer decoded = {0};
-    AUTO_FREE char *folded = text_fold(item->kpi.name);
     struct sheet_name name = {item->kpi.name, item->kpi.unit, folds_like_another(review, &item->kpi)};
 
-    /* A name is stored as it was typed. One that is not UTF-8 is in the encoding of the member's files. */
-    if (!folded && text_decode(&decoded, TEXT_BYTES(item->kpi.name), review->answers.encoding) == HERMES_OK) {
-        hermes_write_u8(&decoded, 0);
-        TRY(hermes_buffer_status(&decoded));
-        name.text = (const char *)decoded.data;
-    }
     TRY_IN(figures_of_periods(hermes_buffer_bytes(&review->text), name, &item->kpi, &review->answers, hermes_unix_time(),
                               &item->history),
            "%s", review->arguments->words[0]);

@@ -28,16 +28,17 @@ static const char head[] =
     "small{font-size:.8em;font-weight:400}.terms{margin-top:1rem;font-size:.85rem}\n"
     "table{width:100%;margin-top:1rem;border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums}\n"
     "th,td{padding:.35rem .45rem;border-bottom:1px solid var(--rule);text-align:right;white-space:nowrap}\n"
-    "th{font-weight:500}th,td:last-child{white-space:normal}tr>:first-child,tr>:last-child{text-align:left}\n"
+    "th{font-weight:500;vertical-align:top}th,td:last-child{white-space:normal}"
+    "tr>:last-child{padding-left:1rem}tr>:first-child,tr>:last-child{text-align:left}\n"
     "td.own{font-weight:600}\n"
     /* On a phone each period is a card, so nothing scrolls sideways. */
     "@media screen and (max-width:44rem){body{padding:1rem .6rem}section{margin:1rem 0;padding:1rem .8rem}"
     "h1{font-size:1.4rem}dl{gap:.6rem 1.4rem}.wide,.titles{display:none}.narrow{display:block;max-width:28rem}\n"
-    "table,tbody{display:block}tr{display:flex;flex-wrap:wrap;gap:.3rem 0;padding:.7rem 0;"
+    "table,tbody{display:block}tr{display:flex;flex-wrap:wrap;justify-content:space-between;padding:.6rem 0;"
     "border-top:1px solid var(--rule)}\n"
-    "td{flex:0 0 auto;min-width:33.3%;box-sizing:border-box;padding:0 .7rem 0 0;border:0;text-align:left}"
-    "td:first-child{order:-2;font-weight:600}td:last-child{order:-1;flex-basis:66.6%}\n"
-    "td[data-title]::before{content:attr(data-title);display:block;color:var(--soft);font-size:.8rem;font-weight:400}}\n"
+    "td{padding:.1rem 0;border:0}td:first-child{order:-2;font-weight:600}td:last-child{order:-1;padding-left:0}\n"
+    "td[data-title]{display:flex;flex-basis:100%;justify-content:space-between}"
+    "td[data-title]::before{content:attr(data-title);color:var(--soft);font-weight:400}}\n"
     "@media print{body{background:none}}\n"
     "</style>\n";
 
@@ -158,8 +159,8 @@ static void write_terms(struct hermes_buffer *out, const struct outcome *latest)
         hermes_write_format(out,
                             "The n values are ranked from the worst (1) to the best (n). The <b>median</b> is the value at "
                             "rank n/2, rounded up: rank %u of %u in the latest period. The <b>top quartile</b> starts at "
-                            "the first rank above 3n/4: rank %u of %u. %sNeither is interpolated between two values, as a "
-                            "spreadsheet's MEDIAN and QUARTILE are. ",
+                            "the first rank above 3n/4: rank %u of %u. %sA spreadsheet's MEDIAN and QUARTILE "
+                            "interpolate between two values, so they can differ. ",
                             (count + 1) / 2, count, 3 * count / 4 + 1, count,
                             kpi->quartile_mean ? "The top quarter's mean is that of this rank and all above. " : "");
     hermes_write_format(out, "The <b>variance</b> is that of a sample, divided by one less than the number of peers.</p>\n");

@@ -90,7 +90,7 @@ static void fill(struct table *table, const struct answers *answers)
 }
 
 /* Adds the other rows of which the same will be asked, so that one more run can answer for all. */
-static hermes_status name_further_rows(const struct table *table, size_t index, hermes_status status)
+static hermes_status name_further_rows(const struct table *table, size_t index)
 {
     size_t named = 0;
 
@@ -99,7 +99,7 @@ static hermes_status name_further_rows(const struct table *table, size_t index, 
         if (is_open && !row->left_out && named++ < MOST_ROWS_NAMED)
             hermes_error_set("%s%s%zu", hermes_error_message(), named == 1 ? ". Also in doubt: row " : ",", row->number);
     }
-    return status;
+    return HERMES_ERR_MALFORMED;
 }
 
 /* A row without a number may be a heading or a footnote, or a company whose figure is missing. */
@@ -141,17 +141,21 @@ static hermes_status settle_rows(struct table *table, const struct answers *answ
     const size_t count = table->sheet->count;
 
     summaries_find(table->rows, count, table->column_count);
-    for (size_t i = 0; i < count; i++) {
-        struct table_row *row = &table->rows[i];
-        bool in_doubt = row->doubt && !row->left_out && !row->kept && (row->certain || !isnan(row->amounts[0].value));
-        hermes_status status = in_doubt ? settle_doubt(table, i, answers) : settle_row_without_number(table, i, answers);
-        if (status != HERMES_OK)
-            return name_further_rows(table, i, status);
+    for (size_t i = 0; i < count; i++)
+        if (!table->rows[i].certain && settle_row_without_number(table, i, answers) != HERMES_OK)
+            return name_further_rows(table, i);
 
-        /* One more company changes every statistic, so the search starts again. */
-        if (in_doubt && row->kept) {
-            summaries_find(table->rows, count, table->column_count);
-            i = SIZE_MAX;
+    /* A heading marks a group, and one more company changes every statistic. After either, the search starts again. */
+    for (bool again = true; again;) {
+        again = false;
+        summaries_find(table->rows, count, table->column_count);
+        for (size_t i = 0; i < count && !again; i++) {
+            const struct table_row *row = &table->rows[i];
+            if (!row->doubt || row->left_out || row->kept)
+                continue;
+            if (settle_doubt(table, i, answers) != HERMES_OK)
+                return name_further_rows(table, i);
+            again = row->kept;
         }
     }
     return HERMES_OK;

@@ -292,10 +292,12 @@ static bool is_only_padded(const struct sheet *sheet, const struct sheet_row *ro
 {
     bool may_be_shifted = false;
 
+    if (row->used > header->used)
+        return false;
     /* A shift would have pushed the last column's cell, which is then empty, out of the table. */
     for (size_t column = 0; column + 1 < row->used; column++)
         may_be_shifted |= could_be_split(sheet, row, column) && !strchr(sheet_cell(sheet, row, column), '.');
-    return row->used <= header->used && !may_be_shifted;
+    return !may_be_shifted;
 }
 
 /* A row of the right length can be shifted too, if it ends early. That shows in a number such as 000, or under "note". */

@@ -27,7 +27,7 @@ enum {
     TELLING_TERMS = 3
 };
 
-/* The share of ordinary tables in which one rule may raise a needless question. */
+/* The unit in which the rules say how often they may raise a needless question. */
 static const double rare = 0.02;
 
 /* Each ends with a bar. Words count only on their own, and stems also inside a word. */
@@ -75,7 +75,7 @@ struct match {
     size_t column;
     double chance; /* that a company's figures match so well */
     size_t rows;
-    size_t terms;  /* the KPI's values that are not zero */
+    size_t terms;  /* the KPI's values that are not zero, or 0 if one of them is the candidate's */
     size_t misses; /* other columns whose figure is no statistic */
 };
 
@@ -147,18 +147,19 @@ static struct tally tally_of(const struct scan *scan, size_t candidate, struct r
 }
 
 /* Which statistics the amount is, and within how wide a window. A summary is rounded itself, and was computed from
- * figures that the sheet may show rounded. The latter is allowed for only where it is a small part of the amount. */
+ * figures that the sheet may show rounded. Either is allowed for only where it is a small part of the amount. */
 static unsigned statistics_of(struct amount amount, const struct tally *tally, double step, double *width)
 {
     const double value = amount.value;
     const double count = tally->count;
-    const double rounding = pow(10, -amount.shown_decimals) / 2 + fabs(value) * 1e-14;
+    const double last_place = pow(10, -amount.shown_decimals);
+    const double rounding = fmin(last_place / 2, fmax(step / 2, fabs(value) / 50)) + fabs(value) * 1e-14;
     const double of_terms = fmin(step * fmin(count / 2, sqrt(count)), fabs(value) / 100);
     const double mean = tally->sum / count;
     const double variance = (tally->squares - tally->sum * mean) / (count - 1);
     unsigned found = 0;
 
-    *width = step;
+    *width = fmax(step, last_place);
     if (count == 0 || (tally->least == tally->most && (value == 0 || (count > 1 && value == mean))))
         return 0;
     if (fabs(value - tally->sum) <= rounding + of_terms && (count == 1 || tally->terms > 1))
@@ -166,7 +167,7 @@ static unsigned statistics_of(struct amount amount, const struct tally *tally, d
     if (fabs(value - mean) <= rounding + of_terms / count)
         found |= MEAN;
     if (found)
-        *width = 2 * (rounding + of_terms / (found & SUM ? 1 : count));
+        *width = last_place + 2 * of_terms / (found & SUM ? 1 : count);
     if (count == 1)
         return value == mean ? found : 0;
 
@@ -177,7 +178,8 @@ static unsigned statistics_of(struct amount amount, const struct tally *tally, d
     found |= (value == tally->least ? MINIMUM : 0) | (value == tally->most ? MAXIMUM : 0) | (value == count ? COUNT : 0);
     for (int of_sample = 0; of_sample <= 1; of_sample++) {
         double square = of_sample ? variance : variance * (count - 1) / count;
-        if (fabs(value - square) <= rounding || fabs(value - sqrt(square)) <= rounding)
+        double slack = 2 * of_terms / count;
+        if (fabs(value - square) <= rounding + 2 * sqrt(square) * slack || fabs(value - sqrt(square)) <= rounding + slack)
             found |= SPREAD;
     }
     return found;
@@ -200,7 +202,7 @@ static struct match compare(const struct scan *scan, size_t candidate, struct ra
         found &= wanted;
         if (column == 0) {
             match.own = found;
-            match.terms = (size_t)tally.terms;
+            match.terms = tally.lower + tally.higher == tally.count ? (size_t)tally.terms : 0;
         }
         double chance = found ? chance_of(scan, candidate, column, width) * (double)(column ? 2 * scan->columns : 1) : 1;
         if (!found || (column > 0 && chance >= 1))
@@ -248,7 +250,7 @@ static bool starts_foot(const struct scan *scan, size_t candidate, struct range 
         chance *= match.chance;
         matched++;
     }
-    return seen & USUAL || (matched > 1 && chance < rare);
+    return !(seen & ~USUAL) || (matched > 1 && chance < rare / 4);
 }
 
 /* Whether the rest of the table falls into groups that each end with the same statistic as the candidate's does. */
@@ -258,14 +260,20 @@ static bool starts_subtotals(const struct scan *scan, size_t candidate, struct m
     size_t from = candidate + 1;
 
     for (size_t i = from + 1; chance < 1 && i < scan->count; i++) {
+        /* The last group is tried first, since a company in it may match by chance. */
+        for (size_t last = scan->count - 1; i == from + 1 && last >= i && scan->count - last <= MOST_STRAYS; last--) {
+            struct match match = compare(scan, last, (struct range){from, last}, first.statistics);
+            if (match.statistics && chance * match.chance * (double)(match.rows + 1) < rare / 4)
+                return true;
+        }
+
         struct match match = compare(scan, i, (struct range){from, i}, first.statistics);
-        if (!match.statistics)
-            continue;
-        chance *= match.chance * (double)(match.rows + 1);
-        from = i + 1;
-        i++;
+        if (match.statistics) {
+            chance *= match.chance * (double)(match.rows + 1);
+            from = ++i;
+        }
     }
-    return from > candidate + 1 && scan->count - from < MOST_STRAYS && chance < rare / 4;
+    return false;
 }
 
 static bool accept(struct scan *scan, size_t candidate, struct match match, const char *const doubts[])
@@ -290,7 +298,7 @@ static bool sums_up(struct scan *scan, size_t candidate, struct range range, dou
     bool is_labelled = row_at(scan, candidate)->label != LABEL_PLAIN;
     bool at_break = follows_break(scan, candidate) || follows_break(scan, candidate + 1);
     bool near_end = scan->count - candidate <= LONGEST_FOOT;
-    struct match match = compare(scan, candidate, range, is_labelled || near_end || at_break ? ANY : CENTRAL);
+    struct match match = compare(scan, candidate, range, is_labelled || near_end ? ANY : USUAL);
     unsigned *subtotals = &scan->subtotals[scan->upward];
 
     if (!match.statistics)
@@ -298,15 +306,17 @@ static bool sums_up(struct scan *scan, size_t candidate, struct range range, dou
 
     /* Few running sums are as small as a company's value, while every running mean is. */
     double places = at_break || match.statistics & SUM ? 2 : 4 * (double)scan->count;
-    bool is_rare = match.rows > 1 && match.statistics & (at_break ? ANY : CENTRAL) && match.chance * places * tries < rare &&
+    bool is_rare = match.rows > 1 && match.statistics & (at_break ? USUAL : CENTRAL) && match.chance * places * tries < rare &&
                    (match.rows >= TELLING_TERMS || match.chance * (double)scan->count * 4 < rare);
-    bool is_expected = tries == 1 && (is_labelled || (match.own & SUM && match.terms >= TELLING_TERMS) ||
-                                      (match.statistics & *subtotals && match.chance < 5 * rare) ||
-                                      starts_foot(scan, candidate, range) ||
-                                      (match.statistics & CENTRAL && starts_subtotals(scan, candidate, match)));
-    if (!is_rare && !is_expected)
+    bool is_expected = tries == 1 && (is_labelled || (match.own & SUM && match.terms >= TELLING_TERMS) || starts_foot(scan, candidate, range));
+    bool is_first_of_many = match.statistics & (tries == 1 ? USUAL : SUM) && starts_subtotals(scan, candidate, match);
+    bool is_like_others = match.statistics & *subtotals & (tries == 1 ? ANY : SUM) && match.chance < (match.statistics & SUM ? 5 : 2) * rare;
+    if (!is_rare && !is_expected && !is_first_of_many && !is_like_others)
         return false;
-    *subtotals |= match.statistics & (SUM | MEAN);
+
+    bool is_of_whole_table = range.from == 0 && near_end && match.rows >= PAILLIER_MIN_CONTRIBUTORS;
+    if (!is_of_whole_table)
+        *subtotals |= match.statistics & (SUM | MEAN);
     return accept(scan, candidate, match, doubts[scan->upward]);
 }
 
@@ -317,9 +327,10 @@ static bool stands_among_others(struct scan *scan, size_t candidate)
     const struct table_row *row = row_at(scan, candidate);
     bool is_labelled = row->label != LABEL_PLAIN;
     struct match match = compare(scan, candidate, (struct range){0, scan->count}, is_labelled ? ANY : CENTRAL);
+    double tolerated = row->named_like_others ? 0 : match.misses > 0 ? rare : 15 * rare;
 
     return match.statistics && match.rows >= TELLING_TERMS &&
-           (is_labelled || (!row->named_like_others && match.chance * (double)scan->count < 4 * rare)) &&
+           (is_labelled || match.chance * (double)scan->count < tolerated) &&
            accept(scan, candidate, match, doubts);
 }
 
