@@ -5,6 +5,8 @@
 #include <hermes/flow.h>
 #include <hermes/paillier_kpi.h>
 
+#include "sheet/answers.h"
+
 enum option_name {
     OPTION_HOME,
     OPTION_STATE,
@@ -14,6 +16,14 @@ enum option_name {
     OPTION_TRAIT,
     OPTION_PERIOD,
     OPTION_DECIMAL_MARK,
+    OPTION_ENCODING,
+    OPTION_PERCENT,
+    OPTION_DATE_ORDER,
+    OPTION_PERIOD_COLUMN,
+    OPTION_SKIP_ROW,
+    OPTION_KEEP_ROW,
+    OPTION_YES,
+    OPTION_DRY_RUN,
     OPTION_WAIT,
     OPTION_JSON,
     OPTION_HTML,
@@ -40,6 +50,7 @@ enum option_name {
 };
 
 #define WITH_OPTION(name) (UINT64_C(1) << OPTION_##name)
+#define WITH_SHEET_OPTIONS (WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(ENCODING) | WITH_OPTION(SKIP_ROW) | WITH_OPTION(KEEP_ROW))
 
 enum {
     MAX_WORDS = 2,
@@ -54,9 +65,10 @@ struct text_list {
 struct arguments {
     const char *words[MAX_WORDS];
     const char *folder; /* --home or --state */
-    const char *authority, *roll, *period, *html, *trait_names, *listen;
+    const char *authority, *roll, *html, *trait_names, *listen;
     struct text_list kpis, traits;
-    char decimal_mark;
+    struct answers answers;
+    bool yes, dry_run;
     bool json;
     bool csv, exact_ranks, accept_exact_ranks;
     const char *unit, *buckets;

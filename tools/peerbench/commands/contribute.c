@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include <hermes/clock.h>
-#include <hermes/file.h>
 
 #include "commands/commands.h"
 #include "commands/consent.h"
+#include "commands/review.h"
 #include "common/threads.h"
 #include "member/attend.h"
 #include "member/home.h"
@@ -117,53 +117,33 @@ static hermes_status run_job(void *context, size_t index)
     return HERMES_OK;
 }
 
-static hermes_status prepare_job(struct job *job, struct home *home, struct hermes_bytes file)
-{
-    struct history_options options = {job->arguments->period, job->arguments->decimal_mark, hermes_unix_time()};
-    AUTO_BUFFER struct hermes_buffer values = {.secret = true};
-    char period[PAILLIER_PERIOD_TEXT_SIZE];
-
-    TRY_IN(figures_of_periods(file, &job->kpi, &options, &values, &job->chosen), "%s", job->arguments->words[0]);
-    snprintf(job->label, sizeof job->label, "%s %s", job->kpi.name,
-             paillier_period_format(&job->kpi, job->chosen.period, period));
-    return home_remember(home, &job->kpi, (const struct own_value *)values.data,
-                         values.size / sizeof(struct own_value));
-}
-
-/* Appends a job for each KPI that was named or, with no names, for each that the file has a column for. */
 static hermes_status prepare_jobs(const struct arguments *arguments, struct hermes_buffer *jobs)
 {
-    AUTO_HOME struct home home = {0};
-    AUTO_BUFFER struct hermes_buffer found = {0};
-    AUTO_BUFFER struct hermes_buffer file = {0};
+    AUTO_BUFFER struct hermes_buffer reviewed = {.secret = true};
+    char period[PAILLIER_PERIOD_TEXT_SIZE];
 
-    TRY(home_open(&home, arguments->folder));
-    TRY(home_kpis(&home, arguments->kpis.items, arguments->kpis.count, &found));
-    TRY(hermes_file_read(arguments->words[0], SHEET_MAX_SIZE, &file));
-    for (size_t i = 0; i < found.size / sizeof(struct paillier_kpi); i++) {
-        struct job job = {.arguments = arguments, .kpi = ((const struct paillier_kpi *)found.data)[i]};
-        hermes_status status = prepare_job(&job, &home, hermes_buffer_bytes(&file));
-        if (status == HERMES_ERR_NOT_FOUND && arguments->kpis.count == 0) {
-            cli_warn("%s", hermes_error_message());
-            continue;
-        }
-        TRY(status);
+    TRY(review_file(arguments, &reviewed));
+    for (size_t i = 0; i < reviewed.size / sizeof(struct contribution); i++) {
+        const struct contribution *contribution = (const struct contribution *)reviewed.data + i;
+        struct job job = {.arguments = arguments, .kpi = contribution->kpi, .chosen = contribution->chosen};
+        snprintf(job.label, sizeof job.label, "%s %s", job.kpi.name,
+                 paillier_period_format(&job.kpi, job.chosen.period, period));
         hermes_write(jobs, &job, sizeof job);
     }
-    TRY(hermes_buffer_status(jobs));
-    REQUIRE(jobs->size > 0, HERMES_ERR_NOT_FOUND, "the file has none of this member's KPIs");
-    return HERMES_OK;
+    return hermes_buffer_status(jobs);
 }
 
 /* Whatever needs the terminal comes before the threads. A provider that cannot be reached is the jobs' to report. */
-static hermes_status ask_and_check_in(const struct arguments *arguments, const struct job *jobs, size_t count)
+static hermes_status check_in_and_ask(const struct arguments *arguments, const struct job *jobs, size_t count)
 {
     AUTO_HOME struct home home = {0};
 
     TRY(home_open(&home, arguments->folder));
+    if (home_sync(&home) == HERMES_OK)
+        TRY(visit_check_in_everywhere(&home));
     for (size_t i = 0; i < count; i++)
         TRY(consent_require(&home, &jobs[i].kpi, arguments));
-    return home_sync(&home) == HERMES_OK ? visit_check_in_everywhere(&home) : HERMES_OK;
+    return HERMES_OK;
 }
 
 static hermes_status contribute(const struct arguments *arguments)
@@ -172,9 +152,11 @@ static hermes_status contribute(const struct arguments *arguments)
     size_t failures = 0;
 
     TRY(prepare_jobs(arguments, &prepared));
+    if (arguments->dry_run)
+        return HERMES_OK;
     struct job *jobs = (struct job *)prepared.data;
     size_t count = prepared.size / sizeof *jobs;
-    TRY(ask_and_check_in(arguments, jobs, count));
+    TRY(check_in_and_ask(arguments, jobs, count));
     TRY(threads_run(count, run_job, jobs, NULL));
     for (size_t i = 0; i < count; i++)
         failures += jobs[i].failed;
@@ -184,9 +166,5 @@ static hermes_status contribute(const struct arguments *arguments)
 
 COMMAND(command_contribute, contribute, "FILE.csv",
         "Contributes one period of each of your KPIs, and checks in for the periods that have closed. Run it again to "
-        "correct a value. The file has a column \"period\" and a column for each KPI. Only for a KPI with exact ranks "
-        "does it "
-        "wait for your peers.",
-        0,
-        WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_OPTION(PERIOD) | WITH_OPTION(DECIMAL_MARK) | WITH_OPTION(WAIT) |
-            WITH_OPTION(ACCEPT_EXACT_RANKS))
+        "correct a value. Only for a KPI with exact ranks does it wait for your peers.",
+        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_REVIEW_OPTIONS | WITH_OPTION(WAIT) | WITH_OPTION(ACCEPT_EXACT_RANKS))
