@@ -1,8 +1,8 @@
-/* The statistics protocol: members compute through a provider, which learns only the result if it follows it.
+/* The protocol for exact ranks: members compute through a provider, which learns only the result if it follows it.
  *
  * THE PROVIDER TOGETHER WITH ANY ONE MEMBER CAN READ EVERY INPUT, and a provider that cheats about 300 bits of them,
  * except under a threshold key. docs/peerbench-security.md has the guarantees, and docs/peerbench-protocol.md the
- * messages.
+ * messages. paillier_tally.h gives fewer statistics and needs less trust.
  *
  * Both sides take bytes and return bytes. The caller carries them over a channel that is encrypted and tells the
  * provider who is speaking. Each object serves one thread at a time, except where a comment says otherwise. */
