@@ -195,8 +195,12 @@ def test_keys_are_replaced_without_losing_an_open_period_and_old_shares_are_eras
     # The first key retires 90 days after the closing date of 2026-Q2.
     assert len(first_keys) == 2 and all(path.exists() for path in first_keys)
     twelve.set_date("2026-10-29")
-    assert [exact(result) for result in members[0].periods("margin")] == expected
+    twelve.daemon.stop()
+    assert "the provider" in failure(members[0].run("fetch", check=False))
     assert sum(path.exists() for path in first_keys) == 1
+    assert "the provider" in failure(give(members[0], "2026-Q3", 1, check=False))
+    twelve.daemon.start()
+    assert [exact(result) for result in members[0].periods("margin")] == expected
 
 
 def test_a_provider_that_rewrites_its_database_gets_no_second_sum(twelve):

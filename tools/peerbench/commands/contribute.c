@@ -10,6 +10,7 @@
 #include "member/attend.h"
 #include "member/home.h"
 #include "member/results.h"
+#include "member/share_keys.h"
 #include "member/visit.h"
 
 struct job {
@@ -139,6 +140,7 @@ static hermes_status check_in_and_ask(const struct arguments *arguments, const s
     AUTO_HOME struct home home = {0};
 
     TRY(home_open(&home, arguments->folder));
+    TRY(share_keys_erase_old(&home));
     if (home_sync(&home) == HERMES_OK)
         TRY(visit_check_in_everywhere(&home));
     for (size_t i = 0; i < count; i++)

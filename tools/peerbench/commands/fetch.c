@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "member/home.h"
 #include "member/results.h"
+#include "member/share_keys.h"
 #include "member/visit.h"
 #include "report/report.h"
 
@@ -44,6 +45,7 @@ static hermes_status fetch(const struct arguments *arguments)
     CLEANUP(collection_free) struct collection collection = {0};
 
     TRY(home_open(&home, arguments->folder));
+    TRY(share_keys_erase_old(&home));
     TRY(home_kpis(&home, arguments->kpis.items, arguments->kpis.count, &found));
     TRY(home_sync(&home));
     TRY(visit_check_in_everywhere(&home));

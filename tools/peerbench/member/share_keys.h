@@ -18,5 +18,6 @@ HERMES_MUST_USE hermes_status share_keys_note_use(struct home *home, const struc
 HERMES_MUST_USE hermes_status share_keys_open(struct home *home, const struct group_key *key,
                                               struct hermes_buffer *share);
 
-/* Erases those whose group keys have retired, and all of the KPIs that the member has left. */
+/* Erases those whose group keys have retired, and all of the KPIs that the member has left. It needs no
+ * provider, so that none can put it off. */
 HERMES_MUST_USE hermes_status share_keys_erase_old(struct home *home);

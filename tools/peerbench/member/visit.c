@@ -157,7 +157,6 @@ hermes_status visit_check_in_everywhere(struct home *home)
 {
     AUTO_BUFFER struct hermes_buffer found = {0};
 
-    TRY(share_keys_erase_old(home));
     TRY(home_kpis(home, NULL, 0, &found));
     const struct paillier_kpi *kpis = (const struct paillier_kpi *)found.data;
     for (size_t i = 0; i < found.size / sizeof *kpis; i++)

@@ -8,7 +8,7 @@
  * a warning, and does not stop the others. */
 HERMES_MUST_USE hermes_status visit_check_in(struct home *home, const struct paillier_kpi *kpi);
 
-/* The same for all of the member's tallied KPIs, after erasing old shares. */
+/* The same for all of the member's tallied KPIs. */
 HERMES_MUST_USE hermes_status visit_check_in_everywhere(struct home *home);
 
 /* Submits or corrects a value, and appends a few lines on what came of it. Repeating the value that a closed period
