@@ -66,7 +66,8 @@ static void read_periods(struct hermes_bytes input)
         struct history history = {0};
         kpi.frequency = frequencies[i];
         kpi.unit[0] = i == 1 ? '%' : '\0';
-        IGNORE(figures_of_periods(input, (struct sheet_name){kpi.name, kpi.unit}, &kpi, &answers, 1790000000, &history));
+        IGNORE(
+            figures_of_periods(input, (struct sheet_name){kpi.name, kpi.unit}, &kpi, &answers, 1790000000, &history));
         hermes_buffer_free(&history.values);
     }
 }

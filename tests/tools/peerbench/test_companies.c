@@ -46,7 +46,8 @@ static double uniform(void)
     return (seeded_u32() + 0.5) / 4294967296.0;
 }
 
-/* Margins around 7 with two decimals, or whole revenues from tens to tens of thousands. The sheet shows them rounded. */
+/* Margins around 7 with two decimals, or whole revenues from tens to tens of thousands. The sheet shows them rounded.
+ */
 static struct table table_new(void)
 {
     struct table table = {.rows = 1, .decimals = 2 * (int)(seeded_u32() % 2), .count = 9 + seeded_u32() % 37};
@@ -94,8 +95,9 @@ static void add_summaries(struct table *table, const char *letters, size_t from,
         squares += pow(sorted[i] - sum / (double)count, 2);
 
     static const char order[] = "samlhdn";
-    const double statistics[] = {sum,       sum / (double)count, (sorted[(count - 1) / 2] + sorted[count / 2]) / 2,
-                                 sorted[0], sorted[count - 1],   sqrt(squares / (double)(count - 1)), (double)count};
+    const double statistics[] = {sum,          sum / (double)count, (sorted[(count - 1) / 2] + sorted[count / 2]) / 2,
+                                 sorted[0],    sorted[count - 1],   sqrt(squares / (double)(count - 1)),
+                                 (double)count};
     for (; *letters; letters++)
         add_row(table, statistics[strchr(order, *letters) - order], true);
 }
@@ -137,7 +139,6 @@ static unsigned try_shape(const struct shape *shape, unsigned tables, unsigned *
         assert_true(count >= table.count);
         missed += count > table.count;
         *asked += questions > 0;
-        if (count > table.count && getenv("SHOW")) puts((char*)table.text.data);
         hermes_buffer_free(&table.text);
     }
     return missed;
@@ -146,12 +147,12 @@ static unsigned try_shape(const struct shape *shape, unsigned tables, unsigned *
 TEST(summaries_are_found_by_arithmetic_alone)
 {
     static const struct shape shapes[] = {
-        {"", "", "", "", "s"}, {"", "", "", "", "a"},    {"", "", "", "", "m"},       {"", "", "", "", "l"},
-        {"", "", "", "", "h"}, {"s", "", "", "", ""},    {"a", "", "", "", ""},       {"hl", "", "", "", ""},
-        {"a", "", "", "", "s"}, {"", "", "", "", "am"},  {"", "", "", "", "nsadmlh"}, {"", "", "s", "", ""},
-        {"", "", "s", "", "s"}, {"s", "s", "", "", ""},  {"s", "", "s", "", ""},      {"", "", "a", "", ""},
-        {"", "", "a", "", "a"}, {"", "", "sa", "", "sa"}, {"", "", "m", "", ""},      {"", "", "", "a", ""},
-        {"", "", "", "m", ""},  {"a", "", "", "", "m"}, {"", "", "h", "", ""}};
+        {"", "", "", "", "s"},  {"", "", "", "", "a"},    {"", "", "", "", "m"},       {"", "", "", "", "l"},
+        {"", "", "", "", "h"},  {"s", "", "", "", ""},    {"a", "", "", "", ""},       {"hl", "", "", "", ""},
+        {"a", "", "", "", "s"}, {"", "", "", "", "am"},   {"", "", "", "", "nsadmlh"}, {"", "", "s", "", ""},
+        {"", "", "s", "", "s"}, {"s", "s", "", "", ""},   {"s", "", "s", "", ""},      {"", "", "a", "", ""},
+        {"", "", "a", "", "a"}, {"", "", "sa", "", "sa"}, {"", "", "m", "", ""},       {"", "", "", "a", ""},
+        {"", "", "", "m", ""},  {"a", "", "", "", "m"},   {"", "", "h", "", ""}};
     unsigned asked;
 
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {

@@ -10,7 +10,8 @@
 static const uint64_t today = 1798718400;
 
 static const struct paillier_kpi margin = {.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY};
-static const struct paillier_kpi percent = {.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .unit = "%"};
+static const struct paillier_kpi percent = {
+    .name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .unit = "%"};
 static const struct paillier_kpi sales = {.name = "sales", .frequency = PAILLIER_QUARTERLY, .unit = "EUR"};
 static const struct paillier_kpi rate = {.name = "rate", .decimals = 3, .frequency = PAILLIER_QUARTERLY};
 static const struct paillier_kpi orders = {.name = "orders", .frequency = PAILLIER_MONTHLY};
@@ -33,8 +34,8 @@ static void check(const struct paillier_kpi *kpi, const char *sheet, const struc
     char value[NUMBER_TEXT_SIZE];
 
     answers.note = note;
-    if (figures_of_periods(TEXT_BYTES(sheet), (struct sheet_name){kpi->name, kpi->unit}, kpi, &answers, today, &history) ==
-        HERMES_OK)
+    if (figures_of_periods(TEXT_BYTES(sheet), (struct sheet_name){kpi->name, kpi->unit}, kpi, &answers, today,
+                           &history) == HERMES_OK)
         hermes_write_format(&said, "=%s %s%s;", paillier_period_format(kpi, history.chosen.period, period),
                             numbers_format(kpi, history.chosen.value, value), history.rounded ? " rounded" : "");
     else
@@ -97,10 +98,11 @@ static void check_label(const struct paillier_kpi *kpi, const char *label, const
 
 TEST(periods_are_read_as_spreadsheets_write_them)
 {
-    const char *quarters[] = {"Q3 2026", "q3/26",      "2026Q3",     "3Q26",      "3. Quartal 2026", "3rd quarter 2026",
-                              "T3 2026", "2026\u2013Q3", "2026-09-30", "9/30/2026", "01.07.2026",      "30-Sep-26"};
-    const char *months[] = {"Jul-26",    "July 2026", "juil. 2026",          "07/2026",      "2026.07",
-                            "01.07.26",  "31/07/2026", "2026-07-01 00:00:00", "Jul 31, 2026", "2026-7"};
+    const char *quarters[] = {"Q3 2026",          "q3/26",    "2026Q3",       "3Q26",       "3. Quartal 2026",
+                              "3rd quarter 2026", "T3 2026",  "2026\u2013Q3", "2026-09-30", "9/30/2026",
+                              "01.07.2026",       "30-Sep-26"};
+    const char *months[] = {"Jul-26",   "July 2026",  "juil. 2026",          "07/2026",      "2026.07",
+                            "01.07.26", "31/07/2026", "2026-07-01 00:00:00", "Jul 31, 2026", "2026-7"};
     const char *neither[] = {"26-Jul", "7/26", "2026-07-15", "jui 2026", "FY2026", "2026/27", "Q5 2026", "46204", "Q3"};
 
     for (size_t i = 0; i < COUNT_OF(quarters); i++)
@@ -141,7 +143,8 @@ TEST(periods_are_found_under_other_headers_and_across)
 
 TEST(only_the_chosen_period_must_be_flawless)
 {
-    check(&margin, "period,margin\n2025-Q1,tbd\n2026-Q3,5\n", &none, "2025-Q1 is left out: row 2: margin is not a number");
+    check(&margin, "period,margin\n2025-Q1,tbd\n2026-Q3,5\n", &none,
+          "2025-Q1 is left out: row 2: margin is not a number");
     check(&margin, "period,margin\n2025-Q1,1\n2025-Q1,2\n2026-Q3,5\n", &none, "two values for it\n=2026-Q3 5;");
     check(&margin, "period,margin\n2026-Q3,5\n2026,7\nTotal,9\n", &none, "=2026-Q3 5;");
     check(&margin, "period,margin\n2026-Q2,5\n2O26-Q3,7\n", &none, "--skip-row 3");
@@ -162,6 +165,10 @@ TEST(units_must_agree_and_long_results_are_rounded)
     check(&sales, "period;sales in EUR\n2026-Q3;-1 200 \u20ac\n", &none, "=2026-Q3 -1200;");
     check(&sales, "period;sales\n2026-Q3;1200-\n", &none, "=2026-Q3 -1200;");
     check(&sales, "period,sales\n2026-Q3,$12\n", &none, "sales is in USD, but the KPI is in EUR");
+    check(&sales, "period,sales\n,T\u20ac\n2026-Q3,12\n", &none,
+          "row 2: sales is in \"T\u20ac\", but the KPI is in EUR");
+    check(&sales, "KPI,Unit,2026-Q3\nsales,kEUR,12\n", &none, "row 2, column B: sales is in \"kEUR\"");
+    check(&sales, "period,sales\n,[in \u20ac]\n2026-Q3,12\n", &none, "=2026-Q3 12;");
     check(&sales, "period,sales (kEUR)\n2026-Q3,12\n", &none, "if \"sales (kEUR)\" in row 1 holds it in EUR");
     check(&margin, "period,margin\n2026-Q3,5.33333333333333\n", &none, "=2026-Q3 5.33 rounded;");
     check(&margin, "period,margin\n2026-Q3,-9.9950\n", &none, "=2026-Q3 -10 rounded;");

@@ -70,7 +70,9 @@ def test_a_value_that_is_in_no_result_can_be_corrected(stored):
     with connect(newcomer.home / "member.db") as database:  # as after it has submitted a later period
         database.execute("UPDATE kpis SET bound_until = ?", [2024 * 12 + 4])
     for each in member, newcomer:
-        each.run("contribute", each.write("period,margin\n2023-Q4,1\n2024-Q1,7.5\n"), "--period", "2023-Q4", check=False)
+        each.run(
+            "contribute", each.write("period,margin\n2023-Q4,1\n2024-Q1,7.5\n"), "--period", "2023-Q4", check=False
+        )
     assert [each.periods("margin")[0]["own"] for each in (member, newcomer)] == [1, 7.5]
 
 

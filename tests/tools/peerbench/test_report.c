@@ -40,14 +40,16 @@ static void write_page(void)
     struct series series[] = {
         {{.name = "margin", .decimals = 2, .frequency = PAILLIER_QUARTERLY, .unit = "%"}, outcomes[0], 4},
         {{.name = "revenue", .frequency = PAILLIER_MONTHLY, .unit = "EUR"}, outcomes[1], PERIODS},
-        {{.name = "wage", .decimals = 2, .frequency = PAILLIER_YEARLY, .threshold = true, .unit = "<b>\"/h"}, outcomes[2], 1}};
+        {{.name = "wage", .decimals = 2, .frequency = PAILLIER_YEARLY, .threshold = true, .unit = "<b>\"/h"},
+         outcomes[2],
+         1}};
     const int64_t lowest[] = {-250, 850000, 1900};
     const int64_t step[] = {115, 310000, 75};
 
     for (size_t kpi = 0; kpi < COUNT_OF(series); kpi++)
         for (uint32_t i = 0; i < series[kpi].count; i++)
-            outcomes[kpi][i] =
-                outcome_of(&series[kpi].kpi, 2025 * 12 + i * series[kpi].kpi.frequency, lowest[kpi] + i * step[kpi] / 3, step[kpi]);
+            outcomes[kpi][i] = outcome_of(&series[kpi].kpi, 2025 * 12 + i * series[kpi].kpi.frequency,
+                                          lowest[kpi] + i * step[kpi] / 3, step[kpi]);
     outcomes[0][1].contributed = outcomes[0][1].has_own = false;
     html_write(&page, "Example Ltd", series, COUNT_OF(series));
 }

@@ -103,7 +103,9 @@ def test_bad_input_is_refused_with_its_row_and_cause(simulate, cause):
 
 
 def test_options_answer_for_rows_and_the_encoding(simulate):
-    text = ("Bericht für 2024\n" + CLEAN.replace("C0", "Total SE") + "Kaikki,256.01\nQuelle: Umfrage\n").encode("utf-16")
+    text = ("Bericht für 2024\n" + CLEAN.replace("C0", "Total SE") + "Kaikki,256.01\nQuelle: Umfrage\n").encode(
+        "utf-16"
+    )
     result = simulate(text, "--json", "--encoding", "utf-16", "--keep-row", 3, "--skip-row", "11,12")
     assert exact(json.loads(result.stdout)) == plain_statistics(VALUES)
 

@@ -117,12 +117,12 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
 {
     static const enum paillier_frequency frequencies[] = {PAILLIER_MONTHLY, PAILLIER_QUARTERLY, PAILLIER_YEARLY};
     const char **const texts[OPTIONS] = {
-        [OPTION_HOME] = &to->folder,        [OPTION_STATE] = &to->folder,  [OPTION_AUTHORITY] = &to->authority,
+        [OPTION_HOME] = &to->folder,        [OPTION_STATE] = &to->folder,          [OPTION_AUTHORITY] = &to->authority,
         [OPTION_ROLL] = &to->roll,          [OPTION_PERIOD] = &to->answers.period, [OPTION_HTML] = &to->html,
         [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen};
     bool *const flags[OPTIONS] = {[OPTION_JSON] = &to->json,
-[OPTION_YES] = &to->yes,
-[OPTION_DRY_RUN] = &to->dry_run,
+                                  [OPTION_YES] = &to->yes,
+                                  [OPTION_DRY_RUN] = &to->dry_run,
                                   [OPTION_LOWER_IS_BETTER] = &to->kpi.lower_is_better,
                                   [OPTION_QUARTILE_MEAN] = &to->kpi.quartile_mean,
                                   [OPTION_THRESHOLD_KEY] = &to->kpi.threshold};

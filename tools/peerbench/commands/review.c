@@ -54,8 +54,8 @@ static hermes_status read_item(const struct review *review, struct item *item)
 {
     struct sheet_name name = {item->kpi.name, item->kpi.unit, folds_like_another(review, &item->kpi)};
 
-    TRY_IN(figures_of_periods(hermes_buffer_bytes(&review->text), name, &item->kpi, &review->answers, hermes_unix_time(),
-                              &item->history),
+    TRY_IN(figures_of_periods(hermes_buffer_bytes(&review->text), name, &item->kpi, &review->answers,
+                              hermes_unix_time(), &item->history),
            "%s", review->arguments->words[0]);
     return HERMES_OK;
 }
@@ -91,7 +91,8 @@ static void show(FILE *out, const struct item *item)
     char period[PAILLIER_PERIOD_TEXT_SIZE];
     char value[NUMBER_TEXT_SIZE];
 
-    fprintf(out, "%s for %s: %s%s%s (%s%s)\n", kpi->name, paillier_period_format(kpi, item->history.chosen.period, period),
+    fprintf(out, "%s for %s: %s%s%s (%s%s)\n", kpi->name,
+            paillier_period_format(kpi, item->history.chosen.period, period),
             numbers_format(kpi, item->history.chosen.value, value), *kpi->unit ? " " : "", kpi->unit,
             item->history.rounded ? "rounded, from " : "", item->history.place);
 }

@@ -4,13 +4,15 @@
 #include "commands/arguments.h"
 #include "sheet/figures.h"
 
-#define WITH_REVIEW_OPTIONS (WITH_SHEET_OPTIONS | WITH_OPTION(PERIOD) | WITH_OPTION(PERIOD_COLUMN) | WITH_OPTION(DATE_ORDER) | WITH_OPTION(PERCENT) | WITH_OPTION(YES) | WITH_OPTION(DRY_RUN))
+#define WITH_REVIEW_OPTIONS                                                                            \
+    (WITH_SHEET_OPTIONS | WITH_OPTION(PERIOD) | WITH_OPTION(PERIOD_COLUMN) | WITH_OPTION(DATE_ORDER) | \
+     WITH_OPTION(PERCENT) | WITH_OPTION(YES) | WITH_OPTION(DRY_RUN))
 
 struct contribution {
     struct paillier_kpi kpi;
     struct own_value chosen;
 };
 
-/* Appends a struct contribution for each KPI that was named or, with no names, for each that the file has, and keeps the
- * file's values in the member's folder. With --dry-run it appends and keeps nothing. */
+/* Appends a struct contribution for each KPI that was named or, with no names, for each that the file has, and keeps
+ * the file's values in the member's folder. With --dry-run it appends and keeps nothing. */
 HERMES_MUST_USE hermes_status review_file(const struct arguments *arguments, struct hermes_buffer *contributions);

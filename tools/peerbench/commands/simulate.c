@@ -20,9 +20,9 @@ static hermes_status simulate_file(const struct arguments *arguments)
     REQUIRE(arguments->kpis.count == 1, HERMES_ERR_INVALID, "a simulation takes one --kpi");
     memcpy(simulation.kpi.name, "simulated", sizeof "simulated");
     TRY(text_load(&text, path, &answers));
-    TRY_IN(figures_of_companies(hermes_buffer_bytes(&text), arguments->kpis.items[0], &answers,
-                                &simulation.kpi, &values),
-           "%s", path);
+    TRY_IN(
+        figures_of_companies(hermes_buffer_bytes(&text), arguments->kpis.items[0], &answers, &simulation.kpi, &values),
+        "%s", path);
     simulation.values = (const int64_t *)values.data;
     simulation.count = values.size / sizeof *simulation.values;
     TRY(simulate(&simulation, &result));
@@ -37,5 +37,4 @@ static hermes_status simulate_file(const struct arguments *arguments)
 
 COMMAND(command_simulate, simulate_file, "FILE.csv",
         "Treats each row as a company, and runs the real protocol among them over loopback, as one peer group.",
-        WITH_OPTION(KPI),
-        WITH_OPTION(JSON) | WITH_SHEET_OPTIONS | WITH_OPTION(LOWER_IS_BETTER) | WITH_OPTION(BITS))
+        WITH_OPTION(KPI), WITH_OPTION(JSON) | WITH_SHEET_OPTIONS | WITH_OPTION(LOWER_IS_BETTER) | WITH_OPTION(BITS))

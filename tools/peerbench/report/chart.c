@@ -49,7 +49,11 @@ static double deviated(const struct outcome *outcome, int deviations)
 /* Ticks are 1, 2 or 5 times a power of ten. fmin and fmax pass over figures that are not known. */
 static struct chart lay_out(const struct series *series, const struct frame *frame)
 {
-    struct chart chart = {.series = series, .low = INFINITY, .high = -INFINITY, .right = frame->width - MARGIN, .bottom = frame->height - BELOW};
+    struct chart chart = {.series = series,
+                          .low = INFINITY,
+                          .high = -INFINITY,
+                          .right = frame->width - MARGIN,
+                          .bottom = frame->height - BELOW};
 
     for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count; outcome++) {
         chart.low = fmin(chart.low, deviated(outcome, -1));
@@ -101,7 +105,8 @@ static void write_axes(struct hermes_buffer *out, const struct chart *chart)
     hermes_write_format(out, "</text>\n");
     for (long long step = llround(chart->low / chart->tick); step <= llround(chart->high / chart->tick); step++) {
         double value = (double)step * chart->tick;
-        hermes_write_format(out, "<path class=\"grid\" d=\"M%.1f %.1fH%.1f\"/>", chart->left, y_of(chart, value), chart->right);
+        hermes_write_format(out, "<path class=\"grid\" d=\"M%.1f %.1fH%.1f\"/>", chart->left, y_of(chart, value),
+                            chart->right);
         hermes_write_format(out, "<text x=\"%.1f\" y=\"%.1f\" dy=\".35em\" text-anchor=\"end\">",
                             chart->left - DIGIT_WIDTH, y_of(chart, value));
         snprintf(text, sizeof text, "%.*f", kpi->decimals, value);
@@ -112,8 +117,8 @@ static void write_axes(struct hermes_buffer *out, const struct chart *chart)
     for (uint32_t slot = (chart->slots - 1) % stride; slot < chart->slots; slot += stride) {
         uint32_t period = chart->first_period + slot * kpi->frequency;
         hermes_write_format(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\">%s</text>\n",
-                            fmin(x_of(chart, period), chart->right + MARGIN - 0.4 * PERIOD_WIDTH), chart->bottom + BELOW - 10,
-                            paillier_period_format(kpi, period, text));
+                            fmin(x_of(chart, period), chart->right + MARGIN - 0.4 * PERIOD_WIDTH),
+                            chart->bottom + BELOW - 10, paillier_period_format(kpi, period, text));
     }
 }
 
@@ -148,10 +153,10 @@ static void write_line(struct hermes_buffer *out, const struct chart *chart, enu
     for (const struct outcome *outcome = series->outcomes; outcome < end; outcome++) {
         if (isnan(figure_value(outcome, figure)))
             continue;
-        hermes_write_format(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>%s, %s: ",
-                            x_of(chart, outcome->summary.period), y_of(chart, figure_value(outcome, figure)),
-                            figure == FIGURE_OWN ? 5 : 3, figure_title(&series->kpi, figure),
-                            paillier_period_format(&series->kpi, outcome->summary.period, period));
+        hermes_write_format(
+            out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>%s, %s: ", x_of(chart, outcome->summary.period),
+            y_of(chart, figure_value(outcome, figure)), figure == FIGURE_OWN ? 5 : 3,
+            figure_title(&series->kpi, figure), paillier_period_format(&series->kpi, outcome->summary.period, period));
         html_write_numbers(out, figure_text(outcome, figure, text));
         hermes_write_format(out, "%s", *series->kpi.unit ? " " : "");
         html_write_text(out, series->kpi.unit);
@@ -164,10 +169,11 @@ static void write_framed(struct hermes_buffer *out, const struct series *series,
 {
     struct chart chart = lay_out(series, frame);
 
-    hermes_write_format(out,
-                        "<svg class=\"chart %s\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Your value against your "
-                        "peers over the periods. The table below has the same figures.\">\n",
-                        frame->class, frame->width, frame->height);
+    hermes_write_format(
+        out,
+        "<svg class=\"chart %s\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Your value against your "
+        "peers over the periods. The table below has the same figures.\">\n",
+        frame->class, frame->width, frame->height);
     write_axes(out, &chart);
     for (size_t i = 0; i < series->count; i++)
         write_spread(out, &chart, &series->outcomes[i]);

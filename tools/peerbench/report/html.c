@@ -67,8 +67,8 @@ void html_write_numbers(struct hermes_buffer *out, const char *text)
 }
 
 /* Nothing if the KPI has no unit. The variance is in its square. */
-static void write_unit(struct hermes_buffer *out, const struct paillier_kpi *kpi, enum figure figure, const char *before,
-                       const char *after)
+static void write_unit(struct hermes_buffer *out, const struct paillier_kpi *kpi, enum figure figure,
+                       const char *before, const char *after)
 {
     bool is_squared = figure == FIGURE_VARIANCE;
     bool needs_brackets = is_squared && strpbrk(kpi->unit, " /");
@@ -136,7 +136,8 @@ static void write_table(struct hermes_buffer *out, const struct series *series)
         for (const enum figure *figure = figure_order; figure < figure_order + FIGURES; figure++) {
             if (!figure_exists(kpi, *figure))
                 continue;
-            hermes_write_format(out, "<td%s data-title=\"%s", *figure == FIGURE_OWN ? " class=\"own\"" : "", figure_title(kpi, *figure));
+            hermes_write_format(out, "<td%s data-title=\"%s", *figure == FIGURE_OWN ? " class=\"own\"" : "",
+                                figure_title(kpi, *figure));
             write_unit(out, kpi, *figure, ", ", "");
             hermes_write_format(out, "\">");
             write_figure(out, outcome, *figure);
@@ -156,14 +157,16 @@ static void write_terms(struct hermes_buffer *out, const struct outcome *latest)
 
     hermes_write_format(out, "<p class=\"soft terms\">");
     if (figure_exists(kpi, FIGURE_MEDIAN))
-        hermes_write_format(out,
-                            "The n values are ranked from the worst (1) to the best (n). The <b>median</b> is the value at "
-                            "rank n/2, rounded up: rank %u of %u in the latest period. The <b>top quartile</b> starts at "
-                            "the first rank above 3n/4: rank %u of %u. %sA spreadsheet's MEDIAN and QUARTILE "
-                            "interpolate between two values, so they can differ. ",
-                            (count + 1) / 2, count, 3 * count / 4 + 1, count,
-                            kpi->quartile_mean ? "The top quarter's mean is that of this rank and all above. " : "");
-    hermes_write_format(out, "The <b>variance</b> is that of a sample, divided by one less than the number of peers.</p>\n");
+        hermes_write_format(
+            out,
+            "The n values are ranked from the worst (1) to the best (n). The <b>median</b> is the value at "
+            "rank n/2, rounded up: rank %u of %u in the latest period. The <b>top quartile</b> starts at "
+            "the first rank above 3n/4: rank %u of %u. %sA spreadsheet's MEDIAN and QUARTILE "
+            "interpolate between two values, so they can differ. ",
+            (count + 1) / 2, count, 3 * count / 4 + 1, count,
+            kpi->quartile_mean ? "The top quarter's mean is that of this rank and all above. " : "");
+    hermes_write_format(out,
+                        "The <b>variance</b> is that of a sample, divided by one less than the number of peers.</p>\n");
 }
 
 static void write_section(struct hermes_buffer *out, const struct series *series)

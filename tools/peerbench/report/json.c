@@ -42,8 +42,8 @@ static json_t *series_json(const struct series *series)
         if (json_array_append_new(periods, with_statistics(object, outcome)) != 0)
             json_decref(TAKE(periods));
     }
-    return json_pack("{ss ss sb so}", "name", series->kpi.name, "unit", series->kpi.unit, "lower_is_better", series->kpi.lower_is_better, "periods",
-                     periods);
+    return json_pack("{ss ss sb so}", "name", series->kpi.name, "unit", series->kpi.unit, "lower_is_better",
+                     series->kpi.lower_is_better, "periods", periods);
 }
 
 /* Takes over the document. */

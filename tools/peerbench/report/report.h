@@ -16,7 +16,7 @@ void html_write(struct hermes_buffer *out, const char *member, const struct seri
 void html_write_text(struct hermes_buffer *out, const char *text);
 void html_write_numbers(struct hermes_buffer *out, const char *text);
 
-/* The page's charts of a series that is not empty, as inline SVG: a wide one, and one of the latest periods for a phone.
- * A line's class is its figure's. */
+/* The page's charts of a series that is not empty, as inline SVG: a wide one, and one of the latest periods for a
+ * phone. A line's class is its figure's. */
 void chart_write(struct hermes_buffer *out, const struct series *series);
 const char *chart_class(enum figure figure);

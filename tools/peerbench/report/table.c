@@ -31,7 +31,8 @@ static void write_series(struct hermes_buffer *out, const struct series *series)
     char period[PAILLIER_PERIOD_TEXT_SIZE];
     int widths[FIGURES];
 
-    hermes_write_format(out, "%s%s%s (%s is better)\n", series->kpi.name, *series->kpi.unit ? " in " : "", series->kpi.unit, series->kpi.lower_is_better ? "lower" : "higher");
+    hermes_write_format(out, "%s%s%s (%s is better)\n", series->kpi.name, *series->kpi.unit ? " in " : "",
+                        series->kpi.unit, series->kpi.lower_is_better ? "lower" : "higher");
     if (series->count == 0) {
         hermes_write_format(out, "No results yet.\n");
         return;

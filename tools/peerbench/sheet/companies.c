@@ -23,7 +23,8 @@ struct table {
 /* The column of a row's first text from this one on, or else row->used. */
 static size_t find_text(const struct sheet *sheet, const struct sheet_row *row, size_t from)
 {
-    while (from < row->used && (!*sheet_cell(sheet, row, from) || sheet_looks_like_number(sheet_cell(sheet, row, from))))
+    while (from < row->used &&
+           (!*sheet_cell(sheet, row, from) || sheet_looks_like_number(sheet_cell(sheet, row, from))))
         from++;
     return from;
 }
@@ -89,6 +90,18 @@ static void fill(struct table *table, const struct answers *answers)
     }
 }
 
+/* The search for summaries takes time, so it is not made for a table that is plainly too long. */
+static hermes_status check_size(const struct table *table)
+{
+    size_t count = 0;
+
+    for (const struct table_row *row = table->rows; row < table->rows + table->sheet->count; row++)
+        count += !isnan(row->amounts[0].value) && row->label == LABEL_PLAIN;
+    REQUIRE(count <= PAILLIER_MAX_CONTRIBUTORS, HERMES_ERR_LIMIT, "too many members: %zu, where a group has at most %d",
+            count, PAILLIER_MAX_CONTRIBUTORS);
+    return HERMES_OK;
+}
+
 /* Adds the other rows of which the same will be asked, so that one more run can answer for all. */
 static hermes_status name_further_rows(const struct table *table, size_t index)
 {
@@ -97,7 +110,8 @@ static hermes_status name_further_rows(const struct table *table, size_t index)
     for (const struct table_row *row = &table->rows[index + 1]; row < table->rows + table->sheet->count; row++) {
         bool is_open = (row->doubt && !row->certain) || isnan(row->amounts[0].value);
         if (is_open && !row->left_out && named++ < MOST_ROWS_NAMED)
-            hermes_error_set("%s%s%zu", hermes_error_message(), named == 1 ? ". Also in doubt: row " : ",", row->number);
+            hermes_error_set("%s%s%zu", hermes_error_message(), named == 1 ? ". Also in doubt: row " : ",",
+                             row->number);
     }
     return HERMES_ERR_MALFORMED;
 }
@@ -130,8 +144,9 @@ static hermes_status settle_doubt(struct table *table, size_t index, const struc
         answers_note(answers, "row %zu, \"%s\", is left out: %s %s", row->number, name_of(sheet, index), column,
                      row->doubt);
     else
-        TRY(answers_ask(answers, choices, COUNT_OF(choices), &chosen, "row %zu: %s %s. Is \"%s\" a summary or a company?",
-                        row->number, is_arithmetic ? column : "it", row->doubt, name_of(sheet, index)));
+        TRY(answers_ask(answers, choices, COUNT_OF(choices), &chosen,
+                        "row %zu: %s %s. Is \"%s\" a summary or a company?", row->number, is_arithmetic ? column : "it",
+                        row->doubt, name_of(sheet, index)));
     *(chosen ? &row->kept : &row->left_out) = true;
     return HERMES_OK;
 }
@@ -180,7 +195,8 @@ static uint8_t choose_decimals(const struct table *table)
     return decimals;
 }
 
-static hermes_status read_values(const struct table *table, const struct paillier_kpi *kpi, struct hermes_buffer *values)
+static hermes_status read_values(const struct table *table, const struct paillier_kpi *kpi,
+                                 struct hermes_buffer *values)
 {
     const struct numbers *numbers = &table->numbers;
     const char *first_unit = NULL;
@@ -229,6 +245,7 @@ hermes_status figures_of_companies(struct hermes_bytes text, const char *column,
     REQUIRE_MEMORY(rows);
     table.rows = rows;
     fill(&table, answers);
+    TRY(check_size(&table));
     TRY(settle_rows(&table, answers));
     kpi->decimals = choose_decimals(&table);
     return read_values(&table, kpi, values);

@@ -30,13 +30,17 @@ static hermes_status pass_over(const struct reading *reading, size_t index, cons
 {
     const struct sheet_line *values = &reading->layout.values;
     const struct paillier_kpi *kpi = reading->kpi;
+    const char *cell = sheet_line_cell(values, index);
     char example[PAILLIER_PERIOD_TEXT_SIZE];
     char place[SHEET_PLACE_SIZE];
     size_t chosen;
 
     sheet_place(values, index, place);
-    if (!strpbrk(sheet_line_cell(values, index), "0123456789"))
+    if (!strpbrk(cell, "0123456789")) {
+        REQUIRE(!numbers_is_other_unit(cell, kpi->unit), HERMES_ERR_MALFORMED,
+                "%s: %s is in \"%s\", but the KPI is in %s", place, kpi->name, cell, kpi->unit);
         return HERMES_OK;
+    }
     if (fit == PERIOD_LONGER || summary_label(label) != LABEL_PLAIN || reading->answers->period ||
         (values->row && *label && !strpbrk(label, "0123456789"))) {
         answers_note(reading->answers, "%s is left out: \"%s\" is not a period of %s", place, label, kpi->name);

@@ -8,8 +8,8 @@
 #define YEAR_HEADERS "year|jahr|année|año|anno|jaar|ano|"
 #define QUARTER_HEADERS "quarter|qtr|q|quartal|trimestre|kwartaal|"
 
-static const char period_headers[] = YEAR_HEADERS QUARTER_HEADERS
-    "month|monat|mois|mes|mese|maand|mês|period|periode|période|periodo|período|zeitraum|";
+static const char period_headers[] =
+    YEAR_HEADERS QUARTER_HEADERS "month|monat|mois|mes|mese|maand|mês|period|periode|période|periodo|período|zeitraum|";
 
 const char *layout_label(const struct layout *layout, size_t index, char text[LABEL_SIZE])
 {
@@ -166,8 +166,9 @@ static hermes_status find_across(struct layout *layout, const struct sheet *shee
         if (found) {
             struct choice rows[] = {choice_with_row("--skip-row", row->number, "row %zu holds it", found->number),
                                     choice_with_row("--skip-row", found->number, "row %zu holds it", row->number)};
-            TRY(answers_ask(answers, rows, COUNT_OF(rows), &chosen, "rows %zu and %zu are both named %s. Which holds it?",
-                            found->number, row->number, kpi->name));
+            TRY(answers_ask(answers, rows, COUNT_OF(rows), &chosen,
+                            "rows %zu and %zu are both named %s. Which holds it?", found->number, row->number,
+                            kpi->name));
         }
         if (chosen == 0)
             continue;
@@ -194,7 +195,8 @@ static hermes_status settle_date_order(struct layout *layout, const struct paill
     layout->date_order = answers->date_order;
     for (size_t i = layout->labels.count; !layout->date_order && i-- > 0;) {
         bool day_first = period_read(layout_label(layout, i, text), kpi->frequency, DAY_FIRST, &period) == PERIOD_FITS;
-        if (day_first == (period_read(layout_label(layout, i, text), kpi->frequency, MONTH_FIRST, &period) == PERIOD_FITS))
+        if (day_first ==
+            (period_read(layout_label(layout, i, text), kpi->frequency, MONTH_FIRST, &period) == PERIOD_FITS))
             continue;
         only_fit[!day_first]++;
         sheet_place(&layout->labels, i, place);
@@ -204,8 +206,8 @@ static hermes_status settle_date_order(struct layout *layout, const struct paill
 
     size_t chosen = only_fit[0] == 0;
     if (only_fit[chosen] == 1 || only_fit[!chosen] > 0)
-        TRY(answers_ask(answers, orders, COUNT_OF(orders), &chosen, "%s: does the date start with the day or the month?",
-                        place));
+        TRY(answers_ask(answers, orders, COUNT_OF(orders), &chosen,
+                        "%s: does the date start with the day or the month?", place));
     layout->date_order = chosen ? MONTH_FIRST : DAY_FIRST;
     return HERMES_OK;
 }

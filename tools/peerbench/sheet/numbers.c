@@ -117,13 +117,15 @@ static const char *usual_name(const char *unit)
 /* Passes over a unit and the spaces around it, unless the number has one already. */
 static void read_unit(struct number *number, const char **text, const char *own_unit)
 {
-    while (skip_any(text, spaces)) {}
+    while (skip_any(text, spaces)) {
+    }
     if (!number->unit && *own_unit && skip_any(text, (const char *const[]){own_unit, NULL}))
         number->unit = usual_name(own_unit);
     for (size_t i = 0; !number->unit && i < COUNT_OF(common_units); i++)
         if (skip_any(text, (const char *const[]){common_units[i][0], common_units[i][1], NULL}))
             number->unit = common_units[i][0];
-    while (skip_any(text, spaces)) {}
+    while (skip_any(text, spaces)) {
+    }
 }
 
 /* False if the cell is no number under this decimal mark. */
@@ -299,7 +301,8 @@ static hermes_status settle_percent(struct numbers *numbers, const struct pailli
                                    : "%s: this is a percentage, but %s has no unit. How does your group write it?",
                         sheet_place(&numbers->line, open - 1, place), numbers->name));
     if (open && chosen)
-        *(in_percent ? &numbers->plain_places : &numbers->percent_places) = in_percent ? PERCENT_PLACES : -PERCENT_PLACES;
+        *(in_percent ? &numbers->plain_places : &numbers->percent_places) =
+            in_percent ? PERCENT_PLACES : -PERCENT_PLACES;
     return HERMES_OK;
 }
 
@@ -380,6 +383,21 @@ hermes_status numbers_read(const struct numbers *numbers, size_t index, const st
     move_point(number.plain, number.unit == percent ? numbers->percent_places : numbers->plain_places);
     TRY_IN(round_to_kpi(&number, kpi, value, rounded), "%s: %s", place, numbers->name);
     return HERMES_OK;
+}
+
+bool numbers_is_other_unit(const char *cell, const char *unit)
+{
+    char bare[LONGEST_CELL];
+
+    cell += strspn(cell, "([");
+    cell += strncasecmp(cell, "in ", 3) == 0 ? 3 : 0;
+    snprintf(bare, sizeof bare, "%.*s", (int)strcspn(cell, ")]"), cell);
+    if (!*unit || strcasecmp(usual_name(bare), usual_name(unit)) == 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(common_units); i++)
+        if (strstr(bare, common_units[i][0]) || strstr(bare, common_units[i][1]))
+            return true;
+    return strlen(bare) > strlen(unit) && strcmp(strchr(bare, '\0') - strlen(unit), unit) == 0;
 }
 
 const char *numbers_format(const struct paillier_kpi *kpi, int64_t value, char text[NUMBER_TEXT_SIZE])

@@ -42,5 +42,8 @@ HERMES_MUST_USE hermes_status numbers_check(const struct numbers *numbers, size_
 HERMES_MUST_USE hermes_status numbers_read(const struct numbers *numbers, size_t index, const struct paillier_kpi *kpi,
                                            int64_t *value, bool *rounded);
 
+/* Whether a cell without a number names a multiple of the unit, as "kEUR" does for EUR, or another common unit. */
+bool numbers_is_other_unit(const char *cell, const char *unit);
+
 /* With no marks for thousands and no zeros after the point, so that 912000 and 912 cannot be taken for each other. */
 const char *numbers_format(const struct paillier_kpi *kpi, int64_t value, char text[NUMBER_TEXT_SIZE]);

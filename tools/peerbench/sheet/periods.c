@@ -14,19 +14,18 @@ enum {
 };
 
 /* In English, German, French, Spanish, Italian, Dutch and Portuguese, each after a space. */
-static const char *const month_names[MONTHS] = {
-    " january januar jänner janvier enero gennaio januari janeiro",
-    " february februar février febrero febbraio februari fevereiro",
-    " march märz mrz mars marzo maart mrt março",
-    " april avril abril aprile",
-    " may mai mayo maggio mei maio",
-    " june juni juin junio giugno junho",
-    " july juli juillet julio luglio julho",
-    " august août agosto augustus",
-    " september septembre septiembre settembre setembro",
-    " october oktober octobre octubre ottobre outubro",
-    " november novembre noviembre novembro",
-    " december dezember décembre diciembre dicembre dezembro"};
+static const char *const month_names[MONTHS] = {" january januar jänner janvier enero gennaio januari janeiro",
+                                                " february februar février febrero febbraio februari fevereiro",
+                                                " march märz mrz mars marzo maart mrt março",
+                                                " april avril abril aprile",
+                                                " may mai mayo maggio mei maio",
+                                                " june juni juin junio giugno junho",
+                                                " july juli juillet julio luglio julho",
+                                                " august août agosto augustus",
+                                                " september septembre septiembre settembre setembro",
+                                                " october oktober octobre octubre ottobre outubro",
+                                                " november novembre noviembre novembro",
+                                                " december dezember décembre diciembre dicembre dezembro"};
 static const char quarter_words[] = "q|qtr|quarter|quartal|t|trim|trimestre|kwartaal|";
 static const char filler_words[] = "st|nd|rd|th|er|e|de|of|";
 
@@ -156,7 +155,8 @@ enum period_fit period_read(const char *text, enum paillier_frequency frequency,
         return fit_date(&parts, order, frequency, period);
     }
 
-    bool year_is_first = parts.count == 1 || parts.numbers[0] >= FIRST_YEAR || (parts.is_quarter && parts.digits[1] == 1);
+    bool year_is_first =
+        parts.count == 1 || parts.numbers[0] >= FIRST_YEAR || (parts.is_quarter && parts.digits[1] == 1);
     size_t year_index = year_is_first ? 0 : 1;
     unsigned year = year_at(&parts, year_index);
     unsigned other = parts.numbers[1 - year_index];

@@ -300,7 +300,8 @@ static bool is_only_padded(const struct sheet *sheet, const struct sheet_row *ro
     return !may_be_shifted;
 }
 
-/* A row of the right length can be shifted too, if it ends early. That shows in a number such as 000, or under "note". */
+/* A row of the right length can be shifted too, if it ends early. That shows in a number such as 000, or under "note".
+ */
 static bool seems_split(const struct sheet *sheet, const struct sheet_row *row, const struct sheet_row *header,
                         size_t column)
 {

@@ -21,9 +21,9 @@ enum statistic {
 };
 
 enum {
-    NEIGHBOURS = 4,  /* from which the density of values is estimated */
+    NEIGHBOURS = 4,   /* from which the density of values is estimated */
     LONGEST_FOOT = 8, /* summary rows at one end */
-    MOST_STRAYS = 3, /* rows that may stand between a table's end and its group, or its last summary */
+    MOST_STRAYS = 3,  /* rows that may stand between a table's end and its group, or its last summary */
     TELLING_TERMS = 3
 };
 
@@ -33,10 +33,12 @@ static const double rare = 0.02;
 /* Each ends with a bar. Words count only on their own, and stems also inside a word. */
 static const char statistic_labels[] = "min|max|minimum|maximum|median|mediane|médiane|mediana|mediaan|minimo|mínimo|"
                                        "massimo|máximo|highest|lowest|count|anzahl|variance|varianz|stdev|";
-static const char summary_words[] = "total|totals|totale|totales|totaal|totalt|sum|summa|suma|somme|somma|soma|avg|mean|"
-                                    "median|overall|ytd|moyenne|média|promedio|razem|celkem|toplam|yhteensä|σ|∑|ø|⌀|";
-static const char summary_stems[] = "subtotal|average|deviation|quartil|summe|gesamt|durchschnitt|mittelwert|abweichung|"
-                                    "gemiddeld|średnia|итого|всего|среднее|合計|合计|总计|小計|小计|平均|합계|평균|";
+static const char summary_words[] =
+    "total|totals|totale|totales|totaal|totalt|sum|summa|suma|somme|somma|soma|avg|mean|"
+    "median|overall|ytd|moyenne|média|promedio|razem|celkem|toplam|yhteensä|σ|∑|ø|⌀|";
+static const char summary_stems[] =
+    "subtotal|average|deviation|quartil|summe|gesamt|durchschnitt|mittelwert|abweichung|"
+    "gemiddeld|średnia|итого|всего|среднее|合計|合计|总计|小計|小计|平均|합계|평균|";
 
 enum summary_label summary_label(const char *label)
 {
@@ -175,11 +177,13 @@ static unsigned statistics_of(struct amount amount, const struct tally *tally, d
     if (2 * fmax(tally->lower, tally->higher) <= count &&
         (is_a_value || fabs(value - (tally->below + tally->above) / 2) <= rounding + of_terms / count))
         found |= MEDIAN;
-    found |= (value == tally->least ? MINIMUM : 0) | (value == tally->most ? MAXIMUM : 0) | (value == count ? COUNT : 0);
+    found |=
+        (value == tally->least ? MINIMUM : 0) | (value == tally->most ? MAXIMUM : 0) | (value == count ? COUNT : 0);
     for (int of_sample = 0; of_sample <= 1; of_sample++) {
         double square = of_sample ? variance : variance * (count - 1) / count;
         double slack = 2 * of_terms / count;
-        if (fabs(value - square) <= rounding + 2 * sqrt(square) * slack || fabs(value - sqrt(square)) <= rounding + slack)
+        if (fabs(value - square) <= rounding + 2 * sqrt(square) * slack ||
+            fabs(value - sqrt(square)) <= rounding + slack)
             found |= SPREAD;
     }
     return found;
@@ -204,7 +208,8 @@ static struct match compare(const struct scan *scan, size_t candidate, struct ra
             match.own = found;
             match.terms = tally.lower + tally.higher == tally.count ? (size_t)tally.terms : 0;
         }
-        double chance = found ? chance_of(scan, candidate, column, width) * (double)(column ? 2 * scan->columns : 1) : 1;
+        double chance =
+            found ? chance_of(scan, candidate, column, width) * (double)(column ? 2 * scan->columns : 1) : 1;
         if (!found || (column > 0 && chance >= 1))
             continue;
         if (!match.statistics) {
@@ -287,9 +292,11 @@ static bool accept(struct scan *scan, size_t candidate, struct match match, cons
     return true;
 }
 
-#define DOUBTS(rows)                                                                                       \
-    {"is the sum of " rows,     "is the mean of " rows,   "is the median of " rows, "is the minimum of " rows, \
-     "is the maximum of " rows, "is the spread of " rows, "is the number of " rows}
+#define DOUBTS(rows)                                                                                        \
+    {                                                                                                       \
+        "is the sum of " rows, "is the mean of " rows, "is the median of " rows, "is the minimum of " rows, \
+            "is the maximum of " rows, "is the spread of " rows, "is the number of " rows                   \
+    }
 
 /* Tests a row against a range before it. Tries is how many such ranges it is given. */
 static bool sums_up(struct scan *scan, size_t candidate, struct range range, double tries)
@@ -306,11 +313,14 @@ static bool sums_up(struct scan *scan, size_t candidate, struct range range, dou
 
     /* Few running sums are as small as a company's value, while every running mean is. */
     double places = at_break || match.statistics & SUM ? 2 : 4 * (double)scan->count;
-    bool is_rare = match.rows > 1 && match.statistics & (at_break ? USUAL : CENTRAL) && match.chance * places * tries < rare &&
+    bool is_rare = match.rows > 1 && match.statistics & (at_break ? USUAL : CENTRAL) &&
+                   match.chance * places * tries < rare &&
                    (match.rows >= TELLING_TERMS || match.chance * (double)scan->count * 4 < rare);
-    bool is_expected = tries == 1 && (is_labelled || (match.own & SUM && match.terms >= TELLING_TERMS) || starts_foot(scan, candidate, range));
+    bool is_expected = tries == 1 && (is_labelled || (match.own & SUM && match.terms >= TELLING_TERMS) ||
+                                      starts_foot(scan, candidate, range));
     bool is_first_of_many = match.statistics & (tries == 1 ? USUAL : SUM) && starts_subtotals(scan, candidate, match);
-    bool is_like_others = match.statistics & *subtotals & (tries == 1 ? ANY : SUM) && match.chance < (match.statistics & SUM ? 5 : 2) * rare;
+    bool is_like_others = match.statistics & *subtotals & (tries == 1 ? ANY : SUM) &&
+                          match.chance < (match.statistics & SUM ? 5 : 2) * rare;
     if (!is_rare && !is_expected && !is_first_of_many && !is_like_others)
         return false;
 
@@ -330,8 +340,7 @@ static bool stands_among_others(struct scan *scan, size_t candidate)
     double tolerated = row->named_like_others ? 0 : match.misses > 0 ? rare : 15 * rare;
 
     return match.statistics && match.rows >= TELLING_TERMS &&
-           (is_labelled || match.chance * (double)scan->count < tolerated) &&
-           accept(scan, candidate, match, doubts);
+           (is_labelled || match.chance * (double)scan->count < tolerated) && accept(scan, candidate, match, doubts);
 }
 
 static bool examine(struct scan *scan, size_t candidate, size_t group)
