@@ -163,7 +163,9 @@ class Suite:
         tally = Tally(self.bench, 45)
         cpu_s = tally.measure()
         members = [cpu_s[member] for member in tally.members]
-        provider, total = (value * 1e6 / encryption_us for value in (cpu_s["provider"], cpu_s["provider"] + sum(members)))
+        provider, total = (
+            value * 1e6 / encryption_us for value in (cpu_s["provider"], cpu_s["provider"] + sum(members))
+        )
         yield Figure("tally45_member_s", max(members), "CPU of the member with the most work", "s", at_most=2)
         yield Figure("tally45_provider_in_encryptions", provider / 45, "the provider's CPU a member", at_most=30)
         yield Figure("tally45_in_encryptions", total, "CPU of the provider and all members")

@@ -151,7 +151,9 @@ def test_eight_of_twelve_get_ranges_and_the_provider_exports_them(twelve):
     }
     assert (exact(result), result["median"]) == (moments(values), None)
     table = members[3].run("fetch", "--html", twelve.folder / "report.html").stdout
-    assert " ".join(table.splitlines()[-1].split()).startswith("2025-Q1 8 5.00 0.00 to 4.99 5.00 to 7.49 10.00 or more")
+    assert " ".join(table.splitlines()[-1].split()).startswith(
+        "2025-Q1 8 5.00 0.00 to 4.99 5.00 to 7.49 at least 10.00"
+    )
     assert "in the median's range" in table and "5.00 to 7.49" in (twelve.folder / "report.html").read_text()
 
     [row] = csv.DictReader(twelve.provider("results", "--csv").stdout.splitlines())

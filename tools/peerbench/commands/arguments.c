@@ -130,7 +130,7 @@ static void take_option(const struct argp_state *state, struct arguments *to, en
     const char **const texts[OPTIONS] = {
         [OPTION_HOME] = &to->folder,        [OPTION_STATE] = &to->folder,          [OPTION_AUTHORITY] = &to->authority,
         [OPTION_ROLL] = &to->roll,          [OPTION_PERIOD] = &to->answers.period, [OPTION_HTML] = &to->html,
-        [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen, [OPTION_UNIT] = &to->unit,
+        [OPTION_TRAITS] = &to->trait_names, [OPTION_LISTEN] = &to->listen,         [OPTION_UNIT] = &to->unit,
         [OPTION_BUCKETS] = &to->buckets};
     bool *const flags[OPTIONS] = {[OPTION_JSON] = &to->json,
                                   [OPTION_YES] = &to->yes,

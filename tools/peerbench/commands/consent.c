@@ -1,15 +1,6 @@
 #include "commands/consent.h"
 
-#include <stdio.h>
-#include <string.h>
-
-static bool says_yes(void)
-{
-    char answer[16];
-
-    fputs("Take part on these terms? [y/N] ", stderr);
-    return fgets(answer, sizeof answer, stdin) && (!strcasecmp(answer, "y\n") || !strcasecmp(answer, "yes\n"));
-}
+#include "commands/dialogue.h"
 
 hermes_status consent_require(struct home *home, const struct paillier_kpi *kpi, const struct arguments *arguments)
 {
@@ -21,7 +12,8 @@ hermes_status consent_require(struct home *home, const struct paillier_kpi *kpi,
     cli_note("%s has exact ranks, and so every member of your group holds the whole key.", kpi->name);
     cli_note("The provider together with any one member can read your value, and a provider that cheats can read it "
              "alone. The best value, the median and the top quartile are published as they are, without names.");
-    REQUIRE(arguments->accept_exact_ranks || (isatty(STDIN_FILENO) && says_yes()), HERMES_ERR_DENIED,
-            "this member has not agreed to that for %s; --accept-exact-ranks does, once and for all", kpi->name);
+    REQUIRE(arguments->accept_exact_ranks || dialogue_agrees("Take part on these terms? [y/N]", false),
+            HERMES_ERR_DENIED, "this member has not agreed to that for %s; --accept-exact-ranks does, once and for all",
+            kpi->name);
     return database_execute(home->database, "INSERT OR IGNORE INTO consents VALUES (?1)", WITH(SQL_TEXT(kpi->name)));
 }

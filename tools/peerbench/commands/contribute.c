@@ -169,4 +169,6 @@ static hermes_status contribute(const struct arguments *arguments)
 COMMAND(command_contribute, contribute, "FILE.csv",
         "Contributes one period of each of your KPIs, and checks in for the periods that have closed. Run it again to "
         "correct a value. Only for a KPI with exact ranks does it wait for your peers.",
-        0, WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_REVIEW_OPTIONS | WITH_OPTION(WAIT) | WITH_OPTION(ACCEPT_EXACT_RANKS))
+        0,
+        WITH_OPTION(HOME) | WITH_OPTION(KPI) | WITH_REVIEW_OPTIONS | WITH_OPTION(WAIT) |
+            WITH_OPTION(ACCEPT_EXACT_RANKS))

@@ -57,10 +57,10 @@ struct answers dialogue_answers(const struct arguments *arguments)
     return answers;
 }
 
-bool dialogue_agrees(const char *question)
+bool dialogue_agrees(const char *question, bool without_terminal)
 {
     if (!can_ask())
-        return true;
+        return without_terminal;
 
     AUTO_FREE char *reply = read_reply(question);
     return reply && text_is_one_of(reply, "y|yes|");

@@ -6,5 +6,5 @@
 /* The options' answers, with the means to ask for others if there is a terminal. */
 struct answers dialogue_answers(const struct arguments *arguments);
 
-/* Whether the user agrees. True if there is no terminal to ask at. */
-bool dialogue_agrees(const char *question);
+/* Whether the user agrees. */
+bool dialogue_agrees(const char *question, bool without_terminal);

@@ -143,7 +143,7 @@ hermes_status review_file(const struct arguments *arguments, struct hermes_buffe
         show(arguments->dry_run ? stdout : stderr, &review.items[i]);
     if (arguments->dry_run)
         return HERMES_OK;
-    REQUIRE(arguments->yes || dialogue_agrees("Contribute this? [y/N]"), HERMES_ERR_DENIED, "nothing was sent");
+    REQUIRE(arguments->yes || dialogue_agrees("Contribute this? [y/N]", true), HERMES_ERR_DENIED, "nothing was sent");
     for (const struct item *item = review.items; item < review.items + review.count; item++) {
         struct contribution contribution = {item->kpi, item->history.chosen};
         TRY(keep(&review.home, item));

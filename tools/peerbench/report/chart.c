@@ -23,6 +23,9 @@ static const struct frame frames[] = {{"wide", 880, 340, UINT32_MAX}, {"narrow",
 /* From the back to the front. */
 static const enum figure lines[] = {FIGURE_MEAN, FIGURE_BEST, FIGURE_TOP_QUARTILE, FIGURE_MEDIAN, FIGURE_OWN};
 
+/* With buckets, these are bars, from left to right. */
+static const enum figure bars[] = {FIGURE_BOTTOM_QUARTILE, FIGURE_MEDIAN, FIGURE_TOP_QUARTILE};
+
 struct chart {
     const struct series *series;
     double low, high, tick;
@@ -33,9 +36,13 @@ struct chart {
 
 const char *chart_class(enum figure figure)
 {
-    static const char *const classes[FIGURES] = {
-        [FIGURE_MEAN] = "mean",     [FIGURE_VARIANCE] = "spread",       [FIGURE_BEST] = "best",
-        [FIGURE_MEDIAN] = "median", [FIGURE_TOP_QUARTILE] = "quartile", [FIGURE_OWN] = "own"};
+    static const char *const classes[FIGURES] = {[FIGURE_MEAN] = "mean",
+                                                 [FIGURE_VARIANCE] = "spread",
+                                                 [FIGURE_BEST] = "best",
+                                                 [FIGURE_MEDIAN] = "median",
+                                                 [FIGURE_TOP_QUARTILE] = "quartile",
+                                                 [FIGURE_OWN] = "own",
+                                                 [FIGURE_BOTTOM_QUARTILE] = "bottom"};
 
     return classes[figure];
 }
@@ -44,6 +51,15 @@ const char *chart_class(enum figure figure)
 static double deviated(const struct outcome *outcome, int deviations)
 {
     return figure_value(outcome, FIGURE_MEAN) + deviations * sqrt(figure_value(outcome, FIGURE_VARIANCE));
+}
+
+/* The open end of an outermost bucket, and both of a figure that is no range, are NAN. */
+static double end_of(const struct outcome *outcome, enum figure figure, bool upper)
+{
+    struct range range = figure_range(outcome, figure);
+
+    return (upper ? range.has_to : range.has_from) ? value_number(&outcome->summary.kpi, upper ? range.to : range.from)
+                                                   : NAN;
 }
 
 /* Ticks are 1, 2 or 5 times a power of ten. fmin and fmax pass over figures that are not known. */
@@ -61,6 +77,10 @@ static struct chart lay_out(const struct series *series, const struct frame *fra
         for (size_t i = 0; i < COUNT_OF(lines); i++) {
             chart.low = fmin(chart.low, figure_value(outcome, lines[i]));
             chart.high = fmax(chart.high, figure_value(outcome, lines[i]));
+        }
+        for (size_t i = 0; i < 2 * COUNT_OF(bars); i++) {
+            chart.low = fmin(chart.low, end_of(outcome, bars[i / 2], i % 2));
+            chart.high = fmax(chart.high, end_of(outcome, bars[i / 2], i % 2));
         }
     }
     double rough = fmax((chart.high - chart.low) / ROUGH_TICKS, pow(10, -series->kpi.decimals));
@@ -132,6 +152,20 @@ static void write_spread(struct hermes_buffer *out, const struct chart *chart, c
                         y_of(chart, deviated(outcome, -1)) - top);
 }
 
+/* An open end reaches the edge of the chart. */
+static void write_bars(struct hermes_buffer *out, const struct chart *chart, const struct outcome *outcome)
+{
+    double step = fmin(slot_width(chart) / 6, 14);
+
+    for (size_t i = 0; i < COUNT_OF(bars); i++) {
+        double top = y_of(chart, fmin(end_of(outcome, bars[i], true), chart->high));
+        double bottom = y_of(chart, fmax(end_of(outcome, bars[i], false), chart->low));
+        hermes_write_format(out, "<rect class=\"bar %s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>\n",
+                            chart_class(bars[i]), x_of(chart, outcome->summary.period) + ((double)i - 1.35) * step, top,
+                            0.7 * step, fmax(bottom - top, 2));
+    }
+}
+
 /* A line breaks where its figure is not known, and where a period has no result. */
 static void write_line(struct hermes_buffer *out, const struct chart *chart, enum figure figure)
 {
@@ -177,8 +211,10 @@ static void write_framed(struct hermes_buffer *out, const struct series *series,
     write_axes(out, &chart);
     for (size_t i = 0; i < series->count; i++)
         write_spread(out, &chart, &series->outcomes[i]);
+    for (size_t i = 0; i < series->count && series->kpi.edge_count > 0; i++)
+        write_bars(out, &chart, &series->outcomes[i]);
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        if (figure_exists(&series->kpi, lines[i]))
+        if (figure_exists(&series->kpi, lines[i]) && !figure_is_range(&series->kpi, lines[i]))
             write_line(out, &chart, lines[i]);
     hermes_write_format(out, "</svg>\n");
 }

@@ -19,8 +19,9 @@ static const char head[] =
     "break-inside:avoid}\n"
     "dl{display:flex;flex-wrap:wrap;gap:.8rem 2rem;margin:1.1rem 0}dt{font-size:.85rem}\n"
     "dd{margin:0;font-size:1.25rem;font-weight:600}dt svg{width:24px;height:12px;margin-right:.4rem}\n"
-    ".own{color:var(--own)}.median{color:var(--median)}.quartile{color:var(--quartile)}.best{color:var(--best)}"
-    ".mean{color:var(--soft)}.spread{fill:var(--spread)}\n"
+    ".own{color:var(--own)}.median{color:var(--median)}.quartile{color:var(--quartile)}"
+    ".best,.bottom{color:var(--best)}.mean{color:var(--soft)}.spread{fill:var(--spread)}"
+    ".bar{fill:currentColor;opacity:.6}\n"
     "g path{fill:none;stroke:currentColor;stroke-width:1.6}circle{fill:currentColor}.own path{stroke-width:3.2}\n"
     ".quartile path{stroke-dasharray:7 3}.best path{stroke-dasharray:9 3 2 3}.mean path{stroke-dasharray:2 3}\n"
     ".grid{stroke:var(--rule)}text{fill:var(--soft);font-size:13px}\n"
@@ -43,8 +44,8 @@ static const char head[] =
     "</style>\n";
 
 static const char foot[] =
-    "<footer>\n<p>Grey bars reach one standard deviation either side of the mean. Each period was verified against the "
-    "signatures of a majority of its contributors.</p>\n<p>This file holds your own confidential values. The provider "
+    "<footer>\n<p>Grey bars reach one standard deviation either side of the mean. Each period was verified as the work "
+    "of a majority of its group.</p>\n<p>This file holds your own confidential values. The provider "
     "knows the group's statistics.</p>\n</footer>\n</html>\n";
 
 void html_write_text(struct hermes_buffer *out, const char *text)
@@ -90,6 +91,8 @@ static void write_figure(struct hermes_buffer *out, const struct outcome *outcom
 /* The latest figures, which are also the chart's legend. */
 static void write_latest(struct hermes_buffer *out, const struct outcome *latest)
 {
+    static const char line[] = "<path d=\"M0 7H24\"/>";
+    static const char bar[] = "<rect class=\"bar\" x=\"14\" width=\"10\" height=\"12\"/>";
     const struct paillier_kpi *kpi = &latest->summary.kpi;
     char period[PAILLIER_PERIOD_TEXT_SIZE];
 
@@ -103,9 +106,9 @@ static void write_latest(struct hermes_buffer *out, const struct outcome *latest
         if (!figure_exists(kpi, *figure) || *figure == FIGURE_VARIANCE)
             continue;
         hermes_write_format(out,
-                            "<div><dt><svg aria-hidden=\"true\"><g class=\"%s\"><path d=\"M0 7H24\"/></g></svg>%s</dt>"
-                            "<dd class=\"%s\">",
-                            chart_class(*figure), figure_title(kpi, *figure), chart_class(*figure));
+                            "<div><dt><svg aria-hidden=\"true\"><g class=\"%s\">%s</g></svg>%s</dt><dd class=\"%s\">",
+                            chart_class(*figure), figure_is_range(kpi, *figure) ? bar : line,
+                            figure_title(kpi, *figure), chart_class(*figure));
         write_figure(out, latest, *figure);
         if (*figure != FIGURE_OWN || latest->has_own)
             write_unit(out, kpi, *figure, "<small>&nbsp;", "</small>");
@@ -165,6 +168,11 @@ static void write_terms(struct hermes_buffer *out, const struct outcome *latest)
             "interpolate between two values, so they can differ. ",
             (count + 1) / 2, count, 3 * count / 4 + 1, count,
             kpi->quartile_mean ? "The top quarter's mean is that of this rank and all above. " : "");
+    if (figure_exists(kpi, FIGURE_BOTTOM_QUARTILE))
+        hermes_write_format(out,
+                            "The <b>bottom quartile</b> ends at rank %u. Each of the three is known only as the range "
+                            "that it lies in. ",
+                            count - 3 * count / 4);
     hermes_write_format(out,
                         "The <b>variance</b> is that of a sample, divided by one less than the number of peers.</p>\n");
 }

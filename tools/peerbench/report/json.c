@@ -11,16 +11,10 @@ static json_t *number_or_null(double value)
     return isnan(value) ? json_null() : json_real(value);
 }
 
-static json_t *end_json(const struct paillier_kpi *kpi, bool exists, int64_t value)
-{
-    return number_or_null(
-        figure_value(&(struct outcome){.summary.kpi = *kpi, .has_own = exists, .own = value}, FIGURE_OWN));
-}
-
 static json_t *range_json(const struct paillier_kpi *kpi, struct range range)
 {
-    return json_pack("{so so}", "from", end_json(kpi, range.has_from, range.from), "to",
-                     end_json(kpi, range.has_to, range.to));
+    return json_pack("{so so}", "from", number_or_null(range.has_from ? value_number(kpi, range.from) : NAN), "to",
+                     number_or_null(range.has_to ? value_number(kpi, range.to) : NAN));
 }
 
 /* Returns 0 on success, as Jansson does. */

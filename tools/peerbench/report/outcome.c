@@ -157,6 +157,11 @@ static const char *number_text(const struct outcome *outcome, enum figure figure
     return text;
 }
 
+double value_number(const struct paillier_kpi *kpi, int64_t value)
+{
+    return (double)value / pow(10, kpi->decimals);
+}
+
 const char *value_text(const struct paillier_kpi *kpi, int64_t value, char text[FIGURE_TEXT_SIZE])
 {
     return number_text(&(struct outcome){.summary.kpi = *kpi, .has_own = true, .own = value}, FIGURE_OWN, text);
@@ -170,8 +175,12 @@ const char *figure_text(const struct outcome *outcome, enum figure figure, char 
 
     if (!figure_is_range(kpi, figure))
         return number_text(outcome, figure, text);
-    snprintf(text, FIGURE_TEXT_SIZE, "%.32s %s %.32s", range.has_from ? value_text(kpi, range.from, from) : "up",
-             range.has_to ? "to" : "or", range.has_to ? value_text(kpi, range.to, to) : "more");
+    value_text(kpi, range.from, from);
+    value_text(kpi, range.to, to);
+    if (range.has_from && range.has_to)
+        snprintf(text, FIGURE_TEXT_SIZE, "%.32s to %.32s", from, to);
+    else
+        snprintf(text, FIGURE_TEXT_SIZE, "at %s %.32s", range.has_from ? "least" : "most", range.has_from ? from : to);
     return text;
 }
 

@@ -73,8 +73,8 @@ struct range figure_range(const struct outcome *outcome, enum figure figure);
 /* NAN if it is not known, or is a range. */
 double figure_value(const struct outcome *outcome, enum figure figure);
 
-/* Members' values are exact, and means and the variance are rounded. A range reads "5.00 to 7.49", "up to 4.99" or
- * "7.50 or more". A dash if it is not known. */
+/* Members' values are exact, and means and the variance are rounded. A range reads "5.00 to 7.49", "at most 4.99" or
+ * "at least 7.50". A dash if it is not known. */
 const char *figure_text(const struct outcome *outcome, enum figure figure, char text[FIGURE_TEXT_SIZE]);
 
 /* Such as "-7/2". Empty if it is not known. */
@@ -83,5 +83,6 @@ const char *figure_fraction(const struct outcome *outcome, enum figure figure, c
 /* Where the member stands, such as "in the top quartile". Empty if its value is not known. */
 const char *outcome_position(const struct outcome *outcome);
 
-/* A value with the KPI's decimals. */
+/* A value in the KPI's unit, and with its decimals. */
+double value_number(const struct paillier_kpi *kpi, int64_t value);
 const char *value_text(const struct paillier_kpi *kpi, int64_t value, char text[FIGURE_TEXT_SIZE]);
