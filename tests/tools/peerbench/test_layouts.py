@@ -44,8 +44,8 @@ def test_no_row_is_silently_added_or_left_out(simulate, text, cause):
 @pytest.mark.parametrize("last", [0, 5])
 def test_a_last_row_that_is_the_sum_by_chance_is_a_company_if_the_user_says_so(simulate, last):
     values = [5, -5, 3, -3, 2, -2, 1, last - 1, last]
-    assert "--keep-row 10" in simulate(table(values)).stderr
-    assert exact(json.loads(simulate(table(values), options=["--keep-row", 10]).stdout)) == plain_statistics(values)
+    assert "--keep-row" in simulate(table(values)).stderr
+    assert exact(json.loads(simulate(table(values), options=["--keep-row", "2,10"]).stdout)) == plain_statistics(values)
 
 
 def test_a_title_may_be_the_name_of_the_column_with_a_date_below(simulate):

@@ -22,7 +22,8 @@ static struct outcome outcome_of(const struct paillier_kpi *kpi, uint32_t period
     slot_value slots[5] = {0};
 
     for (int i = 0; i < PEERS; i++) {
-        inputs[i] = (slot_value)((INT64_C(1) << (PAILLIER_VALUE_BITS - 1)) + lowest + i * step);
+        int64_t input = (INT64_C(1) << (PAILLIER_VALUE_BITS - 1)) + lowest + i * step;
+        inputs[i] = (slot_value)input;
         slots[0] += inputs[i];
         slots[1] += inputs[i] * inputs[i];
     }

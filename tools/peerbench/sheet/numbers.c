@@ -240,7 +240,9 @@ static char mark_of_sheet(const struct sheet *sheet, struct evidence own, const 
 
     /* Three decimals in a KPI that has fewer are more likely thousands, typed by another hand. */
     bool gives_decimals = mark == '.' ? own.open_point : own.open_comma;
-    return gives_decimals && kpi && !has_three_decimals ? '\0' : mark;
+    if (gives_decimals && kpi && !has_three_decimals)
+        return 0;
+    return mark;
 }
 
 static hermes_status settle_decimal_mark(struct numbers *numbers, const struct paillier_kpi *kpi)

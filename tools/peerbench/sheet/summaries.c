@@ -156,7 +156,9 @@ static unsigned statistics_of(struct amount amount, const struct tally *tally, d
     const double count = tally->count;
     const double last_place = pow(10, -amount.shown_decimals);
     const double rounding = fmin(last_place / 2, fmax(step / 2, fabs(value) / 50)) + fabs(value) * 1e-14;
-    const double of_terms = fmin(step * fmin(count / 2, sqrt(count)), fabs(value) / 100);
+    const double drift = step * fmin(count / 2, sqrt(count));
+    const double in_sum = fmin(drift, fabs(value) / 100);
+    const double in_mean = fmin(drift / count, fabs(value) / 100);
     const double mean = tally->sum / count;
     const double variance = (tally->squares - tally->sum * mean) / (count - 1);
     unsigned found = 0;
@@ -164,24 +166,24 @@ static unsigned statistics_of(struct amount amount, const struct tally *tally, d
     *width = fmax(step, last_place);
     if (count == 0 || (tally->least == tally->most && (value == 0 || (count > 1 && value == mean))))
         return 0;
-    if (fabs(value - tally->sum) <= rounding + of_terms && (count == 1 || tally->terms > 1))
+    if (fabs(value - tally->sum) <= rounding + in_sum && (count == 1 || tally->terms > 1))
         found |= SUM;
-    if (fabs(value - mean) <= rounding + of_terms / count)
+    if (fabs(value - mean) <= rounding + in_mean)
         found |= MEAN;
     if (found)
-        *width = last_place + 2 * of_terms / (found & SUM ? 1 : count);
+        *width = last_place + 2 * (found & SUM ? in_sum : in_mean);
     if (count == 1)
         return value == mean ? found : 0;
 
     bool is_a_value = tally->lower + tally->higher < count;
     if (2 * fmax(tally->lower, tally->higher) <= count &&
-        (is_a_value || fabs(value - (tally->below + tally->above) / 2) <= rounding + of_terms / count))
+        (is_a_value || fabs(value - (tally->below + tally->above) / 2) <= rounding + in_mean))
         found |= MEDIAN;
     found |=
         (value == tally->least ? MINIMUM : 0) | (value == tally->most ? MAXIMUM : 0) | (value == count ? COUNT : 0);
     for (int of_sample = 0; of_sample <= 1; of_sample++) {
         double square = of_sample ? variance : variance * (count - 1) / count;
-        double slack = 2 * of_terms / count;
+        double slack = 2 * in_mean;
         if (fabs(value - square) <= rounding + 2 * sqrt(square) * slack ||
             fabs(value - sqrt(square)) <= rounding + slack)
             found |= SPREAD;
@@ -340,7 +342,8 @@ static bool stands_among_others(struct scan *scan, size_t candidate)
     double tolerated = row->named_like_others ? 0 : match.misses > 0 ? rare : 15 * rare;
 
     return match.statistics && match.rows >= TELLING_TERMS &&
-           (is_labelled || match.chance * (double)scan->count < tolerated) && accept(scan, candidate, match, doubts);
+           (is_labelled || (match.chance < rare / 2 && match.chance * (double)scan->count < tolerated)) &&
+           accept(scan, candidate, match, doubts);
 }
 
 static bool examine(struct scan *scan, size_t candidate, size_t group)
