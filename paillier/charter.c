@@ -1,4 +1,5 @@
-/* A charter: version u8 | KPI | last period u32 | colluders u16 | holders u16 | their ids | the threshold key. */
+/* A charter: version u8 | KPI | first and last period u32 | colluders u16 | holders u16 | their ids | the threshold
+ * key. */
 #include <string.h>
 
 #include <hermes/paillier_tally.h>
@@ -54,6 +55,7 @@ hermes_status paillier_charter_deal(struct hermes_buffer *out, const struct pail
     TRY(paillier_threshold_deal(&key, primes, 1, threshold_of(terms), terms->holder_count, shares));
     hermes_write_u8(out, CHARTER_VERSION);
     paillier_kpi_write(out, &terms->kpi);
+    hermes_write_u32(out, terms->first_period);
     hermes_write_u32(out, terms->last_period);
     hermes_write_u16(out, terms->colluders);
     hermes_write_u16(out, terms->holder_count);
@@ -70,6 +72,7 @@ hermes_status paillier_charter_read(struct paillier_charter *out, struct hermes_
 
     REQUIRE(version == CHARTER_VERSION, HERMES_ERR_VERSION, "the charter has the unknown version %u", version);
     TRY(paillier_kpi_read(&in, &terms->kpi));
+    terms->first_period = hermes_read_u32(&in);
     terms->last_period = hermes_read_u32(&in);
     terms->colluders = hermes_read_u16(&in);
     terms->holder_count = hermes_read_u16(&in);

@@ -58,6 +58,8 @@ static hermes_status check_charter(const struct paillier_tally *tally, const str
     REQUIRE(paillier_kpi_equal(&terms->kpi, &member->kpi), HERMES_ERR_DENIED,
             "the key is for another KPI, or another definition of it");
     TRY(paillier_period_check(&terms->kpi, tally->period, member->unix_time));
+    REQUIRE(tally->period >= terms->first_period, HERMES_ERR_DENIED, "the key's first period is %s",
+            paillier_period_format(&terms->kpi, terms->first_period, text));
     REQUIRE(tally->period <= terms->last_period && member->unix_time < tally->charter->retirement, HERMES_ERR_DENIED,
             "the key has run out: its last period is %s",
             paillier_period_format(&terms->kpi, terms->last_period, text));

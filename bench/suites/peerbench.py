@@ -10,6 +10,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
@@ -23,6 +24,7 @@ DELAYS_MS = range(0, 125, 25)
 DEFAULT_BLINDING = 452
 DEFAULT_GROUP_SIZE = 12
 OVERLAPPED_RUNS = 6
+PAST_YEAR = date.today().year - 2
 
 
 class Run(NamedTuple):
@@ -90,9 +92,9 @@ class Tally:
         self.run("authority", "deal", self.path("request"))
         self.run("provider", "load", self.path("authority/keys"))
         for value, member in enumerate(self.members):
-            self.path("figures.csv").write_text(f"period,cost\n2020,{value}\n")
+            self.path("figures.csv").write_text(f"period,cost\n{PAST_YEAR},{value}\n")
             self.run(member, "contribute", self.path("figures.csv"))
-        self.run("provider", "close", "cost", 2020)
+        self.run("provider", "close", "cost", PAST_YEAR)
         for member in self.members:
             self.run(member, "fetch")
         values = list(map(Fraction, range(len(self.members))))

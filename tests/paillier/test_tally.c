@@ -108,7 +108,7 @@ static void deal(struct dealt *dealt)
 
     for (size_t i = 0; i < HOLDERS; i++)
         memcpy(ids[i], companies[i].id, PAILLIER_ID_SIZE);
-    struct paillier_terms terms = {margin, PERIOD + PAILLIER_QUARTERLY, COLLUDERS, HOLDERS, ids[0]};
+    struct paillier_terms terms = {margin, PERIOD, PERIOD + PAILLIER_QUARTERLY, COLLUDERS, HOLDERS, ids[0]};
     assert_ok(paillier_charter_deal(&dealt->encoding, &terms, hermes_buffer_bytes(&primes), &dealt->shares));
     assert_ok(paillier_charter_read(&dealt->charter, hermes_buffer_bytes(&dealt->encoding)));
 }
@@ -273,6 +273,8 @@ TEST(a_member_follows_its_own_definition_clock_and_disk)
     holder->member.unix_time--;
     assert_fails(submit(COLLUDERS, (struct paillier_tally){&first.charter, PERIOD + 6}, 1), HERMES_ERR_DENIED,
                  "its last period is 2024-Q2");
+    assert_fails(submit(COLLUDERS, (struct paillier_tally){&first.charter, PERIOD - 3}, 1), HERMES_ERR_DENIED,
+                 "first period is 2024-Q1");
 
     holder->disk_fails = true;
     assert_fails(submit(COLLUDERS, tally_of(NULL), 1), HERMES_ERR_SYSTEM, "disk is full");

@@ -2,7 +2,8 @@
 add_library(peerbench-core STATIC
     common/dealer.c common/dealing.c common/document.c common/group_key.c common/identity.c common/roll.c
     common/schema.c common/threads.c common/wire.c
-    member/attend.c member/home.c member/link.c member/results.c member/share_keys.c member/visit.c
+    member/attend.c member/home.c member/link.c member/results.c member/share_keys.c member/vetting.c
+    member/visit.c
     provider/grouping.c provider/mailroom.c provider/provider.c provider/reply.c provider/requests.c provider/round.c
     provider/keyring.c provider/service.c provider/status.c provider/store.c provider/tallies.c
     report/chart.c report/csv.c report/html.c report/json.c report/outcome.c report/table.c

@@ -18,7 +18,7 @@ int main(int argc, char **argv)
     umask(077); /* SQLite would let everybody read a member's values */
     return cli_main(argc, argv,
                     "Compares companies' key figures (KPIs) in encrypted form, through a provider.\n"
-                    "By default no figure can be read by the provider, even together with three members. A KPI with "
+                    "By default the provider learns only statistics, even together with three members. A KPI with "
                     "exact ranks gives that up.",
                     commands, COUNT_OF(commands));
 }

@@ -21,7 +21,7 @@ enum {
 /* What the dealer decides. */
 struct paillier_terms {
     struct paillier_kpi kpi;
-    uint32_t last_period;
+    uint32_t first_period, last_period;
     uint16_t colluders;     /* from PAILLIER_MIN_COLLUDERS to the holders less PAILLIER_MIN_HIDDEN */
     uint16_t holder_count;  /* up to PAILLIER_MAX_HOLDERS */
     const uint8_t *holders; /* their ids end to end, ascending */

@@ -107,6 +107,7 @@ static void read_roll(struct hermes_bytes input)
     if (roll_decode(&roll, hermes_buffer_bytes(&encoding), party.authority) != HERMES_OK ||
         roll.dealings.size < PAILLIER_HASH_SIZE)
         return;
+    IGNORE(dealing_latest(&(struct deal_record){0}, &roll, &wage.kpi, UINT32_MAX));
     IGNORE(dealing_key(&key, &roll, roll.dealings.data));
     IGNORE(dealing_share(&share, &roll, roll.dealings.data, &party));
 }

@@ -80,6 +80,11 @@ def test_registering_for_exact_ranks_asks_on_a_terminal(association, answer, cod
     assert ("1 members" in association.provider("status").stdout) == (code == 0)
 
 
+def test_an_earlier_releases_threshold_key_takes_no_new_member(stored):
+    [newcomer] = stored.admit("Newcomer")
+    assert "from before release 0.4.0" in failure(newcomer.register("wage", check=False))
+
+
 def test_a_period_is_contributed_once(stored):
     [member] = stored.members
     assert "contributed before" in member.run("contribute", member.write("period,margin\n2024-Q1,1\n")).stdout

@@ -69,7 +69,7 @@ def dealt(peerbench, tmp_path_factory):
         association.define("margin", "--traits", "size", "--buckets", "0,5,7.5,10", "--unit", "%")
         association.serve()
         members = association.enrol(12, "margin")
-        assert "no key for 2025-Q1 yet" in give(members[0], "2025-Q1", 1, check=False).stderr
+        assert "no key for 2025-Q1" in give(members[0], "2025-Q1", 1, check=False).stderr
         assert "Nobody can contribute without keys" in association.status()
         assert "up to 2026-Q1, which withstands 3 colluders among\n  Company" in association.deal()
     return folder
@@ -91,7 +91,8 @@ def twelve(peerbench, dealt, tmp_path):
 
 def test_twelve_members_who_never_meet_get_the_plaintext_mean_and_variance(twelve):
     members = twelve.members[:]
-    assert "together with up to 3 of the 12 members" in give(members[0], "2025-Q1", 912).stdout
+    assert "together with 3 of these members:\n  Company" in give(members[0], "2025-Q1", 912).stderr
+    assert "no key for 2019-Q4" in give(members[0], "2019-Q4", 1, check=False).stderr
     give_all(members[1:6], "2025-Q1", VALUES[1:6])
     twelve.daemon.kill()
     twelve.daemon.start()
@@ -168,7 +169,7 @@ def test_keys_are_replaced_without_losing_an_open_period_and_old_shares_are_eras
     twelve.set_date("2026-04-01")
     give_all(members[:5], "2026-Q1", SMALL[:5])
     assert "The period that is running has no keys yet" in twelve.status()
-    assert "no key for 2026-Q2 yet" in give(members[0], "2026-Q2", 1, check=False).stderr
+    assert "no key for 2026-Q2" in give(members[0], "2026-Q2", 1, check=False).stderr
     first_keys = set(members[0].home.glob("share-key-*"))
 
     members[4].run("leave", "margin")
@@ -181,13 +182,14 @@ def test_keys_are_replaced_without_losing_an_open_period_and_old_shares_are_eras
     refused = twelve.authority("deal", twelve.folder / "request", "--colluders", 8, check=False)
     assert "a group of 12 withstands 3 to 7 colluders" in failure(refused)
     report = twelve.deal("--colluders", 4)
-    assert "up to 2027-Q1" in report and "Company 13" in report and "Company 4" not in report
+    assert "up to 2027-Q1" in report and "Company 13" in report and "in no group: Company 4" in report
     twelve.provider("load", twelve.roll.with_name("keys"))
 
     staying = members[:3] + members[5:]
-    give_all(members[5:], "2026-Q1", SMALL[5:])
+    assert "together with 2 of these" in give(members[5], "2026-Q1", SMALL[5]).stderr  # one holder is revoked
+    give_all(members[6:], "2026-Q1", SMALL[6:])
     twelve.set_date("2026-07-01")
-    assert "up to 4 of the 12" in give(newcomers[0], "2026-Q2", 0).stdout
+    assert "together with 4 of these" in give(newcomers[0], "2026-Q2", 0).stderr
     give_all(staying[:8], "2026-Q2", range(1, 9))
     twelve.set_date("2026-08-01")
     check_in(newcomers + staying[:7])
@@ -225,16 +227,20 @@ def test_a_provider_that_rewrites_its_database_gets_no_second_sum(twelve):
 
     for colluder in members[:3]:
         forget(colluder)
-    refusals = ["already helped to open other submissions" in notes for notes in check_in(members)]
-    assert refusals == [False] * 3 + [True] * 5 + [False] * 4
-    assert "once 8 members have checked in, and 7 have" in twelve.status()
+    *notes, victims = check_in(members)
+    assert ["already helped to open other" in text for text in notes] == [False] * 3 + [True] * 5 + [False] * 3
+    assert "not checked in: the provider accepted this member's value" in victims
+    assert "once 8 members have checked in, and 6 have" in twelve.status()
+    twelve.set_date("2025-09-01")
+    assert "has long had no result" in check_in(members[11:])[0]
 
-    # One more than the bound is enough, and the victim is told that its value was left out.
+    # Past the bound it succeeds, and the victim is told so every time.
     forget(members[3])
-    check_in(members[3:4])
+    forget(members[4])
+    check_in(members[3:5])
     [series] = json.loads(twelve.provider("results", "--json").stdout)["kpis"]
     assert exact(series["periods"][0]) == moments(SMALL[:11])
-    assert "accepted this member's value, and then left it out" in check_in(members[11:])[0]
+    assert all("and then left it out" in text for text in check_in(members[11:] * 2))
 
     twelve.sql("DELETE FROM submissions WHERE rowid = (SELECT max(rowid) FROM submissions)")
     assert "does not verify" in failure(members[9].run("fetch", check=False))
@@ -248,10 +254,11 @@ def test_each_peer_group_has_its_own_key_and_a_newcomer_joins_the_nearest(peerbe
         association.serve()
         members = association.enrol(16, kpi)
         association.admit(*(f"Idle {number}" for number in range(3)))
-        association.deal()
+        assert association.deal().count(f"{kpi}, in no group: Idle") == 3
         members += association.enrol(1, kpi)
         for number, member in enumerate(members):
-            member.run("contribute", member.write(f"period,{kpi}\n2025-Q1,{number}\n"))
+            sent = member.run("contribute", member.write(f"period,{kpi}\n2025-Q1,{number}\n"))
+            assert ("You are a newcomer" in sent.stderr) == (number == 16)
         association.set_date("2025-05-01")
         check_in(members[:6] + members[8:14])
 
@@ -261,6 +268,59 @@ def test_each_peer_group_has_its_own_key_and_a_newcomer_joins_the_nearest(peerbe
         assert low["ranges"]["median"] == {"from": 4, "to": 5.99}
         rows = csv.DictReader(association.provider("results", "--csv").stdout.splitlines())
         assert sorted((row["kpi"], row["count"]) for row in rows) == [("'=margin", "8"), ("'=margin", "9")]
+
+        # The provider swaps the groups' keys, to hide the largest company among the smallest.
+        association.sql("UPDATE places SET group_key = 3 - group_key")
+        for words in ["fetch"], ["contribute", members[15].write(f"period,{kpi}\n2024-Q4,87654\n")]:
+            assert "the key of another group" in failure(members[15].run(*words, check=False))
+
+
+def test_a_provider_cannot_choose_among_the_keys_of_two_deals(twelve):
+    """It replays the first offers in its second request, and leaves the last member out."""
+    first, second, *_, last = members = twelve.members
+    offers = twelve.sql("SELECT * FROM offers")
+    [first_key] = first.home.glob("share-key-*")
+    give_all([first, second, last], "2025-Q1", [1, 2, 3])
+
+    twelve.set_date("2025-10-01")
+    for offer in offers:
+        twelve.sql("REPLACE INTO offers VALUES (?, ?, ?)", *offer)
+    twelve.sql("DELETE FROM offers WHERE member = (SELECT member FROM peers ORDER BY rowid DESC)")
+    assert "margin, in no group: Company 11" in twelve.deal()
+    assert "left this member out" in failure(give(last, "2025-Q3", 1, check=False))
+
+    # It moves the first period to the second deal.
+    twelve.sql("DELETE FROM submissions")
+    assert "already submitted under another key" in failure(give(first, "2025-Q1", 1, check=False))
+    give_all(members[2:10], "2025-Q1", range(8))
+    twelve.provider("close", "margin", "2025-Q1")
+    check_in(members[2:10])
+    fetched = second.run("fetch")
+    assert "under another key than this member's value" in fetched.stderr and "No results yet" in fetched.stdout
+
+    # It hides the second deal, which binds from the next period on.
+    twelve.set_date("2026-04-01")
+    twelve.sql("UPDATE group_keys SET retirement = 0 WHERE id = 2")
+    assert "has replaced this key" in failure(give(first, "2026-Q1", 1, check=False))
+    twelve.set_date("2026-10-29")
+    first.run("fetch")
+    assert not first_key.exists()
+
+
+def test_a_key_with_too_few_holders_or_too_many_revoked_takes_no_values(twelve):
+    members = twelve.members
+    for number in range(8, 12):
+        twelve.authority("revoke", f"Company {number}")
+    twelve.provider("load", twelve.roll)
+    assert "withstands 3 of its holders, and 4 have been revoked" in failure(
+        give(members[0], "2025-Q1", 1, check=False)
+    )
+
+    members[7].run("leave", "margin")
+    members[7].register("margin", "--trait", "size=7")
+    assert "too few holders" in failure(give(members[0], "2025-Q1", 1, check=False))
+    status = twelve.status()
+    assert "8 members, 7 hold the key" in status and "Too few holders" in status and "2025-Q1," not in status
 
 
 def test_the_stored_folders_of_a_tallied_kpi_open(peerbench, tmp_path):

@@ -1,5 +1,6 @@
 /* contribute: reads the whole file first, and then submits to each KPI or attends its round, all at once. */
 #include <stdio.h>
+#include <string.h>
 
 #include <hermes/clock.h>
 
@@ -17,6 +18,7 @@ struct job {
     const struct arguments *arguments;
     struct paillier_kpi kpi;
     struct own_value chosen;
+    uint8_t shown_key[PAILLIER_HASH_SIZE];
     char label[PAILLIER_NAME_SIZE + PAILLIER_PERIOD_TEXT_SIZE];
     struct home *home;
     uint16_t present; /* as last told to the user */
@@ -103,7 +105,7 @@ static hermes_status submit(const struct job *job)
 
     TRY(home_open(&home, job->arguments->folder));
     TRY(home_sync(&home));
-    TRY(visit_submit(&home, &job->kpi, job->chosen, &report));
+    TRY(visit_submit(&home, &job->kpi, job->chosen, job->shown_key, &report));
     return print_result(&report);
 }
 
@@ -127,6 +129,7 @@ static hermes_status prepare_jobs(const struct arguments *arguments, struct herm
     for (size_t i = 0; i < reviewed.size / sizeof(struct contribution); i++) {
         const struct contribution *contribution = (const struct contribution *)reviewed.data + i;
         struct job job = {.arguments = arguments, .kpi = contribution->kpi, .chosen = contribution->chosen};
+        memcpy(job.shown_key, contribution->shown_key, sizeof job.shown_key);
         snprintf(job.label, sizeof job.label, "%s %s", job.kpi.name,
                  paillier_period_format(&job.kpi, job.chosen.period, period));
         hermes_write(jobs, &job, sizeof job);

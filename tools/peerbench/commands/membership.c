@@ -6,7 +6,6 @@
 
 #include "commands/commands.h"
 #include "commands/consent.h"
-#include "common/dealing.h"
 #include "member/share_keys.h"
 #include "member/visit.h"
 
@@ -64,12 +63,24 @@ static hermes_status take_roll_file(struct home *home, const char *path)
     return HERMES_OK;
 }
 
+/* A provider could otherwise pass such a KPI off as one of today's. */
+static hermes_status refuse_old_key(struct home *home, const struct paillier_kpi *kpi)
+{
+    int64_t is_known;
+
+    TRY(database_int(home->database, &is_known, "SELECT 1 FROM kpis WHERE name = ?1", WITH(SQL_TEXT(kpi->name))));
+    REQUIRE(!kpi->threshold || kpi->tallied || is_known, HERMES_ERR_DENIED,
+            "%s has a threshold key from before release 0.4.0, which is never replaced, and takes no new members; the "
+            "provider must define a new KPI",
+            kpi->name);
+    return HERMES_OK;
+}
+
 static hermes_status register_for_kpi(const struct arguments *arguments)
 {
     AUTO_HOME struct home home = {0};
     AUTO_BUFFER struct hermes_buffer body = {0};
     AUTO_BUFFER struct hermes_buffer reply = {0};
-    AUTO_BUFFER struct hermes_buffer share = {.secret = true};
     AUTO_BUFFER struct hermes_buffer description = {0};
     const char *name = arguments->words[0];
     struct definition definition;
@@ -81,8 +92,7 @@ static hermes_status register_for_kpi(const struct arguments *arguments)
     TRY(link_call(home.link, REQUEST_DEFINITION, name, &body, &reply));
     TRY(definition_read(&definition, hermes_buffer_bytes(&reply)));
     REQUIRE(strcasecmp(definition.kpi.name, name) == 0, HERMES_ERR_VERIFY, "the provider has sent another KPI");
-    if (definition.kpi.threshold && !definition.kpi.tallied) /* one who cannot take part would hold up its cohort */
-        TRY(dealing_share(&share, &home.roll, definition.kpi.key_hash, home.identity));
+    TRY(refuse_old_key(&home, &definition.kpi));
 
     TRY(write_traits(&body, &definition, &arguments->traits));
     TRY(consent_require(&home, &definition.kpi, arguments));

@@ -9,11 +9,13 @@
 #include "commands/dialogue.h"
 #include "member/home.h"
 #include "member/results.h"
+#include "member/visit.h"
 #include "sheet/text.h"
 
 struct item {
     struct paillier_kpi kpi;
     struct history history;
+    uint8_t shown_key[PAILLIER_HASH_SIZE];
 };
 
 struct review {
@@ -143,9 +145,13 @@ hermes_status review_file(const struct arguments *arguments, struct hermes_buffe
         show(arguments->dry_run ? stdout : stderr, &review.items[i]);
     if (arguments->dry_run)
         return HERMES_OK;
+    for (struct item *item = review.items; item < review.items + review.count; item++)
+        if (item->kpi.tallied) /* a failure comes up again when that KPI is sent, and must not stop the others */
+            IGNORE(visit_preview(&review.home, &item->kpi, item->history.chosen.period, item->shown_key));
     REQUIRE(arguments->yes || dialogue_agrees("Contribute this? [y/N]", true), HERMES_ERR_DENIED, "nothing was sent");
     for (const struct item *item = review.items; item < review.items + review.count; item++) {
         struct contribution contribution = {item->kpi, item->history.chosen};
+        memcpy(contribution.shown_key, item->shown_key, sizeof item->shown_key);
         TRY(keep(&review.home, item));
         hermes_write(contributions, &contribution, sizeof contribution);
     }

@@ -11,6 +11,7 @@
 struct contribution {
     struct paillier_kpi kpi;
     struct own_value chosen;
+    uint8_t shown_key[PAILLIER_HASH_SIZE]; /* of a tallied KPI; zeros if none could be shown */
 };
 
 /* Appends a struct contribution for each KPI that was named or, with no names, for each that the file has, and keeps

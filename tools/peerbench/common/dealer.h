@@ -6,8 +6,8 @@
 
 struct deal {
     const struct identity *authority;
-    const struct roll *roll; /* as it is about to be published; the keys serve the periods that end while it is valid */
-    uint16_t colluders;
+    struct roll *roll; /* about to be published, and records the deal; keys serve the periods that end while it holds */
+    uint16_t colluders; /* 0: as in the KPI's last deal, or the least */
 };
 
 /* Checks the whole request first. Appends a set of keys, and to the report who is in which group. Each key takes a

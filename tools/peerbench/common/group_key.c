@@ -1,5 +1,7 @@
 #include "common/group_key.h"
 
+#include <string.h>
+
 static const struct document_type offer_type = {"bench/2 offer", "member's offer", "member"};
 const struct document_type key_request_type = {"bench/2 request", "request for keys", "provider"};
 const struct document_type group_key_type = {"bench/2 group key", "group's key", "authority"};
@@ -46,6 +48,7 @@ hermes_status group_key_read(struct group_key *out, struct hermes_bytes encoding
     out->edition = hermes_read_u64(&in);
     out->group = hermes_read_u32(&in);
     TRY(paillier_charter_read(&out->charter, hermes_read_field32(&in)));
+    out->dealt_ids = hermes_read_field32(&in);
     out->boxes = hermes_read_view(&in, out->charter.terms.holder_count * box_size(out));
     return hermes_reader_end(&in, group_key_type.name);
 }
@@ -58,4 +61,12 @@ void group_key_free(struct group_key *key)
 struct hermes_bytes group_key_box(const struct group_key *key, unsigned holder)
 {
     return HERMES_BYTES(key->boxes.data + (holder - 1) * box_size(key), box_size(key));
+}
+
+bool group_key_was_dealt_with(const struct group_key *key, const uint8_t *member)
+{
+    for (size_t at = 0; at + KEY_SIZE <= key->dealt_ids.size; at += KEY_SIZE)
+        if (memcmp(key->dealt_ids.data + at, member, KEY_SIZE) == 0)
+            return true;
+    return false;
 }

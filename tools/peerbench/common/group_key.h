@@ -3,7 +3,8 @@
  *
  * Offer:      KPI | share key, signed by the member
  * Request:    (<<KPI | group u32 | (id | <offer>)...>>)..., signed by the provider
- * Group key:  edition u64 | group u32 | <<charter>> | (share key | sealed share)..., signed by the authority
+ * Group key:  edition u64 | group u32 | <<charter>> | <<the ids in all of the KPI's groups>> |
+ *             (share key | sealed share)..., signed by the authority
  * Set:        <<roll>> | <<group key>>..., signed by the authority */
 #pragma once
 
@@ -28,7 +29,7 @@ struct group_key {
     uint64_t edition; /* the serial of the roll that it was dealt with */
     uint32_t group;
     struct paillier_charter charter;
-    struct hermes_bytes boxes;
+    struct hermes_bytes dealt_ids, boxes;
 };
 
 /* The authority is NULL for a key that was verified when it was stored. Free the key even after a failure. */
@@ -39,3 +40,6 @@ void group_key_free(struct group_key *key);
 
 /* A holder's share key, and after it the share that is sealed to it. */
 struct hermes_bytes group_key_box(const struct group_key *key, unsigned holder);
+
+/* Whether the member holds this key, or that of another group from the same deal. */
+bool group_key_was_dealt_with(const struct group_key *key, const uint8_t *member);

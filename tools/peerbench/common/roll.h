@@ -26,7 +26,7 @@ struct roll {
     struct public_keys provider;
     struct roll_member *members; /* ascending by signing key */
     size_t count;
-    struct hermes_buffer dealings; /* of earlier releases' threshold keys; see dealing.h */
+    struct hermes_buffer dealings; /* see dealing.h */
 };
 
 void roll_free(struct roll *roll);

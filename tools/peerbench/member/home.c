@@ -15,15 +15,19 @@ static const char schema[] =
     "  value INTEGER NOT NULL, PRIMARY KEY (kpi, period));"
     "CREATE TABLE IF NOT EXISTS consents (kpi TEXT PRIMARY KEY COLLATE NOCASE);"
 
-    /* For tallied KPIs: see share_keys.h and visit.h. */
+    /* For tallied KPIs: see share_keys.h, vetting.h and visit.h. */
     "CREATE TABLE IF NOT EXISTS share_keys (public BLOB PRIMARY KEY, kpi TEXT NOT NULL COLLATE NOCASE,"
     "  keep_until INTEGER NOT NULL DEFAULT 0);"
     "CREATE TABLE IF NOT EXISTS pledges (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
     "  pledge INTEGER NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (kpi, period, pledge));"
     "CREATE TABLE IF NOT EXISTS sent (id INTEGER PRIMARY KEY, kpi TEXT NOT NULL COLLATE NOCASE,"
-    "  period INTEGER NOT NULL, hash BLOB NOT NULL, value INTEGER NOT NULL, accepted INTEGER NOT NULL DEFAULT 0);"
+    "  period INTEGER NOT NULL, hash BLOB NOT NULL, value INTEGER NOT NULL, sent_at INTEGER NOT NULL,"
+    "  accepted INTEGER NOT NULL DEFAULT 0);"
     "CREATE TABLE IF NOT EXISTS results (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
-    "  count INTEGER NOT NULL, totals BLOB NOT NULL, own INTEGER, PRIMARY KEY (kpi, period));";
+    "  count INTEGER NOT NULL, totals BLOB NOT NULL, own INTEGER, passed_over INTEGER NOT NULL,"
+    "  PRIMARY KEY (kpi, period));"
+    "CREATE TABLE IF NOT EXISTS holdings (kpi TEXT NOT NULL COLLATE NOCASE, edition INTEGER NOT NULL,"
+    "  PRIMARY KEY (kpi, edition));";
 
 static hermes_status load_roll(struct home *home)
 {
@@ -93,9 +97,16 @@ hermes_status home_register(struct home *home, const struct paillier_kpi *kpi)
     return HERMES_OK;
 }
 
+/* The provider then rightly drops the member's open values, and deals without it. */
 hermes_status home_leave(struct home *home, const struct paillier_kpi *kpi)
 {
-    return database_execute(home->database, "UPDATE kpis SET active = 0 WHERE name = ?1", WITH(SQL_TEXT(kpi->name)));
+    const struct parameter *name = WITH(SQL_TEXT(kpi->name));
+
+    BEGIN(home->database);
+    TRY(database_execute(home->database, "UPDATE kpis SET active = 0 WHERE name = ?1", name));
+    TRY(database_execute(home->database, "UPDATE sent SET accepted = FALSE WHERE kpi = ?1", name));
+    TRY(database_execute(home->database, "DELETE FROM holdings WHERE kpi = ?1", name));
+    return COMMIT();
 }
 
 /* An empty name stands for all. */

@@ -57,9 +57,9 @@ hermes_status share_keys_note_use(struct home *home, const struct group_key *key
 
     if (holder == 0)
         return HERMES_OK;
-    return database_execute(home->database,
-                            "UPDATE share_keys SET keep_until = ?2 WHERE public = ?1 AND keep_until < ?2",
-                            WITH(SQL_ID(group_key_box(key, holder).data), SQL_INT(key->charter.retirement)));
+    return database_execute(
+        home->database, "UPDATE share_keys SET keep_until = ?2 WHERE public = ?1 AND keep_until NOT BETWEEN 1 AND ?2",
+        WITH(SQL_ID(group_key_box(key, holder).data), SQL_INT(key->charter.retirement)));
 }
 
 hermes_status share_keys_open(struct home *home, const struct group_key *key, struct hermes_buffer *share)

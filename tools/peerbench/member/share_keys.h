@@ -11,7 +11,8 @@
 HERMES_MUST_USE hermes_status share_keys_offer(struct home *home, const struct paillier_kpi *kpi,
                                                struct hermes_buffer *offer);
 
-/* If the member is a holder, notes until when its share is needed. */
+/* If the member is a holder, notes until when its share is needed. The time is never put off, or a provider could keep
+ * a key alive by replaying its offer in every request. */
 HERMES_MUST_USE hermes_status share_keys_note_use(struct home *home, const struct group_key *key);
 
 /* Appends the member's share to a secret buffer. */

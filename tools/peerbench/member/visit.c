@@ -5,6 +5,11 @@
 #include <hermes/clock.h>
 
 #include "member/share_keys.h"
+#include "member/vetting.h"
+
+enum {
+    OVERDUE_SECONDS = 120 * 24 * 60 * 60 /* after both the submission and the closing date */
+};
 
 /* One period, as the provider shows it. */
 struct visit {
@@ -98,8 +103,7 @@ static hermes_status begin(struct visit *visit, struct home *home, const struct 
     visit->tally = (struct paillier_tally){&visit->key.charter, period, hermes_read_field32(&in)};
     visit->partials = hermes_read_rest(&in);
     TRY(hermes_reader_end(&in, "tally"));
-    REQUIRE(paillier_kpi_equal(&visit->key.charter.terms.kpi, kpi), HERMES_ERR_VERIFY,
-            "the provider has sent a key that is not of %s", kpi->name);
+    TRY(vet_group(home, &visit->key, kpi));
     return share_keys_note_use(home, &visit->key);
 }
 
@@ -121,12 +125,52 @@ static hermes_status follow_agenda(struct home *home, const struct paillier_kpi 
     return HERMES_OK;
 }
 
+static const char passed_over[] =
+    "the provider accepted this member's value or correction, and then left it out; tell the authority";
+
+/* What the member knows of its own part in a closed tally. */
+struct own_part {
+    bool is_in;
+    int64_t value;
+    bool was_passed_over; /* the provider accepted a submission, and the tally has an earlier one or none */
+};
+
+static void hash_submission(uint8_t hash[PAILLIER_HASH_SIZE], const struct visit *visit, const uint8_t *submission)
+{
+    crypto_generichash(hash, PAILLIER_HASH_SIZE, submission, paillier_submission_size(&visit->key.charter), NULL, 0);
+}
+
+static hermes_status find_own_part(const struct visit *visit, struct own_part *part)
+{
+    const uint8_t *submission = paillier_tally_find(&visit->tally, visit->home->identity->keys.sign);
+    uint8_t hash[PAILLIER_HASH_SIZE] = {0};
+
+    if (submission)
+        hash_submission(hash, visit, submission);
+    AUTO_QUERY sent = query_start(visit->home->database,
+                                  "SELECT hash = ?3, value, accepted FROM sent WHERE kpi = ?1 AND period = ?2"
+                                  " ORDER BY id",
+                                  WITH(OF_PERIOD(visit), SQL_ID(hash)));
+    *part = (struct own_part){0};
+    while (query_next(&sent)) {
+        if (query_int(&sent, 0))
+            *part = (struct own_part){.is_in = true, .value = query_int(&sent, 1)};
+        else if (query_int(&sent, 2))
+            part->was_passed_over = !part->is_in || part->value != query_int(&sent, 1);
+    }
+    return sent.status;
+}
+
 static hermes_status check_in(struct visit *visit)
 {
     AUTO_BUFFER struct hermes_buffer share = {.secret = true};
     AUTO_BUFFER struct hermes_buffer partial = {0};
     struct paillier_tally_member member = member_of(visit);
+    struct own_part part;
 
+    TRY(vet_strength(visit->home, &visit->key, visit->period));
+    TRY(find_own_part(visit, &part));
+    REQUIRE(!part.was_passed_over, HERMES_ERR_DENIED, "%s", passed_over);
     TRY(share_keys_open(visit->home, &visit->key, &share));
     TRY(paillier_tally_check_in(&visit->tally, &member, hermes_buffer_bytes(&share), &partial));
     return hand_in(visit, REQUEST_CHECK_IN, &partial);
@@ -165,37 +209,24 @@ hermes_status visit_check_in_everywhere(struct home *home)
     return HERMES_OK;
 }
 
-/* What the member knows of its own part in a closed tally. */
-struct own_part {
-    bool is_in;
-    int64_t value;
-    bool was_passed_over; /* the provider accepted a submission, and the tally has an earlier one or none */
-};
-
-static void hash_submission(uint8_t hash[PAILLIER_HASH_SIZE], const struct visit *visit, const uint8_t *submission)
+static hermes_status vet_for_submitting(struct visit *visit)
 {
-    crypto_generichash(hash, PAILLIER_HASH_SIZE, submission, paillier_submission_size(&visit->key.charter), NULL, 0);
+    TRY(roll_check(&visit->home->roll, visit->home->identity->keys.sign));
+    TRY(vet_strength(visit->home, &visit->key, visit->period));
+    return vet_standing(visit->home, &visit->key);
 }
 
-static hermes_status find_own_part(const struct visit *visit, struct own_part *part)
+hermes_status visit_preview(struct home *home, const struct paillier_kpi *kpi, uint32_t period,
+                            uint8_t shown_key[PAILLIER_HASH_SIZE])
 {
-    const uint8_t *submission = paillier_tally_find(&visit->tally, visit->home->identity->keys.sign);
-    uint8_t hash[PAILLIER_HASH_SIZE] = {0};
+    AUTO_VISIT visit = {0};
 
-    if (submission)
-        hash_submission(hash, visit, submission);
-    AUTO_QUERY sent = query_start(visit->home->database,
-                                  "SELECT hash = ?3, value, accepted FROM sent WHERE kpi = ?1 AND period = ?2"
-                                  " ORDER BY id",
-                                  WITH(OF_PERIOD(visit), SQL_ID(hash)));
-    *part = (struct own_part){0};
-    while (query_next(&sent)) {
-        if (query_int(&sent, 0))
-            *part = (struct own_part){.is_in = true, .value = query_int(&sent, 1)};
-        else if (query_int(&sent, 2))
-            part->was_passed_over = !part->is_in || part->value != query_int(&sent, 1);
-    }
-    return sent.status;
+    TRY(home_sync(home));
+    TRY(begin(&visit, home, kpi, period));
+    TRY(vet_for_submitting(&visit));
+    vet_describe(home, &visit.key);
+    memcpy(shown_key, visit.key.charter.hash, PAILLIER_HASH_SIZE);
+    return HERMES_OK;
 }
 
 /* The value is on disk before it is sent, since it may count even if the reply is lost. */
@@ -206,17 +237,16 @@ static hermes_status submit(struct visit *visit, int64_t value)
     AUTO_BUFFER struct hermes_buffer submission = {0};
     uint8_t hash[PAILLIER_HASH_SIZE];
 
-    TRY(roll_check(&visit->home->roll, member.id));
     TRY(paillier_tally_submit(&visit->tally, &member, value, &submission));
     hash_submission(hash, visit, submission.data);
-    TRY(database_execute(database, "INSERT INTO sent (kpi, period, hash, value) VALUES (?1, ?2, ?3, ?4)",
-                         WITH(OF_PERIOD(visit), SQL_ID(hash), SQL_INT(value))));
+    TRY(database_execute(database, "INSERT INTO sent (kpi, period, hash, value, sent_at) VALUES (?1, ?2, ?3, ?4, ?5)",
+                         WITH(OF_PERIOD(visit), SQL_ID(hash), SQL_INT(value), SQL_INT(hermes_unix_time()))));
     TRY(hand_in(visit, REQUEST_SUBMIT, &submission));
     return database_execute(database, "UPDATE sent SET accepted = TRUE WHERE hash = ?1", WITH(SQL_ID(hash)));
 }
 
 hermes_status visit_submit(struct home *home, const struct paillier_kpi *kpi, struct own_value own,
-                           struct hermes_buffer *report)
+                           const uint8_t shown_key[PAILLIER_HASH_SIZE], struct hermes_buffer *report)
 {
     AUTO_VISIT visit = {0};
     struct own_part part;
@@ -224,6 +254,9 @@ hermes_status visit_submit(struct home *home, const struct paillier_kpi *kpi, st
     TRY(begin(&visit, home, kpi, own.period));
     bool is_open = visit.progress.stage == STAGE_OPEN;
     if (is_open) {
+        TRY(vet_for_submitting(&visit));
+        REQUIRE(memcmp(shown_key, visit.key.charter.hash, PAILLIER_HASH_SIZE) == 0, HERMES_ERR_STALE,
+                "the group's key is not the one that was shown; contribute again");
         TRY(submit(&visit, own.value));
         TRY(follow_agenda(home, kpi, NULL));
     } else {
@@ -232,14 +265,10 @@ hermes_status visit_submit(struct home *home, const struct paillier_kpi *kpi, st
                 part.is_in ? "with another value of this member's" : "and takes no more values");
     }
 
-    const struct paillier_terms *terms = &visit.key.charter.terms;
     hermes_write_format(report, "%s %s: %s\n  The period: ", kpi->name, visit.period_text,
                         is_open ? "contributed" : "contributed before");
     progress_describe(report, kpi, &visit.progress);
-    hermes_write_format(report,
-                        ".\n  Your value stays hidden from the provider together with up to %u of the %u members who "
-                        "hold the key.\n",
-                        terms->colluders, terms->holder_count);
+    hermes_write_format(report, ".\n");
     if (is_open)
         hermes_write_format(report, "  Until it closes you can correct your value. After that, run 'peerbench fetch': "
                                     "the result needs members to check in.\n");
@@ -250,18 +279,24 @@ static hermes_status keep_result(struct visit *visit)
 {
     struct paillier_summary summary;
     struct own_part part;
+    int64_t is_foreign;
 
+    TRY(database_int(visit->home->database, &is_foreign,
+                     "SELECT 1 FROM pledges JOIN sent USING (kpi, period) WHERE kpi = ?1 AND period = ?2"
+                     " AND accepted AND pledge = ?3 AND pledges.hash != ?4",
+                     WITH(OF_PERIOD(visit), SQL_INT(PAILLIER_PLEDGE_CHARTER), SQL_ID(visit->key.charter.hash))));
+    if (is_foreign) {
+        cli_warn("%s %s: the provider's result is under another key than this member's value, and is not shown",
+                 visit->kpi->name, visit->period_text);
+        return HERMES_OK;
+    }
     TRY_IN(paillier_tally_open(&visit->tally, visit->partials, &summary), "the result of %s %s does not verify",
            visit->kpi->name, visit->period_text);
     TRY(find_own_part(visit, &part));
-    if (part.was_passed_over)
-        cli_warn("%s %s: the provider accepted this member's %s, and then left it out. Unless this member had left the "
-                 "KPI, tell the authority",
-                 visit->kpi->name, visit->period_text, part.is_in ? "correction" : "value");
     return database_execute(visit->home->database,
-                            "INSERT OR IGNORE INTO results VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL))",
+                            "INSERT OR IGNORE INTO results VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), ?7)",
                             WITH(OF_PERIOD(visit), SQL_INT(summary.count), SQL_BLOB(ARRAY_BYTES(summary.totals)),
-                                 SQL_INT(part.is_in), SQL_INT(part.value)));
+                                 SQL_INT(part.is_in), SQL_INT(part.value), SQL_INT(part.was_passed_over)));
 }
 
 static hermes_status collect_period(struct home *home, const struct paillier_kpi *kpi, const struct progress *progress)
@@ -285,9 +320,33 @@ static hermes_status collect_period(struct home *home, const struct paillier_kpi
     return HERMES_OK;
 }
 
+/* From the member's own records, and every time: a provider that wants a sum without one value shows its owner no
+ * result. */
+static hermes_status warn_of_lost_values(struct home *home, const struct paillier_kpi *kpi)
+{
+    AUTO_QUERY query = query_start(home->database,
+                                   "SELECT period, TRUE FROM results WHERE kpi = ?1 AND passed_over UNION"
+                                   " SELECT period, FALSE FROM sent WHERE kpi = ?1 AND accepted"
+                                   " AND period NOT IN (SELECT period FROM results WHERE kpi = ?1) AND sent_at < ?2",
+                                   WITH(SQL_TEXT(kpi->name), SQL_INT(hermes_unix_time() - OVERDUE_SECONDS)));
+    char text[PAILLIER_PERIOD_TEXT_SIZE];
+
+    while (query_next(&query)) {
+        uint32_t period = (uint32_t)query_int(&query, 0);
+        paillier_period_format(kpi, period, text);
+        if (query_int(&query, 1))
+            cli_warn("%s %s: %s", kpi->name, text, passed_over);
+        else if (paillier_period_closing(kpi, period) + OVERDUE_SECONDS < hermes_unix_time())
+            cli_warn("%s %s: this member's value has long had no result; if its peers have one, tell the authority",
+                     kpi->name, text);
+    }
+    return query.status;
+}
+
 hermes_status visit_collect(struct home *home, const struct paillier_kpi *kpi)
 {
-    return follow_agenda(home, kpi, collect_period);
+    TRY(follow_agenda(home, kpi, collect_period));
+    return warn_of_lost_values(home, kpi);
 }
 
 hermes_status visit_results(struct home *home, struct series *series)

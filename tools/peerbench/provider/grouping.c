@@ -113,6 +113,10 @@ static hermes_status remove_peer(struct database *store, const struct stored_kpi
         TRY(next_generation(store, kpi));
     TRY(database_execute(store, "UPDATE peers SET active = 0, peer_group = 0 WHERE kpi = ?1 AND member = ?2",
                          WITH(SQL_INT(kpi->id), SQL_ID(member))));
+    TRY(database_execute(store,
+                         "UPDATE places SET has_share = FALSE WHERE member = ?2"
+                         " AND group_key IN (SELECT id FROM group_keys WHERE kpi = ?1)",
+                         WITH(SQL_INT(kpi->id), SQL_ID(member))));
     return regroup_if_formed(store, kpi);
 }
 

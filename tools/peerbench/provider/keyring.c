@@ -81,17 +81,17 @@ static hermes_status add_key(struct database *store, struct hermes_bytes encodin
     TRY(store_find_kpi(store, charter->terms.kpi.name, &kpi));
     REQUIRE(paillier_kpi_equal(&charter->terms.kpi, &kpi.definition.kpi), HERMES_ERR_DENIED,
             "a key is for another definition of %s", kpi.definition.kpi.name);
-    TRY(database_execute(store, "INSERT OR IGNORE INTO group_keys VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                         WITH(SQL_INT(kpi.id), SQL_INT(key.edition), SQL_INT(key.group),
-                              SQL_INT(charter->terms.last_period), SQL_INT(charter->retirement),
-                              SQL_INT(charter->terms.colluders), SQL_INT(charter->least_submissions),
-                              SQL_INT(charter->least_check_ins), SQL_BLOB(encoding))));
+    TRY(database_execute(
+        store, "INSERT OR IGNORE INTO group_keys VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        WITH(SQL_INT(kpi.id), SQL_INT(key.edition), SQL_INT(key.group), SQL_INT(charter->terms.first_period),
+             SQL_INT(charter->terms.last_period), SQL_INT(charter->retirement), SQL_INT(charter->terms.colluders),
+             SQL_INT(charter->least_submissions), SQL_INT(charter->least_check_ins), SQL_BLOB(encoding))));
     if (database_changes(store) == 0)
         return HERMES_OK;
 
     int64_t id = database_last_id(store);
     for (size_t i = 0; i < charter->terms.holder_count; i++)
-        TRY(database_execute(store, "INSERT INTO places VALUES (?1, ?2, TRUE)",
+        TRY(database_execute(store, "INSERT INTO places VALUES (?1, ?2, TRUE, TRUE)",
                              WITH(SQL_INT(id), SQL_ID(charter->terms.holders + i * KEY_SIZE))));
     return HERMES_OK;
 }
@@ -125,7 +125,7 @@ static hermes_status place_newcomer(struct database *store, const struct stored_
     REQUIRE(newcomer, HERMES_ERR_NOT_FOUND, "the member has no traits");
     TRY(paillier_groups_update(newcomer, loaded.size / sizeof *newcomer, PAILLIER_MAX_CONTRIBUTORS, 0));
     return database_execute(store,
-                            "INSERT OR IGNORE INTO places SELECT id, ?2, FALSE FROM group_keys"
+                            "INSERT OR IGNORE INTO places SELECT id, ?2, FALSE, FALSE FROM group_keys"
                             " WHERE kpi = ?1 AND edition = ?3 AND peer_group = ?4",
                             WITH(SQL_INT(kpi->id), SQL_ID(member), SQL_INT(edition), SQL_INT(newcomer->group)));
 }

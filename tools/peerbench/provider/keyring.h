@@ -1,7 +1,7 @@
 /* The provider's group keys, and who is placed under which.
  *
  * The keys of one deal are an edition. In each edition of a KPI a member has one place: as a holder or, if it came
- * later, in the nearest group without a share. */
+ * later, in the nearest group without a share. A holder that leaves erases its share, and so has none if it returns. */
 #pragma once
 
 #include "common/group_key.h"

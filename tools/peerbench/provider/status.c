@@ -50,8 +50,8 @@ static hermes_status describe_keyed_groups(const struct page *page)
     const struct parameter *kpi = WITH(SQL_INT(page->kpi->id));
     AUTO_QUERY groups =
         query_start(page->store,
-                    "SELECT group_keys.peer_group, sum(active), sum(active AND holds), colluders, last_period,"
-                    " max(least_submissions, least_check_ins), min(active = holds)"
+                    "SELECT group_keys.peer_group, sum(active), sum(has_share), colluders, last_period,"
+                    " max(least_submissions, least_check_ins), min(active = has_share AND has_share = holds)"
                     " FROM group_keys JOIN places ON group_key = id JOIN peers USING (kpi, member)"
                     " WHERE kpi = ?1 AND edition = (SELECT max(edition) FROM group_keys WHERE kpi = ?1) GROUP BY 1",
                     kpi);
@@ -95,7 +95,7 @@ static hermes_status name_the_missing(const struct page *page, int64_t tally, en
     AUTO_BUFFER struct hermes_buffer ids = {0};
 
     TRY(store_join_blobs(page->store, &ids,
-                         "SELECT member FROM " ACTIVE_PLACES " AND (holds OR ?2)"
+                         "SELECT member FROM " ACTIVE_PLACES " AND (has_share OR ?2)"
                          " AND group_keys.id = (SELECT group_key FROM tallies WHERE id = ?1)"
                          " EXCEPT SELECT member FROM submissions WHERE tally = ?1 AND ?2"
                          " EXCEPT SELECT member FROM check_ins WHERE tally = ?1",
@@ -119,7 +119,8 @@ static hermes_status describe_tallies(const struct page *page)
     AUTO_QUERY tallies =
         query_start(page->store,
                     "WITH begun AS (SELECT tallies.id, period, peer_group, stage < ?2 AND retirement > ?3 AS unfinished"
-                    " FROM tallies JOIN group_keys ON group_key = group_keys.id WHERE kpi = ?1)"
+                    " FROM tallies JOIN group_keys ON group_key = group_keys.id WHERE kpi = ?1"
+                    " AND EXISTS (SELECT 1 FROM submissions WHERE tally = tallies.id))"
                     " SELECT id, peer_group FROM begun WHERE unfinished"
                     " OR period = (SELECT max(period) FROM begun WHERE NOT unfinished) ORDER BY period, peer_group",
                     WITH(SQL_INT(page->kpi->id), SQL_INT(STAGE_DONE), SQL_INT(hermes_unix_time())));

@@ -37,7 +37,7 @@ hermes_status tallies_progress(struct database *store, int64_t tally, const uint
         query_start(store,
                     "SELECT period, stage, closes_at, " HOLDERS_SUBMITTED ", least_submissions,"
                     " (SELECT count(*) FROM check_ins WHERE tally = ?1), least_check_ins,"
-                    " EXISTS (SELECT 1 FROM places WHERE group_key = group_keys.id AND member = ?2 AND holds)"
+                    " EXISTS (SELECT 1 FROM places WHERE group_key = group_keys.id AND member = ?2 AND has_share)"
                     " AND NOT EXISTS (SELECT 1 FROM check_ins WHERE tally = ?1 AND member = ?2), retirement"
                     " FROM " KEYED_TALLIES " WHERE tallies.id = ?1",
                     WITH(SQL_INT(tally), member ? SQL_ID(member) : SQL_INT(0)));
@@ -162,7 +162,7 @@ hermes_status tallies_agenda(struct database *store, const struct stored_kpi *kp
     return query.status;
 }
 
-/* A period begins as soon as a member is told its key, since the member then pledges itself to that key. */
+/* Only a submission commits a new tally, and ties the period to its edition. */
 static hermes_status find_or_begin(struct database *store, const struct tally_request *request, int64_t *id)
 {
     const struct paillier_kpi *kpi = &request->kpi->definition.kpi;
@@ -173,12 +173,14 @@ static hermes_status find_or_begin(struct database *store, const struct tally_re
     TRY(paillier_period_check(kpi, request->period, now));
     TRY(database_int(store, &key,
                      "SELECT id FROM group_keys JOIN places ON group_key = id WHERE kpi = ?1 AND member = ?2"
-                     " AND edition = coalesce((SELECT edition FROM " KEYED_TALLIES " WHERE kpi = ?1 AND period = ?3),"
-                     " (SELECT max(edition) FROM group_keys WHERE kpi = ?1 AND last_period >= ?3 AND retirement > ?4))",
+                     " AND edition = coalesce((SELECT edition FROM " KEYED_TALLIES " WHERE kpi = ?1 AND period = ?3"
+                     " AND EXISTS (SELECT 1 FROM submissions WHERE tally = tallies.id)),"
+                     " (SELECT max(edition) FROM group_keys WHERE kpi = ?1 AND retirement > ?4"
+                     " AND ?3 BETWEEN first_period AND last_period))",
                      WITH(SQL_INT(request->kpi->id), SQL_ID(request->member), SQL_INT(request->period), SQL_INT(now))));
     REQUIRE(key != 0, HERMES_ERR_NOT_FOUND,
-            "there is no key for %s yet. It takes %d registered members, and then 'peerbench provider request' and "
-            "'peerbench authority deal'",
+            "there is no key for %s. It takes %d registered members, and then 'peerbench provider request' and "
+            "'peerbench authority deal'; a key reaches five years back",
             paillier_period_format(kpi, request->period, text), PAILLIER_MIN_CONTRIBUTORS);
 
     const struct parameter *parameters = WITH(SQL_INT(key), SQL_INT(request->period));
@@ -198,19 +200,32 @@ static hermes_status join_check_ins(struct database *store, int64_t id, struct h
     return store_join_blobs(store, out, "SELECT body FROM check_ins WHERE tally = ?1", WITH(SQL_INT(id)));
 }
 
+/* Otherwise members would pledge themselves to a key that can give no result, and no deal could save the period. */
+static hermes_status check_enough_holders(struct database *store, const struct stored_tally *stored)
+{
+    const struct paillier_charter *charter = &stored->key.charter;
+    int64_t holders;
+
+    TRY(database_int(store, &holders, "SELECT sum(has_share) FROM places JOIN tallies USING (group_key) WHERE id = ?1",
+                     WITH(SQL_INT(stored->id))));
+    REQUIRE(stored->submissions.size > 0 ||
+                (holders >= charter->least_submissions && holders >= charter->least_check_ins),
+            HERMES_ERR_LIMIT, "too few holders of the group's key are left; the authority must deal again");
+    return HERMES_OK;
+}
+
 hermes_status tallies_show(struct database *store, const struct tally_request *request, struct hermes_buffer *reply)
 {
     AUTO_TALLY stored = {0};
 
-    BEGIN(store);
+    BEGIN(store); /* never committed */
     TRY(open_tally(store, request, &stored));
+    TRY(check_enough_holders(store, &stored));
     enum stage stage = stored.progress.stage;
     progress_write(reply, &stored.progress);
     hermes_write_field32(reply, hermes_buffer_bytes(&stored.key_encoding));
     hermes_write_field32(reply, stage == STAGE_CLOSED || stage == STAGE_DONE ? stored.tally.submissions : NO_BYTES);
-    if (stage == STAGE_DONE)
-        TRY(join_check_ins(store, stored.id, reply));
-    return COMMIT();
+    return stage == STAGE_DONE ? join_check_ins(store, stored.id, reply) : HERMES_OK;
 }
 
 static hermes_status keep_submission(struct database *store, const struct tally_request *request,
@@ -281,5 +296,5 @@ hermes_status tallies_check_in(struct database *store, const struct tally_reques
     if (stored.progress.awaits_member)
         TRY(keep_check_in(store, request, &stored));
     TRY(write_progress(store, stored.id, request->member, reply));
-    return COMMIT();
+    return stored.progress.awaits_member ? COMMIT() : HERMES_OK;
 }

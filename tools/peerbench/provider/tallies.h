@@ -1,6 +1,6 @@
 /* The provider's side of tallied KPIs. All of it is in the database, so a restart loses nothing.
  *
- * A period stays with the edition of keys that it began under. */
+ * A period stays with the edition of keys of its first submission. */
 #pragma once
 
 #include "provider/store.h"
