@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import stat
 from html.parser import HTMLParser
@@ -9,18 +10,13 @@ from html.parser import HTMLParser
 import pytest
 from support.paths import SAMPLES
 from support.processes import run
-from tools.peerbench.association import Association, Member, connect, exact, plain_statistics
+from tools.peerbench.association import Association, Member, connect, exact, failure, plain_statistics
 
 ONE_TO_EIGHT = range(1, 9)
 
 
-def failure(result):
-    assert (result.returncode, result.stdout) == (1, ""), result.stderr
-    return result.stderr
-
-
 @pytest.fixture
-def stored(peerbench, tmp_path):
+def unasked(peerbench, tmp_path):
     """The first release's folders: eight members gave "margin" and the threshold KPI "wage" the values 1 to 8."""
     shutil.copytree(SAMPLES / "peerbench" / "v1", tmp_path, dirs_exist_ok=True)
     with contextlib.ExitStack() as cleanup:
@@ -28,18 +24,65 @@ def stored(peerbench, tmp_path):
         association.members.append(Member(association, "Company 0", tmp_path / "member0"))
         association.provider("load", association.roll)
         association.serve()
-        association.members[0].register("margin", "--trait", "size=0")
+        association.members[0].run("register", "wage", "--roll", association.roll)  # only the port is new
         yield association
 
 
-def test_the_first_releases_folders_open(stored):
-    [member] = stored.members
+@pytest.fixture
+def stored(unasked):
+    unasked.members[0].register("margin", "--trait", "size=0")
+    return unasked
+
+
+def rows_of(path):
+    with connect(path) as database:
+        names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        return {name: database.execute(f"SELECT * FROM {name}").fetchall() for name in names if name != "roll"}
+
+
+def test_the_first_releases_folders_open(unasked, tmp_path_factory):
+    [member] = unasked.members
     [margin], [wage] = member.periods("margin"), member.periods("wage")
     assert (exact(margin), margin["own"], margin["contributed"]) == (plain_statistics(ONE_TO_EIGHT), 1, True)
     assert (wage["mean"], wage["variance"], wage["maximum"]) == (4.5, 6, None)
     assert "threshold key" in member.register("wage").stdout
-    assert "group 1: 8 members, 8 contributing, latest result 2024-Q1" in stored.provider("status").stdout
-    assert len(stored.authority("list").stdout.splitlines()) == 8
+    assert "group 1: 8 members, 8 contributing, latest result 2024-Q1" in unasked.provider("status").stdout
+    assert len(unasked.authority("list").stdout.splitlines()) == 8
+    exported = json.loads(unasked.provider("results", "--json").stdout)["kpis"]
+    assert [exact(series["periods"][0]) for series in exported] == [exact(margin), exact(wage)]
+
+    original = shutil.copytree(SAMPLES / "peerbench" / "v1", tmp_path_factory.mktemp("original"), dirs_exist_ok=True)
+    for name in "provider/provider.db", "member0/member.db":
+        before, after = rows_of(original / name), rows_of(unasked.folder / name)
+        assert {table: after[table] for table in before} == before
+
+
+def test_a_member_of_a_stored_kpi_is_asked_once_about_exact_ranks(unasked):
+    [member] = unasked.members
+    file = member.write("period,margin,wage\n2024-Q1,1,1\n")
+    refused = member.run("contribute", file, "--kpi", "margin", check=False)
+    assert refused.returncode == 1
+    assert "any one member can read your value" in refused.stderr and "--accept-exact-ranks" in refused.stderr
+    assert "exact ranks" not in member.run("contribute", file, "--kpi", "wage").stderr
+    assert "can read your value" in member.run("contribute", file, "--accept-exact-ranks").stderr
+    assert "exact ranks" not in member.run("contribute", file).stderr
+
+
+@pytest.mark.parametrize("answer, code", [("", 1), ("no", 1), ("Yes", 0)])
+def test_registering_for_exact_ranks_asks_on_a_terminal(association, answer, code):
+    [member] = association.admit("Company")
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "w") as typed, open(terminal) as stdin:
+        print(answer, file=typed, flush=True)
+        words = ["register", "margin", "--trait", "size=1", "--roll", association.roll]
+        result = member.run(*words, stdin=stdin, check=False)
+    assert (result.returncode, "can read your value" in result.stderr) == (code, True)
+    assert ("1 members" in association.provider("status").stdout) == (code == 0)
+
+
+def test_an_earlier_releases_threshold_key_takes_no_new_member(stored):
+    [newcomer] = stored.admit("Newcomer")
+    assert "from before release 0.4.0" in failure(newcomer.register("wage", check=False))
 
 
 def test_a_period_is_contributed_once(stored):
@@ -60,6 +103,20 @@ def test_a_newcomer_fetches_while_all_others_are_offline_but_cannot_contribute_a
     assert (exact(result), result["own"], result["contributed"]) == (plain_statistics(ONE_TO_EIGHT), 7.5, False)
     row = " ".join(newcomer.run("fetch").stdout.splitlines()[-1].split())
     assert row == "2024-Q1 8 7.50 4.00 7.00 8.00 4.5000 6.0000 in the top quartile (without your value)"
+
+
+def test_a_value_that_is_in_no_result_can_be_corrected(stored):
+    [member] = stored.members
+    [newcomer] = stored.admit("Newcomer")
+    newcomer.register("margin", "--trait", "size=3")
+    newcomer.run("contribute", newcomer.write("period,margin\n2024-Q1,17.5\n"), check=False)
+    with connect(newcomer.home / "member.db") as database:  # as after it has submitted a later period
+        database.execute("UPDATE kpis SET bound_until = ?", [2024 * 12 + 4])
+    for each in member, newcomer:
+        each.run(
+            "contribute", each.write("period,margin\n2023-Q4,1\n2024-Q1,7.5\n"), "--period", "2023-Q4", check=False
+        )
+    assert [each.periods("margin")[0]["own"] for each in (member, newcomer)] == [1, 7.5]
 
 
 def test_an_altered_or_misfiled_result_is_refused(stored):
@@ -152,12 +209,12 @@ def test_only_the_roll_admits(association, peerbench, tmp_path):
 @pytest.mark.parametrize(
     "text, cause",
     [
-        ("period,margin\n2024-Q1,1.234\n", "row 2: margin: too many digits"),
+        ("period,margin\n2024-Q1,1.234\n", "Give --decimal-mark"),
         ("period,margin\n2024-Q1,1407374883553.28\n", "row 2: margin: out of range"),
         ("period,margin\n2024-Q1,1\n2024-Q2,\n", "row 3: margin is empty"),
         ("period,margin\n2024-Q1,1\nQ1/2024,2\n", "row 3: margin has a value for 2024-Q1 already"),
         ("period,margin\n2024-01,1\n", 'row 2: "2024-01" is not a period'),
-        ("period,margin\n2999-Q1,1\n", "no row for a period that has begun"),
+        ("period,margin\n2999-Q1,1\n", "no row for a period that has ended"),
         ("margin\n1\n", 'no column "period"'),
         ("period,other\n2024-Q1,1\n", "none of this member's KPIs"),
         ("period,margin\n2024-Q1,1\n", "too few members"),

@@ -6,12 +6,28 @@
 #include <hermes/file.h>
 
 static const char schema[] =
-    "CREATE TABLE roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL, encoding BLOB NOT NULL);"
-    "CREATE TABLE kpis (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE, definition BLOB NOT NULL,"
-    "  active INTEGER NOT NULL DEFAULT 1, spent_until INTEGER NOT NULL DEFAULT 0,"
+    "CREATE TABLE IF NOT EXISTS roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL,"
+    "  encoding BLOB NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS kpis (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
+    "  definition BLOB NOT NULL, active INTEGER NOT NULL DEFAULT 1, spent_until INTEGER NOT NULL DEFAULT 0,"
     "  bound_until INTEGER NOT NULL DEFAULT 0, cohort BLOB NOT NULL DEFAULT (zeroblob(32)));"
-    "CREATE TABLE own_values (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL, value INTEGER NOT NULL,"
-    "  PRIMARY KEY (kpi, period));";
+    "CREATE TABLE IF NOT EXISTS own_values (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
+    "  value INTEGER NOT NULL, PRIMARY KEY (kpi, period));"
+    "CREATE TABLE IF NOT EXISTS consents (kpi TEXT PRIMARY KEY COLLATE NOCASE);"
+
+    /* For tallied KPIs: see share_keys.h, vetting.h and visit.h. */
+    "CREATE TABLE IF NOT EXISTS share_keys (public BLOB PRIMARY KEY, kpi TEXT NOT NULL COLLATE NOCASE,"
+    "  keep_until INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE IF NOT EXISTS pledges (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
+    "  pledge INTEGER NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (kpi, period, pledge));"
+    "CREATE TABLE IF NOT EXISTS sent (id INTEGER PRIMARY KEY, kpi TEXT NOT NULL COLLATE NOCASE,"
+    "  period INTEGER NOT NULL, hash BLOB NOT NULL, value INTEGER NOT NULL, sent_at INTEGER NOT NULL,"
+    "  accepted INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE IF NOT EXISTS results (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
+    "  count INTEGER NOT NULL, totals BLOB NOT NULL, own INTEGER, passed_over INTEGER NOT NULL,"
+    "  PRIMARY KEY (kpi, period));"
+    "CREATE TABLE IF NOT EXISTS holdings (kpi TEXT NOT NULL COLLATE NOCASE, edition INTEGER NOT NULL,"
+    "  PRIMARY KEY (kpi, edition));";
 
 static hermes_status load_roll(struct home *home)
 {
@@ -28,7 +44,7 @@ hermes_status home_open(struct home *home, const char *folder)
     home->folder = folder;
     TRY(identity_load(&home->identity, folder, ROLE_MEMBER));
     TRY(hermes_path_join(path, folder, "member.db"));
-    TRY(schema_open(&home->database, path, schema));
+    TRY(schema_open(&home->database, path, schema, true));
     return load_roll(home);
 }
 
@@ -81,9 +97,16 @@ hermes_status home_register(struct home *home, const struct paillier_kpi *kpi)
     return HERMES_OK;
 }
 
+/* The provider then rightly drops the member's open values, and deals without it. */
 hermes_status home_leave(struct home *home, const struct paillier_kpi *kpi)
 {
-    return database_execute(home->database, "UPDATE kpis SET active = 0 WHERE name = ?1", WITH(SQL_TEXT(kpi->name)));
+    const struct parameter *name = WITH(SQL_TEXT(kpi->name));
+
+    BEGIN(home->database);
+    TRY(database_execute(home->database, "UPDATE kpis SET active = 0 WHERE name = ?1", name));
+    TRY(database_execute(home->database, "UPDATE sent SET accepted = FALSE WHERE kpi = ?1", name));
+    TRY(database_execute(home->database, "DELETE FROM holdings WHERE kpi = ?1", name));
+    return COMMIT();
 }
 
 /* An empty name stands for all. */
@@ -169,6 +192,12 @@ hermes_status home_remember(struct home *home, const struct paillier_kpi *kpi, c
                              " SET value = ?3 WHERE period >= (SELECT bound_until FROM kpis WHERE name = ?1)",
                              WITH(SQL_TEXT(kpi->name), SQL_INT(values[i].period), SQL_INT(values[i].value))));
     return COMMIT();
+}
+
+hermes_status home_correct(struct home *home, const struct paillier_kpi *kpi, struct own_value own)
+{
+    return database_execute(home->database, "UPDATE own_values SET value = ?3 WHERE kpi = ?1 AND period = ?2",
+                            WITH(SQL_TEXT(kpi->name), SQL_INT(own.period), SQL_INT(own.value)));
 }
 
 hermes_status home_recall(struct home *home, const struct paillier_kpi *kpi, uint32_t period, bool *known,
