@@ -12,7 +12,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 foreach(folder lib/base lib/cli lib/database lib/modexp lib/keytype lib/cluster lib/node graphene lib/dial
-               lib/client ccbke paillier provider sharesd tools/hermes tools/graphene tools/ccbke tools/peerbench docs)
+               lib/client ccbke paillier provider sharesd tools/hermes tools/graphene tools/ccbke tools/peerbench docs
+               tools/adopt)
     add_subdirectory(${folder})
 endforeach()
 

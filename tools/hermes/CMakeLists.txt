@@ -4,7 +4,7 @@ add_library(hermes-admin STATIC ${admin_sources})
 target_include_directories(hermes-admin PUBLIC .)
 target_link_libraries(hermes-admin PUBLIC hermes-cli hermes-client hermes-dial hermes-cluster PkgConfig::jansson)
 
-file(GLOB sources CONFIGURE_DEPENDS keyfile/*.c plan/*.c server/*.c)
+file(GLOB sources CONFIGURE_DEPENDS adopt/*.c keyfile/*.c plan/*.c server/*.c)
 add_executable(hermes main.c ${sources})
 target_link_libraries(hermes PRIVATE hermes-admin OpenSSL::SSL m)
 include(server/settings.cmake)

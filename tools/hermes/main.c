@@ -7,6 +7,7 @@
 #include <hermes/flow.h>
 
 #include "admin/admin_commands.h"
+#include "adopt/adopt.h"
 #include "keyfile/keyfile_commands.h"
 #include "plan/plan.h"
 #include "server/server_commands.h"
@@ -14,6 +15,7 @@
 static const struct cli_command commands[] = {
     {"init", "make a cluster and its first admin", command_init},
     {"node", "add, change, replace or remove a node", command_node},
+    {"adopt", "move a server's certbot certificates onto split keys", command_adopt},
     {"split", "split an RSA or P-256 key over the nodes", command_split},
     {"keygen", "make a new key on the nodes", command_keygen},
     {"grant", "let a server use a key, and write its key file", command_grant},

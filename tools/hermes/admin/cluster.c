@@ -27,6 +27,34 @@ void key_set_clear(struct key_set *set)
     *set = (struct key_set){0};
 }
 
+static struct secret_identity *unlocked_admin;
+
+static hermes_status unlock(struct cluster *cluster, const struct vault *vault)
+{
+    if (!unlocked_admin || vault->kind != VAULT_ADMIN)
+        return vault_unlock(&cluster->identity, vault, &cluster->passphrase);
+    REQUIRE(channel_key_equal(&vault->identity.channel, &unlocked_admin->public.channel), HERMES_ERR_VERIFY,
+            "the admin key in %s has been replaced meanwhile", cluster->folder.path);
+    REQUIRE_MEMORY(cluster->identity = hermes_secret_alloc(sizeof *cluster->identity));
+    *cluster->identity = *unlocked_admin;
+    return HERMES_OK;
+}
+
+hermes_status cluster_stay_unlocked(const struct options *options)
+{
+    CLUSTER(cluster);
+
+    TRY(cluster_open(&cluster, options, ACCESS_ADMIN));
+    cluster_lock_again();
+    unlocked_admin = TAKE(cluster.identity);
+    return HERMES_OK;
+}
+
+void cluster_lock_again(void)
+{
+    hermes_secret_free(TAKE(unlocked_admin));
+}
+
 hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access)
 {
     AUTO_SECRET struct vault *vault = NULL;
@@ -44,7 +72,7 @@ hermes_status cluster_open(struct cluster *cluster, const struct options *option
             "the admin key in %s has no passphrase. If it should have one, somebody has replaced the folder; if not, "
             "leave out --passphrase-file",
             cluster->folder.path);
-    TRY(vault_unlock(&cluster->identity, vault, &cluster->passphrase));
+    TRY(unlock(cluster, vault));
     return peers_start(&cluster->peers, cluster->identity, options->timeout_ms);
 }
 

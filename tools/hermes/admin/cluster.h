@@ -51,6 +51,10 @@ struct cluster {
 HERMES_MUST_USE hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access);
 void cluster_close(struct cluster *cluster);
 
+/* Unlocks the admin key for all later commands of this process and its children, until cluster_lock_again. */
+HERMES_MUST_USE hermes_status cluster_stay_unlocked(const struct options *options);
+void cluster_lock_again(void);
+
 /* Stores what was learned: the records, and a copy of each key whose objects have reached a node. */
 HERMES_MUST_USE hermes_status cluster_save(struct cluster *cluster);
 

@@ -47,6 +47,12 @@ hermes_status find_sharesd(char *out)
     return HERMES_OK;
 }
 
+hermes_status find_adopt(char *out)
+{
+    TRY_IN(find_beside_self(out, ADOPT_FROM_PROGRAMS), "install Hermes again, since a part of it is missing");
+    return HERMES_OK;
+}
+
 hermes_status find_postfix_guard(char *out)
 {
     TRY_IN(find_beside_self(out, GUARD_FROM_PROGRAMS), "install Hermes's provider, whose postfix-guard is missing");

@@ -12,6 +12,7 @@ HERMES_MUST_USE hermes_status find_self(char *out);
 HERMES_MUST_USE hermes_status find_module(char *out);
 HERMES_MUST_USE hermes_status find_apache_loader(char *out);
 HERMES_MUST_USE hermes_status find_sharesd(char *out);
+HERMES_MUST_USE hermes_status find_adopt(char *out);
 HERMES_MUST_USE hermes_status find_postfix_guard(char *out);
 
 /* The file that OpenSSL reads when OPENSSL_CONF is not set. It may not exist. */

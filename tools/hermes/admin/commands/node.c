@@ -1,6 +1,9 @@
 #include <stdio.h>
+#include <string.h>
 
 #include <hermes/array.h>
+#include <hermes/bytes.h>
+#include <hermes/file.h>
 
 #include "admin/admin_commands.h"
 #include "admin/endorsement.h"
@@ -11,6 +14,10 @@
 #define UNUSED __attribute__((unused))
 #define EVERYTHING ((struct selection){.everything = true})
 #define FORCE_STRANDED "go on although too few nodes answer, and pass over the keys that cannot be reshared"
+
+enum {
+    NODE_LIST_LIMIT = 1024 * 1024
+};
 
 static hermes_status no_such_node(const char *name)
 {
@@ -137,19 +144,72 @@ static int run(const struct usage *usage, enum access access, command_fn *comman
     return cluster_run(&options, access, command, NULL);
 }
 
+/* Takes the next line that is neither blank nor a comment off a writable text. False at the end. */
+static bool next_listed(struct options *node, char **rest)
+{
+    for (char *line; (line = strsep(rest, "\r\n"));) {
+        line[strcspn(line, "#")] = '\0';
+        node->word_count = 0;
+        for (char *word; (word = strtok_r(line, " \t", &line)); node->word_count++)
+            if (node->word_count < WORDS_MAX)
+                node->words[node->word_count] = word;
+        if (node->word_count > 0)
+            return true;
+    }
+    return false;
+}
+
+static hermes_status add_listed(size_t *failures, const struct options *options)
+{
+    const char *path = options->words[0];
+    AUTO_BUFFER struct hermes_buffer text = {0};
+    AUTO_FREE struct options *nodes = NULL;
+    struct options node = *options;
+    size_t count = 0;
+
+    TRY(hermes_file_read(path, NODE_LIST_LIMIT, &text));
+    hermes_buffer_consume(&text, byte_order_mark_size(hermes_buffer_bytes(&text)));
+    hermes_write_u8(&text, 0);
+    TRY(hermes_buffer_status(&text));
+    REQUIRE(strlen((char *)text.data) == text.size - 1, HERMES_ERR_MALFORMED, "%s is not plain text; save it as UTF-8",
+            path);
+    for (char *rest = (char *)text.data; next_listed(&node, &rest);) {
+        REQUIRE(node.word_count == WORDS_MAX, HERMES_ERR_MALFORMED,
+                "%s: the line that begins with \"%.40s\" is not NAME HOST:PORT TOKEN", path, node.words[0]);
+        struct options *slot = ARRAY_APPEND(nodes, count);
+        REQUIRE_MEMORY(slot);
+        *slot = node;
+    }
+    REQUIRE(count > 0, HERMES_ERR_MALFORMED, "%s lists no node", path);
+
+    TRY(cluster_stay_unlocked(options));
+    for (size_t i = 0; i < count; i++)
+        *failures += cluster_run(&nodes[i], ACCESS_ADMIN, add, NULL) != CLI_SUCCESS;
+    cluster_lock_again();
+    return HERMES_OK;
+}
+
 static int command_add(int argc, char **argv)
 {
     static const struct usage usage = {
-        .arguments = "NAME HOST:PORT[,HOST:PORT] TOKEN",
+        .arguments = "NAME HOST:PORT[,HOST:PORT] TOKEN\nFILE",
         .about = "Records a running node, so that keys can be split over it.\v"
                  "Give the addresses at which servers and other nodes reach it, and the token that 'sharesd init' "
-                 "printed. Existing keys keep their nodes until 'hermes reshare KEY --nodes ...'.",
-        .least = 3,
+                 "printed. A FILE has these three words on a line for each node, as the playbook writes them. Existing "
+                 "keys keep their nodes until 'hermes reshare KEY --nodes ...'.",
+        .least = 1,
         .most = 3,
         .force = "record it although it does not answer",
     };
+    struct options options;
+    size_t failures = 0;
 
-    return run(&usage, ACCESS_ADMIN, add, argc, argv);
+    options_parse(&options, &usage, NULL, argc, argv);
+    if (options.word_count == WORDS_MAX)
+        return cluster_run(&options, ACCESS_ADMIN, add, NULL);
+    if (options.word_count > 1 || access(options.words[0], F_OK) != 0)
+        return usage_error(argv[0], "too few arguments; it takes NAME HOST:PORT TOKEN, or a file that lists them");
+    return cli_finish(add_listed(&failures, &options)) == CLI_SUCCESS && !failures ? CLI_SUCCESS : CLI_FAILURE;
 }
 
 static int command_set(int argc, char **argv)

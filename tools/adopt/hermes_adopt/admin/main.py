@@ -1,0 +1,192 @@
+"""The course of each kind of run. Every step can be repeated, so an interrupted run is simply run again."""
+
+import contextlib
+import json
+import signal
+import sys
+import time
+
+from hermes_adopt.admin import screen
+from hermes_adopt.admin.cluster import Cluster
+from hermes_adopt.admin.plan import Move, generation_of, plan_move
+from hermes_adopt.admin.remote import Remote
+from hermes_adopt.admin.settings import Settings
+from hermes_adopt.protocol import Failure, Site, counted
+
+# For handshakes that a server began with a key before it was reloaded.
+DRAIN_SECONDS = 3
+
+
+class Run:
+    def __init__(self, settings: Settings, remote: Remote) -> None:
+        self.settings, self.remote, self.cluster = settings, remote, Cluster(settings)
+        self.client = settings.client_name()
+        self.failed: list[str] = []
+
+    def fail(self, name: str, reason: object) -> None:
+        self.failed.append(name)
+        screen.result(f"{name}: FAILED: {reason}".replace("\n", "\n    "))
+
+    def survey(self) -> list[Site]:
+        found = self.remote.ask("survey", names=self.settings.certificates, ignored=self.settings.ignored)
+        return [Site(**site) for site in found]
+
+    def choose(self, sites: list[Site], wanted: list[Site], otherwise: str) -> list[Site]:
+        """A certificate that was named, but that the run does not apply to, is an error."""
+        for site in sites:
+            if self.settings.certificates and site not in wanted:
+                self.fail(site.name, otherwise)
+        return wanted
+
+    def adopt(self) -> None:
+        settings, status = self.settings, self.cluster.status()
+        sites = self.survey()
+        interrupted = [site.name for site in sites if site.interrupted]
+        if interrupted and not settings.dry_run:
+            self.remote.ask("recover", names=interrupted)
+            sites = self.survey()
+
+        if settings.new_keys:
+            wanted = self.choose(sites, [site for site in sites if site.key], "it is not on a split key")
+        else:
+            wanted = [site for site in sites if not site.key or site.interrupted]
+            for site in sites:
+                if site not in wanted:
+                    screen.result(f"{site.name}: on the split key {site.key} already")
+        plan = [plan_move(site, settings, [key["name"] for key in status["keys"]]) for site in wanted]
+        for move in plan:
+            screen.result(move.describe())
+        self.failed += [move.site.name for move in plan if move.refusals]
+        moves = [move for move in plan if not move.refusals]
+
+        if moves:
+            nodes, threshold = self.choose_nodes({node["name"]: node["reachable"] for node in status["nodes"]})
+            screen.result(f"{counted(len(moves), 'key')} on {', '.join(nodes)}; it takes {threshold} of them to sign.")
+        if settings.dry_run:
+            return
+        unused = {site.name: {site.key} for site in sites if site.key}
+        unused |= {move.site.name: {move.site.key, move.key} for move in moves}
+        self.delete_unused([site for site in sites if site.name in unused], unused)
+        if moves:
+            self.cluster.unlock()
+            self.move(self.deliver(moves, nodes, threshold))
+
+    def choose_nodes(self, recorded: dict[str, bool]) -> tuple[list[str], int]:
+        nodes = self.settings.nodes.replace(",", " ").split() if self.settings.nodes else list(recorded)
+        threshold = self.settings.threshold or len(nodes) // 2 + 1
+        if unknown := [node for node in nodes if node not in recorded]:
+            raise Failure(f"there is no node named {unknown[0]}; 'hermes status' lists them")
+        if len(nodes) < max(2, threshold):
+            raise Failure(f"it takes at least {max(2, threshold)} nodes; record them with 'hermes node add'")
+        if silent := [node for node in nodes if not recorded[node]]:
+            raise Failure(f"these nodes do not answer: {', '.join(silent)}; start them, or choose others with --nodes")
+        return nodes, threshold
+
+    def deliver(self, moves: list[Move], nodes: list[str], threshold: int) -> list[Move]:
+        """Makes the keys, and gives the server their files. Returns the moves that can go on."""
+        self.remote.ask("claim", claims={move.site.name: [move.key, move.recipe] for move in moves})
+        whole = {key["name"]: key["clients"] for key in self.cluster.status()["keys"] if key["epoch"] is not None}
+        ready, requests = [], {}
+        for number, move in enumerate(moves, 1):
+            try:
+                if move.key not in move.site.delivered or self.client not in whole.get(move.key, []):
+                    screen.note(f"[{number}/{len(moves)}] Making the key {move.key}.")
+                    if move.keeps_key:
+                        self.cluster.split(move.key, nodes, threshold, self.remote.ask("old_key", name=move.site.name))
+                    elif move.key not in whole:
+                        self.cluster.generate(move.key, nodes, threshold, move.key_type, move.bits)
+                    requests[move.key] = self.cluster.request(move.key, move.site.domains)
+                ready.append(move)
+            except Failure as failure:
+                self.fail(move.site.name, failure)
+        if requests:
+            files = self.cluster.grant(list(requests), self.client)
+            parcels = {m.site.name: [m.key, files[m.key], requests[m.key]] for m in ready if m.key in requests}
+            self.remote.ask("deliver", parcels=parcels)
+        return ready
+
+    def move(self, moves: list[Move]) -> None:
+        failures = self.remote.ask("move", keys={move.site.name: move.key for move in moves})
+        moved = [move for move in moves if move.site.name not in failures]
+        for name, reason in failures.items():
+            self.fail(name, reason)
+        screen.result(f"Moved {counted(len(moved), 'certificate')} of {self.settings.host} onto new split keys.")
+        if self.settings.new_keys:
+            time.sleep(DRAIN_SECONDS)
+            self.delete_unused([move.site for move in moved], {move.site.name: {move.key} for move in moved})
+        elif moved:
+            screen.note("The old keys are still on the server. Once you are content, run this again with --finish.")
+
+    def delete_unused(self, sites: list[Site], in_use: dict[str, set[str | None]]) -> None:
+        unused = [(site, key) for site in sites for key in site.claims if key not in in_use.get(site.name, set())]
+        if not unused:
+            return
+        status = self.cluster.status()
+        clients = {key["name"]: key["clients"] for key in status["keys"]}
+        if clients.keys() & {key for _, key in unused}:
+            self.cluster.unlock()
+        for site, key in unused:
+            try:
+                if generation_of(key, site, self.client) is None:
+                    raise Failure(f"it was made under another --client than {self.client}")
+                if not any(node["reachable"] for node in status["nodes"]):
+                    raise Failure("no node answers")
+                if key in clients:
+                    self.cluster.delete(key, self.client, self.client in clients[key])
+                    screen.note(f"Deleted the key {key}, which is no longer used.")
+            except Failure as failure:
+                screen.note(f"warning: the unused key {key} stays on the nodes until a later run: {failure}")
+            else:
+                self.remote.ask("forget", name=site.name, key=key)
+
+    def undo(self) -> None:
+        sites = self.survey()
+        sites = self.choose(sites, [site for site in sites if site.claims], "it is not on a split key")
+        if self.settings.dry_run:
+            for site in sites:
+                screen.result(f"{site.name}: back to certbot, without the key {', '.join(site.claims)}")
+            return
+        failures = self.remote.ask("undo", names=[site.name for site in sites])
+        undone = [site for site in sites if site.name not in failures]
+        for name, reason in failures.items():
+            self.fail(name, reason)
+        screen.result(f"Gave {counted(len(undone), 'certificate')} of {self.settings.host} back to certbot.")
+        if undone:
+            time.sleep(DRAIN_SECONDS)
+            self.delete_unused(undone, {})
+
+    def finish(self) -> None:
+        sites = self.survey()
+        moved = [site for site in sites if site.key and not site.interrupted]
+        names = [site.name for site in self.choose(sites, moved, "it is not on a split key, so its key is in use")]
+        files, failures = self.remote.ask("finish", names=names, dry_run=self.settings.dry_run)
+        for file in files:
+            screen.result(f"{'To destroy' if self.settings.dry_run else 'Destroyed'}: {file}")
+        for name, reason in failures.items():
+            self.fail(name, reason)
+        if not files and not failures:
+            screen.result("No old key of a moved certificate is left.")
+        if not self.settings.dry_run:
+            screen.note("Backups and snapshots of the server may still hold the old keys.")
+
+
+def main(command_line: str) -> int:
+    settings = Settings(**json.loads(command_line))
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        settings.client_name()
+        with contextlib.closing(Remote(settings.host)) as remote:
+            run = Run(settings, remote)
+            (run.undo if settings.undo else run.finish if settings.finish else run.adopt)()
+    except (Failure, OSError) as failure:
+        screen.note(f"hermes: {failure}")
+        return 1
+    except KeyboardInterrupt:
+        print("hermes: interrupted; run this command again to go on", file=sys.stderr)
+        return 1
+    if settings.dry_run:
+        screen.note("This was a dry run, so nothing has changed.")
+    if run.failed:
+        screen.note(f"hermes: not done for {', '.join(run.failed)}; the reasons are above")
+    return 1 if run.failed else 0

@@ -1,0 +1,87 @@
+"""Decides what becomes of each certificate. It changes nothing, and trusts no name that the server gives."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from hermes_adopt.admin.settings import Settings
+from hermes_adopt.protocol import Site, counted
+
+NAME_LIMIT, GENERATION_ROOM, HASH_DIGITS = 63, len("@999"), 8
+RSA_BITS = range(2048, 8192 + 1)
+
+
+@dataclass
+class Move:
+    site: Site
+    key: str
+    key_type: str
+    bits: int
+    keeps_key: bool
+    refusals: list[str] = field(default_factory=list)
+
+    @property
+    def recipe(self) -> str:
+        """An interrupted run's key is taken up only if it was made as this one would be."""
+        return f"kept {self.site.fingerprint}" if self.keeps_key else f"new {self.key_type} {self.bits}"
+
+    def describe(self) -> str:
+        site = self.site
+        if self.refusals:
+            return "\n    ".join([f"{site.name}: refused", *self.refusals])
+        kind = "P-256" if self.key_type == "p256" else f"RSA-{self.bits}"
+        key = f"its own {kind} key, split as" if self.keeps_key else f"a new {kind} key,"
+        lines = [f"{site.name}: {key} {self.key}; {counted(len(site.domains), 'name')}, proved by {site.challenge}"]
+        if site.handshakes:
+            lines.append(f"Used by {', '.join(site.servers)}; {counted(site.handshakes, 'handshake')} to check.")
+        else:
+            named = f"Named by {', '.join(site.servers)}, but no" if site.servers else "No"
+            lines.append(f"{named} handshake shows it now, so none can be compared.")
+        if site.pins_key and self.keeps_key:
+            lines.append("The key stays because certbot reuses it, so it may be pinned.")
+        return "\n    ".join(lines)
+
+
+def key_name(certificate: str, client: str, generation: int) -> str:
+    """example.org@www, and then example.org@www@2. The two parts hold no @, so no server's names are another's."""
+    room = NAME_LIMIT - GENERATION_ROOM - len(f"@{client}")
+    plain = re.sub(r"[^A-Za-z0-9._-]", "-", certificate).lstrip("._-")
+    if plain != certificate or len(plain) > room:
+        digest = hashlib.sha256(certificate.encode(errors="surrogateescape")).hexdigest()[:HASH_DIGITS]
+        plain = f"{plain[: room - HASH_DIGITS - 1]}-{digest}".lstrip("-")
+    return f"{plain}@{client}" + (f"@{generation}" if generation > 1 else "")
+
+
+def generation_of(key: str, site: Site, client: str) -> int | None:
+    """None unless the name is one of this certificate and this client."""
+    found = re.fullmatch(re.escape(key_name(site.name, client, 1)) + r"(?:@([1-9][0-9]{0,2}))?", key)
+    return int(found[1] or 1) if found else None
+
+
+def plan_move(site: Site, settings: Settings, cluster_keys: Collection[str]) -> Move:
+    client = settings.client_name()
+    keeps_key = settings.keep_key or (site.pins_key and not settings.new_keys)
+    key_type = settings.key_type if settings.key_type and not keeps_key else site.key_type
+    bits = site.bits if site.key_type == "rsa" and site.bits in RSA_BITS else RSA_BITS.start
+    move = Move(site, "", "rsa", bits, keeps_key) if key_type == "rsa" else Move(site, "", "p256", 256, keeps_key)
+
+    # Whoever asks for new keys may suspect a leak, which an unused key of an earlier run would share.
+    generations = {key: number for key in site.claims if (number := generation_of(key, site, client))}
+    begun = [key for key in generations if site.claims[key] == move.recipe and not settings.new_keys]
+    later = (
+        key_name(site.name, client, number) for number in itertools.count(max(generations.values(), default=0) + 1)
+    )
+    move.key = begun[0] if begun else next(later)
+
+    if not settings.new_keys:
+        move.refusals += site.refusals
+    if keeps_key and site.domains and (site.key_type, site.bits) != (move.key_type, move.bits):
+        move.refusals.append(f"Hermes cannot split its key ({site.key_type}, {site.bits} bits), so it needs a new one.")
+    if move.key in cluster_keys and move.key not in site.claims:
+        move.refusals.append(
+            f"The nodes have a key {move.key}, of which this server has no record. If another server is called "
+            f"{client}, or this one was rebuilt, give it a new name with --client."
+        )
+    return move

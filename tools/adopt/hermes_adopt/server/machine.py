@@ -1,0 +1,103 @@
+"""What this machine serves, and with what. Looking changes nothing."""
+
+from dataclasses import replace
+
+from hermes_adopt.protocol import Failure, Site
+from hermes_adopt.server import certificate, handshakes, system
+from hermes_adopt.server.handshakes import Visit
+from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, find_lineages, parse_settings
+from hermes_adopt.server.servers import Server
+from hermes_adopt.server.uses import IF_WRONG, Search
+
+
+class Machine:
+    def __init__(self, servers: list[Server], names: list[str], ignored: list[str]) -> None:
+        self.servers, self.lineages = servers, find_lineages()
+        if not self.lineages:
+            raise Failure(f"certbot has no certificate in {CERTBOT}; setup.md shows how to do without certbot")
+        if unknown := [name for name in names if name not in self.lineages]:
+            raise Failure(f"certbot has no certificate called {unknown[0]}, but {', '.join(self.lineages)}")
+        self.chosen = [lineage for name, lineage in self.lineages.items() if name in names or not names]
+        self._search = Search(list(self.lineages.values()), servers, ignored)
+        self.uses = {lineage: self._search.uses_of(lineage) for lineage in self.chosen}
+        self._ports = handshakes.find_ports(servers, "localhost")
+        self.visits: dict[Lineage, list[Visit]] = {}
+
+    def moved(self) -> list[Lineage]:
+        return [lineage for lineage in self.lineages.values() if lineage.key]
+
+    def servers_of(self, lineage: Lineage) -> list[Server]:
+        seen = {visit.port.server for visit in self.visits.get(lineage, [])}
+        return [server for server in self.servers if server in seen | self.uses[lineage].servers]
+
+    def users_of(self, lineage: Lineage) -> set[str]:
+        return {user for visit in self.visits[lineage] for user in visit.port.users} - {"root"}
+
+    def look_for(self, lineage: Lineage) -> dict[Visit, bytes]:
+        """The handshakes that show any certificate of this lineage."""
+        present, known = certificate.describe(lineage.link("cert")), lineage.certificates()
+        names = []
+        for domain in present.domains:
+            below = [host for host in self.uses[lineage].hosts if f"*.{host.partition('.')[2]}" == domain]
+            names += [domain.replace("*", "hermes-check"), *sorted(below)]
+        clients = ["any", client_for(present)]
+        for ports in self._ports:
+            answers = handshakes.make(Visit(port, name, each) for port in ports for name in names for each in clients)
+            seen = {visit: answer for visit, answer in answers.items() if isinstance(answer, bytes) and answer in known}
+            if seen:
+                return seen
+        return {}
+
+    def expectations(self, lineage: Lineage) -> dict[Visit, bytes]:
+        """The visits that worked at first must all show the certificate that the links name now."""
+        path = lineage.link("cert")
+        client, encoded = client_for(certificate.describe(path)), certificate.encoded(path) or b""
+        visits = (visit for visit in self.visits[lineage] if visit.port.server)
+        return {visit if visit.client == "any" else replace(visit, client=client): encoded for visit in visits}
+
+    def describe(self, lineage: Lineage) -> Site:
+        settings, refusals = parse_settings(system.read(lineage.renewal)), list(self.uses[lineage].refusals)
+        self.visits[lineage] = []
+        try:
+            present = certificate.describe(lineage.link("cert"))
+            self.visits[lineage] = list(self.look_for(lineage))
+        except (Failure, OSError) as failure:
+            present = certificate.Certificate([], "", 0, "", 0)
+            refusals.append(f"Its certificate cannot be read: {failure}")
+
+        if not lineage.key and any(
+            lineage.link(kind).resolve().parent != lineage.archive.resolve() for kind in ENDINGS
+        ):
+            refusals.append(f"The files in {lineage.live} are not certbot's links into {lineage.archive}.")
+        if settings.get("authenticator") == "manual" and "manual_auth_hook" not in settings:
+            refusals.append("Its challenges are answered by hand, so it cannot renew; give certbot an auth hook.")
+        if settings.get("autorenew") == "False":
+            refusals.append(f"Its renewal is switched off in {lineage.renewal}.")
+        for port in dict.fromkeys(visit.port for visit in self.visits[lineage]):
+            if not port.server and not self._search.is_ignored(port.program):
+                reason = f"{port} serves it, and is not known to load a key file."
+                refusals.append(f"{reason} {IF_WRONG.format(port.program)}")
+        servers = self.servers_of(lineage)
+        refusals += filter(None, (self._search.obstacles[server] for server in servers))
+
+        claims = lineage.claims()
+        return Site(
+            name=lineage.name,
+            domains=present.domains,
+            key_type=present.key_type,
+            bits=present.bits,
+            fingerprint=present.fingerprint,
+            pins_key=settings.get("reuse_key") == "True",
+            challenge=settings.get("authenticator", "certbot's default"),
+            key=lineage.key,
+            interrupted=lineage.is_unchecked,
+            claims=claims,
+            delivered=[key for key in claims if lineage.has_files(key)],
+            servers=[server.title for server in servers],
+            handshakes=sum(visit.port.server is not None for visit in self.visits[lineage]),
+            refusals=list(dict.fromkeys(refusals)),
+        )
+
+
+def client_for(present: certificate.Certificate) -> str:
+    return "rsa" if present.key_type == "rsa" else "p256"

@@ -1,0 +1,84 @@
+"""The ordinary keys: having a usable one to go back to, and destroying those that are left."""
+
+import re
+import shutil
+import time
+from pathlib import Path
+
+from hermes_adopt.protocol import Failure
+from hermes_adopt.server import certificate, system
+from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, certbot_locked
+
+# certbot's timer must have a few chances to renew a certificate that it gets back.
+MARGIN_SECONDS = 2 * 86400
+
+
+def ensure_usable(lineage: Lineage) -> None:
+    """Afterwards the newest certificate in certbot's archive is valid, has its key, and has the names now served."""
+    version, seconds_left = lineage.latest_version(), 0.0
+    if lineage.archived("privkey", version).exists():
+        old = certificate.describe(lineage.archived("cert", version))
+        if set(old.domains) == set(certificate.describe(lineage.link("cert")).domains):
+            seconds_left = old.expires - time.time()
+    if seconds_left > MARGIN_SECONDS:
+        return
+    system.note(f"Ordering an ordinary certificate for {lineage.name}, since the old one cannot serve.")
+    try:
+        order(lineage, version)
+    except Failure:
+        if seconds_left <= 0:
+            raise
+
+
+def order(lineage: Lineage, version: int) -> None:
+    """certbot renews a stand-in, in a folder of its own, so that the servers' links change only afterwards."""
+    folder = lineage.records / "certbot"
+    archive, live = folder / "archive" / lineage.name, folder / "live" / lineage.name
+    clear(folder)
+    try:
+        for part in (archive, live, folder / "renewal", folder / "renewal-hooks"):
+            part.mkdir(parents=True)
+        for shared in ("accounts", "renewal-hooks/pre", "renewal-hooks/post"):
+            if (CERTBOT / shared).exists():
+                (folder / shared).symlink_to(CERTBOT / shared)
+        for kind in ENDINGS:
+            (live / f"{kind}.pem").symlink_to(archive / f"{kind}1.pem")
+            if kind != "privkey":
+                shutil.copyfile(lineage.link(kind), archive / f"{kind}1.pem")
+
+        dropped = ["archive_dir", *ENDINGS, "renew_hook", "deploy_hook", "installer", "config_dir"]
+        old_key, first_key = lineage.archived("privkey", version), archive / "privkey1.pem"
+        if old_key.exists():
+            shutil.copy(old_key, first_key)
+        else:
+            system.run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "group:P-256", "-out", first_key)
+            dropped.append("reuse_key")
+        settings = re.sub(rf"(?m)^[ \t]*({'|'.join(dropped)})[ \t]*=.*\n?", "", system.read(lineage.renewal))
+        places = {"archive_dir": archive, **{kind: live / f"{kind}.pem" for kind in ENDINGS}}
+        paths = "".join(f'{setting} = """{place}"""\n' for setting, place in places.items())
+        system.write(folder / "renewal" / f"{lineage.name}.conf", paths + settings)
+
+        with certbot_locked():
+            renew = ["renew", "--non-interactive", "--quiet", "--force-renewal", "--no-random-sleep-on-renew"]
+            system.run("certbot", *renew, "--config-dir", folder)
+            for kind in ENDINGS:  # the last makes the version count
+                text = system.read(archive / f"{kind}2.pem")
+                system.write(lineage.archived(kind, version + 1), text, 0o600 if kind == "privkey" else 0o644)
+    finally:
+        clear(folder)
+
+
+def clear(folder: Path) -> None:
+    system.destroy(*folder.glob("archive/*/privkey*.pem"), *folder.glob("keys/*"))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def leftovers(finished: list[Lineage], others: list[Lineage]) -> list[Path]:
+    """The files that hold the old keys. Those in keys/ come first, since the archive is what identifies them."""
+    archived = [path for lineage in finished for path in lineage.old_keys()]
+    stand_ins = [path for lineage in finished for path in lineage.records.glob("certbot/*/**/*key*.pem")]
+    copies = sorted(CERTBOT.glob("keys/*"))
+    if others:
+        ours = {certificate.fingerprint_of_key(path) for path in archived} - {None}
+        copies = [path for path in copies if certificate.fingerprint_of_key(path) in ours]
+    return [*copies, *(path for path in stand_ins if not path.is_symlink()), *archived] if finished else []

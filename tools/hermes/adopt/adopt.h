@@ -1,0 +1,3 @@
+#pragma once
+
+int command_adopt(int argc, char **argv);
