@@ -1,5 +1,6 @@
 # Installs, starts and upgrades sharesd on the group hermes_nodes, and saves each node's token for 'hermes node add'.
-# It needs no admin key. Give hermes_package, the hermes-node .deb, and hermes_cluster_token.
+# It needs no admin key. It takes the hermes-node package and cluster.token from the current folder, unless
+# hermes_package and hermes_cluster_token are given.
 - name: Set up Hermes nodes
   hosts: hermes_nodes
   become: true
@@ -15,11 +16,15 @@
     address: "{{ hermes_bind | default('0.0.0.0') }}"
     listen: "{{ '[%s]' % address if ':' in address else address }}:{{ port }}"
     here: "{{ lookup('env', 'PWD') }}"
+    source: "{{ hermes_package | default(lookup('fileglob', here ~ '/hermes-node_*.deb')) }}"
+    token: "{{ hermes_cluster_token if hermes_cluster_token is defined else lookup('file', here ~ '/cluster.token') }}"
+    is_monitored: "{{ groups.hermes_monitors | default([]) | length > 0 }}"
+    usual_metrics: "{{ listen.rpartition(':')[0] ~ ':9740' if is_monitored else 'off' }}"
 
   tasks:
     - name: Copy the package
       ansible.builtin.copy:
-        src: "{{ [here, hermes_package] | path_join }}"
+        src: "{{ [here, source] | path_join }}"
         dest: "{{ package }}"
         mode: "0644"
 
@@ -36,7 +41,7 @@
     - name: Make the identity
       ansible.builtin.command:
         argv: [runuser, -u, sharesd, --, sharesd, init, --state, "{{ state }}", --listen, "{{ listen }}",
-               --admin, "{{ hermes_cluster_token }}"]
+               --admin, "{{ token }}"]
       register: init
       changed_when: not identity.stat.exists
 
@@ -48,7 +53,7 @@
         validate: sharesd check --state {{ state }} --config %s
       with_dict:
         listen: "{{ listen }}"
-        metrics: "{{ hermes_metrics | default('off') }}"
+        metrics: "{{ hermes_metrics | default(usual_metrics) }}"
       register: configuration
 
     # The service counts as started once the node listens.

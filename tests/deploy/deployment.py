@@ -33,16 +33,19 @@ PEBBLE = {
 }
 
 # Pebble stands in for Let's Encrypt, on the web server's loopback, and checks each challenge.
-START_CA = f"""
+START_PEBBLE = """
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
     -addext subjectAltName=DNS:localhost -keyout /etc/pebble/tls.key -out /etc/pebble/tls.crt
-systemd-run --unit pebble -E PEBBLE_VA_NOSLEEP=1 -E PEBBLE_WFE_NONCEREJECT=0 -E PEBBLE_AUTHZREUSE=100 \
-    pebble -config /etc/pebble/pebble.json
+systemd-run --unit pebble -E PEBBLE_VA_NOSLEEP=1 -E PEBBLE_WFE_NONCEREJECT=0 -E PEBBLE_AUTHZREUSE={reuse} \
+    pebble -config /etc/pebble/pebble.json {options}
 cat /etc/pebble/tls.crt >>/etc/ssl/certs/ca-certificates.crt
 echo 'server = https://localhost:14000/dir' >>/etc/letsencrypt/cli.ini
 echo 'CA=https://localhost:14000/dir' >/etc/dehydrated/conf.d/pebble.sh
 until curl -sf https://localhost:15000/roots/0 >/etc/pebble/root.crt; do sleep 0.1; done
+"""
 
+START_CA = f"""
+{START_PEBBLE.format(reuse=100, options="")}
 systemctl enable --now apache2
 certbot certonly --non-interactive --agree-tos --register-unsafely-without-email --key-type rsa \
     --webroot --webroot-path /var/www/html --domains {",".join(NAMES)}
@@ -82,7 +85,7 @@ class Deployment(Machines):
         return [self[name] for name in names]
 
     def run_block(self, block) -> str:
-        return self[block.machine].shell(block.script, block.user).stdout
+        return self[block.machine].shell(block.script, block.user, timeout=600).stdout
 
     def follow(self, page, *headings) -> str:
         return "".join(self.run_block(block) for heading in headings for block in manual.section(page, heading))

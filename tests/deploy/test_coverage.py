@@ -6,8 +6,10 @@ import pytest
 
 from deploy import manual
 
+PAGES = ["setup.md", "adopt.md", "encryption-at-rest.md", "renewal.md", "monitoring.md", "runbooks.md"]
 
-@pytest.mark.parametrize("page", ["setup.md", "renewal.md", "monitoring.md", "runbooks.md"])
+
+@pytest.mark.parametrize("page", PAGES)
 def test_a_test_names_each_section_that_has_commands(page):
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
     headings = {block.heading for block in manual.blocks(page)}

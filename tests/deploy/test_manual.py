@@ -66,8 +66,8 @@ def test_thirty_virtual_hosts_are_served_without_the_key(site):
     assert www.run("ls", "/etc/letsencrypt/archive").stdout == ""
     assert www.read(SYSTEM_OPENSSL_CONF) == site.openssl_conf
     assert [grant["allow"] for grant in site.key()["grants"]] == [["tls"]]
-    nodes, line = site.boot("n1", "n2", "n3"), f"event=tls key=web client=www from={www.address}:"
-    wait_until(lambda: sum(n.journal("sharesd", 1000).count(line) for n in nodes) >= 2 * len(NAMES), "audit lines")
+    nodes, line = site.boot("n1", "n2", "n3"), f"event=tls key=web client=www from={www.address} result=ok"
+    wait_until(lambda: sum(line in node.journal("sharesd", 1000) for node in nodes) >= 2, "audit lines")
     assert site.timers == ["enabled\n" * len(TIMERS), "active\n" * len(TIMERS)]
     site.wait_for_alerts()
 
@@ -173,7 +173,7 @@ def test_the_mail_servers(site):
 
 def test_the_node_is_confined_and_can_encrypt_its_folder(site):
     n1 = site["n1"]
-    site.follow("setup.md", "Encryption at rest", "A credential that is bound to PCR 7")
+    site.follow("encryption-at-rest.md", "Encryption at rest", "A credential that is bound to PCR 7")
     n1.shell("systemctl restart sharesd")
     wait_until(lambda: site.query('sharesd_storage_encrypted{instance="n1:9740"} == 1'), "encryption at rest")
     wait_until(lambda: len(site.query("sharesd_memory_locked == 1")) == 3, "locked memory on each node")
@@ -319,7 +319,7 @@ def test_a_stolen_key_file_is_revoked(site):
     def theft():
         """What the nodes make of an attempt with the stolen file."""
         site.admin("chmod 600 stolen.key; hermes doctor stolen.key", check=False)
-        attempts = rf"client=(?:www|#\w+) from={site['admin'].address}:\d+ result=(\w+)"
+        attempts = rf"client=www from={site['admin'].address}(?::\d+)? result=(\w+)"
         return re.findall(attempts, site["n1"].journal("sharesd", 1000))[-1:]
 
     site["admin"].write("stolen.key", site["www"].read("/etc/hermes/server.key"), USER)

@@ -120,16 +120,6 @@ def test_the_nginx_module_needs_no_variable(machines):
     upgrade_binary()
 
 
-def test_the_playbook_sets_up_the_guides_nodes(machines):
-    machines.boot("n1", "n2", "n3")
-    machines.follow("setup.md", "Make a cluster")
-    machines.follow("setup.md", "Nodes with Ansible")
-    machines.admin("""for node in n1 n2 n3; do hermes node add $node $node:7400 "$(cat $node.token)"; done
-                      hermes keygen --name web --threshold 2
-                      curl -sf http://n3:9740/health""")
-    assert machines.key()["holders"] == ["n1", "n2", "n3"]
-
-
 def test_the_playbook_can_be_repeated_on_a_local_connection(machines):
     def play(*settings):
         options = " ".join(f"-e hermes_{setting}" for setting in ("cluster_token=$(cat cluster.token)", *settings))

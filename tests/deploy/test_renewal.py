@@ -56,7 +56,9 @@ def add_with(server, name, domains, parameters, **options):
 
 
 def names_in(certificate):
-    return sorted(each.value for each in certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
+    return sorted(
+        each.value for each in certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    )
 
 
 def test_each_certificate_is_ordered_its_own_way_and_one_that_fails_gives_the_cas_reason(server):
@@ -82,7 +84,9 @@ def test_each_certificate_is_ordered_its_own_way_and_one_that_fails_gives_the_ca
     assert not server.path("/etc/hermes/broken.crt").exists()
     assert names_in(server.certificate(shop)) == sorted(SHOP)
     assert names_in(server.certificate("wild")) == ["*.example.net"]
-    leaf, chain, both = (server.path(f"/etc/hermes/wild.{end}").read_bytes() for end in ("leaf.pem", "chain.pem", "crt"))
+    leaf, chain, both = (
+        server.path(f"/etc/hermes/wild.{end}").read_bytes() for end in ("leaf.pem", "chain.pem", "crt")
+    )
     assert leaf + chain == both and x509.load_pem_x509_certificate(chain).issuer == other_root
 
     names, live = " ".join(SHOP), "/etc/letsencrypt/live/shop.example.org"
@@ -116,7 +120,9 @@ def test_pebble_asks_for_renewal_of_what_it_has_revoked(server):
 def test_the_nginx_plugin_works_with_an_nginx_that_loads_a_key_file(server):
     add_with(server, "web", ["www.example.org"], "authenticator = nginx\ninstaller = nginx\nnginx_sleep_seconds = 1")
     server.write("/etc/hermes/openssl.cnf", server.site.openssl_conf.read_text())
-    tls = f"listen 127.0.0.1:443 ssl; ssl_certificate {server.site.certificate}; ssl_certificate_key /etc/hermes/web.key;"
+    tls = (
+        f"listen 127.0.0.1:443 ssl; ssl_certificate {server.site.certificate}; ssl_certificate_key /etc/hermes/web.key;"
+    )
     configuration = f"""pid /run/nginx.pid; error_log /run/nginx.log; events {{}}
         http {{ access_log off; server {{ listen 80; server_name www.example.org; {tls} }} }}"""
     server.write("/etc/nginx/nginx.conf", configuration)

@@ -50,7 +50,7 @@ class Machine:
         return run("bash", "-c", script, env=self.environment, check=check)
 
     def follow(self, heading, edit=lambda script: script, check=True):
-        (block,) = manual.section("setup.md", heading)
+        (block,) = manual.section("encryption-at-rest.md", heading)
         self.shell(edit(block.script), check)
 
     def follow_without_the_option(self):

@@ -64,9 +64,9 @@ class Run:
             screen.result(f"{counted(len(moves), 'key')} on {', '.join(nodes)}; it takes {threshold} of them to sign.")
         if settings.dry_run:
             return
-        unused = {site.name: {site.key} for site in sites if site.key}
-        unused |= {move.site.name: {move.site.key, move.key} for move in moves}
-        self.delete_unused([site for site in sites if site.name in unused], unused)
+        in_use: dict[str, set[str | None]] = {site.name: {site.key} for site in sites if site.key}
+        in_use |= {move.site.name: {move.site.key, move.key} for move in moves}
+        self.delete_unused([site for site in sites if site.name in in_use], in_use)
         if moves:
             self.cluster.unlock()
             self.move(self.deliver(moves, nodes, threshold))

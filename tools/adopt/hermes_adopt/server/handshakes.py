@@ -144,7 +144,7 @@ def wait_until_served(expected: dict[Visit, bytes]) -> dict[Visit, str]:
     while failures:
         for visit, answer in make(failures).items():
             failures[visit] = failures[visit] + 1 if isinstance(answer, OSError) else 0
-            if failures[visit] == FAILURES_IN_A_ROW:
+            if isinstance(answer, OSError) and failures[visit] == FAILURES_IN_A_ROW:
                 problems[visit] = f"the handshake with {visit} fails: {answer}"
             elif answer != expected[visit] and time.monotonic() > deadline:
                 problems[visit] = f"{visit} does not show the certificate that its links name"

@@ -160,7 +160,8 @@ class Switch:
         """For a site that was down at first, as when its nodes are gone."""
 
         def count() -> int:
-            return list(self.machine.look_for(lineage).values()).count(certificate.encoded(lineage.link("cert")))
+            wanted = certificate.encoded(lineage.link("cert"))
+            return sum(served == wanted for served in self.machine.look_for(lineage).values())
 
         is_expected = any(server.runs for server in self.machine.servers_of(lineage))
         return count() if is_expected and system.wait_for(count, APPEAR_SECONDS) else 0
