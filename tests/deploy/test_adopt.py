@@ -41,7 +41,7 @@ sys.addaudithook(die)
 main()
 """
 SIX_POINTS = (
-    r"rename .*adopted.*www\.key$|hermes/renew'|rename .*conf\.hermes|\['cp'|reload-or-restart|remove .*/way-back"
+    r"rename .*adopted.*\.key$|hermes/renew'|rename .*conf\.hermes|\['cp'|reload-or-restart|remove .*/way-back"
 )
 EACH_WRITE = rf"^os\.rename|{SIX_POINTS}"
 

@@ -127,7 +127,7 @@ def test_dehydrated_renews_for_new_names(site):
     assert "'hermes csr --name web " in refused.stderr
 
     site.follow("renewal.md", "dehydrated", "Changing the names")
-    assert "+ Requesting certificate" in www.journal("hermes-renew")
+    assert "server.crt: renewed" in www.journal("hermes-renew")
     names = site.certificate().extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     assert sorted(name.value for name in names) == ["example.org", "shop.example.org", "www.example.org"]
     wait_until_served(site, site.certificate())

@@ -21,6 +21,8 @@ class Cluster:
         self._is_unlocked = False
 
     def _send(self, *words: str) -> tuple[int, str, str]:
+        if any("\0" in word for word in words):  # the server chooses some of them
+            raise Failure("a name holds a zero byte")
         for file in (self._output, self._errors):
             os.ftruncate(file, 0)
             os.lseek(file, 0, os.SEEK_SET)

@@ -20,7 +20,7 @@ from hermes_adopt.protocol import Failure
 from hermes_adopt.server import certificate, system
 
 CERTBOT, HERMES = Path("/etc/letsencrypt"), Path("/etc/hermes")
-ADOPTED = HERMES / "adopted"
+ADOPTED, RENEWAL_STATE = HERMES / "adopted", Path("/var/lib/hermes/renewal")
 ENDINGS = {"privkey": "key", "cert": "leaf.pem", "chain": "chain.pem", "fullchain": "crt"}
 FILES_OF_A_KEY = [*ENDINGS.values(), "renewal", "csr"]  # the request is what renewal looks for, so it comes last
 NOT_FOR_OTHERS = 0o660
@@ -117,9 +117,8 @@ class Lineage:
         return any((folder / f"{key}.csr").exists() for folder in (HERMES, self.records / key))
 
     def take_files(self, key: str, key_file: str, request: str) -> None:
-        self.set_aside(key)
+        self.discard_files(key)
         folder = self.records / key
-        (folder / f"{key}.csr").unlink(missing_ok=True)
         system.write(folder / f"{key}.key", key_file, 0o600)
         system.write(folder / f"{key}.csr", request)
 
@@ -138,7 +137,11 @@ class Lineage:
 
     def retire(self, key: str) -> None:
         self.claim(key, "")
+        self.discard_files(key)
+
+    def discard_files(self, key: str) -> None:
         self.set_aside(key)
+        shutil.rmtree(RENEWAL_STATE / key, ignore_errors=True)
         for ending in FILES_OF_A_KEY[::-1]:
             (self.records / key / f"{key}.{ending}").unlink(missing_ok=True)
 

@@ -38,7 +38,7 @@ class Session:
 
     def recover(self, names: list[str]) -> None:
         for lineage, reason in Switch(self._machine).go_back(self._named(names)).items():
-            raise Failure(f"{lineage.name} was left half switched, and cannot be put back: {reason}")
+            raise Failure(f"{lineage.name} was left half switched, and putting it back failed: {reason}")
 
     def claim(self, claims: dict[str, list[str]]) -> None:
         for name, (key, recipe) in claims.items():

@@ -81,4 +81,4 @@ def leftovers(finished: list[Lineage], others: list[Lineage]) -> list[Path]:
     if others:
         ours = {certificate.fingerprint_of_key(path) for path in archived} - {None}
         copies = [path for path in copies if certificate.fingerprint_of_key(path) in ours]
-    return [*copies, *(path for path in stand_ins if not path.is_symlink()), *archived] if finished else []
+    return [*copies, *stand_ins, *archived] if finished else []

@@ -64,6 +64,14 @@ class Server:
     def take_provider(self) -> None:
         """Changes the configuration, which still suits ordinary keys."""
 
+    def _add(self, path: Path, lines: str, test: list[str], first: bool = False) -> None:
+        """Lines that spoil the configuration must not wait there for the next restart."""
+        passed = system.attempt(*test).returncode == 0
+        set_block(path, lines, first)
+        if passed and (after := system.attempt(*test)).returncode != 0:
+            set_block(path, "")
+            raise Failure(f"{self.title} does not take the provider: {after.stderr.strip()}")
+
     def drop_provider(self) -> None:
         """No certificate is on a split key any more."""
 
@@ -92,7 +100,7 @@ class Apache(Server):
         return {Path(name): system.read(Path(name)) for name in re.findall(r"(?m)^\s*\([\d*]+\) (/.*)$", listing)}
 
     def take_provider(self) -> None:
-        set_block(self._file, f'LoadFile "{apache_loader()}"\n')
+        self._add(self._file, f'LoadFile "{apache_loader()}"\n', ["apache2ctl", "-t"])
         if self._file not in self.configuration():
             raise Failure(f"Apache does not read {self._file}; include that file in apache2.conf")
 
@@ -132,7 +140,7 @@ frontend hermes_adopt_descriptors
     disabled
     bind 127.0.0.1:1-512
 """
-        set_block(self._file, lines, first=True)
+        self._add(self._file, lines, ["haproxy", "-c", "-f", str(self._file)], first=True)
 
     def drop_provider(self) -> None:
         set_block(self._file, "")
@@ -168,7 +176,7 @@ class Dovecot(Server):
                 program = libexec / command[1].removeprefix(wrapper)
                 if Path(str(program).split()[0]).exists():
                     lines += f"service {name} {{\n  executable = {wrapper}{program}\n}}\n"
-        set_block(self._file, lines)
+        self._add(self._file, lines, ["doveconf", "-n"])
 
     def drop_provider(self) -> None:
         set_block(self._file, "")

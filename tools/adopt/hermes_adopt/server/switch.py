@@ -44,7 +44,11 @@ class Switch:
             system.note(f"[{list(keys).index(lineage) + 1}/{len(keys)}] Getting the certificate for {lineage.name}.")
             with certbot_locked():
                 lineage.bring_out(keys[lineage])
-            require_signing(keys[lineage], self.machine.users_of(lineage))
+            try:
+                require_signing(keys[lineage], self.machine.users_of(lineage))
+            except Failure:
+                lineage.discard_files(keys[lineage])  # so that the next run grants it again
+                raise
             system.run(RENEW, "--no-deploy", keys[lineage])
 
         waiting = each(keys, prepare, self.failures)

@@ -100,5 +100,8 @@ def relink(folder: Path, links: dict[str, str]) -> None:
 
 
 def destroy(*files: Path) -> None:
-    if files:
-        run("shred", "--force", "--remove=unlink", "--", *files)
+    """A link is only removed. certbot has made some from one version of a key to another."""
+    if real := [path for path in files if not path.is_symlink()]:
+        run("shred", "--force", "--remove=unlink", "--", *real)
+    for path in files:
+        path.unlink(missing_ok=True)

@@ -133,7 +133,7 @@ class Search:
 
     def _find_copies(self, lineage: Lineage, uses: Uses) -> None:
         """The second line of a key's base64 holds secret bytes, whatever its type."""
-        marks = [lines[2] for path in lineage.old_keys() if len(lines := system.read(path).splitlines()) > 3]
+        marks = [lines[2] for path in lineage.old_keys() if len(lines := small_text(path).splitlines()) > 3]
         for path, text in self._texts.items():
             if "PRIVATE KEY" in text and any(mark in text for mark in marks):
                 uses.copies.append(path)
