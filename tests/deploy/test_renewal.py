@@ -26,6 +26,7 @@ def certbot(server, *words):
 @pytest.fixture(scope="module")
 def machine(shared_site, tmp_path_factory):  # noqa: F811
     with Renewer(shared_site, tmp_path_factory.mktemp("renewer")) as made:
+        made.start_pebble()
         made.reset()
         made.shell("cd /var/www; mkdir shop.example.org pay.example.org")
         roots = [word for name in SHOP for word in ("-w", f"/var/www/{name}", "-d", name)]
@@ -127,7 +128,7 @@ def test_the_nginx_plugin_works_with_an_nginx_that_loads_a_key_file(server):
         http {{ access_log off; server {{ listen 80; server_name www.example.org; {tls} }} }}"""
     server.write("/etc/nginx/nginx.conf", configuration)
     server.shell("mkdir -p /var/lib/nginx /var/log/nginx")
-    assert server.run("nginx", "-t", check=False).returncode != 0
+    assert "cannot load certificate key" in server.run("nginx", "-t", check=False).stderr
 
     nginx = server.space.command("/usr/sbin/nginx", "-g", "daemon off;")
     with server.port_80_free(), Daemon(nginx, server.folder / "nginx.log", env=server.site.environment):
