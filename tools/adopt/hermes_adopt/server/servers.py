@@ -1,5 +1,6 @@
 """The servers that can be switched, and how each takes the provider in with a reload."""
 
+import os
 import re
 import shlex
 import shutil
@@ -12,6 +13,7 @@ from hermes_adopt.server.lineage import HERMES, Lineage
 
 BEGIN, END = "# Added by 'hermes adopt', so that split keys load.\n", "# End of what 'hermes adopt' added.\n"
 RELOAD_SECONDS = 30
+SYSLOG_CONF = HERMES / "openssl-syslog.cnf"
 
 
 def set_block(path: Path, lines: str, first: bool = False) -> None:
@@ -154,6 +156,18 @@ frontend hermes_adopt_descriptors
         return None
 
 
+def dovecot_lines(snippet: str, settings: str, conf: Path) -> str:
+    """Dovecot imports variables only as it starts, so `env` gives this one to each service that has a port."""
+    lines = re.sub(r"(?m)^(#|ssl_(server_)?(cert|key)).*\n", "", snippet)
+    libexec, wrapper = re.findall(r"(?m)^libexec_dir = (.*)", settings)[0], f"/usr/bin/env OPENSSL_CONF={conf} "
+    for name, body in re.findall(r"(?ms)^service (\S+) \{$(.*?)^\}", settings):
+        command = re.search(r"(?m)^  executable = (.+)", body)
+        if command and re.search(r"(?m)^    port = [1-9]", body):
+            program = os.path.join(libexec, command[1].removeprefix(wrapper))
+            lines += f"service {name} {{\n  executable = {wrapper}{program}\n}}\n"
+    return lines
+
+
 class Dovecot(Server):
     title, unit, second_dialect, other_use = "Dovecot", "dovecot", "imap", r"^\s*ssl_client_"
     _main = Path("/etc/dovecot/dovecot.conf")
@@ -164,25 +178,15 @@ class Dovecot(Server):
         return self._main.with_name("conf.d") / "99-hermes-adopt.conf" if has_folder else self._main
 
     def take_provider(self) -> None:
-        """Dovecot imports variables only as it starts, so `env` gives this one to the services that listen now."""
-        conf = HERMES / "openssl-syslog.cnf"
-        printed = system.run("hermes", "config", "dovecot", "--openssl-conf", conf)
-        lines = re.sub(r"(?m)^(#|ssl_(server_)?(cert|key)).*\n", "", printed)
-        libexec = Path(system.run("doveconf", "-h", "libexec_dir").strip())
-        wrapper = f"/usr/bin/env OPENSSL_CONF={conf} "
-        for name, body in re.findall(r"(?ms)^service (\S+) \{$(.*?)^\}", system.run("doveconf", "-a")):
-            command = re.search(r"(?m)^  executable = (.+)", body)
-            if command and re.search(r"(?m)^    port = [1-9]", body):
-                program = libexec / command[1].removeprefix(wrapper)
-                if Path(str(program).split()[0]).exists():
-                    lines += f"service {name} {{\n  executable = {wrapper}{program}\n}}\n"
+        snippet = system.run("hermes", "config", "dovecot", "--openssl-conf", SYSLOG_CONF)
+        lines = dovecot_lines(snippet, system.run("doveconf", "libexec_dir", "service"), SYSLOG_CONF)
         self._add(self._file, lines, ["doveconf", "-n"])
 
     def drop_provider(self) -> None:
         set_block(self._file, "")
 
     def reload(self) -> None:
-        """It starts processes only for visitors, and `doveconf` connects to none, so there is no sign to wait for."""
+        """It starts processes only for visitors, so there is none to wait for."""
         if self.runs:
             system.run("systemctl", "reload-or-restart", self.unit)
 
@@ -190,7 +194,6 @@ class Dovecot(Server):
 class Postfix(Server):
     title, unit, second_dialect, other_use = "Postfix", "postfix", "smtp", r"(^|/)(smtp|lmtp|tlsproxy_client)_\w+ ="
     _main, _master = Path("/etc/postfix/main.cf"), Path("/etc/postfix/master.cf")
-    _conf = HERMES / "openssl-syslog.cnf"
 
     def configuration(self) -> dict[Path, str]:
         return {self._main: system.run("postconf", "-nx"), self._master: system.run("postconf", "-Px")}
@@ -214,7 +217,7 @@ class Postfix(Server):
     def take_provider(self) -> None:
         """Each new smtpd reads main.cf, and then the key."""
         if self._setting("tls_config_file") == "default":
-            system.run("postconf", "-e", f"tls_config_file={self._conf}")
+            system.run("postconf", "-e", f"tls_config_file={SYSLOG_CONF}")
 
     def follow(self, moved: list[Lineage]) -> None:
         """Takes the guard and the cipher exclusions from `hermes config postfix`, and leaves the paths as they are."""
@@ -243,7 +246,7 @@ class Postfix(Server):
 
     def drop_provider(self) -> None:
         is_set_up_by_hand = any(re.search(rf"{HERMES}/\S+\.key", text) for text in self.configuration().values())
-        if self._setting("tls_config_file") == str(self._conf) and not is_set_up_by_hand:
+        if self._setting("tls_config_file") == str(SYSLOG_CONF) and not is_set_up_by_hand:
             system.run("postconf", "-X", "tls_config_file")
 
     def reload(self) -> None:
