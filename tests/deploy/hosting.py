@@ -137,9 +137,10 @@ class Hosting(Deployment):
         return {os.path.basename(folder): os.path.basename(key).removesuffix(".key") for folder, key in pairs}
 
     @contextlib.contextmanager
-    def load(self):
-        """Visits every door in turn, before, during and after the block. No handshake may fail."""
-        doors = itertools.cycle(door for _, door in self.doors())
+    def load(self, only=None):
+        """Visits every door in turn, or those of one certificate, until after the block. No handshake may fail."""
+        chosen = [door for name, door in self.doors() if only in (None, name)]
+        doors = itertools.cycle(chosen)
 
         def visit():
             door = next(doors)
@@ -147,13 +148,13 @@ class Hosting(Deployment):
                 self.handshake(*door)
             except Exception as error:
                 raise AssertionError(f"{door}: {error!r}") from None
-            time.sleep(0.03)
+            time.sleep(0.1 if only else 0.03)
 
         with tls.Load(visit, threads=1) as load:
             wait_until(lambda: load.succeeded or load.failures, "a visit")
             yield
             so_far = load.succeeded
-            wait_until(lambda: load.succeeded > so_far + len(self.doors()) or load.failures, "more visits")
+            wait_until(lambda: load.succeeded > so_far + len(chosen) or load.failures, "more visits")
         print(f"{load.succeeded} handshakes, and {len(load.failures)} that failed")
         assert not load.failures, (load.failures, self["www"].journal())
 

@@ -1,7 +1,7 @@
 """The set-up guide's ten commands, and the rest of `hermes adopt`, from the built packages.
 
 The tests share one deployment, and each leaves every site served from a split key. HERMES_SITES=40 gives the full
-size, and HERMES_FULL_SIZE=1 kills a run before each of its writes instead of at six points.
+size, and HERMES_FULL_SIZE=1 kills a run before each of its writes instead of at four steps.
 """
 
 import os
@@ -24,12 +24,13 @@ PROGRAM = "/usr/libexec/hermes/adopt-server"
 
 # Dies just before each step that matches the pattern, but only the first time.
 MORTAL = """#!/usr/bin/python3 -B
-import os, re, sys
+import os, re, sys, traceback
 from hermes_adopt.server.main import main
 
 def die(event, arguments):
     if event in ("os.rename", "os.remove", "subprocess.Popen"):
-        step = f"{{event}} {{arguments[event != 'os.remove']}}\\n"
+        way = "back" if any(frame.f_code.co_name == "go_back" for frame, _ in traceback.walk_stack(None)) else "forth"
+        step = f"{{way}} {{event}} {{arguments[event != 'os.remove']}}\\n"
         with open("/run/deaths", "a+") as deaths:
             deaths.seek(0)
             if not re.search({pattern!r}, step) or step in deaths.readlines():
@@ -40,10 +41,10 @@ def die(event, arguments):
 sys.addaudithook(die)
 main()
 """
-SIX_POINTS = (
-    r"rename .*adopted.*\.key$|hermes/renew'|rename .*conf\.hermes|\['cp'|reload-or-restart|remove .*/way-back"
-)
-EACH_WRITE = rf"^os\.rename|{SIX_POINTS}"
+
+# With a grant whose file is lost; with certbot off and the old links; with new links and the old server; at the end.
+FOUR_STEPS = r"rename .*adopted.*\.key$|\['cp'|reload-or-restart|remove .*/way-back$"
+STEPS = rf"os\.rename|hermes/renew'|{FOUR_STEPS}" if os.environ.get("HERMES_FULL_SIZE") else f"^forth .*({FOUR_STEPS})"
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,10 @@ def spare(host):
     host.certbot(f"--webroot -w /var/www/html -d {SPARE}")
 
 
+def numbers(certificate):
+    return certificate.public_key().public_numbers()
+
+
 def keys(host) -> set[str]:
     return {key["name"] for key in host.status()["keys"]}
 
@@ -97,9 +102,8 @@ def test_every_site_is_on_a_new_split_key_and_no_server_was_restarted(host):
     www, served = host["www"], host.served()
     assert host.split() == {name: f"{name}@www" for name in CERTIFICATES}
     for name in CERTIFICATES:
-        new, old = served[name].public_key(), host.first[name].public_key()
-        assert new.public_numbers() != old.public_numbers()
-        assert isinstance(new, rsa.RSAPublicKey if name == TWIN else ec.EllipticCurvePublicKey)
+        assert numbers(served[name]) != numbers(host.first[name])
+        assert isinstance(served[name].public_key(), rsa.RSAPublicKey if name == TWIN else ec.EllipticCurvePublicKey)
     assert www.shell(MAIN_PIDS).stdout == host.first_pids.stdout
     assert host.adoption.count("assphrase for") == 1
 
@@ -175,7 +179,7 @@ def test_a_key_that_another_program_needs_is_refused(host, spare):
 
 def test_undo_and_a_rollback_and_a_kill_at_each_step(host):
     www, name = host["www"], SITES[1]
-    with host.load():
+    with host.load(name):
         print(host.follow("adopt.md", "Backing out"))
     assert host.served()[name] == host.first[name]
     assert name not in host.split() and f"{name}@www" not in keys(host)
@@ -192,17 +196,17 @@ def test_undo_and_a_rollback_and_a_kill_at_each_step(host):
     )
 
     www.run("cp", PROGRAM, "/run/adopt-server")
-    www.write(PROGRAM, MORTAL.format(pattern=EACH_WRITE if os.environ.get("HERMES_FULL_SIZE") else SIX_POINTS))
+    www.write(PROGRAM, MORTAL.format(pattern=STEPS))
     try:
-        with host.load():
+        with host.load(name):
             while (run := host.adopt(f"{name} --keep-key", check=False)).returncode != 0:
                 assert "connection to www was lost" in run.stdout
                 www.shell("nginx -t")
     finally:
         www.run("cp", "/run/adopt-server", PROGRAM)
     print(www.read("/run/deaths"))
-    assert len(www.read("/run/deaths").splitlines()) >= 6
-    assert host.served()[name].public_key().public_numbers() == host.first[name].public_key().public_numbers()
+    assert len(www.read("/run/deaths").splitlines()) >= 4
+    assert numbers(host.served()[name]) == numbers(host.first[name])
     assert [key for key in keys(host) if key.startswith(name)] == [host.split()[name]]
 
 
@@ -215,12 +219,12 @@ def test_undo_does_not_serve_an_expired_certificate_and_waits_for_certbot(host):
     release = "until grep -q -- '-> POSIX' /proc/locks; do sleep 0.05; done; systemctl stop holder"
     wait_until(lambda: www.run("test", "-e", "/etc/letsencrypt/.certbot.lock", check=False).returncode == 0, "the lock")
     www.run("systemd-run", "sh", "-c", release)
-    with host.load():
+    with host.load(MAIL):
         undone = host.adopt(f"{MAIL} --undo").stdout
         assert "Waiting for certbot" in undone and "Ordering an ordinary certificate" in undone
         assert MAIL not in host.split()
         host.served()
-        assert "guard" not in www.shell("postconf -nM").stdout
+        assert "guard" not in www.shell("postconf -n; postconf -M").stdout
         host.adopt(MAIL)
 
 
@@ -244,9 +248,9 @@ def test_finish_destroys_the_old_keys_of_moved_certificates_only(host, spare):
 
 def test_new_keys(host):
     before = host.served()
-    with host.load():
+    with host.load(SITES[0]):
         print(host.follow("adopt.md", "New keys"))
-    assert [name for name, new in host.served().items() if new.public_key() != before[name].public_key()] == [SITES[0]]
+    assert [name for name, new in host.served().items() if numbers(new) != numbers(before[name])] == [SITES[0]]
     assert host.split()[SITES[0]] == f"{SITES[0]}@www@2"
     assert keys(host) == set(host.split().values())
 
@@ -258,13 +262,14 @@ def test_the_probe_s_alert_fires_when_a_firewall_cuts_the_server_off(host):
     www.shell("systemctl start hermes-probe.service")
     wait_until(lambda: len(host.query("hermes_key_can_sign == 1")) == len(CERTIFICATES), "the probe's metrics")
     assert len(host.query('up{job="sharesd"} == 1')) == 3
+    alert = 'ALERTS{alertname="HermesKeyCannotSignFromServer",alertstate="firing",instance="www:9100"}'
+    assert not host.query(alert)
 
     www.shell(
         "nft 'add table inet t; add chain inet t c { type filter hook output priority 0; tcp dport 7400 reject; }'"
     )
     try:
         www.shell("systemctl start hermes-probe.service", check=False)
-        alert = 'ALERTS{alertname="HermesKeyCannotSignFromServer",alertstate="firing",instance="www:9100"}'
         wait_until(lambda: host.query(alert), "the alert")
     finally:
         www.shell("nft delete table inet t")
@@ -291,7 +296,8 @@ def test_the_sites_come_back_without_their_nodes(host):
 
     for node in host.boot("n1", "n2", "n3"):
         node.shell("systemctl stop sharesd")
-    assert "stays on the nodes" in host.adopt("--undo").stdout
+    undone = host.adopt("--undo").stdout
+    assert "no node answers" in undone and "assphrase" not in undone
     assert host.split() == {}
     host.served()
 

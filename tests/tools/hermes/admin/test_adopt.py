@@ -119,7 +119,9 @@ def test_a_webroot_is_not_taken_for_a_setting():
 
 def test_nodes_are_added_from_a_file_with_one_passphrase(prefix, tmp_path):
     with Cluster(prefix, tmp_path / "cluster", nodes=0, passphrase="secret") as cluster:
-        lines = [f" {node.name}\t{node.address}  {node.token} " for node in (cluster.start_node(), cluster.start_node())]
+        lines = [
+            f" {node.name}\t{node.address}  {node.token} " for node in (cluster.start_node(), cluster.start_node())
+        ]
         file = tmp_path / "nodes.txt"
         file.write_text(f"{lines[0]}\nn9 127.0.0.1:1\n")
         assert '"n9" is not NAME HOST:PORT TOKEN' in cluster.refused("node", "add", file, *cluster.unlock)

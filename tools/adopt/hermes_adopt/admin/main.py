@@ -123,14 +123,15 @@ class Run:
             return
         status = self.cluster.status()
         clients = {key["name"]: key["clients"] for key in status["keys"]}
+        if not any(node["reachable"] for node in status["nodes"]):
+            screen.note("warning: no node answers, so the unused keys stay on the nodes until you run this again")
+            return
         if clients.keys() & {key for _, key in unused}:
             self.cluster.unlock()
         for site, key in unused:
             try:
                 if generation_of(key, site, self.client) is None:
                     raise Failure(f"it was made under another --client than {self.client}")
-                if not any(node["reachable"] for node in status["nodes"]):
-                    raise Failure("no node answers")
                 if key in clients:
                     self.cluster.delete(key, self.client, self.client in clients[key])
                     screen.note(f"Deleted the key {key}, which is no longer used.")
@@ -164,9 +165,9 @@ class Run:
             screen.result(f"{'To destroy' if self.settings.dry_run else 'Destroyed'}: {file}")
         for name, reason in failures.items():
             self.fail(name, reason)
-        if not files and not failures:
+        if not files and not self.failed:
             screen.result("No old key of a moved certificate is left.")
-        if not self.settings.dry_run:
+        if files and not self.settings.dry_run:
             screen.note("Backups and snapshots of the server may still hold the old keys.")
 
 

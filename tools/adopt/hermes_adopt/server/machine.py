@@ -41,7 +41,9 @@ class Machine:
             below = [host for host in self.uses[lineage].hosts if f"*.{host.partition('.')[2]}" == domain]
             names += [domain.replace("*", "hermes-check"), *sorted(below)]
         clients = ["any", client_for(present)]
-        for ports in self._ports:
+        # A mail server starts a process for each handshake, and its files are all known.
+        idle = [server for server in self.servers if server.is_for_mail and server not in self.uses[lineage].servers]
+        for ports in ([port for port in ports if port.server not in idle] for ports in self._ports):
             answers = handshakes.make(Visit(port, name, each) for port in ports for name in names for each in clients)
             seen = {visit: answer for visit, answer in answers.items() if isinstance(answer, bytes) and answer in known}
             if seen:

@@ -37,6 +37,7 @@ class Server:
     title: str
     unit: str  # also the name of its program, and of its folder in /etc
     second_dialect: str  # see handshakes.py
+    is_for_mail = False
     other_use: str  # a pattern for the lines that use a key for more than a server's handshakes
 
     @property
@@ -49,7 +50,7 @@ class Server:
         return system.attempt("systemctl", "--quiet", "is-active", self.unit).returncode == 0
 
     def owns(self, path: Path) -> bool:
-        return path.is_relative_to(f"/etc/{self.unit}")
+        return path.parts[1:3] == ("etc", self.unit)
 
     def configuration(self) -> dict[Path, str]:
         """Its files wherever they lie, or their effect, if it can tell. Raises if it would not take a reload."""
@@ -170,6 +171,7 @@ def dovecot_lines(snippet: str, settings: str, conf: Path) -> str:
 
 class Dovecot(Server):
     title, unit, second_dialect, other_use = "Dovecot", "dovecot", "imap", r"^\s*ssl_client_"
+    is_for_mail = True
     _main = Path("/etc/dovecot/dovecot.conf")
 
     @property
@@ -193,6 +195,7 @@ class Dovecot(Server):
 
 class Postfix(Server):
     title, unit, second_dialect, other_use = "Postfix", "postfix", "smtp", r"(^|/)(smtp|lmtp|tlsproxy_client)_\w+ ="
+    is_for_mail = True
     _main, _master = Path("/etc/postfix/main.cf"), Path("/etc/postfix/master.cf")
 
     def configuration(self) -> dict[Path, str]:
