@@ -15,6 +15,8 @@
 #include <hermes/address.h>
 #include <hermes/graphene_directory.h>
 
+HERMES_BEGIN_API
+
 struct graphene_client;
 struct graphene_evidence;
 
@@ -104,10 +106,14 @@ void graphene_client_step(struct graphene_client *client, short revents);
 bool graphene_client_is_connected(struct graphene_client *client);
 
 /* Sends, waits and appends the response's payload. The request's done and context are not used. Not for use inside a
- * callback. */
+ * callback. If the directory has a graphene_keys that has not subscribed, the call also asks it for revocations, first
+ * and while it waits, whenever the last question is 10 s old. Without the status that it needs, the call sends nothing
+ * and is HERMES_ERR_DENIED. */
 HERMES_MUST_USE hermes_status graphene_client_call(struct graphene_client *client,
                                                    const struct graphene_request *request,
                                                    struct hermes_buffer *response);
 
 /* Forgets the link and the session; open requests fare as if both were lost. Call it in a VM that has been cloned. */
 void graphene_client_reset(struct graphene_client *client);
+
+HERMES_END_API
