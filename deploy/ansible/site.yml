@@ -112,6 +112,7 @@
             - job_name: hermes-servers
               static_configs:
                 - targets: "{{ servers | map('extract', reached_at) | product([':9100']) | map('join') }}"
+                  labels: {hermes: server}
       register: configuration
       when: is_monitor
 

@@ -44,7 +44,8 @@ ln -s {LIVE}/{WILD}/fullchain.pem /etc/haproxy/wild.pem
 ln -s {LIVE}/{WILD}/privkey.pem /etc/haproxy/wild.pem.key
 printf '%s\\n' 'frontend wild' '    bind {HAPROXY}:443 ssl crt /etc/haproxy/wild.pem' >>/etc/haproxy/haproxy.cfg
 mkdir -p /run/haproxy
-postconf -e smtpd_tls_cert_file={LIVE}/{MAIL}/fullchain.pem smtpd_tls_key_file={LIVE}/{MAIL}/privkey.pem
+mkdir /srv; ln -s {LIVE} /srv/tls
+postconf -e smtpd_tls_cert_file=/srv/tls/{MAIL}/fullchain.pem smtpd_tls_key_file=/srv/tls/{MAIL}/privkey.pem
 printf '%s\\n' 'ssl_cert = <{LIVE}/{MAIL}/fullchain.pem' 'ssl_key = <{LIVE}/{MAIL}/privkey.pem' >/etc/dovecot/local.conf
 a2enmod ssl
 systemctl restart apache2 nginx haproxy postfix dovecot

@@ -187,7 +187,9 @@ def test_undo_and_a_rollback_and_a_kill_at_each_step(host):
     assert www.shell(f"find /etc/hermes -name '{name}*'").stdout == ""
 
     # nginx offers only ECDSA's ciphers in TLS 1.2.
+    www.shell(f"chown :www-data {LIVE}/{name}/privkey.pem; chmod 644 {LIVE}/{name}/privkey.pem")
     failed = host.adopt(f"{name} --type rsa", check=False)
+    assert www.shell(f"stat -Lc '%G %a' {LIVE}/{name}/privkey.pem").stdout == "www-data 644\n"
     assert failed.returncode == 1
     assert re.search(r"nginx on port 443, for \S+ with TLS 1.2 fails.*\n +It has been put back", failed.stdout)
     assert host.served()[name] == host.first[name]
@@ -205,6 +207,8 @@ def test_undo_and_a_rollback_and_a_kill_at_each_step(host):
     finally:
         www.run("cp", "/run/adopt-server", PROGRAM)
     print(www.read("/run/deaths"))
+    files = f"{LIVE}/{name}/privkey.pem /etc/letsencrypt/archive/{name}/privkey1.pem"
+    assert www.shell(f"stat -Lc '%G %a' {files}").stdout == "www-data 640\nroot 600\n"
     assert len(www.read("/run/deaths").splitlines()) >= 4
     assert numbers(host.served()[name]) == numbers(host.first[name])
     assert [key for key in keys(host) if key.startswith(name)] == [host.split()[name]]
@@ -239,7 +243,10 @@ def test_finish_destroys_the_old_keys_of_moved_certificates_only(host, spare):
         line[:32] not in spared for line in before
     )
     assert whole_keys() == before
-    assert host.adopt(f"--finish {SPARE}", check=False).returncode == 1
+    host["www"].write("/etc/stunnel.conf", f"key = /etc/letsencrypt/archive/{WILD}/privkey1.pem\n")
+    refused = host.adopt(f"--finish {SPARE} {WILD}", check=False)
+    host["www"].run("rm", "/etc/stunnel.conf")
+    assert (refused.returncode, refused.stdout.count("FAILED"), whole_keys()) == (1, 2, before)
 
     print(host.run_block(host.finish))
     assert whole_keys() == [line for line in before if line[:32] in spared]
@@ -296,7 +303,8 @@ def test_the_sites_come_back_without_their_nodes(host):
 
     for node in host.boot("n1", "n2", "n3"):
         node.shell("systemctl stop sharesd")
-    undone = host.adopt("--undo").stdout
+    www.shell(f"rm /etc/hermes/{host.split()[TWIN]}.key")
+    undone = host.adopt("--undo --unpin").stdout
     assert "no node answers" in undone and "assphrase" not in undone
     assert host.split() == {}
     host.served()

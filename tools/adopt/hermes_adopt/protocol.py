@@ -24,7 +24,10 @@ class Site:
     bits: int
     fingerprint: str  # of its public key
     pins_key: bool  # certbot reuses its key
+    has_whole_key: bool  # certbot's archive has the key that is served
+    readers: str  # who may read its key, if not root alone
     challenge: str
+    hooks: list[str]  # those that run before and after an order
     key: str | None  # the split key that it is served with
     interrupted: bool  # a switch was begun, and not checked
     claims: dict[str, str]  # each key that was begun for it, and that key's recipe; "" once it is out of use

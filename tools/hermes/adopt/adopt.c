@@ -15,6 +15,7 @@ enum {
     OPTION_UNDO,
     OPTION_FINISH,
     OPTION_NEW_KEYS,
+    OPTION_UNPIN,
     OPTION_CLIENT,
     OPTION_IGNORE,
     OPTION_KEEP_KEY,
@@ -63,6 +64,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return json_object_set_new(request->settings, "finish", json_true());
     case OPTION_NEW_KEYS:
         return json_object_set_new(request->settings, "new_keys", json_true());
+    case OPTION_UNPIN:
+        return json_object_set_new(request->settings, "unpin", json_true());
     case OPTION_KEEP_KEY:
         return json_object_set_new(request->settings, "keep_key", json_true());
     case OPTION_THRESHOLD:
@@ -116,6 +119,7 @@ static const struct usage usage = {
             {"finish", OPTION_FINISH, 0, 0, "destroy the old keys of the certificates that have been moved"},
             {"new-keys", OPTION_NEW_KEYS, 0, 0, "replace the split keys of moved certificates; the old may be lost"},
             {"keep-key", OPTION_KEEP_KEY, 0, 0, "split the present keys, instead of making new ones"},
+            {"unpin", OPTION_UNPIN, 0, 0, "let a key change although it was kept, or certbot reuses it"},
             {"type", OPTION_TYPE, "TYPE", 0, "make all new keys rsa, which signs faster, or p256"},
             {"threshold", OPTION_THRESHOLD, "K", 0, "how many nodes it takes to sign (default: a majority)"},
             {"nodes", OPTION_NODES, "A,B,C", 0, "the nodes that hold the keys (default: all that are recorded)"},

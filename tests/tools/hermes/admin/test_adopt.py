@@ -7,10 +7,13 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hermes_adopt.admin.plan import key_name
 from hermes_adopt.server.lineage import parse_settings
+from hermes_adopt.server.uses import handles_key
 from support.cluster import Cluster
 
 # Stands in for ssh. It records its arguments and the requests, and answers each from a table.
@@ -18,6 +21,7 @@ SSH = f"""#!{sys.executable}
 import json, os, sys
 answers, log = json.loads(os.environ["ANSWERS"]), open(os.environ["REQUESTS"], "w", buffering=1)
 print(json.dumps(sys.argv[1:]), file=log)
+print("\\x1b[2J", file=sys.stderr, flush=True)
 print("Welcome!\\nhermes adopt 1", flush=True)
 for line in sys.stdin:
     log.write(line)
@@ -26,7 +30,7 @@ for line in sys.stdin:
 SITE = {
     **{"name": "example.org", "domains": ["example.org"], "key_type": "p256", "bits": 256, "fingerprint": "00"},
     **{"pins_key": False, "challenge": "webroot", "key": None, "interrupted": False, "claims": {}, "delivered": []},
-    **{"servers": [], "handshakes": 0, "refusals": []},
+    **{"servers": [], "handshakes": 0, "refusals": [], "has_whole_key": True, "readers": "", "hooks": []},
 }
 
 
@@ -42,6 +46,8 @@ def adopt(tmp_path):
         done = cluster.hermes("adopt", *words, env=os.environ | variables, check=False)
         done.ssh, *requests = map(json.loads, (tmp_path / "requests").read_text().splitlines())
         done.requests = {request["do"]: request["with"] for request in requests}
+        batches = [request["with"]["parcels"] for request in requests if request["do"] == "deliver"]
+        done.parcels = {name: parcel for batch in batches for name, parcel in batch.items()}
         return done
 
     return against
@@ -53,26 +59,36 @@ def names(cluster):
 
 def test_names_stay_text_and_the_key_files_share_a_credential(cluster, adopt):
     odd = "a b;$(touch x)\x1b[2J"
-    done = adopt(cluster, [{}, {"name": odd}], "--client", "www", "--", "-oProxyCommand=x", "example.org", odd)
+    done = adopt(
+        cluster,
+        [{}, {"name": odd}, {"name": "tenant", "readers": "0:33"}],
+        "--client",
+        "www",
+        "--",
+        "-oProxyCommand=x",
+        "example.org",
+        odd,
+    )
     assert done.returncode == 0, done.stderr
     assert done.ssh[-3:-1] == ["--", "-oProxyCommand=x"] and "example" not in done.ssh[-1]
     assert "\x1b" not in done.stdout + done.stderr
-    assert names(cluster) == [key_name(odd, "www", 1), "example.org@www"]
+    assert names(cluster) == [key_name(odd, "www", 1), "example.org@www", "tenant@www"]
 
     def credential(pem):
         der = base64.b64decode("".join(pem.splitlines()[1:-1]))
         return der[der.rindex(b"\x03www") :][:68]
 
-    assert len({credential(file) for _, file, _ in done.requests["deliver"]["parcels"].values()}) == 1
+    credentials = {name: credential(file) for name, (_, file, _) in done.parcels.items()}
+    assert credentials["example.org"] == credentials[odd] != credentials["tenant"]
     assert not list(cluster.home.glob("outbox*"))
 
 
 def test_a_server_cannot_get_or_harm_the_keys_of_another(cluster, adopt):
     adopt(cluster, [{}], "bank")
-    claim = {"claims": {"example.org@bank": "new p256 256"}}
+    claim = {"claims": {"example.org@bank": "new p256 256 example.org"}}
     greedy = adopt(cluster, [claim, {"name": "example.org@bank"}, {"name": "b", "domains": ["b\0--name=x"]}], "www")
     assert "b: FAILED: a name holds a zero byte" in greedy.stdout
-    assert all(key.endswith("@www") for key, _, _ in greedy.requests["deliver"]["parcels"].values())
+    assert all(key.endswith("@www") for key, _, _ in greedy.parcels.values())
     assert "another --client" in greedy.stderr
     assert cluster.key_status("example.org@bank")["clients"] == ["bank"]
 
@@ -86,9 +102,57 @@ def test_a_pinned_key_is_kept_and_one_that_cannot_be_split_is_refused(cluster, a
     done = adopt(cluster, sites, "www", old_key=original.read_text())
     assert done.returncode == 1 and "cannot split its key (P-384" in done.stdout
     key_file = cluster.folder / "kept.key"
-    key_file.write_text(done.requests["deliver"]["parcels"]["example.org"][1])
+    key_file.write_text(done.parcels["example.org"][1])
     cluster.hermes("grant", "example.org@www", "www", "--allow", "sign")
     assert cluster.signature(key_file) == cluster.signature(original)
+
+
+def test_an_earlier_run_s_key_is_taken_up_only_for_the_same_names_and_a_standing_grant(cluster, adopt):
+    def again(earlier, **changes):
+        key, recipe = earlier.requests["claim"]["claims"]["example.org"]
+        return adopt(cluster, [{"claims": {key: recipe}, "delivered": [key], **changes}], "www")
+
+    first = adopt(cluster, [{}], "www")
+    assert again(first).parcels == {}
+    wider = again(first, domains=["example.org", "shop.example.org"])
+    assert names(cluster) == [wider.parcels["example.org"][0]] == ["example.org@www@2"]
+    cluster.hermes("revoke", "--all", "www")
+    again(wider, domains=["example.org", "shop.example.org"])
+    assert names(cluster) == ["example.org@www@3"]
+
+
+def test_new_keys_keep_the_terms_and_spare_a_pinned_key(cluster, adopt):
+    adopt(cluster, [{}], "www")
+    cluster.hermes("grant", "example.org@www", "www", "--from", "192.0.2.0/24", "--rate", "9", "--expires", "30d")
+    before = cluster.key_status("example.org@www")["grants"]
+    kept = {"key": "example.org@www", "claims": {"example.org@www": "kept 00 example.org"}, "has_whole_key": False}
+    for option in ("--new-keys", "--undo"):
+        refused = adopt(cluster, [kept], "www", option)
+        assert refused.returncode == 1 and "give --unpin" in refused.stdout
+    assert names(cluster) == ["example.org@www"]
+
+    adopt(cluster, [kept], "www", "--new-keys", "--unpin")
+    assert [(key["name"], key["grants"]) for key in cluster.status()["keys"]] == [("example.org@www@2", before)]
+
+
+@pytest.mark.parametrize(
+    ("hook", "handles"),
+    [
+        ("cp -L /etc/letsencrypt/live/example.org/* /srv/tls", True),
+        ("rsync -aL /etc/letsencrypt/live/ mx2:", True),
+        ('cd "$RENEWED_LINEAGE"\ncp -L *.pem /srv/tls', True),
+        ("cat ${RENEWED_LINEAGE}/*.pem >both.pem", True),
+        ("echo $(cat $RENEWED_LINEAGE/*) >both.pem", True),
+        ("d=$(basename $RENEWED_LINEAGE); scp /etc/letsencrypt/live/$d/* mx2:", True),
+        ('cp "$RENEWED_LINEAGE"/fullchain.pem /srv/tls', False),
+        ('[ "$RENEWED_LINEAGE" = /etc/letsencrypt/live/example.org ] && systemctl reload nginx', False),
+        ("case $RENEWED_LINEAGE in /etc/letsencrypt/live/example.org) logger ${RENEWED_LINEAGE##*/};; esac", False),
+        ("cp /etc/letsencrypt/live/example.org.uk/* /srv/tls", False),
+    ],
+)
+def test_which_hooks_handle_the_key(hook, handles):
+    folders = {part: Path(f"/etc/letsencrypt/{part}/example.org") for part in ("live", "archive")}
+    assert handles_key(hook, SimpleNamespace(**folders)) == handles
 
 
 def test_nothing_is_begun_while_a_node_is_down(cluster, adopt):

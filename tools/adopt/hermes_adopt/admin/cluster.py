@@ -69,10 +69,24 @@ class Cluster:
     def request(self, key: str, domains: list[str]) -> str:
         return self._run("csr", f"--name={key}", f"--domain={','.join(domains)}")
 
-    def grant(self, keys: list[str], client: str) -> dict[str, str]:
+    def grants_of(self, client: str) -> dict[str, tuple[str, ...]]:
+        """For each of the client's keys, the options that give its terms: first what it may do, then its limits."""
+        return {
+            key["name"]: (
+                f"--allow={','.join(grant['allow'])}",
+                f"--from={','.join(grant['from']) or 'any'}",
+                f"--expires={grant['expires'] or 'never'}",
+                f"--rate={grant['rate'] or 0}",
+            )
+            for key in self.status()["keys"]
+            for grant in key["grants"]
+            if grant["client"] == client
+        }
+
+    def grant(self, keys: list[str], client: str, terms: tuple[str, ...]) -> dict[str, str]:
         """The key files, which share one credential. It replaces any that an interrupted run did not deliver."""
         with outbox(client) as folder:
-            self._run("grant", ",".join(keys), client, "--replace", f"--out-dir={folder}")
+            self._run("grant", ",".join(keys), client, *terms, "--replace", f"--out-dir={folder}")
             return {key: (folder / f"{key}.key").read_text() for key in keys}
 
     def delete(self, key: str, client: str, is_granted: bool) -> None:

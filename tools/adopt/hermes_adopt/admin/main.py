@@ -5,16 +5,21 @@ import json
 import signal
 import sys
 import time
+from typing import Any
 
 from hermes_adopt.admin import screen
 from hermes_adopt.admin.cluster import Cluster
-from hermes_adopt.admin.plan import Move, generation_of, plan_move
+from hermes_adopt.admin.plan import PINNED, Move, generation_of, is_pinned, plan_move
 from hermes_adopt.admin.remote import Remote
 from hermes_adopt.admin.settings import Settings
 from hermes_adopt.protocol import Failure, Site, counted
 
 # For handshakes that a server began with a key before it was reloaded.
 DRAIN_SECONDS = 3
+
+
+def clients_of(status: Any) -> dict[str, list[str]]:
+    return {key["name"]: key["clients"] for key in status["keys"]}
 
 
 class Run:
@@ -53,7 +58,7 @@ class Run:
             for site in sites:
                 if site not in wanted:
                     screen.result(f"{site.name}: on the split key {site.key} already")
-        plan = [plan_move(site, settings, [key["name"] for key in status["keys"]]) for site in wanted]
+        plan = [plan_move(site, settings, clients_of(status)) for site in wanted]
         for move in plan:
             screen.result(move.describe())
         self.failed += [move.site.name for move in plan if move.refusals]
@@ -85,23 +90,32 @@ class Run:
     def deliver(self, moves: list[Move], nodes: list[str], threshold: int) -> list[Move]:
         """Makes the keys, and gives the server their files. Returns the moves that can go on."""
         self.remote.ask("claim", claims={move.site.name: [move.key, move.recipe] for move in moves})
-        whole = {key["name"]: key["clients"] for key in self.cluster.status()["keys"] if key["epoch"] is not None}
+        grants = self.cluster.grants_of(self.client)
         ready, requests = [], {}
         for number, move in enumerate(moves, 1):
             try:
-                if move.key not in move.site.delivered or self.client not in whole.get(move.key, []):
+                if move.key not in move.site.delivered or move.key not in grants:
                     screen.note(f"[{number}/{len(moves)}] Making the key {move.key}.")
                     if move.keeps_key:
                         self.cluster.split(move.key, nodes, threshold, self.remote.ask("old_key", name=move.site.name))
-                    elif move.key not in whole:
+                    elif move.key not in grants:
                         self.cluster.generate(move.key, nodes, threshold, move.key_type, move.bits)
                     requests[move.key] = self.cluster.request(move.key, move.site.domains)
                 ready.append(move)
             except Failure as failure:
                 self.fail(move.site.name, failure)
-        if requests:
-            files = self.cluster.grant(list(requests), self.client)
-            parcels = {m.site.name: [m.key, files[m.key], requests[m.key]] for m in ready if m.key in requests}
+
+        # A new key gets the terms of the one that it replaces, or else the limits that all of the server's have.
+        limits = {terms[1:] for terms in grants.values()}
+        usual = limits.pop() if len(limits) == 1 else ()
+
+        # Whoever can read one key file can sign with all that share its credential.
+        batches: dict[tuple[str, tuple[str, ...]], list[Move]] = {}
+        for move in (move for move in ready if move.key in requests):
+            batches.setdefault((move.site.readers, grants.get(move.site.key or "", usual)), []).append(move)
+        for (_, terms), batch in batches.items():
+            files = self.cluster.grant([move.key for move in batch], self.client, terms)
+            parcels = {move.site.name: [move.key, files[move.key], requests[move.key]] for move in batch}
             self.remote.ask("deliver", parcels=parcels)
         return ready
 
@@ -122,7 +136,7 @@ class Run:
         if not unused:
             return
         status = self.cluster.status()
-        clients = {key["name"]: key["clients"] for key in status["keys"]}
+        clients = clients_of(status)
         if not any(node["reachable"] for node in status["nodes"]):
             screen.note("warning: no node answers, so the unused keys stay on the nodes until you run this again")
             return
@@ -143,6 +157,9 @@ class Run:
     def undo(self) -> None:
         sites = self.survey()
         sites = self.choose(sites, [site for site in sites if site.claims], "it is not on a split key")
+        for site in [site for site in sites if site.key and is_pinned(site, self.settings) and not site.has_whole_key]:
+            self.fail(site.name, PINNED)
+            sites.remove(site)
         if self.settings.dry_run:
             for site in sites:
                 screen.result(f"{site.name}: back to certbot, without the key {', '.join(site.claims)}")

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from hermes_adopt.admin.settings import Settings
@@ -11,6 +10,7 @@ from hermes_adopt.protocol import Site, counted
 
 NAME_LIMIT, GENERATION_ROOM, HASH_DIGITS = 63, len("@999"), 8
 RSA_BITS = range(2048, 8192 + 1)
+PINNED = "Its key was kept, so it may be pinned, and this would change it for good. If nothing pins it, give --unpin."
 
 
 @dataclass
@@ -25,7 +25,8 @@ class Move:
     @property
     def recipe(self) -> str:
         """An interrupted run's key is taken up only if it was made as this one would be."""
-        return f"kept {self.site.fingerprint}" if self.keeps_key else f"new {self.key_type} {self.bits}"
+        key = f"kept {self.site.fingerprint}" if self.keeps_key else f"new {self.key_type} {self.bits}"
+        return " ".join([key, *sorted(self.site.domains)])
 
     def describe(self) -> str:
         site = self.site
@@ -39,6 +40,7 @@ class Move:
         else:
             named = f"Named by {', '.join(site.servers)}, but no" if site.servers else "No"
             lines.append(f"{named} handshake shows it now, so none can be compared.")
+        lines += [f"Its order runs the hook: {hook}" for hook in site.hooks]
         if site.pins_key and self.keeps_key:
             lines.append("The key stays because certbot reuses it, so it may be pinned.")
         return "\n    ".join(lines)
@@ -60,9 +62,14 @@ def generation_of(key: str, site: Site, client: str) -> int | None:
     return int(found[1] or 1) if found else None
 
 
-def plan_move(site: Site, settings: Settings, cluster_keys: Collection[str]) -> Move:
+def is_pinned(site: Site, settings: Settings) -> bool:
+    return not settings.unpin and (site.pins_key or site.claims.get(site.key or "", "").startswith("kept"))
+
+
+def plan_move(site: Site, settings: Settings, cluster_keys: dict[str, list[str]]) -> Move:
+    """`cluster_keys` has the clients of each key."""
     client = settings.client_name()
-    keeps_key = settings.keep_key or (site.pins_key and not settings.new_keys)
+    keeps_key = settings.keep_key or (is_pinned(site, settings) and not settings.new_keys)
     key_type = settings.key_type if settings.key_type and not keeps_key else site.key_type
     bits = site.bits if site.key_type == "rsa" and site.bits in RSA_BITS else RSA_BITS.start
     move = Move(site, "", "rsa", bits, keeps_key) if key_type == "rsa" else Move(site, "", "p256", 256, keeps_key)
@@ -70,6 +77,7 @@ def plan_move(site: Site, settings: Settings, cluster_keys: Collection[str]) -> 
     # Whoever asks for new keys may suspect a leak, which an unused key of an earlier run would share.
     generations = {key: number for key in site.claims if (number := generation_of(key, site, client))}
     begun = [key for key in generations if site.claims[key] == move.recipe and not settings.new_keys]
+    begun = [key for key in begun if client in cluster_keys.get(key, [client])]  # or it may have been revoked
     later = (
         key_name(site.name, client, number) for number in itertools.count(max(generations.values(), default=0) + 1)
     )
@@ -77,6 +85,8 @@ def plan_move(site: Site, settings: Settings, cluster_keys: Collection[str]) -> 
 
     if not settings.new_keys:
         move.refusals += site.refusals
+    elif is_pinned(site, settings):
+        move.refusals.append(PINNED)
     if keeps_key and site.domains and (site.key_type, site.bits) != (move.key_type, move.bits):
         move.refusals.append(f"Hermes cannot split its key ({site.key_type}, {site.bits} bits), so it needs a new one.")
     if move.key in cluster_keys and move.key not in site.claims:

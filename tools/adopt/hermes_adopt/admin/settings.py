@@ -21,6 +21,7 @@ class Settings:
     finish: bool = False
     new_keys: bool = False
     keep_key: bool = False
+    unpin: bool = False
     key_type: str | None = None
     threshold: int | None = None
     nodes: str | None = None

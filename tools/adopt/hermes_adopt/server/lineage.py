@@ -5,6 +5,7 @@
 /etc/hermes/KEY.*                           the files of a key that is served, or about to be
 /etc/hermes/adopted/NAME/KEY/recipe         claims KEY, before the nodes make it; emptied when it goes out of use
 /etc/hermes/adopted/NAME/KEY/KEY.*          its files while it is not served, so that no timer sees them
+/etc/hermes/adopted/NAME/access             empty, with the owner and mode that the old key had
 /etc/hermes/adopted/NAME/way-back           until a switch is checked: the key to return to, or nothing for certbot
 """
 
@@ -13,6 +14,7 @@ import fcntl
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,7 +59,7 @@ class Lineage:
         self.name, self.records = name, ADOPTED / name
         self._conf = CERTBOT / "renewal" / f"{name}.conf"
         self._hidden_conf = self._conf.with_name(f"{name}.conf.hermes")
-        self._way_back = self.records / "way-back"
+        self._way_back, self._access = self.records / "way-back", self.records / "access"
         settings = parse_settings(system.read(self.conf))
         self.live = Path(settings.get("privkey", CERTBOT / "live" / name / "privkey.pem")).parent
         self.archive = Path(settings.get("archive_dir", CERTBOT / "archive" / name))
@@ -127,8 +129,20 @@ class Lineage:
         self.set_aside(key)
         folder = self.records / key
         system.write(folder / f"{key}.renewal", system.read(self.renewal), 0o600)
-        system.copy_access(self.link("privkey"), folder / f"{key}.key", NOT_FOR_OTHERS)
+        if not self.key:
+            self._access.touch()
+            system.copy_access(self.link("privkey"), self._access)
+        system.copy_access(self._model_of_access(), folder / f"{key}.key", NOT_FOR_OTHERS)
         move_files(key, FILES_OF_A_KEY, folder, HERMES)
+
+    def _model_of_access(self) -> Path:
+        return self.link("privkey") if self.link("privkey").exists() else self._access
+
+    def readers(self) -> str:
+        """Empty if only root could read its key file."""
+        found = self._model_of_access().stat()
+        group = found.st_gid if found.st_mode & stat.S_IRGRP else 0
+        return f"{found.st_uid}:{group}" if found.st_uid or group else ""
 
     def set_aside(self, key: str) -> None:
         if key == self.key:
@@ -162,16 +176,17 @@ class Lineage:
 
     def point_at(self, key: str | None) -> None:
         """At a split key, or at certbot's newest. Needs certbot's lock. certbot never sees links but its own."""
+        live = self.live.resolve()
         if key:
             system.rename(self.conf, self._hidden_conf)
-            system.relink(self.live, {f"{kind}.pem": f"{HERMES}/{key}.{ending}" for kind, ending in ENDINGS.items()})
+            system.relink(live, {f"{kind}.pem": f"{HERMES}/{key}.{ending}" for kind, ending in ENDINGS.items()})
             return
         version = self.latest_version()
         if self.key:
             system.write(self.conf, system.read(self.renewal))
-            system.copy_access(self.link("privkey"), self.archived("privkey", version))
-        targets = {f"{kind}.pem": os.path.relpath(self.archived(kind, version), self.live) for kind in ENDINGS}
-        system.relink(self.live, targets)
+            system.copy_access(self._access, self.archived("privkey", version))
+        targets = {f"{kind}.pem": os.path.relpath(self.archived(kind, version), live) for kind in ENDINGS}
+        system.relink(live, targets)
         system.rename(self.conf, self._conf)
 
     def shut_old_keys_away(self) -> None:

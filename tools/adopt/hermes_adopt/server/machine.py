@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hermes_adopt.protocol import Failure, Site
-from hermes_adopt.server import certificate, handshakes, system
+from hermes_adopt.server import certificate, handshakes, ordinary, system
 from hermes_adopt.server.handshakes import Visit
 from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, find_lineages, parse_settings
 from hermes_adopt.server.servers import Server
@@ -41,8 +41,8 @@ class Machine:
             below = [host for host in self.uses[lineage].hosts if f"*.{host.partition('.')[2]}" == domain]
             names += [domain.replace("*", "hermes-check"), *sorted(below)]
         clients = ["any", client_for(present)]
-        # A mail server starts a process for each handshake, and its files are all known.
-        idle = [server for server in self.servers if server.is_for_mail and server not in self.uses[lineage].servers]
+        sound = [server for server in self.servers if not self._search.obstacles[server]]
+        idle = [server for server in sound if server.names_all_keys and server not in self.uses[lineage].servers]
         for ports in ([port for port in ports if port.server not in idle] for ports in self._ports):
             answers = handshakes.make(Visit(port, name, each) for port in ports for name in names for each in clients)
             seen = {visit: answer for visit, answer in answers.items() if isinstance(answer, bytes) and answer in known}
@@ -63,9 +63,10 @@ class Machine:
         try:
             present = certificate.describe(lineage.link("cert"))
             self.visits[lineage] = list(self.look_for(lineage))
+            readers, has_whole_key = lineage.readers(), ordinary.has_served_key(lineage)
         except (Failure, OSError) as failure:
-            present = certificate.Certificate([], "", 0, "", 0)
-            refusals.append(f"Its certificate cannot be read: {failure}")
+            present, readers, has_whole_key = certificate.Certificate([], "", 0, "", 0), "", False
+            refusals.append(f"Its files cannot be read: {failure}")
 
         if not lineage.key and any(
             lineage.link(kind).resolve().parent != lineage.archive.resolve() for kind in ENDINGS
@@ -82,7 +83,7 @@ class Machine:
         servers = self.servers_of(lineage)
         refusals += filter(None, (self._search.obstacles[server] for server in servers))
 
-        claims = lineage.claims()
+        claims, shared = lineage.claims(), sorted(CERTBOT.glob("renewal-hooks/p*/*"))
         return Site(
             name=lineage.name,
             domains=present.domains,
@@ -90,6 +91,9 @@ class Machine:
             bits=present.bits,
             fingerprint=present.fingerprint,
             pins_key=settings.get("reuse_key") == "True",
+            has_whole_key=has_whole_key,
+            readers=readers,
+            hooks=[settings[name] for name in ("pre_hook", "post_hook") if name in settings] + list(map(str, shared)),
             challenge=settings.get("authenticator", "certbot's default"),
             key=lineage.key,
             interrupted=lineage.is_unchecked,

@@ -14,6 +14,7 @@ from hermes_adopt.server.lineage import Lineage, certbot_locked
 from hermes_adopt.server.machine import Machine
 from hermes_adopt.server.servers import find_servers
 from hermes_adopt.server.switch import Failures, Switch, each, require_signing
+from hermes_adopt.server.uses import IF_WRONG
 
 LOCK = Path("/run/hermes-adopt.lock")
 
@@ -37,7 +38,9 @@ class Session:
         return [asdict(self._machine.describe(lineage)) for lineage in self._machine.chosen]
 
     def recover(self, names: list[str]) -> None:
-        for lineage, reason in Switch(self._machine).go_back(self._named(names)).items():
+        switch = Switch(self._machine)
+        switch.recover(self._named(names))
+        for lineage, reason in switch.failures.items():
             raise Failure(f"{lineage.name} was left half switched, and putting it back failed: {reason}")
 
     def claim(self, claims: dict[str, list[str]]) -> None:
@@ -68,6 +71,8 @@ class Session:
         machine = self._machine
 
         def require_independent(lineage: Lineage) -> None:
+            if users := machine.uses[lineage].of_archive:
+                raise Failure(f"{users[0]} needs a key in {lineage.archive}. {IF_WRONG.format(users[0])}")
             require_signing(str(lineage.key), machine.users_of(lineage))
             for visit, served in machine.look_for(lineage).items():
                 if served != certificate.encoded(lineage.link("cert")):
@@ -76,9 +81,7 @@ class Session:
         failures: Failures = {}
         finished = each(self._named(names), require_independent, failures)
         with certbot_locked():
-            files = ordinary.leftovers(
-                finished, [other for other in machine.lineages.values() if other not in finished]
-            )
+            files = ordinary.leftovers(finished)
             if not dry_run:
                 system.destroy(*files)
         for path in (path for lineage in finished for path in machine.uses[lineage].copies):

@@ -5,6 +5,10 @@ import shutil
 import time
 from pathlib import Path
 
+from renewal import Failure as NoAnswer
+from renewal.files import parse_chain
+from renewal.revocation import revocation_of
+
 from hermes_adopt.protocol import Failure
 from hermes_adopt.server import certificate, system
 from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, certbot_locked
@@ -13,24 +17,38 @@ from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, certbot_locke
 MARGIN_SECONDS = 2 * 86400
 
 
+def has_served_key(lineage: Lineage) -> bool:
+    old_key = lineage.archived("privkey", lineage.latest_version())
+    return certificate.fingerprint_of_key(old_key) == certificate.describe(lineage.link("cert")).fingerprint
+
+
+def is_revoked(path: Path) -> bool:
+    try:
+        return revocation_of(parse_chain(path.read_bytes())) is not None
+    except NoAnswer as failure:
+        system.note(f"warning: cannot tell whether {path} is revoked: {failure}")
+        return False
+
+
 def ensure_usable(lineage: Lineage) -> None:
     """Afterwards the newest certificate in certbot's archive is valid, has its key, and has the names now served."""
-    version, seconds_left = lineage.latest_version(), 0.0
+    version, seconds_left, key_is_good = lineage.latest_version(), 0.0, False
     if lineage.archived("privkey", version).exists():
         old = certificate.describe(lineage.archived("cert", version))
-        if set(old.domains) == set(certificate.describe(lineage.link("cert")).domains):
+        key_is_good = old.expires < time.time() or not is_revoked(lineage.archived("fullchain", version))
+        if key_is_good and set(old.domains) == set(certificate.describe(lineage.link("cert")).domains):
             seconds_left = old.expires - time.time()
     if seconds_left > MARGIN_SECONDS:
         return
     system.note(f"Ordering an ordinary certificate for {lineage.name}, since the old one cannot serve.")
     try:
-        order(lineage, version)
+        order(lineage, version, keeps_key=key_is_good and has_served_key(lineage))
     except Failure:
         if seconds_left <= 0:
             raise
 
 
-def order(lineage: Lineage, version: int) -> None:
+def order(lineage: Lineage, version: int, keeps_key: bool) -> None:
     """certbot renews a stand-in, in a folder of its own, so that the servers' links change only afterwards."""
     folder = lineage.records / "certbot"
     archive, live = folder / "archive" / lineage.name, folder / "live" / lineage.name
@@ -46,13 +64,12 @@ def order(lineage: Lineage, version: int) -> None:
             if kind != "privkey":
                 shutil.copyfile(lineage.link(kind), archive / f"{kind}1.pem")
 
-        dropped = ["archive_dir", *ENDINGS, "renew_hook", "deploy_hook", "installer", "config_dir"]
+        dropped = ["archive_dir", *ENDINGS, "renew_hook", "deploy_hook", "installer", "config_dir", "reuse_key"]
         old_key, first_key = lineage.archived("privkey", version), archive / "privkey1.pem"
-        if old_key.exists():
+        if keeps_key:
             shutil.copy(old_key, first_key)
         else:
             system.run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "group:P-256", "-out", first_key)
-            dropped.append("reuse_key")
         settings = re.sub(rf"(?m)^[ \t]*({'|'.join(dropped)})[ \t]*=.*\n?", "", system.read(lineage.renewal))
         places = {"archive_dir": archive, **{kind: live / f"{kind}.pem" for kind in ENDINGS}}
         paths = "".join(f'{setting} = """{place}"""\n' for setting, place in places.items())
@@ -60,7 +77,7 @@ def order(lineage: Lineage, version: int) -> None:
 
         with certbot_locked():
             renew = ["renew", "--non-interactive", "--quiet", "--force-renewal", "--no-random-sleep-on-renew"]
-            system.run("certbot", *renew, "--config-dir", folder)
+            system.run("certbot", *renew, "--config-dir", folder, *(["--reuse-key"] if keeps_key else []))
             for kind in ENDINGS:  # the last makes the version count
                 text = system.read(archive / f"{kind}2.pem")
                 system.write(lineage.archived(kind, version + 1), text, 0o600 if kind == "privkey" else 0o644)
@@ -73,12 +90,10 @@ def clear(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def leftovers(finished: list[Lineage], others: list[Lineage]) -> list[Path]:
+def leftovers(lineages: list[Lineage]) -> list[Path]:
     """The files that hold the old keys. Those in keys/ come first, since the archive is what identifies them."""
-    archived = [path for lineage in finished for path in lineage.old_keys()]
-    stand_ins = [path for lineage in finished for path in lineage.records.glob("certbot/*/**/*key*.pem")]
-    copies = sorted(CERTBOT.glob("keys/*"))
-    if others:
-        ours = {certificate.fingerprint_of_key(path) for path in archived} - {None}
-        copies = [path for path in copies if certificate.fingerprint_of_key(path) in ours]
-    return [*copies, *stand_ins, *archived] if finished else []
+    archived = [path for lineage in lineages for path in lineage.old_keys()]
+    stand_ins = [path for lineage in lineages for path in lineage.records.glob("certbot/*/**/*key*.pem")]
+    contents = {path.read_bytes() for path in archived if path.exists()}
+    copies = [path for path in sorted(CERTBOT.glob("keys/*.pem")) if path.read_bytes() in contents]
+    return [*copies, *stand_ins, *archived]

@@ -12,6 +12,7 @@ from hermes_adopt.server import system
 from hermes_adopt.server.lineage import HERMES, Lineage
 
 BEGIN, END = "# Added by 'hermes adopt', so that split keys load.\n", "# End of what 'hermes adopt' added.\n"
+BLOCK = rf"(?s){BEGIN[:-1]}\r?\n(.*?){END[:-1]}\r?\n?"
 RELOAD_SECONDS = 30
 SYSLOG_CONF = HERMES / "openssl-syslog.cnf"
 
@@ -19,7 +20,7 @@ SYSLOG_CONF = HERMES / "openssl-syslog.cnf"
 def set_block(path: Path, lines: str, first: bool = False) -> None:
     """Puts the lines into a file in place of the earlier ones. A file that is left empty is removed."""
     before = system.read(path) if path.exists() else ""
-    rest = re.sub(f"(?s){BEGIN[:-1]}.*?{END[:-1]}\r?\n?", "", before)
+    rest = re.sub(BLOCK, "", before)
     block = f"{BEGIN}{lines}{END}" if lines else ""
     after = block + rest if first else rest + ("\n" if block and rest and not rest.endswith("\n") else "") + block
     if not after:
@@ -37,7 +38,6 @@ class Server:
     title: str
     unit: str  # also the name of its program, and of its folder in /etc
     second_dialect: str  # see handshakes.py
-    is_for_mail = False
     other_use: str  # a pattern for the lines that use a key for more than a server's handshakes
 
     @property
@@ -56,6 +56,11 @@ class Server:
         """Its files wherever they lie, or their effect, if it can tell. Raises if it would not take a reload."""
         return {}
 
+    @cached_property
+    def names_all_keys(self) -> bool:
+        """Whether `configuration` has the path of each, so that handshakes for other certificates can be spared."""
+        return False
+
     def objection(self, path: Path, line: str) -> str | None:
         if re.search(self.other_use, line):
             return f"{self.title} uses its key as a client, in {path}, and a grant of tls does not cover that."
@@ -70,9 +75,10 @@ class Server:
     def _add(self, path: Path, lines: str, test: list[str], first: bool = False) -> None:
         """Lines that spoil the configuration must not wait there for the next restart."""
         passed = system.attempt(*test).returncode == 0
+        earlier = re.search(BLOCK, system.read(path)) if path.exists() else None
         set_block(path, lines, first)
         if passed and (after := system.attempt(*test)).returncode != 0:
-            set_block(path, "")
+            set_block(path, earlier[1] if earlier else "", first)
             raise Failure(f"{self.title} does not take the provider: {after.stderr.strip()}")
 
     def drop_provider(self) -> None:
@@ -171,8 +177,12 @@ def dovecot_lines(snippet: str, settings: str, conf: Path) -> str:
 
 class Dovecot(Server):
     title, unit, second_dialect, other_use = "Dovecot", "dovecot", "imap", r"^\s*ssl_client_"
-    is_for_mail = True
     _main = Path("/etc/dovecot/dovecot.conf")
+
+    names_all_keys = True
+
+    def configuration(self) -> dict[Path, str]:
+        return {self._main: system.run("doveconf", "-nP")}
 
     @property
     def _file(self) -> Path:
@@ -195,7 +205,6 @@ class Dovecot(Server):
 
 class Postfix(Server):
     title, unit, second_dialect, other_use = "Postfix", "postfix", "smtp", r"(^|/)(smtp|lmtp|tlsproxy_client)_\w+ ="
-    is_for_mail = True
     _main, _master = Path("/etc/postfix/main.cf"), Path("/etc/postfix/master.cf")
 
     def configuration(self) -> dict[Path, str]:
@@ -205,6 +214,10 @@ class Postfix(Server):
         if path not in (self._main, self._master):
             return f"{path} names its key, and Postfix's tables hold copies that nothing would keep current."
         return super().objection(path, line)
+
+    @cached_property
+    def names_all_keys(self) -> bool:
+        return not any("tls_server_sni_maps" in text for text in self.configuration().values())
 
     def _setting(self, name: str) -> str:
         return system.attempt("postconf", "-hx", name).stdout.strip()

@@ -80,6 +80,9 @@ class Switch:
 
     def _move_wave(self, keys: dict[Lineage, str]) -> None:
         def point(lineage: Lineage) -> None:
+            new, present = map(certificate.describe, (HERMES / f"{keys[lineage]}.crt", lineage.link("cert")))
+            if not set(new.domains) >= set(present.domains):
+                raise Failure("its names have changed meanwhile; run this command again")
             lineage.mark_unchecked(lineage.key)
             for server in self.machine.servers_of(lineage):
                 if server not in taken:
@@ -98,7 +101,7 @@ class Switch:
             if former:
                 lineage.retire(former)
 
-        failed = [lineage for lineage in keys if lineage in self.failures]
+        failed = [lineage for lineage in keys if lineage in self.failures and lineage.is_unchecked]
         stuck = self.go_back(failed)
         for lineage in failed:
             outcome = f"Going back failed too: {stuck[lineage]}" if lineage in stuck else "It has been put back."
@@ -108,13 +111,10 @@ class Switch:
         """Returns each unchecked lineage to what it was served with."""
 
         def point(lineage: Lineage) -> None:
-            if lineage.key and not lineage.way_back:
-                ordinary.ensure_usable(lineage)
             with certbot_locked():
                 lineage.point_at(lineage.way_back)
 
         failures: Failures = {}
-        lineages = [lineage for lineage in lineages if lineage.is_unchecked]
         if lineages:
             system.note(f"Putting back {', '.join(lineage.name for lineage in lineages)}.")
             for lineage in self._reload_and_check(each(lineages, point, failures), failures):
@@ -122,6 +122,12 @@ class Switch:
                 for key in lineage.claims().keys() - {lineage.key}:
                     lineage.set_aside(key)
         return failures
+
+    def recover(self, lineages: list[Lineage]) -> None:
+        """An interrupted run may lie long ago."""
+        returning = [lineage for lineage in lineages if lineage.key and not lineage.way_back]
+        each(returning, ordinary.ensure_usable, self.failures)
+        self.failures |= self.go_back([lineage for lineage in lineages if lineage not in self.failures])
 
     def undo(self, lineages: list[Lineage]) -> None:
         def prepare(lineage: Lineage) -> None:

@@ -20,8 +20,11 @@ PASSED_OVER = {HERMES, Path("/etc/apparmor.d"), Path("/etc/ssl/certs"), *CERTBOT
 NOT_IN_FORCE = re.compile(r"(~|\.(git|bak|old|orig|save|swp|dpkg-\w+|ucf-\w+)|^node_modules)$")
 SIZE_LIMIT = 1 << 20
 
+PATH = r"""(?<![\w/])/[^\s,;"'\0]+"""
 PUBLIC_FILE = r"/(cert|chain|fullchain)\d*\.pem(?![\w.])"
-COPIES_KEY = re.compile(rf"privkey|\b(cp|scp|rsync|tar)\b.*RENEWED_LINEAGE(?![}}\"]*{PUBLIC_FILE})")
+
+# Where a hook only prints or compares the name of a folder.
+ONLY_NAMES = re.compile(r"\b(echo|logger|basename|test) [^;&|\n`(]*|\[\[? [^]\n]* \]|\bcase \S+ in|\$\{\w+##\*/\}")
 IF_WRONG = "If that is harmless, give --ignore {}."
 
 
@@ -30,6 +33,7 @@ class Uses:
     servers: set[Server] = field(default_factory=set)
     refusals: list[str] = field(default_factory=list)
     copies: list[Path] = field(default_factory=list)
+    of_archive: list[Path] = field(default_factory=list)  # the files that name an old key itself
     hosts: set[str] = field(default_factory=set)  # the words like host names, in the files that name it
 
 
@@ -80,6 +84,9 @@ class Search:
                 files = {Path(os.path.realpath(path)): text for path, text in server.configuration().items()}
                 self._texts |= {path: without_comments(text) for path, text in files.items()}
                 self._owners |= dict.fromkeys(files, server)
+                for named in {Path(word) for text in files.values() for word in re.findall(PATH, text)}:
+                    if (target := Path(os.path.realpath(named))) != named:
+                        self._links[named], self._owners[named] = target, server
                 self.obstacles[server] = server.obstacle()
             except (Failure, OSError) as failure:
                 self.obstacles[server] = f"{server.title} would not take a reload, since {failure}"
@@ -115,6 +122,8 @@ class Search:
                     named.add(found["place"])
                 if re.match(PUBLIC_FILE, found["rest"]):
                     continue
+                if found["place"] == str(lineage.archive) and not self.is_ignored(path):
+                    uses.of_archive.append(path)
                 if not server:
                     reason = f"{path} names its key, and belongs to no server that is known to load a key file."
                 elif found["place"] == str(lineage.archive):
@@ -124,7 +133,8 @@ class Search:
                 if reason:
                     self._refuse(uses, path, reason)
         for link in aliases:
-            if f"/{lineage.archive.parent.name}/" in os.readlink(link):
+            if link.is_symlink() and f"/{lineage.archive.parent.name}/" in os.readlink(link):
+                uses.of_archive += [] if self.is_ignored(link) else [link]
                 self._refuse(uses, link, f"{link} links to its key in the archive; point it into {lineage.live}.")
             elif link in self._owners:
                 uses.servers.add(self._owners[link])
@@ -147,7 +157,7 @@ class Search:
         common |= hooks_in(CERTBOT / "cli.ini")
         for path, text in (common | hooks_in(lineage.renewal)).items():
             names = [each.name for each in self._lineages if re.search(rf"(?<![\w.-]){whole(each.name)}", text)]
-            if COPIES_KEY.search(text) and (path not in common or lineage.name in names or not names):
+            if handles_key(text, lineage) and (path not in common or lineage.name in names or not names):
                 self._refuse(uses, path, f"A hook in {path} handles its key, and would get a key file instead.")
 
     def _find_processes(self, lineage: Lineage, uses: Uses) -> None:
@@ -163,14 +173,23 @@ class Search:
                 )
 
 
+def handles_key(hook: str, lineage: Lineage) -> bool:
+    """Anything that a hook does with the folder counts, unless it names one of the public files."""
+    deeds = ONLY_NAMES.sub("", hook)
+    rests = [found["rest"] for found in mention_of(lineage, []).finditer(deeds)]
+    rests += re.findall(r"""RENEWED_LINEAGE[}"]*(\S*)""", deeds)
+    return "privkey" in hook or any(not re.match(rf"{PUBLIC_FILE}|[)|]", rest) for rest in rests)
+
+
 def whole(name: str) -> str:
     return rf"{re.escape(name)}(?![\w.-])"
 
 
 def mention_of(lineage: Lineage, aliases: list[Path]) -> re.Pattern[str]:
-    """A variable or a star in place of the name may stand for any certificate."""
+    """A variable or a star in place of the name may stand for any certificate, and so does the folder above."""
     places = [whole(str(path)) for path in (lineage.live, lineage.archive, *aliases)]
     places.append(re.escape(f"{lineage.live.parent}/") + r"[\"']?[$*%{][^/\s]*")
+    places.append(re.escape(str(lineage.live.parent)) + r"""/?(?![^\s"';])""")
     return re.compile(rf"(?P<place>{'|'.join(places)})(?=(?P<rest>\S*))")
 
 
