@@ -6,7 +6,16 @@ from support.paths import BUILD, SOURCE
 from support.processes import run
 
 SERVERS = ("apache2", "nginx", "haproxy", "postfix", "dovecot-imapd")
-TOOLS = ("ansible-core", "python3-apt", "certbot", "dehydrated", "pebble", "prometheus", "prometheus-node-exporter")
+TOOLS = (
+    "logrotate",
+    "ansible-core",
+    "python3-apt",
+    "certbot",
+    "dehydrated",
+    "pebble",
+    "prometheus",
+    "prometheus-node-exporter",
+)
 
 
 @pytest.fixture(scope="session")

@@ -262,6 +262,19 @@ def test_new_keys(host):
     assert keys(host) == set(host.split().values())
 
 
+def test_stolen_key_files_are_replaced(host):
+    def can_sign(files):
+        return re.findall(r"(?m)^hermes_key_can_sign.* (\d)$", host["www"].shell(f"hermes probe {files}").stdout)
+
+    host["www"].shell("mkdir -m 700 /run/stolen; cp /etc/hermes/*.key /run/stolen")
+    reissue, install, _ = manual.section("runbooks.md", "A stolen key file")
+    host.run_block(reissue)
+    host.run_block(install)
+    host.served()
+    assert can_sign("/run/stolen/*.key") == ["0"] * len(CERTIFICATES)
+    assert can_sign("/etc/hermes/*.key") == ["1"] * len(CERTIFICATES)
+
+
 def test_the_probe_s_alert_fires_when_a_firewall_cuts_the_server_off(host):
     www = host["www"]
     host.hurry_prometheus()

@@ -6,7 +6,7 @@ import pytest
 
 from deploy import manual
 
-PAGES = ["setup.md", "adopt.md", "encryption-at-rest.md", "renewal.md", "monitoring.md", "runbooks.md"]
+PAGES = ["audit-log.md", "setup.md", "adopt.md", "encryption-at-rest.md", "renewal.md", "monitoring.md", "runbooks.md"]
 
 
 @pytest.mark.parametrize("page", PAGES)

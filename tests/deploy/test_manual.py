@@ -72,6 +72,28 @@ def test_thirty_virtual_hosts_are_served_without_the_key(site):
     site.wait_for_alerts()
 
 
+def test_the_audit_log_says_who_used_and_changed_the_key(site):
+    answer = site.follow("audit-log.md", "Who used or changed this key last Tuesday?").splitlines()
+    assert answer.count(f"client=www from={site['www'].address}") == 1
+    assert {line.split()[1] for line in answer if 'detail="www, signed by alice: tls"' in line} == {"n1", "n2", "n3"}
+
+
+def test_the_audit_log_can_be_kept_in_files(site):
+    n1 = site["n1"]
+
+    def changes(name):
+        return n1.run("grep", "-c", "event=policy", f"/var/log/sharesd/{name}", check=False).stdout
+
+    site.follow("audit-log.md", "Keep the log for as long as you need")
+    wait_until(lambda: changes("audit.log") == "0\n", "the file")
+    site.admin("hermes grant web www --expires never")
+    wait_until(lambda: changes("audit.log") == "1\n", "a line")
+    n1.run("logrotate", "--force", "/etc/logrotate.d/sharesd")
+    wait_until(lambda: changes("audit.log") == "0\n", "a new file")
+    assert n1.shell("cat /var/log/sharesd/audit.log-*").stdout.count("event=policy") == 1
+    n1.shell("sed -i /^audit/d /var/lib/sharesd/sharesd.conf; systemctl reload sharesd")
+
+
 def test_each_machine_has_only_its_part(site):
     def parts(name):
         files = ["/usr/bin/sharesd", "/usr/bin/hermes", "/usr/share/hermes/drop-ins"]
@@ -324,10 +346,10 @@ def test_a_stolen_key_file_is_revoked(site):
 
     site["admin"].write("stolen.key", site["www"].read("/etc/hermes/server.key"), USER)
     wait_until(lambda: theft() == ["ok"], "the thief to sign")
-    revoke, grant = manual.section("runbooks.md", "A stolen key file")
-    site.run_block(revoke)
+    reissue, _, install = manual.section("runbooks.md", "A stolen key file")
+    site.run_block(reissue)
     wait_until(lambda: not site.serves() and site.query("ALERTS{alertname='HermesDenials'}"), "the alert")
-    site.run_block(grant)
+    site.run_block(install)
     wait_until(site.serves, "the site")
     wait_until(lambda: theft() == ["denied"], "the thief to be refused")
     site.wait_for_alerts()
