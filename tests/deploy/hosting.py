@@ -24,6 +24,7 @@ WILD, MAIL, TWIN = "wild.example.org", "mail.example.org", "site0-rsa"
 CERTIFICATES = [*SITES, WILD, MAIL, TWIN]
 
 DNS = 'curl -sf http://127.0.0.1:8055/{} -d "{}"'
+CLEAR_TXT = DNS.format("clear-txt", r"{\"host\": \"_acme-challenge.$CERTBOT_DOMAIN.\"}")
 SET_TXT = DNS.format("set-txt", r"{\"host\": \"_acme-challenge.$CERTBOT_DOMAIN.\", \"value\": \"$CERTBOT_VALIDATION\"}")
 
 APACHE_PLAIN = "<VirtualHost *:80>\n ServerName {name}\n DocumentRoot /var/www/{name}\n</VirtualHost>\n"
@@ -60,7 +61,7 @@ class Hosting(Deployment):
         www.write("/etc/apache2/ports.conf", f"Listen {APACHE}:80\nListen {APACHE}:443\n")
         www.write("/etc/apache2/sites-enabled/plain.conf", "".join(APACHE_PLAIN.format(name=n) for n in on_apache))
         www.write("/etc/nginx/sites-enabled/default", "".join(NGINX_PLAIN.format(name=name) for name in on_nginx))
-        www.write("/usr/local/bin/set-txt", f"#!/bin/sh\n{SET_TXT}\n")
+        www.write("/usr/local/bin/set-txt", f"#!/bin/sh\n{CLEAR_TXT}\n{SET_TXT}\n")
         www.write("/etc/pebble/pebble.json", json.dumps({"pebble": PEBBLE}))
         www.shell(f"""chmod +x /usr/local/bin/set-txt
             systemd-run --unit dns pebble-challtestsrv -dns01 127.0.0.1:8053 -management 127.0.0.1:8055 \
@@ -160,8 +161,9 @@ class Hosting(Deployment):
         assert not load.failures, (load.failures, self["www"].journal())
 
     def adopt(self, words="", check=True):
+        start = time.monotonic()
         done = self.admin(f"hermes adopt www {words}", check=check, timeout=900)
-        print(f"$ hermes adopt www {words}\n{done.stdout}")
+        print(f"$ hermes adopt www {words}\n{done.stdout}That took {time.monotonic() - start:.0f} s.\n")
         return done
 
     def configuration(self) -> str:

@@ -30,6 +30,7 @@ DIALECTS = {
     "ftp": [("", "220 "), ("AUTH TLS\r\n", "234 ")],
 }
 USUAL_DIALECTS = {21: "ftp", 25: "smtp", 110: "pop3", 143: "imap", 587: "smtp", 4190: "sieve"}
+USUAL_DIALECTS |= dict.fromkeys([465, 993, 995], "tls")
 
 
 def context(ciphers: str | None) -> ssl.SSLContext:
@@ -114,6 +115,8 @@ def listeners(servers: list[Server]) -> Iterable[Port]:
 
 def with_tls(port: Port, name: str) -> Port | None:
     """An alert also shows TLS, as from a server that does not know the name, or whose key cannot sign."""
+    if port.server and port.server.is_for_mail and port.number in USUAL_DIALECTS:
+        return port
     for dialect in dict.fromkeys([port.dialect, *([port.server.second_dialect] if port.server else [])]):
         trial = replace(port, dialect=dialect)
         answer = Visit(trial, name, "any").certificate(ANSWER_SECONDS if port.server else TRIAL_SECONDS)

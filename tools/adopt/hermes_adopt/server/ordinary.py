@@ -76,7 +76,7 @@ def order(lineage: Lineage, version: int, keeps_key: bool) -> None:
         system.write(folder / "renewal" / f"{lineage.name}.conf", paths + settings)
 
         with certbot_locked():
-            renew = ["renew", "--non-interactive", "--quiet", "--force-renewal", "--no-random-sleep-on-renew"]
+            renew = ["renew", "--non-interactive", "--force-renewal", "--no-random-sleep-on-renew"]
             system.run("certbot", *renew, "--config-dir", folder, *(["--reuse-key"] if keeps_key else []))
             for kind in ENDINGS:  # the last makes the version count
                 text = system.read(archive / f"{kind}2.pem")

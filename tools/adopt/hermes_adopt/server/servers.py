@@ -38,6 +38,7 @@ class Server:
     title: str
     unit: str  # also the name of its program, and of its folder in /etc
     second_dialect: str  # see handshakes.py
+    is_for_mail = False
     other_use: str  # a pattern for the lines that use a key for more than a server's handshakes
 
     @property
@@ -177,6 +178,7 @@ def dovecot_lines(snippet: str, settings: str, conf: Path) -> str:
 
 class Dovecot(Server):
     title, unit, second_dialect, other_use = "Dovecot", "dovecot", "imap", r"^\s*ssl_client_"
+    is_for_mail = True
     _main = Path("/etc/dovecot/dovecot.conf")
 
     names_all_keys = True
@@ -205,6 +207,7 @@ class Dovecot(Server):
 
 class Postfix(Server):
     title, unit, second_dialect, other_use = "Postfix", "postfix", "smtp", r"(^|/)(smtp|lmtp|tlsproxy_client)_\w+ ="
+    is_for_mail = True
     _main, _master = Path("/etc/postfix/main.cf"), Path("/etc/postfix/master.cf")
 
     def configuration(self) -> dict[Path, str]:

@@ -34,7 +34,7 @@ def attempt(*words: str | Path) -> subprocess.CompletedProcess[str]:
 def run(*words: str | Path) -> str:
     done = attempt(*words)
     if done.returncode != 0:
-        raise Failure(f"{Path(words[0]).name} failed: {(done.stderr or done.stdout).strip()}")
+        raise Failure(f"{Path(words[0]).name} failed: {(done.stdout + done.stderr).strip()}")
     return done.stdout
 
 

@@ -15,8 +15,8 @@ from hermes_adopt.server.servers import Server
 
 # Each place, and how deep it is searched.
 PLACES = {"/etc": 8, "/opt": 3, "/var/spool/cron": 2, "/usr/local/etc": 8, "/usr/local/bin": 0, "/usr/local/sbin": 0}
-CERTBOT_S_OWN = [CERTBOT / part for part in ("accounts", "archive", "csr", "keys", "renewal", "renewal-hooks")]
-PASSED_OVER = {HERMES, Path("/etc/apparmor.d"), Path("/etc/ssl/certs"), *CERTBOT_S_OWN}
+CERTBOT_STORES = [CERTBOT / part for part in ("accounts", "archive", "csr", "keys", "renewal", "renewal-hooks")]
+PASSED_OVER = {HERMES, Path("/etc/apparmor.d"), Path("/etc/ssl/certs"), *CERTBOT_STORES}
 NOT_IN_FORCE = re.compile(r"(~|\.(git|bak|old|orig|save|swp|dpkg-\w+|ucf-\w+)|^node_modules)$")
 SIZE_LIMIT = 1 << 20
 
@@ -133,7 +133,8 @@ class Search:
                 if reason:
                     self._refuse(uses, path, reason)
         for link in aliases:
-            if link.is_symlink() and f"/{lineage.archive.parent.name}/" in os.readlink(link):
+            is_in_live = link.parent.resolve() == lineage.live.resolve()
+            if not is_in_live and link.is_symlink() and f"/{lineage.archive.parent.name}/" in os.readlink(link):
                 uses.of_archive += [] if self.is_ignored(link) else [link]
                 self._refuse(uses, link, f"{link} links to its key in the archive; point it into {lineage.live}.")
             elif link in self._owners:
