@@ -13,8 +13,9 @@
 #include "keyfile/public_key.h"
 
 enum {
-    /* The next file's turn comes after this long at the latest. All at once would be a surge for the nodes. */
-    HEAD_START_NS = 20 * 1000 * 1000,
+    /* The next file's turn comes after this long at the latest. It exceeds what busy nodes take to pair up and sign
+     * with a P-256 key, or the files would pile up into a surge that fails real handshakes. */
+    HEAD_START_NS = 250 * 1000 * 1000,
     NS_PER_SECOND = 1000 * 1000 * 1000,
 };
 
