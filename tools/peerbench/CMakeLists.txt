@@ -1,7 +1,7 @@
 # Everything but the commands, which the benchmark and the fuzz target link too.
 add_library(peerbench-core STATIC
-    common/dealer.c common/dealing.c common/document.c common/group_key.c common/identity.c common/roll.c
-    common/schema.c common/threads.c common/wire.c
+    common/dealer.c common/dealing.c common/document.c common/group_key.c common/identity.c common/kpi_names.c
+    common/roll.c common/schema.c common/threads.c common/wire.c
     member/attend.c member/home.c member/link.c member/results.c member/share_keys.c member/vetting.c
     member/visit.c
     provider/grouping.c provider/mailroom.c provider/provider.c provider/reply.c provider/requests.c provider/round.c

@@ -60,12 +60,22 @@ def test_the_first_releases_folders_open(unasked, tmp_path_factory):
 def test_a_member_of_a_stored_kpi_is_asked_once_about_exact_ranks(unasked):
     [member] = unasked.members
     file = member.write("period,margin,wage\n2024-Q1,1,1\n")
-    refused = member.run("contribute", file, "--kpi", "margin", check=False)
-    assert refused.returncode == 1
+    refused = member.run("contribute", file, check=False)
+    assert (refused.returncode, refused.stdout) == (1, "wage 2024-Q1: contributed before, with 8 members\n")
     assert "any one member can read your value" in refused.stderr and "--accept-exact-ranks" in refused.stderr
     assert "exact ranks" not in member.run("contribute", file, "--kpi", "wage").stderr
     assert "can read your value" in member.run("contribute", file, "--accept-exact-ranks").stderr
     assert "exact ranks" not in member.run("contribute", file).stderr
+
+
+def test_a_member_of_a_stored_kpi_is_asked_once_on_a_terminal(unasked):
+    [member] = unasked.members
+    file = member.write("period,margin\n2024-Q1,1\n")
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "w") as typed, open(terminal) as stdin:
+        print("no\nyes\nno", file=typed, flush=True)
+        results = [member.run("contribute", file, "--yes", stdin=stdin, check=False) for _ in range(3)]
+    assert [(each.returncode, "on these terms?" in each.stderr) for each in results] == [(1, True), (0, True), (0, False)]
 
 
 @pytest.mark.parametrize("answer, code", [("", 1), ("no", 1), ("Yes", 0)])

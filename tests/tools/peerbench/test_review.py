@@ -76,3 +76,6 @@ def test_stored_names_match_their_own_columns(association):
     read = [line.split()[::3] for line in result.stdout.splitlines()]
     assert read == [["Masse", "1"], ["Übrige", "2"]]
     assert 'no column "Maße"' in result.stderr
+    names = [member.run("fetch", "--kpi", typed).stdout.split()[0] for typed in ("maße", "MASSE", "übrige")]
+    assert names == ["Maße", "Masse", "Übrige"]
+    assert "spell it exactly" in member.run("fetch", "--kpi", "MAẞE", check=False).stderr

@@ -91,7 +91,8 @@ def twelve(peerbench, dealt, tmp_path):
 
 def test_twelve_members_who_never_meet_get_the_plaintext_mean_and_variance(twelve):
     members = twelve.members[:]
-    assert "together with 3 of these members:\n  Company" in give(members[0], "2025-Q1", 912).stderr
+    peers = "".join(sorted(f"  {member.name}\n" for member in members))
+    assert f"together with 3 of these members:\n{peers}" in give(members[0], "2025-Q1", 912).stderr
     assert "no key for 2019-Q4" in give(members[0], "2019-Q4", 1, check=False).stderr
     give_all(members[1:6], "2025-Q1", VALUES[1:6])
     twelve.daemon.kill()
@@ -166,6 +167,9 @@ def test_eight_of_twelve_get_ranges_and_the_provider_exports_them(twelve):
 
 def test_keys_are_replaced_without_losing_an_open_period_and_old_shares_are_erased(twelve):
     members = twelve.members[:]
+    assert "must deal again" not in twelve.status()
+    twelve.set_date("2026-03-04")
+    assert "until 2026-04-02\n  Nobody can contribute after that" in twelve.status()
     twelve.set_date("2026-04-01")
     give_all(members[:5], "2026-Q1", SMALL[:5])
     assert "The period that is running has no keys yet" in twelve.status()
@@ -195,6 +199,11 @@ def test_keys_are_replaced_without_losing_an_open_period_and_old_shares_are_eras
     check_in(newcomers + staying[:7])
     expected = [moments(SMALL[:3] + SMALL[5:]), moments(range(9))]
     assert [exact(result) for result in members[0].periods("margin")] == expected
+
+    # The leaver comes back as a newcomer, although it is shown the key that it once held.
+    members[4].register("margin", "--trait", "size=4")
+    assert [exact(result) for result in members[4].periods("margin")] == expected
+    assert "You are a newcomer" in give(members[4], "2026-Q3", 1).stderr
 
     # The first key retires 90 days after the closing date of 2026-Q2.
     assert len(first_keys) == 2 and all(path.exists() for path in first_keys)
@@ -231,8 +240,13 @@ def test_a_provider_that_rewrites_its_database_gets_no_second_sum(twelve):
     assert ["already helped to open other" in text for text in notes] == [False] * 3 + [True] * 5 + [False] * 3
     assert "not checked in: the provider accepted this member's value" in victims
     assert "once 8 members have checked in, and 6 have" in twelve.status()
+
+    # It stops showing the victim that list.
+    twelve.sql("UPDATE places SET has_share = FALSE")
+    assert "warning: margin 2025-Q1: the provider accepted this member's value" in check_in(members[11:])[0]
     twelve.set_date("2025-09-01")
-    assert "has long had no result" in check_in(members[11:])[0]
+    assert "has long had no result" in check_in(members[10:11])[0]
+    twelve.sql("UPDATE places SET has_share = TRUE")
 
     # Past the bound it succeeds, and the victim is told so every time.
     forget(members[3])
@@ -338,6 +352,24 @@ def test_the_stored_folders_of_a_tallied_kpi_open(peerbench, tmp_path):
         assert [(result["own"], result["ranges"]["median"]["to"]) for result in results] == [(1, 4.99), (2, None)]
         refused = association.authority("deal", tmp_path / "request", "--colluders", 4, check=False)
         assert "margin, group 1: a group of 8 withstands" in failure(refused)
+
+
+def test_a_name_has_one_kpi_in_all_its_spellings(peerbench, tmp_path):
+    with contextlib.ExitStack() as cleanup:
+        association = Tallying(peerbench, tmp_path, cleanup, "2025-04-02")
+        association.define("Überstunden")
+        twin = ["define", "überstunden", "--decimals", 2, "--frequency", "quarterly"]
+        assert "another spelling" in failure(association.provider(*twin, check=False))
+        association.serve()
+        [member] = association.admit("Company")
+        assert "Registered for Überstunden" in member.register("u\u0308berstunden").stdout
+        assert member.periods("überSTUNDEN") == []
+        assert "1 members" in association.provider("status", "--kpi", "überstunden").stdout
+
+        # A twin would have pledges of its own, and take the same column.
+        association.sql("DELETE FROM kpis")
+        association.provider(*twin)
+        assert "another spelling" in failure(member.register("überstunden", check=False))
 
 
 @pytest.mark.parametrize(

@@ -110,13 +110,19 @@ static hermes_status submit(const struct job *job)
 }
 
 /* One KPI's failure does not stop the others. */
+static void conclude(struct job *job, hermes_status status)
+{
+    job->failed = status != HERMES_OK;
+    if (job->failed)
+        cli_note("%s: %s", job->label, hermes_error_message());
+}
+
 static hermes_status run_job(void *context, size_t index)
 {
     struct job *job = (struct job *)context + index;
 
-    job->failed = (job->kpi.tallied ? submit(job) : take_part(job)) != HERMES_OK;
-    if (job->failed)
-        cli_note("%s: %s", job->label, hermes_error_message());
+    if (!job->failed)
+        conclude(job, job->kpi.tallied ? submit(job) : take_part(job));
     return HERMES_OK;
 }
 
@@ -138,7 +144,7 @@ static hermes_status prepare_jobs(const struct arguments *arguments, struct herm
 }
 
 /* Whatever needs the terminal comes before the threads. A provider that cannot be reached is the jobs' to report. */
-static hermes_status check_in_and_ask(const struct arguments *arguments, const struct job *jobs, size_t count)
+static hermes_status check_in_and_ask(const struct arguments *arguments, struct job *jobs, size_t count)
 {
     AUTO_HOME struct home home = {0};
 
@@ -147,7 +153,7 @@ static hermes_status check_in_and_ask(const struct arguments *arguments, const s
     if (home_sync(&home) == HERMES_OK)
         TRY(visit_check_in_everywhere(&home));
     for (size_t i = 0; i < count; i++)
-        TRY(consent_require(&home, &jobs[i].kpi, arguments));
+        conclude(&jobs[i], consent_require(&home, &jobs[i].kpi, arguments));
     return HERMES_OK;
 }
 

@@ -6,6 +6,7 @@
 
 #include "commands/commands.h"
 #include "commands/consent.h"
+#include "common/kpi_names.h"
 #include "member/share_keys.h"
 #include "member/visit.h"
 
@@ -91,13 +92,14 @@ static hermes_status register_for_kpi(const struct arguments *arguments)
     TRY(home_sync(&home));
     TRY(link_call(home.link, REQUEST_DEFINITION, name, &body, &reply));
     TRY(definition_read(&definition, hermes_buffer_bytes(&reply)));
-    REQUIRE(strcasecmp(definition.kpi.name, name) == 0, HERMES_ERR_VERIFY, "the provider has sent another KPI");
+    REQUIRE(kpi_names_match(definition.kpi.name, name), HERMES_ERR_VERIFY, "the provider has sent another KPI");
+    TRY(kpi_names_check_distinct(home.database, &definition.kpi));
     TRY(refuse_old_key(&home, &definition.kpi));
 
     TRY(write_traits(&body, &definition, &arguments->traits));
     TRY(consent_require(&home, &definition.kpi, arguments));
     TRY(home_register(&home, &definition.kpi));
-    TRY(link_call(home.link, REQUEST_REGISTER, name, &body, &reply));
+    TRY(link_call(home.link, REQUEST_REGISTER, definition.kpi.name, &body, &reply));
     if (definition.kpi.tallied)
         TRY(visit_check_in(&home, &definition.kpi));
     hermes_write_format(&description, "Registered for ");

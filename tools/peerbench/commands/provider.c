@@ -21,7 +21,8 @@
 
 enum {
     DAY_MS = 24 * 60 * 60 * 1000,
-    DEFAULT_CLOSING_DAYS = 30
+    DEFAULT_CLOSING_DAYS = 30,
+    ROLL_NOTICE_SECONDS = 30 * 24 * 60 * 60
 };
 
 struct state {
@@ -232,6 +233,8 @@ static hermes_status status(const struct arguments *arguments)
                             state.roll.count, hermes_time_format(state.roll.not_after, expiry));
     else
         hermes_write_format(&out, "No roll is loaded.\n");
+    if (state.roll.serial > 0 && state.roll.not_after < hermes_unix_time() + ROLL_NOTICE_SECONDS)
+        hermes_write_format(&out, "  Nobody can contribute after that: the authority must deal again, or renew it.\n");
     for (size_t i = 0; i < kpis.count; i++)
         TRY(status_describe(&out, state.store, &state.roll, &kpis.items[i]));
     return print_result(&out);

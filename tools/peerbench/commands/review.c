@@ -7,6 +7,7 @@
 #include <hermes/clock.h>
 
 #include "commands/dialogue.h"
+#include "common/kpi_names.h"
 #include "member/home.h"
 #include "member/results.h"
 #include "member/visit.h"
@@ -42,13 +43,10 @@ static void review_free(struct review *review)
 static bool folds_like_another(const struct review *review, const struct paillier_kpi *kpi)
 {
     const struct paillier_kpi *others = (const struct paillier_kpi *)review->registered.data;
-    AUTO_FREE char *folded = text_fold(kpi->name);
 
-    for (size_t i = 0; folded && i < review->registered.size / sizeof *others; i++) {
-        AUTO_FREE char *other = text_fold(others[i].name);
-        if (other && strcmp(other, folded) == 0 && strcmp(others[i].name, kpi->name) != 0)
+    for (size_t i = 0; i < review->registered.size / sizeof *others; i++)
+        if (kpi_names_match(others[i].name, kpi->name) && strcmp(others[i].name, kpi->name) != 0)
             return true;
-    }
     return false;
 }
 

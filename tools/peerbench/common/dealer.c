@@ -138,7 +138,7 @@ static hermes_status work(void *context, __attribute__((unused)) size_t index)
     return HERMES_OK;
 }
 
-static void describe(struct hermes_buffer *out, const struct order *order, const struct roll *roll)
+static hermes_status describe(struct hermes_buffer *out, const struct order *order, const struct roll *roll)
 {
     const struct paillier_terms *terms = &order->terms;
     char last[PAILLIER_PERIOD_TEXT_SIZE];
@@ -146,8 +146,7 @@ static void describe(struct hermes_buffer *out, const struct order *order, const
     hermes_write_format(out, "%s, group %u: a key for the periods up to %s, which withstands %u colluders among\n",
                         terms->kpi.name, order->group, paillier_period_format(&terms->kpi, terms->last_period, last),
                         terms->colluders);
-    for (size_t i = 0; i < terms->holder_count; i++)
-        hermes_write_format(out, "  %s\n", roll_find(roll, terms->holders + i * KEY_SIZE)->name);
+    return roll_list_names(out, roll, hermes_buffer_bytes(&order->ids), "  ");
 }
 
 /* After a KPI's last group. The period that is running may have begun under the older keys. */
@@ -180,7 +179,7 @@ hermes_status dealer_answer(struct hermes_buffer *set, struct hermes_buffer *rep
         TRY(list_dealt_ids(&orders.items[i], &orders));
     TRY(threads_run(cli_cpu_count(), work, &orders, &orders.failed));
     for (size_t i = 0; i < orders.count; i++) {
-        describe(report, &orders.items[i], deal->roll);
+        TRY(describe(report, &orders.items[i], deal->roll));
         if (i + 1 == orders.count || !same_kpi(&orders.items[i], &orders.items[i + 1]))
             TRY(conclude_kpi(report, &orders.items[i], deal->roll));
     }

@@ -165,6 +165,29 @@ const struct roll_member *roll_find_channel(const struct roll *roll, struct herm
     return NULL;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+hermes_status roll_list_names(struct hermes_buffer *out, const struct roll *roll, struct hermes_bytes ids,
+                              const char *prefix)
+{
+    AUTO_FREE const char **names = calloc(ids.size / KEY_SIZE + 1, sizeof *names);
+    size_t count = 0;
+
+    REQUIRE_MEMORY(names);
+    for (size_t at = 0; at + KEY_SIZE <= ids.size; at += KEY_SIZE) {
+        const struct roll_member *member = roll_find(roll, ids.data + at);
+        if (member && !member->revoked)
+            names[count++] = member->name;
+    }
+    qsort(names, count, sizeof *names, compare_names);
+    for (size_t i = 0; i < count; i++)
+        hermes_write_format(out, "%s%s\n", prefix, names[i]);
+    return hermes_buffer_status(out);
+}
+
 hermes_status roll_check(const struct roll *roll, const uint8_t id[KEY_SIZE])
 {
     const struct roll_member *member = roll_find(roll, id);

@@ -47,6 +47,10 @@ HERMES_MUST_USE hermes_status roll_revoke(struct roll *roll, const char *name);
 const struct roll_member *roll_find(const struct roll *roll, const uint8_t id[KEY_SIZE]);
 const struct roll_member *roll_find_channel(const struct roll *roll, struct hermes_bytes channel_key);
 
+/* Appends a line for each of the ids that is a member's and not revoked, in the order of their names. */
+HERMES_MUST_USE hermes_status roll_list_names(struct hermes_buffer *out, const struct roll *roll,
+                                              struct hermes_bytes ids, const char *prefix);
+
 /* Whether this member may take part now. */
 HERMES_MUST_USE hermes_status roll_check(const struct roll *roll, const uint8_t id[KEY_SIZE]);
 

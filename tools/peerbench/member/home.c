@@ -5,6 +5,8 @@
 
 #include <hermes/file.h>
 
+#include "common/kpi_names.h"
+
 static const char schema[] =
     "CREATE TABLE IF NOT EXISTS roll (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL,"
     "  encoding BLOB NOT NULL);"
@@ -24,7 +26,8 @@ static const char schema[] =
     "  period INTEGER NOT NULL, hash BLOB NOT NULL, value INTEGER NOT NULL, sent_at INTEGER NOT NULL,"
     "  accepted INTEGER NOT NULL DEFAULT 0);"
     "CREATE TABLE IF NOT EXISTS results (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
-    "  count INTEGER NOT NULL, totals BLOB NOT NULL, own INTEGER, passed_over INTEGER NOT NULL,"
+    "  count INTEGER NOT NULL, totals BLOB NOT NULL, own INTEGER, PRIMARY KEY (kpi, period));"
+    "CREATE TABLE IF NOT EXISTS omissions (kpi TEXT NOT NULL COLLATE NOCASE, period INTEGER NOT NULL,"
     "  PRIMARY KEY (kpi, period));"
     "CREATE TABLE IF NOT EXISTS holdings (kpi TEXT NOT NULL COLLATE NOCASE, edition INTEGER NOT NULL,"
     "  PRIMARY KEY (kpi, edition));";
@@ -112,11 +115,13 @@ hermes_status home_leave(struct home *home, const struct paillier_kpi *kpi)
 /* An empty name stands for all. */
 static hermes_status append_kpis(struct home *home, const char *name, struct hermes_buffer *kpis)
 {
-    AUTO_QUERY query =
-        query_start(home->database, "SELECT definition FROM kpis WHERE active AND (name = ?1 OR ?1 = '') ORDER BY name",
-                    WITH(SQL_TEXT(name)));
     size_t before = kpis->size;
+    int64_t id;
 
+    TRY(kpi_names_find(home->database, name, &id));
+    AUTO_QUERY query =
+        query_start(home->database, "SELECT definition FROM kpis WHERE active AND (id = ?2 OR ?1 = '') ORDER BY name",
+                    WITH(SQL_TEXT(name), SQL_INT(id)));
     while (query_next(&query)) {
         struct hermes_reader in = hermes_reader_of(query_blob(&query, 0));
         struct paillier_kpi kpi;

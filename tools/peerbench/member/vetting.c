@@ -1,5 +1,7 @@
 #include "member/vetting.h"
 
+#include <stdio.h>
+
 #include <hermes/cli.h>
 
 #include "common/dealing.h"
@@ -13,17 +15,16 @@ hermes_status vet_group(struct home *home, const struct group_key *key, const st
 {
     REQUIRE(paillier_kpi_equal(&key->charter.terms.kpi, kpi), HERMES_ERR_VERIFY,
             "the provider has sent a key that is not of %s", kpi->name);
-    if (holds(home, key))
-        return database_execute(home->database, "INSERT OR IGNORE INTO holdings VALUES (?1, ?2)",
-                                WITH(SQL_TEXT(kpi->name), SQL_INT(key->edition)));
+
+    /* A share that the member gave up by leaving does not count: it comes back as a newcomer. */
+    unsigned holder = paillier_charter_holder(&key->charter, home->identity->keys.sign);
+    if (holder != 0)
+        return database_execute(
+            home->database, "INSERT OR IGNORE INTO holdings SELECT ?1, ?2 FROM share_keys WHERE public = ?3",
+            WITH(SQL_TEXT(kpi->name), SQL_INT(key->edition), SQL_ID(group_key_box(key, holder).data)));
     REQUIRE(!group_key_was_dealt_with(key, home->identity->keys.sign), HERMES_ERR_DENIED,
             "the provider has sent the key of another group than the one that the authority dealt this member into");
     return HERMES_OK;
-}
-
-static const struct roll_member *holder_at(const struct home *home, const struct group_key *key, size_t index)
-{
-    return roll_find(&home->roll, key->charter.terms.holders + index * KEY_SIZE);
 }
 
 /* They are taken to collude, since a stolen folder is one reason to revoke. */
@@ -32,7 +33,7 @@ static unsigned count_revoked(const struct home *home, const struct group_key *k
     unsigned revoked = 0;
 
     for (size_t i = 0; i < key->charter.terms.holder_count; i++) {
-        const struct roll_member *holder = holder_at(home, key, i);
+        const struct roll_member *holder = roll_find(&home->roll, key->charter.terms.holders + i * KEY_SIZE);
         revoked += !holder || holder->revoked;
     }
     return revoked;
@@ -64,17 +65,17 @@ hermes_status vet_standing(struct home *home, const struct group_key *key)
     return HERMES_OK;
 }
 
-void vet_describe(const struct home *home, const struct group_key *key)
+hermes_status vet_describe(const struct home *home, const struct group_key *key)
 {
     const struct paillier_terms *terms = &key->charter.terms;
+    AUTO_BUFFER struct hermes_buffer names = {0};
 
-    cli_note("%s: the key withstands the provider together with %u of these members:", terms->kpi.name,
+    TRY(roll_list_names(&names, &home->roll, HERMES_BYTES(terms->holders, (size_t)terms->holder_count * KEY_SIZE),
+                        "  "));
+    cli_note("%s: your group's key withstands the provider together with %u of these members:", terms->kpi.name,
              terms->colluders - count_revoked(home, key));
-    for (size_t i = 0; i < terms->holder_count; i++) {
-        const struct roll_member *holder = holder_at(home, key, i);
-        if (holder && !holder->revoked)
-            cli_note("  %s", holder->name);
-    }
+    fwrite(names.data, 1, names.size, stderr);
     if (!holds(home, key))
         cli_note("  You are a newcomer, so the provider has chosen this group without the authority.");
+    return HERMES_OK;
 }

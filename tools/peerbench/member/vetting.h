@@ -15,4 +15,4 @@ HERMES_MUST_USE hermes_status vet_strength(const struct home *home, const struct
 HERMES_MUST_USE hermes_status vet_standing(struct home *home, const struct group_key *key);
 
 /* Tells the member, on standard error, who its peers are and how many of them may collude. */
-void vet_describe(const struct home *home, const struct group_key *key);
+HERMES_MUST_USE hermes_status vet_describe(const struct home *home, const struct group_key *key);

@@ -161,6 +161,15 @@ static hermes_status find_own_part(const struct visit *visit, struct own_part *p
     return sent.status;
 }
 
+/* The provider need not show that list again. */
+static hermes_status record_omission(const struct visit *visit, const struct own_part *part)
+{
+    if (!part->was_passed_over)
+        return HERMES_OK;
+    return database_execute(visit->home->database, "INSERT OR IGNORE INTO omissions VALUES (?1, ?2)",
+                            WITH(OF_PERIOD(visit)));
+}
+
 static hermes_status check_in(struct visit *visit)
 {
     AUTO_BUFFER struct hermes_buffer share = {.secret = true};
@@ -170,6 +179,7 @@ static hermes_status check_in(struct visit *visit)
 
     TRY(vet_strength(visit->home, &visit->key, visit->period));
     TRY(find_own_part(visit, &part));
+    TRY(record_omission(visit, &part));
     REQUIRE(!part.was_passed_over, HERMES_ERR_DENIED, "%s", passed_over);
     TRY(share_keys_open(visit->home, &visit->key, &share));
     TRY(paillier_tally_check_in(&visit->tally, &member, hermes_buffer_bytes(&share), &partial));
@@ -183,6 +193,8 @@ static hermes_status check_in_if_due(struct home *home, const struct paillier_kp
     if (!progress->awaits_member)
         return HERMES_OK;
     hermes_status status = begin(&visit, home, kpi, progress->period);
+    if (status == HERMES_OK && !visit.progress.awaits_member) /* others have finished it meanwhile */
+        return HERMES_OK;
     if (status == HERMES_OK)
         status = check_in(&visit);
     if (status == HERMES_OK)
@@ -224,7 +236,7 @@ hermes_status visit_preview(struct home *home, const struct paillier_kpi *kpi, u
     TRY(home_sync(home));
     TRY(begin(&visit, home, kpi, period));
     TRY(vet_for_submitting(&visit));
-    vet_describe(home, &visit.key);
+    TRY(vet_describe(home, &visit.key));
     memcpy(shown_key, visit.key.charter.hash, PAILLIER_HASH_SIZE);
     return HERMES_OK;
 }
@@ -293,10 +305,11 @@ static hermes_status keep_result(struct visit *visit)
     TRY_IN(paillier_tally_open(&visit->tally, visit->partials, &summary), "the result of %s %s does not verify",
            visit->kpi->name, visit->period_text);
     TRY(find_own_part(visit, &part));
+    TRY(record_omission(visit, &part));
     return database_execute(visit->home->database,
-                            "INSERT OR IGNORE INTO results VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), ?7)",
+                            "INSERT OR IGNORE INTO results VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL))",
                             WITH(OF_PERIOD(visit), SQL_INT(summary.count), SQL_BLOB(ARRAY_BYTES(summary.totals)),
-                                 SQL_INT(part.is_in), SQL_INT(part.value), SQL_INT(part.was_passed_over)));
+                                 SQL_INT(part.is_in), SQL_INT(part.value)));
 }
 
 static hermes_status collect_period(struct home *home, const struct paillier_kpi *kpi, const struct progress *progress)
@@ -325,9 +338,10 @@ static hermes_status collect_period(struct home *home, const struct paillier_kpi
 static hermes_status warn_of_lost_values(struct home *home, const struct paillier_kpi *kpi)
 {
     AUTO_QUERY query = query_start(home->database,
-                                   "SELECT period, TRUE FROM results WHERE kpi = ?1 AND passed_over UNION"
+                                   "SELECT period, TRUE FROM omissions WHERE kpi = ?1 UNION"
                                    " SELECT period, FALSE FROM sent WHERE kpi = ?1 AND accepted"
-                                   " AND period NOT IN (SELECT period FROM results WHERE kpi = ?1) AND sent_at < ?2",
+                                   " AND sent_at < ?2 AND period NOT IN (SELECT period FROM results WHERE kpi = ?1"
+                                   " UNION SELECT period FROM omissions WHERE kpi = ?1)",
                                    WITH(SQL_TEXT(kpi->name), SQL_INT(hermes_unix_time() - OVERDUE_SECONDS)));
     char text[PAILLIER_PERIOD_TEXT_SIZE];
 

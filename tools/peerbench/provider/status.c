@@ -1,7 +1,6 @@
 #include "provider/status.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 #include <hermes/clock.h>
 
@@ -85,11 +84,6 @@ static hermes_status describe_keyed_groups(const struct page *page)
     return HERMES_OK;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static hermes_status name_the_missing(const struct page *page, int64_t tally, enum stage stage)
 {
     AUTO_BUFFER struct hermes_buffer ids = {0};
@@ -100,17 +94,8 @@ static hermes_status name_the_missing(const struct page *page, int64_t tally, en
                          " EXCEPT SELECT member FROM submissions WHERE tally = ?1 AND ?2"
                          " EXCEPT SELECT member FROM check_ins WHERE tally = ?1",
                          WITH(SQL_INT(tally), SQL_INT(stage == STAGE_OPEN))));
-    size_t count = ids.size / KEY_SIZE;
-    AUTO_FREE const char **names = calloc(count + 1, sizeof *names);
-    REQUIRE_MEMORY(names);
-    for (size_t i = 0; i < count; i++) {
-        const struct roll_member *member = roll_find(page->roll, ids.data + i * KEY_SIZE);
-        names[i] = member ? member->name : "a stranger";
-    }
-    qsort(names, count, sizeof *names, compare_names);
-    for (size_t i = 0; i < count; i++)
-        hermes_write_format(page->out, "    %s: %s\n", stage == STAGE_OPEN ? "no value" : "not checked in", names[i]);
-    return HERMES_OK;
+    return roll_list_names(page->out, page->roll, hermes_buffer_bytes(&ids),
+                           stage == STAGE_OPEN ? "    no value: " : "    not checked in: ");
 }
 
 /* All periods that are unfinished, and the latest that is finished. */

@@ -4,6 +4,7 @@
 
 #include <hermes/bytes.h>
 
+#include "common/kpi_names.h"
 #include "provider/grouping.h"
 
 static const char schema[] =
@@ -101,6 +102,7 @@ hermes_status store_define(struct database *store, const struct definition *defi
     AUTO_BUFFER struct hermes_buffer encoding = {0};
 
     TRY(definition_check(definition));
+    TRY(kpi_names_check_distinct(store, &definition->kpi));
     definition_write(&encoding, definition);
     TRY(hermes_buffer_status(&encoding));
     TRY(database_execute(
@@ -116,16 +118,17 @@ hermes_status store_define(struct database *store, const struct definition *defi
 
 hermes_status store_find_kpi(struct database *store, const char *name, struct stored_kpi *out)
 {
-    AUTO_QUERY query = query_start(store, "SELECT id, definition, group_size, generation FROM kpis WHERE name = ?1",
-                                   WITH(SQL_TEXT(name)));
+    TRY(kpi_names_find(store, name, &out->id));
+
+    AUTO_QUERY query =
+        query_start(store, "SELECT definition, group_size, generation FROM kpis WHERE id = ?1", WITH(SQL_INT(out->id)));
     bool found = query_next(&query);
 
     TRY(query.status);
     REQUIRE(found, HERMES_ERR_NOT_FOUND, "there is no KPI \"%s\"", name);
-    out->id = query_int(&query, 0);
-    out->group_size = (uint32_t)query_int(&query, 2);
-    out->generation = query_int(&query, 3);
-    return definition_read(&out->definition, query_blob(&query, 1));
+    out->group_size = (uint32_t)query_int(&query, 1);
+    out->generation = query_int(&query, 2);
+    return definition_read(&out->definition, query_blob(&query, 0));
 }
 
 hermes_status store_standing(struct database *store, int64_t kpi, uint32_t period, const uint8_t *member,
