@@ -75,7 +75,11 @@ def test_a_member_of_a_stored_kpi_is_asked_once_on_a_terminal(unasked):
     with open(keyboard, "w") as typed, open(terminal) as stdin:
         print("no\nyes\nno", file=typed, flush=True)
         results = [member.run("contribute", file, "--yes", stdin=stdin, check=False) for _ in range(3)]
-    assert [(each.returncode, "on these terms?" in each.stderr) for each in results] == [(1, True), (0, True), (0, False)]
+    assert [(each.returncode, "on these terms?" in each.stderr) for each in results] == [
+        (1, True),
+        (0, True),
+        (0, False),
+    ]
 
 
 @pytest.mark.parametrize("answer, code", [("", 1), ("no", 1), ("Yes", 0)])
