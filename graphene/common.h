@@ -23,9 +23,6 @@ static inline uint64_t clock_now(const struct graphene_clock *clock)
     return clock ? clock->now_ms : hermes_now_ms();
 }
 
-/* For lifetimes. It goes on while the machine is suspended, as the peers' clocks do. */
-uint64_t graphene_uptime_ms(const struct graphene_clock *clock);
-
 static inline uint64_t clock_date(const struct graphene_clock *clock)
 {
     return clock ? clock->unix_time : hermes_unix_time();

@@ -69,7 +69,7 @@ static bool can_rekey(const struct member *member)
 {
     const struct ccbke_party *party = &member->controller->party;
 
-    return member->peer.record && ccbke_party_now(party) < member->expires_ms &&
+    return member->peer.record && ccbke_party_uptime(party) < member->expires_ms &&
            ccbke_party_can_rekey(party, &member->peer);
 }
 

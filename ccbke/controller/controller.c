@@ -195,7 +195,7 @@ hermes_status ccbke_status(const struct ccbke_controller *controller, size_t nod
             member->cause ? ", after a failure: " : "", member->cause ? member->cause : "");
     REQUIRE(member->failure == HERMES_OK, member->failure, "%s", member->cause ? member->cause : "out of memory");
     REQUIRE(member->state == KEYED, HERMES_ERR_NOT_FOUND, "the node has not been keyed");
-    REQUIRE(ccbke_party_now(&controller->party) < member->expires_ms, HERMES_ERR_NOT_FOUND, "the keys have expired");
+    REQUIRE(ccbke_party_uptime(&controller->party) < member->expires_ms, HERMES_ERR_NOT_FOUND, "the keys have expired");
     return graphene_directory_check(controller->party.own.directory, member->peer.record->kid);
 }
 

@@ -97,6 +97,6 @@ hermes_status ccbke_exchange_take_r4(struct member *member, const struct graphen
 
     ccbke_exchange_aid(member->aid, exchange);
     member->seq = 0;
-    member->expires_ms = ccbke_party_now(party) + CCBKE_ASSOCIATION_MS;
+    member->expires_ms = ccbke_party_uptime(party) + CCBKE_ASSOCIATION_MS;
     return ccbke_session_start(member, &session);
 }

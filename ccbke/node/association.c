@@ -24,7 +24,7 @@ hermes_status ccbke_node_check_controller(const struct ccbke_node *node, const s
 
 static hermes_status check_usable(const struct ccbke_node *node, const struct association *association)
 {
-    REQUIRE(ccbke_party_now(&node->party) < association->expires_ms, HERMES_ERR_NOT_FOUND, "the keys have expired");
+    REQUIRE(ccbke_party_uptime(&node->party) < association->expires_ms, HERMES_ERR_NOT_FOUND, "the keys have expired");
     return ccbke_node_check_controller(node, &association->peer);
 }
 
@@ -77,7 +77,7 @@ hermes_status ccbke_node_associate(struct ccbke_node *node, struct graphene_link
     TRY(start_session(&secrets->current, link, exchange, peer, session));
 
     association->secrets = TAKE(secrets);
-    association->expires_ms = ccbke_party_now(&node->party) + CCBKE_ASSOCIATION_MS;
+    association->expires_ms = ccbke_party_uptime(&node->party) + CCBKE_ASSOCIATION_MS;
     association->peer = *peer;
     *peer = (struct ccbke_peer){0};
     if (node->association_count == MAX_ASSOCIATIONS)

@@ -15,6 +15,11 @@ uint64_t ccbke_party_now(const struct ccbke_party *party)
     return party->own.clock ? party->own.clock->now_ms : hermes_now_ms();
 }
 
+uint64_t ccbke_party_uptime(const struct ccbke_party *party)
+{
+    return graphene_uptime_ms(party->own.clock);
+}
+
 hermes_status ccbke_party_init(struct ccbke_party *party, const struct ccbke_credentials *credentials)
 {
     struct ccbke_credentials own = *credentials;

@@ -18,7 +18,9 @@ struct ccbke_peer {
 HERMES_MUST_USE hermes_status ccbke_party_init(struct ccbke_party *party, const struct ccbke_credentials *credentials);
 void ccbke_party_free(struct ccbke_party *party);
 
+/* The first is for deadlines, and the second for the lifetime of keys. */
 uint64_t ccbke_party_now(const struct ccbke_party *party);
+uint64_t ccbke_party_uptime(const struct ccbke_party *party);
 
 /* Signs the claim. The proof lasts as long as the signature, and until the next call. */
 HERMES_MUST_USE hermes_status ccbke_party_prove(struct ccbke_party *party, struct ccbke_proof *out,

@@ -99,7 +99,7 @@ static EVENT_CALLBACK(on_instance)
 {
     struct flow *flow = context;
     struct graphene_front_end *front_end = flow->front_end;
-    bool open = flow->open;
+    bool open = flow->open, refused = false;
 
     for (int i = 0; i < DATAGRAMS_PER_TURN && (what & EV_READ); i++) {
         ssize_t size = recv(fd, front_end->input, READ_SIZE, 0);
@@ -111,9 +111,12 @@ static EVENT_CALLBACK(on_instance)
         }
         flow->answered = true;
         open |= flow->key.has_sid && front_end->input[0] == FRAME_RECON_ACK;
+        refused |=
+            flow->key.has_sid && (front_end->input[0] == FRAME_EXP_HINT || front_end->input[0] == FRAME_ERR_HINT);
         graphene_socket_send(front_end->datagram_fd, &flow->from, HERMES_BYTES(front_end->input, (size_t)size));
     }
-    if (!(what & EV_READ) || (open && !keep(flow, true)))
+    /* A refused flow ends at once, or one cookie and made-up session ids could hold every descriptor. */
+    if (!(what & EV_READ) || (open ? !keep(flow, true) : refused))
         flow_free(flow);
 }
 

@@ -232,7 +232,7 @@ TEST(sessions_that_share_an_address_keep_their_own_instances)
     assert_int_equal(farm.front_end->flow_count, COUNT_OF(shared.channels));
 }
 
-TEST(made_up_session_ids_push_out_no_open_flow)
+TEST(made_up_session_ids_keep_no_flow_and_push_out_no_open_one)
 {
     CLEANUP(farm_stop) struct farm farm = {0};
     uint8_t recon[GRAPHENE_HEADER_SIZE + RECON_SIZE + COOKIE_SIZE] = {FRAME_RECON, 0, 0, RECON_SIZE + COOKIE_SIZE};
@@ -250,6 +250,11 @@ TEST(made_up_session_ids_push_out_no_open_flow)
         assert_int_equal(hint[0], i == 0 ? FRAME_ERR_HINT : FRAME_EXP_HINT);
         if (i == 0)
             memcpy(recon + sizeof recon - COOKIE_SIZE, hint + sizeof hint - COOKIE_SIZE, COOKIE_SIZE);
+        assert_int_equal(farm.front_end->flow_count, 1);
+    }
+    for (uint8_t i = 0; i < 20; i++) { /* faster than an instance can refuse them */
+        recon[GRAPHENE_HEADER_SIZE + GRAPHENE_SID_SIZE - 1] = i;
+        assert_int_equal(send(fd, recon, sizeof recon, 0), sizeof recon);
     }
     assert_int_equal(who_answers(&farm, 0), 0);
     assert_int_equal(graphene_server_stats(farm.members[0].server).reconnections, 0);
@@ -262,7 +267,7 @@ int main(void)
         cmocka_unit_test(an_instance_that_is_wrongly_taken_for_dead_keeps_its_sessions),
         cmocka_unit_test(a_handshake_that_is_abandoned_before_its_answer_is_charged),
         cmocka_unit_test(sessions_that_share_an_address_keep_their_own_instances),
-        cmocka_unit_test(made_up_session_ids_push_out_no_open_flow),
+        cmocka_unit_test(made_up_session_ids_keep_no_flow_and_push_out_no_open_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,7 +124,7 @@ hermes_status handlers_run(struct handlers *handlers, const char *command, struc
 void handlers_drop_orphans(struct handlers *handlers)
 {
     for (struct run *run = handlers->runs; run < handlers->runs + MAX_RUNS; run++)
-        if (run->call && !graphene_call_session(run->call))
+        if (run->call && !graphene_call_is_wanted(run->call))
             kill_run(run, WNOHANG);
 }
 

@@ -14,5 +14,5 @@ void handlers_free(struct handlers *handlers);
 HERMES_MUST_USE hermes_status handlers_run(struct handlers *handlers, const char *command, struct hermes_bytes block,
                                            struct graphene_call *call);
 
-/* Kills those whose session has ended. */
+/* Kills those whose controller has gone, or has given them up. */
 void handlers_drop_orphans(struct handlers *handlers);

@@ -25,11 +25,16 @@ hermes_status order_read(struct order *out, struct hermes_bytes payload)
     uint8_t version = hermes_read_u8(&in);
 
     out->kind = hermes_read_u8(&in);
-    REQUIRE(version == VERSION && (out->kind == ORDER_RUN || out->kind == ORDER_EXPORT), HERMES_ERR_VERSION,
+    REQUIRE(version == VERSION && out->kind >= ORDER_RUN && out->kind <= ORDER_PING, HERMES_ERR_VERSION,
             "this release of ccbke does not know the request");
     hermes_read_text(&in, out->name, sizeof out->name);
     out->data = hermes_read_rest(&in);
     return hermes_reader_end(&in, "the request");
+}
+
+void reply_done(struct graphene_call *call)
+{
+    graphene_call_respond(call, HERMES_BYTES(&(uint8_t){REPLY_DONE}, 1));
 }
 
 void reply_failure(struct graphene_call *call)

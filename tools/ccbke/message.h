@@ -11,8 +11,9 @@ enum {
 };
 
 enum order_kind {
-    ORDER_RUN = 1,   /* the handler of this name, on the data */
-    ORDER_EXPORT = 2 /* the key of this label, to the file that the node has for it */
+    ORDER_RUN = 1,    /* the handler of this name, on the data */
+    ORDER_EXPORT = 2, /* the key of this label, to the file that the node has for it */
+    ORDER_PING = 3    /* nothing: any reply shows that the node is alive */
 };
 
 /* order = version u8 | kind u8 | <name> | data */
@@ -32,7 +33,8 @@ enum {
     REPLY_FAILED = 1
 };
 
-/* Ends the call with the thread's message. */
+/* These end the call: with no result, or with the thread's message. */
+void reply_done(struct graphene_call *call);
 void reply_failure(struct graphene_call *call);
 HERMES_MUST_USE hermes_status reply_read(struct hermes_bytes *result, const struct graphene_response *response);
 

@@ -1,7 +1,7 @@
 /* ccbke scatter. Each node has one block at a time, and results are written in the order of their blocks.
  *
- * A stalled node cannot be told from a slow command. So an overdue block is never taken from its node: with
- * --idempotent an idle node runs it as well, and the first result counts. */
+ * A node that has stalled may yet finish, so an overdue block is never taken from it. With --idempotent an idle node
+ * runs it as well, and the first result counts. Without, the run fails once the node has stopped answering pings. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -21,10 +21,12 @@ enum {
     OPTION_LINES,
     OPTION_IDEMPOTENT,
     OPTION_JOB_TIMEOUT,
+    OPTION_NODE_TIMEOUT,
 
     MINUTE_MS = 60 * 1000,
     USUAL_BLOCK_SIZE = 256 * 1024,
     USUAL_JOB_MS = 10 * MINUTE_MS,
+    USUAL_SILENCE_MS = MINUTE_MS,
     LONGEST_JOB_MS = 30 * MINUTE_MS,
     REKEY_MS = 3 * MINUTE_MS, /* so that no session is given a block when it is old or has been idle */
     QUIET_MS = 2000,          /* a node may have stalled after this long without a word */
@@ -32,7 +34,8 @@ enum {
     PROBES = 2, /* quiet nodes that are rekeyed at a time; each that answers brings as many more, if there is work */
     HELD_BYTES = 1024 * 1024 * 1024,
     TRIES = 3,
-    TURN_MS = 50
+    TURN_MS = 50,
+    LONGEST_TURN_MS = 500 /* a longer one was held up here, by the input or the output */
 };
 
 /* Lives until it has been written and no node runs it. */
@@ -52,6 +55,8 @@ struct worker {
     struct block *block;
     uint64_t given_ms; /* by working_ms */
     uint64_t keyed_ms, heard_ms, blocks_done;
+    uint64_t alive_ms; /* by listened_ms: when it was last given a block, was pinged, or answered a ping */
+    bool owes_answer;
     char *failure;
 };
 
@@ -59,9 +64,10 @@ struct scatter {
     struct setup setup;
     const char *input_path, *jobs[MAX_REPEATS];
     size_t job_count;
-    uint64_t job_ms;
+    uint64_t job_ms, silence_ms;
     bool idempotent, has_explained_wait;
     uint64_t writing_ms;
+    uint64_t listened_ms; /* a clock that runs only while answers can be read */
     struct worker *workers;
     size_t count;
 
@@ -173,6 +179,7 @@ static void assign(struct scatter *scatter, struct worker *worker)
     block->latest = worker;
     worker->block = block;
     worker->given_ms = working_ms(scatter);
+    worker->alive_ms = scatter->listened_ms;
 }
 
 /* A quiet node must answer a rekeying first. If it has stalled, the block then goes to another without having run. */
@@ -227,6 +234,45 @@ static void queue_overdue_blocks(struct scatter *scatter)
                      block->number, name_of(scatter, block->latest));
         }
     }
+}
+
+/* If the session has failed, so does the block. */
+static void on_ping_ended(void *context, __attribute__((unused)) const struct graphene_response *response)
+{
+    struct worker *worker = context;
+
+    worker->owes_answer = false;
+    worker->alive_ms = worker->scatter->listened_ms;
+}
+
+static void ping(struct scatter *scatter, struct worker *worker)
+{
+    AUTO_BUFFER struct hermes_buffer order = {0};
+
+    order_write(&order, ORDER_PING, "");
+    struct graphene_request request = {hermes_buffer_bytes(&order), hermes_now_ms() + scatter->job_ms,
+                                       .done = on_ping_ended, .context = worker};
+    worker->owes_answer = ccbke_send(scatter->setup.controller, worker->node, &request) == HERMES_OK;
+    worker->alive_ms = scatter->listened_ms;
+}
+
+/* The session's window cannot move past an open block, so the pings of a whole --job-timeout must fit into it. */
+static hermes_status check_busy_nodes(struct scatter *scatter)
+{
+    uint64_t pause_ms = MAX(scatter->job_ms / (GRAPHENE_WINDOW - 2), QUIET_MS);
+
+    for (struct worker *worker = scatter->workers; worker < scatter->workers + scatter->count; worker++) {
+        uint64_t quiet_ms = scatter->listened_ms - worker->alive_ms;
+        if (!worker->block)
+            continue;
+        REQUIRE(!worker->owes_answer || quiet_ms < scatter->silence_ms, HERMES_ERR_UNKNOWN_OUTCOME,
+                "%s has not answered for the --node-timeout of %g s. Block %" PRIu64
+                " may have run there, and only --idempotent lets another node run it",
+                name_of(scatter, worker), (double)scatter->silence_ms / 1000, worker->block->number);
+        if (!worker->owes_answer && quiet_ms >= pause_ms)
+            ping(scatter, worker);
+    }
+    return HERMES_OK;
 }
 
 static hermes_status write_results(struct scatter *scatter)
@@ -341,6 +387,8 @@ static hermes_status run_step(struct scatter *scatter, const char *job, int inpu
         TRY(ccbke_start_rekey(scatter->setup.controller, node));
 
     while (!cutter_is_done(&scatter->cutter) || !TAILQ_EMPTY(&scatter->in_order)) {
+        uint64_t turn_ms = hermes_now_ms();
+
         /* While input is slow nothing waits on the loop, but revocations still arrive there. */
         REQUIRE(event_base_loop(scatter->setup.base, EVLOOP_NONBLOCK) >= 0, HERMES_ERR_SYSTEM,
                 "cannot run the event loop");
@@ -350,7 +398,8 @@ static hermes_status run_step(struct scatter *scatter, const char *job, int inpu
         bool stranded = status == HERMES_OK && STAILQ_EMPTY(&scatter->idle);
         if (!scatter->has_failed)
             queue_overdue_blocks(scatter);
-        go_on(scatter, HERMES_OK);
+        scatter->listened_ms += MIN(hermes_now_ms() - turn_ms, LONGEST_TURN_MS);
+        go_on(scatter, scatter->idempotent ? HERMES_OK : check_busy_nodes(scatter));
         REQUIRE(!scatter->has_failed, HERMES_ERR_SYSTEM, "%s", scatter->failure ? scatter->failure : "out of memory");
         REQUIRE(!stranded, HERMES_ERR_UNREACHABLE, "every node has failed");
     }
@@ -446,6 +495,11 @@ static error_t parse(int key, char *text, struct argp_state *state)
         if (scatter->job_ms == 0 || scatter->job_ms > LONGEST_JOB_MS)
             argp_error(state, "--job-timeout must be from 1ms to %dm", LONGEST_JOB_MS / MINUTE_MS);
         return 0;
+    case OPTION_NODE_TIMEOUT:
+        scatter->silence_ms = cli_duration_ms(state, "--node-timeout", text);
+        if (scatter->silence_ms == 0)
+            argp_error(state, "--node-timeout must be at least 1ms");
+        return 0;
     case ARGP_KEY_ARG:
         if (!scatter->setup.roster_path || scatter->input_path)
             return ARGP_ERR_UNKNOWN;
@@ -469,12 +523,16 @@ int command_scatter(int argc, char **argv)
         {"idempotent", OPTION_IDEMPOTENT, NULL, 0,
          "A block may run twice, so a failed or stalled node's goes to another"},
         {"job-timeout", OPTION_JOB_TIMEOUT, "TIME", 0, "For each block; default 10m"},
+        {"node-timeout", OPTION_NODE_TIMEOUT, "TIME", 0,
+         "Without --idempotent, how long a node that has a block may give no sign of life; default 1m"},
         {0}};
     static const struct argp argp = {options, parse, "ROSTER [FILE]",
                                      "Sends the blocks of FILE, or of the standard input, to the nodes' handlers, and "
                                      "writes the results to the standard output in order.",
                                      controller_children};
-    CLEANUP(scatter_free) struct scatter scatter = {.job_ms = USUAL_JOB_MS, .cutter.block_size = USUAL_BLOCK_SIZE};
+    CLEANUP(scatter_free)
+    struct scatter scatter = {
+        .job_ms = USUAL_JOB_MS, .silence_ms = USUAL_SILENCE_MS, .cutter.block_size = USUAL_BLOCK_SIZE};
 
     TAILQ_INIT(&scatter.in_order);
     TAILQ_INIT(&scatter.to_send);

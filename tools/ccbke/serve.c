@@ -8,7 +8,7 @@ enum {
     OPTION_HANDLER,
     OPTION_EXPORT,
 
-    TIDY_S = 60
+    TIDY_S = 1
 };
 
 /* What the node does for one order. Nothing else can be asked of it. */
@@ -57,7 +57,7 @@ static hermes_status export_key(struct service *service, struct graphene_call *c
     TRY(ccbke_node_export(service->node, graphene_call_session(call), label, key, EXPORTED_KEY_SIZE));
     TRY(key_save(key, path));
     cli_note("wrote a new key to %s", path);
-    graphene_call_respond(call, HERMES_BYTES(&(uint8_t){REPLY_DONE}, 1));
+    reply_done(call);
     return HERMES_OK;
 }
 
@@ -66,6 +66,11 @@ static hermes_status obey(struct service *service, struct graphene_call *call, s
     struct order order;
 
     TRY(order_read(&order, payload));
+    if (order.kind == ORDER_PING) {
+        reply_done(call);
+        return HERMES_OK;
+    }
+
     const char *value = find_duty(service, order.kind, order.name);
     REQUIRE(value, HERMES_ERR_NOT_FOUND, "the node has no %s \"%s\"",
             order.kind == ORDER_RUN ? "--handler" : "--export", order.name);

@@ -26,6 +26,9 @@ enum {
     GRAPHENE_LAST_EXTENSION = 0x1f
 };
 
+/* For lifetimes: unlike hermes_now_ms(), it goes on while the machine is suspended. A NULL clock is the system's. */
+uint64_t graphene_uptime_ms(const struct graphene_clock *clock);
+
 /* ---- Hashing and sealing. Data comes in parts, which are joined. ---- */
 
 /* Expands to the two arguments parts, count. */

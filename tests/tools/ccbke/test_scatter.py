@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -113,6 +114,33 @@ def test_a_slow_block_that_is_not_idempotent_is_awaited_and_runs_once(fleet):
         output, _ = scatter.communicate(timeout=60)
     assert re.match(rb"waiting for block 1 on [ab]; with --idempotent", notice)
     assert (scatter.returncode, output, (fleet.folder / "seen").read_bytes()) == (0, b"text", b"text")
+
+
+def test_a_frozen_node_ends_a_run_that_is_not_idempotent_and_a_slow_one_does_not(fleet):
+    """The slow node has been busy for longer, so it would be named if it counted as silent."""
+    fleet.node("slow", "--handler", "work=tee -a seen; sleep 600")
+    frozen = fleet.node("frozen", "--handler", "work=tee -a seen; sleep 0.5; kill -STOP $PPID")
+    words = ["--job", "work", "--block-size", "2", "--node-timeout", "3s"]
+    try:
+        result = fleet.control("scatter", *words, input="1\n2\n", check=False)
+    finally:
+        frozen.signal(signal.SIGCONT)
+    assert result.returncode == 1
+    assert re.search(r"frozen has not answered for the --node-timeout of 3 s. Block [12] may have run", result.stderr)
+    assert sorted((fleet.folder / "seen").read_text().split()) == ["1", "2"]
+
+
+def test_a_handler_and_its_children_end_when_the_controller_has_gone(fleet):
+    os.mkfifo(fleet.folder / "held")
+    held = os.open(fleet.folder / "held", os.O_RDONLY | os.O_NONBLOCK)
+    fleet.stack.callback(os.close, held)
+    fleet.node("a", "--handler", "hang=exec 3>held; sleep 600 & touch begun; wait")
+    with subprocess.Popen(fleet.command("scatter", "roster", "--job", "hang"), cwd=fleet.folder) as scatter:
+        try:
+            wait_until((fleet.folder / "begun").exists, "the handler")
+        finally:
+            scatter.kill()
+    wait_until(lambda: select.select([held], [], [], 0)[0], "the last writer to close the pipe")
 
 
 def test_a_node_that_stalls_while_idle_is_given_no_block(fleet):

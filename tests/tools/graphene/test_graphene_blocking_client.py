@@ -9,10 +9,13 @@ from support.processes import wait_until
 
 
 @pytest.fixture(scope="module")
-def example(prefix, tmp_path_factory):
-    source = prefix / "share/doc/hermes/examples/graphene/enrolled.c"
-    program = tmp_path_factory.mktemp("example") / "enrolled"
-    return build_against(prefix, "hermes-graphene", source, program, "-Wall", "-Wextra", "-Werror")
+def example(request, prefix, tmp_path_factory):
+    """A parameter is a statement to run once the keys are made."""
+    text = (prefix / "share/doc/hermes/examples/graphene/enrolled.c").read_text()
+    before, after = text.split(made := "check(graphene_keys_new(&keys, &asking));")
+    source = tmp_path_factory.mktemp("example") / "enrolled.c"
+    source.write_text(before + made + getattr(request, "param", "") + after)
+    return build_against(prefix, "hermes-graphene", source, source.with_suffix(""), "-Wall", "-Wextra", "-Werror")
 
 
 class Client:
@@ -59,6 +62,13 @@ def test_a_revocation_is_seen_and_the_new_keys_are_found(client, keys, server, c
     server.stop()
     server.start()
     assert client.ask() == "shop says: hello"
+
+
+@pytest.mark.parametrize("example", ["check(graphene_keys_refresh(keys));"], indirect=True, ids=["refreshed"])
+def test_one_refresh_by_the_program_does_not_keep_a_revoked_server_in_use(client, keys, clocks):
+    keys.revoke("shop")
+    clocks.skip(awake=75)
+    assert client.ask() == 'failed: the server is not trusted: "shop" is revoked'
 
 
 def test_a_status_is_replaced_before_it_goes_stale(client, keys, clocks):
