@@ -204,6 +204,30 @@ TEST(four_rounds_take_over_when_two_cannot_work)
     assert_int_equal(full_exchanges(world), 5 + 2);
 }
 
+static uint64_t suspended_ms;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming): the linker's names
+uint64_t __real_graphene_uptime_ms(const struct graphene_clock *clock);
+uint64_t __wrap_graphene_uptime_ms(const struct graphene_clock *clock);
+
+uint64_t __wrap_graphene_uptime_ms(const struct graphene_clock *clock)
+{
+    return __real_graphene_uptime_ms(clock) + suspended_ms;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+
+TEST(keys_age_at_either_end_while_it_is_suspended)
+{
+    WORLD *world = world_of(1);
+
+    assert_ok(ccbke_key(world->controller));
+    suspended_ms = CCBKE_ASSOCIATION_MS;
+    assert_fails(ccbke_status(world->controller, 0), HERMES_ERR_NOT_FOUND, "expired");
+    assert_false(accepts_new(world, &world->controller->members[0].secrets->keys, 1000));
+    assert_non_null(strstr(world->hosts[0].refusal, "expired"));
+    suspended_ms = 0;
+}
+
 TEST(delegations_are_carried_over_only_while_they_last)
 {
     WORLD *world = world_new(1, "ed25519", GRAPHENE_ED25519);
@@ -284,6 +308,7 @@ int main(void)
                                        cmocka_unit_test(an_altered_or_old_k2_changes_nothing),
                                        cmocka_unit_test(loss_and_replay_converge_without_a_full_exchange),
                                        cmocka_unit_test(four_rounds_take_over_when_two_cannot_work),
+                                       cmocka_unit_test(keys_age_at_either_end_while_it_is_suspended),
                                        cmocka_unit_test(delegations_are_carried_over_only_while_they_last),
                                        cmocka_unit_test(revocation_ends_rekeying_and_exporting_at_either_end),
                                        cmocka_unit_test(open_requests_end_before_the_keys_change),

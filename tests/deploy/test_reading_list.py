@@ -7,6 +7,7 @@ from support.paths import SOURCE
 
 def test_each_file_is_there_and_the_totals_hold():
     page = (SOURCE / "docs/audit.md").read_text()
+    assert [path for path in re.findall(r"`(\S+/\S+)`", page) if not (SOURCE / path).exists()] == []
     stated_totals = [int(total.replace(",", "")) for total in re.findall(r"about (\d,\d+)", page)]
     for part, stated_total in zip(page.split("## P-256"), stated_totals, strict=True):
         total = 0

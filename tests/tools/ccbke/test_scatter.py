@@ -117,9 +117,9 @@ def test_a_slow_block_that_is_not_idempotent_is_awaited_and_runs_once(fleet):
 
 
 def test_a_frozen_node_ends_a_run_that_is_not_idempotent_and_a_slow_one_does_not(fleet):
-    """The slow node has been busy for longer, so it would be named if it counted as silent."""
+    """The slow node is first in the roster, so it would be named if it counted as silent."""
     fleet.node("slow", "--handler", "work=tee -a seen; sleep 600")
-    frozen = fleet.node("frozen", "--handler", "work=tee -a seen; sleep 0.5; kill -STOP $PPID")
+    frozen = fleet.node("frozen", "--handler", "work=tee -a seen; kill -STOP $PPID")
     words = ["--job", "work", "--block-size", "2", "--node-timeout", "3s"]
     try:
         result = fleet.control("scatter", *words, input="1\n2\n", check=False)
