@@ -12,9 +12,9 @@
   vars:
     state: /var/lib/sharesd
     package: /var/cache/hermes-node.deb
-    port: "{{ hermes_port | default(7400) }}"
+    listen_port: "{{ hermes_port | default(7400) }}"
     address: "{{ hermes_bind | default('0.0.0.0') }}"
-    listen: "{{ '[%s]' % address if ':' in address else address }}:{{ port }}"
+    listen: "{{ '[%s]' % address if ':' in address else address }}:{{ listen_port }}"
     here: "{{ lookup('env', 'PWD') }}"
     source: "{{ hermes_package | default(lookup('fileglob', here ~ '/hermes-node_*.deb')) }}"
     token: "{{ hermes_cluster_token if hermes_cluster_token is defined else lookup('file', here ~ '/cluster.token') }}"
