@@ -37,7 +37,7 @@ class Site(Cluster):
         return self
 
     def split_original(self):
-        self.split(self.original, self.name, self.threshold)
+        self.split(self.original, self.name, self.threshold, "--timeout", PATIENT)
         self.key = self.grant(self.name, "www")
         self.certificate = tls.self_signed(self.original, self.folder / f"{self.name}.crt")
 
