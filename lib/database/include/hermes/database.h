@@ -66,5 +66,5 @@ void database_roll_back(struct database **database);
 /* Starts a transaction that is rolled back at the end of the scope, unless it has been committed. */
 #define BEGIN(connection)                                       \
     TRY(database_execute(connection, "BEGIN IMMEDIATE", NULL)); \
-    CLEANUP(database_roll_back) struct database *transaction_ = (connection)
+    __attribute__((unused)) CLEANUP(database_roll_back) struct database *transaction_ = (connection)
 #define COMMIT() database_execute(transaction_, "COMMIT", NULL)
