@@ -99,9 +99,10 @@ class Traffic:
 
     @contextlib.contextmanager
     def outage(self):
-        """A time in which fewer than k nodes may answer."""
+        """A time in which fewer than k nodes may answer. A server fails at once until its next trial finds them."""
         self.outages.append(Span())
         yield
+        self.go_on(1)
         self.outages[-1].close()
 
     def wait_for_failures(self):
