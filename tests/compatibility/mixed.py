@@ -75,3 +75,18 @@ def stored_formats(node):
     for _ in ("roster", "policy", "floor roster"):
         at += 4 + struct.unpack_from(">I", state, at)[0]
     return state[0], state[at + 4]
+
+
+def open_each_alone(site, release):
+    """So that no peer can make up for a file that a node fails to read. Returns their epochs and pending shares."""
+    found = []
+    for node in site.nodes:
+        node.kill()
+    for node in site.nodes:
+        site.start_as(node, release)
+        assert site.ask(node) == {"partial": 1}
+        assert node.metric("damaged_files_total") == 0
+        assert node.metric("storage_encrypted") == (node.name == "n1")
+        found.append((node.held_epoch(), node.key_metric("pending_shares")))
+        node.stop()
+    return found

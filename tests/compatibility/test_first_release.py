@@ -1,18 +1,22 @@
-"""Nodes of release 0.1.0 are upgraded one at a time, while Apache serves with the provider of 0.1.0."""
+"""The upgrade from release 0.1.0, whose nodes cannot refresh with later ones. Apache serves with its provider."""
 
 import contextlib
 import re
+import signal
 
 import pytest
-from compatibility.mixed import MixedSite, stored_formats
+from compatibility.earlier import EARLIER
+from compatibility.mixed import MixedSite, open_each_alone, stored_formats
 from support import tls
 from support.apache import Apache
 from support.nodes import PATIENCE, refusal
-from support.processes import wait_until
+from support.paths import SAMPLES
+from support.processes import run, wait_until
 from support.site import KEYS
 
 STEPS = ["polling", "proposed", "dealt", "assembled", "prepared", "certified", "committed"]
 EACH_SECOND = ["--refresh", "1s"]
+PENDING_LIMIT = 16  # for each coordinator; 0.1.0 then refreshes no more
 
 
 class Upgrade:
@@ -144,3 +148,55 @@ def test_no_p256_key_goes_to_an_old_node(prefix, tmp_path):
         ):
             assert re.search("node n3 .*upgrade sharesd on it", site.refused(*command))
         assert sorted(key["name"] for key in site.status()["keys"]) == ["new", "web"]
+
+
+def test_the_earlier_provider_refuses_a_p256_key_file(tmp_path):
+    configuration = tmp_path / "openssl.cnf"
+    configuration.write_text(run(EARLIER / "bin/hermes", "config", "openssl").stdout)
+    load = ["env", f"OPENSSL_CONF={configuration}", "openssl", "pkey", "-pubout", "-in"]
+    assert run(*load, SAMPLES / "key-file-1.pem").stdout
+    result = run(*load, SAMPLES / "key-file-1-p256.pem", check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "PKCS#8 header is wrong" in result.stderr
+
+
+def is_stuck(site):
+    return all("too many shares are pending" in node.output() for node in site.nodes)
+
+
+def lose_a_certificate(site):
+    """Every node stores a share, and the coordinator dies before it tells anybody. Then all are killed."""
+    (site.faults / "any.certified").touch()
+    for node in site.nodes:
+        try:
+            if not node.process:
+                node.start()  # with none of the waits that failures bring
+        except AssertionError:
+            if node.process.poll() != -signal.SIGKILL:  # it can get that far before it is seen to listen
+                raise
+    wait_until(lambda: any(n.process.poll() is not None for n in site.nodes) or is_stuck(site), "a death", PATIENCE)
+    for node in site.nodes:
+        node.kill()
+    (site.faults / "any.certified").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("stuck", [False, True], ids=["one", "stuck"])
+def test_pending_shares_open_and_give_way_to_a_new_sharing(prefix, tmp_path, stuck):
+    with MixedSite(tmp_path, 2, 2, ["--refresh", "1s"]) as site:
+        site.seal(site["n1"])
+        lose_a_certificate(site)
+        while stuck and not is_stuck(site):
+            lose_a_certificate(site)
+        stored = open_each_alone(site, EARLIER)
+        assert all(pending >= (PENDING_LIMIT if stuck else 1) for _, pending in stored)
+
+        assert open_each_alone(site, prefix) == stored
+        for node in site.nodes:
+            node.start()
+        site.assert_signs()
+        for node in site.nodes:
+            site.wait_for_share(node, stored[0][0] + 1)
+            wait_until(lambda n=node: n.key_metric("pending_shares") == 0, "pending shares to be erased", PATIENCE)
+        site.assert_signs()
+        site.assert_no_alarm()
+        assert stored_formats(site["n2"]) == (2, 2)
