@@ -14,7 +14,7 @@
 #include "signing/freshness.h"
 
 enum {
-    STEPS_PER_WORKER = 2 /* one to compute and one in hand, so that a worker never waits for the loop */
+    PLACES_PER_WORKER = 2 /* one step to compute and one in hand, so that a worker never waits for the loop */
 };
 
 struct cosigner {
@@ -23,7 +23,7 @@ struct cosigner {
     struct dialer *dialer; /* its own, so that a refresh and a signature never wait for each other */
     struct event *pump, *timer;
     uint64_t timer_ms;
-    unsigned steps_out;
+    unsigned places_taken;
     bool sending, stopped;
     struct clock_reading clocks;
 };
@@ -62,6 +62,12 @@ struct step_chore {
     struct joint_step *step;
 };
 
+/* A long step takes both, or the rounds of runs would queue behind two of them. */
+static unsigned places_for(const struct joint_step *step)
+{
+    return joint_step_is_brief(step) ? 1 : PLACES_PER_WORKER;
+}
+
 static void compute_step(struct chore *chore)
 {
     joint_step_compute(((struct step_chore *)chore)->step);
@@ -71,7 +77,7 @@ static void on_step_done(struct letter *letter)
 {
     AUTO_FREE struct step_chore *done = (struct step_chore *)letter;
 
-    done->cosigner->steps_out--;
+    done->cosigner->places_taken -= places_for(done->step);
     joint_step_finish(done->cosigner->joint, enter(done->cosigner), done->step);
 }
 
@@ -80,13 +86,13 @@ static void hand_out(struct cosigner *cosigner, struct joint_step *step)
     struct step_chore *chore = NEW(struct step_chore);
 
     *chore = (struct step_chore){{.letter.open = on_step_done, .compute = compute_step}, cosigner, step};
-    cosigner->steps_out++;
+    cosigner->places_taken += places_for(step);
     workers_submit_chore(cosigner->options.workers, &chore->chore);
 }
 
 static struct joint_step *next_step(const struct cosigner *cosigner, uint64_t now)
 {
-    bool room = cosigner->steps_out < STEPS_PER_WORKER * workers_count(cosigner->options.workers);
+    bool room = cosigner->places_taken < PLACES_PER_WORKER * workers_count(cosigner->options.workers);
 
     return room ? joint_next_step(cosigner->joint, now) : NULL;
 }

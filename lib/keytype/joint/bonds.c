@@ -181,6 +181,13 @@ void bond_want(struct bonds *bonds, struct bond *bond)
         ask(bonds, bond, NO_BYTES);
 }
 
+void bond_await(struct bonds *bonds, struct bond *bond)
+{
+    if (!bond->awaited)
+        bond->awaited = ++bonds->post->serials;
+    bond_want(bonds, bond);
+}
+
 static bool has_pairing_named(const struct bond *bond, struct hermes_bytes id)
 {
     return bond->pairing && same_bytes(id, HERMES_BYTES(pairing_id(bond->pairing), PAIRING_ID_SIZE));
@@ -245,6 +252,7 @@ static void adopt(struct bonds *bonds, struct bond *bond, struct pairing *pairin
 {
     pairing_release(bond->pairing);
     bond->pairing = pairing;
+    bond->awaited = 0;
     end_attempt(bonds, bond, ANSWER_DONE);
     bonds->post->io.paired(bonds->post->io.context);
 }
@@ -325,17 +333,42 @@ struct bond *bond_of_step(const struct joint_step *step)
     return bond->attempt == step->serial ? bond : NULL;
 }
 
+/* Whether the node can sign without this pairing, or can once those that runs asked for earlier are made. */
+static bool is_spare(const struct bond *bond)
+{
+    const struct held_sharing *sharing = bond->sharing;
+    unsigned signers = 1;
+
+    FOR_EACH_INDEX (i, sharing->others & ~index_bit(bond->index)) {
+        const struct bond *other = &sharing->bonds[i];
+        bool under_way = other->stage != BOND_IDLE || other->asking;
+        signers += other->pairing || (under_way && other->awaited && other->awaited < bond->awaited);
+    }
+    return signers >= sharing->shape.threshold;
+}
+
+/* The lowest goes first. When many keys must pair up at once, their runs are late, and clients start rivals among other
+ * nodes. If those took turns with the first ones, no pairing would be made in time. */
+static uint64_t rank(const struct bond *bond)
+{
+    if (!bond->awaited)
+        return UINT64_MAX;
+    return bond->awaited + (is_spare(bond) ? UINT64_MAX / 2 : 0);
+}
+
 struct joint_step *bonds_next_step(struct bonds *bonds)
 {
     struct joint_step *chosen = NULL;
+    uint64_t lowest = UINT64_MAX;
 
     TAILQ_FOREACH_REMOVING (step, &bonds->steps, link) {
         const struct bond *bond = bond_of_step(step);
         if (!bond) {
             TAILQ_REMOVE(&bonds->steps, step, link);
             joint_step_free(step);
-        } else if (!chosen || (bond->awaited && !bond_of_step(chosen)->awaited)) {
+        } else if (!chosen || rank(bond) < lowest) {
             chosen = step;
+            lowest = rank(bond);
         }
     }
     if (chosen)

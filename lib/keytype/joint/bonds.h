@@ -17,6 +17,9 @@ void bonds_init(struct bonds *bonds, struct post *post);
 /* Sees to it that there will be a pairing, unless there is one. */
 void bond_want(struct bonds *bonds, struct bond *bond);
 
+/* The same, for a run that waits for it. */
+void bond_await(struct bonds *bonds, struct bond *bond);
+
 /* Ends the sharing's attempts if it may no longer pair up. Call it before releasing such a sharing. */
 void bonds_stop_needless(struct bonds *bonds, struct held_sharing *sharing);
 
@@ -30,7 +33,8 @@ enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct
 /* A round was answered with a mismatch. Drops the pairing if the peer has another, or none. */
 void bond_compare(struct bond *bond, const struct joint_call *call, struct hermes_bytes peers_id);
 
-/* A pairing for which runs wait goes before one that is made ahead of need. NULL if there is no step. */
+/* Pairings for which runs wait go first, the oldest first, and each sharing gets enough to sign before any gets more.
+ * NULL if there is no step. */
 struct joint_step *bonds_next_step(struct bonds *bonds);
 
 /* The bond whose attempt the step is part of, or NULL if that has ended. */

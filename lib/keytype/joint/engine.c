@@ -3,12 +3,16 @@
 
 #include "joint/signings.h"
 
+enum {
+    RUNS_PER_PAIRING_STEP = 8 /* they take about as long */
+};
+
 struct joint {
     struct post post;
     struct sharings sharings;
     struct bonds bonds;
     struct signings signings;
-    bool pairing_went_last;
+    unsigned runs_due;       /* that may begin before the next step of a pairing */
     uint64_t quiet_until_ms; /* for alarms that name nobody */
 };
 
@@ -188,7 +192,7 @@ void joint_fail(struct joint *joint, uint64_t now, struct joint_call *call)
 
 /* ---- Arithmetic ---- */
 
-/* Pairings and new runs take turns, so that neither starves the other. */
+/* Pairings and new runs share the time about equally, so that neither starves the other. */
 struct joint_step *joint_next_step(struct joint *joint, uint64_t now)
 {
     joint->post.now = now;
@@ -196,13 +200,14 @@ struct joint_step *joint_next_step(struct joint *joint, uint64_t now)
     struct joint_step *step = signings_next_later_round(&joint->signings);
     if (step)
         return step;
-    if (!joint->pairing_went_last)
+    if (joint->runs_due == 0)
         step = bonds_next_step(&joint->bonds);
     if (!step)
         step = signings_next_first_round(&joint->signings);
     if (!step)
         step = bonds_next_step(&joint->bonds);
-    joint->pairing_went_last = step && !step_is_of_run(step);
+    if (step)
+        joint->runs_due = step_is_of_run(step) ? joint->runs_due - (joint->runs_due > 0) : RUNS_PER_PAIRING_STEP;
     return step;
 }
 

@@ -30,8 +30,8 @@ struct bond {
     struct peer *peer;       /* NULL if the index is no other member's */
     struct tag_key *tag_key; /* NULL until it is needed */
     struct pairing *pairing;
-    bool used;    /* some run has begun with it */
-    bool awaited; /* some run has waited for a pairing */
+    bool used;        /* some run has begun with it */
+    uint64_t awaited; /* the serial at which a run first waited for the next pairing, or 0 */
 
     enum bond_stage stage;
     uint64_t attempt; /* steps and calls of another attempt are stale */

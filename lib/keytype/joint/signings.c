@@ -341,10 +341,8 @@ static bool is_ready(void *context, struct held_sharing *sharing, index_set peer
 {
     index_set unpaired = held_sharing_unpaired(sharing, peers);
 
-    FOR_EACH_INDEX (i, unpaired) {
-        sharing->bonds[i].awaited = true;
-        bond_want(context, &sharing->bonds[i]);
-    }
+    FOR_EACH_INDEX (i, unpaired)
+        bond_await(context, &sharing->bonds[i]);
     return !unpaired;
 }
 
@@ -382,7 +380,10 @@ static void make_live(struct signings *signings, struct signing *signing, const 
     sharing->runs++;
     memcpy(signing->input, request->input.data, sizeof signing->input);
     signing->deadline_ms = request->deadline_ms;
-    set_due(signings, signing, halfway(now, signing->deadline_ms));
+
+    /* A wait for a pairing is no sign of overload, so it may take until a lapsed run would end. */
+    uint64_t due_ms = halfway(now, signing->deadline_ms);
+    set_due(signings, signing, awaited(signing) ? halfway(due_ms, signing->deadline_ms) : due_ms);
 
     SLIST_INIT(&signing->round1);
     for (struct message *message; (message = pop(&early));) {
@@ -690,7 +691,7 @@ static void fall_due(struct signings *signings, struct signing *signing)
     uint64_t now = signings->post->now;
     index_set peers = awaited(signing);
 
-    if (signing->place.state == PLACE_QUEUED && signing->deadline_ms > now) {
+    if (signing->place.state == PLACE_QUEUED && !peers && signing->deadline_ms > now) {
         run_lanes_move(&signings->lanes, &signing->place, PLACE_LAPSED);
         set_due(signings, signing, halfway(now, signing->deadline_ms));
     } else if (signing->sharing->withdrawn) {

@@ -16,7 +16,10 @@ enum {
     CLIENTS = 3
 };
 
-static const unsigned TICKS[] = {[STEP_ROUND1] = 1, [STEP_ROUND2] = 3, [STEP_ROUND3] = 2};
+static const unsigned TICKS[] = {
+    [STEP_OFFER] = 8,  [STEP_ANSWER] = 40, [STEP_CONFIRM] = 40, [STEP_ACCEPT] = 8,
+    [STEP_ROUND1] = 1, [STEP_ROUND2] = 3,  [STEP_ROUND3] = 2,
+};
 
 struct worker {
     struct joint_step *step;
@@ -118,6 +121,54 @@ TEST(a_flooding_client_loses_and_delays_only_its_own_runs)
     for (unsigned tick = 0; tick < 15 * TICKS_PER_RUN; tick++)
         pass_a_tick(network, workers, tick < 14 * TICKS_PER_RUN);
     assert_int_equal(signatures(network, 2), 5);
+}
+
+static void pass_ticks(struct network *network, struct worker workers[NODES_MAX + 1], unsigned ticks)
+{
+    for (unsigned tick = 0; tick < ticks + TICKS[STEP_ANSWER]; tick++)
+        pass_a_tick(network, workers, tick < ticks);
+}
+
+/* Each epoch stands for a key. Its first run is late, so the client starts rivals among the other two pairs. */
+TEST(keys_that_pair_up_at_once_are_not_held_up_by_rival_runs)
+{
+    enum {
+        KEYS = 6
+    };
+    AUTO(network_free) struct network *network = network_new(2, 3, 7);
+    struct worker workers[NODES_MAX + 1] = {0};
+    struct ticket *first[KEYS];
+
+    FOR_EACH_INDEX (i, network->shape.members)
+        network_hold(network, i, 0, KEYS - 1);
+    for (unsigned key = 0; key < KEYS; key++) {
+        network_ask(network, first[key] = network_ticket(network, 0, N1 | N2, key), N1 | N2);
+        network_ask(network, network_ticket(network, 0, N1 | N3, key), N1 | N3);
+        network_ask(network, network_ticket(network, 0, N2 | N3, key), N2 | N3);
+    }
+    pass_ticks(network, workers, PATIENCE_MS / TICK_MS);
+    for (unsigned key = 0; key < KEYS; key++)
+        assert_true(ticket_is_signed(first[key]));
+}
+
+TEST(runs_get_half_of_the_time_while_other_keys_pair_up)
+{
+    enum {
+        RUNS = 20
+    };
+    AUTO(network_free) struct network *network = network_new(2, 3, 8);
+    struct worker workers[NODES_MAX + 1] = {0};
+
+    assert_true(ticket_is_signed(network_sign(network, N1 | N2, 0)));
+    FOR_EACH_INDEX (i, N1 | N2)
+        network_hold(network, i, 0, EPOCHS_MAX - 1);
+    for (unsigned key = 1; key < EPOCHS_MAX; key++)
+        network_ask(network, network_ticket(network, 1, N1 | N2, key), N1 | N2);
+    for (unsigned i = 0; i < RUNS; i++)
+        network_ask(network, network_ticket(network, 2, N1 | N2, 0), N1 | N2);
+    pass_ticks(network, workers, 2 * RUNS * TICKS_PER_RUN + 2 * TICKS[STEP_ANSWER]);
+    assert_int_equal(signatures(network, 2), RUNS);
+    assert_true(network->hosts[2].pairings > 1);
 }
 
 static unsigned calls_to(const struct network *network, unsigned node)
@@ -244,6 +295,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rate_holds_at_twice_the_capacity),
         cmocka_unit_test(a_flooding_client_loses_and_delays_only_its_own_runs),
+        cmocka_unit_test(keys_that_pair_up_at_once_are_not_held_up_by_rival_runs),
+        cmocka_unit_test(runs_get_half_of_the_time_while_other_keys_pair_up),
         cmocka_unit_test(a_frozen_peer_holds_up_only_the_runs_that_need_it),
         cmocka_unit_test(full_windows_of_different_runs_do_not_lock_each_other),
         cmocka_unit_test(calls_that_outlive_their_runs_are_limited),
