@@ -4,12 +4,13 @@
 
 enum {
     SPARE_DESCRIPTORS = 16, /* for listeners, the loop and the key server */
+    RESERVE_FRACTION = 8,
     IPV6_NETWORK_SIZE = 8
 };
 
 void shares_init(struct shares *shares, size_t capacity, const char *what)
 {
-    *shares = (struct shares){.what = what, .free = capacity};
+    *shares = (struct shares){.what = what, .free = capacity, .reserve = capacity / RESERVE_FRACTION};
     TAILQ_INIT(&shares->holders);
 }
 
@@ -49,7 +50,8 @@ hermes_status shares_check(const struct shares *shares, const struct graphene_se
     size_t held = holder ? holder->count : 0;
     char address[HERMES_ADDRESS_TEXT_SIZE];
 
-    REQUIRE(held < shares->free, HERMES_ERR_BUSY, "\"%s\" has its share of the %s: it holds %zu, and %zu are free",
+    REQUIRE(held < shares->free && (held == 0 || shares->free > shares->reserve), HERMES_ERR_BUSY,
+            "\"%s\" has its share of the %s: it holds %zu, and %zu are free",
             record ? record->name : hermes_address_format(graphene_session_address(session), address), shares->what,
             held, shares->free);
     return HERMES_OK;

@@ -1,5 +1,6 @@
 /* Divides something scarce among clients. A client may take one more as long as it holds fewer than are free, so one
- * alone gets half, the next half of the rest, and so on. A client is an identity or, if it has none, an address. */
+ * alone gets half, the next half of the rest, and so on. The last eighth goes only to clients that hold none. A client
+ * is an identity or, if it has none, an address. */
 #pragma once
 
 #include "common.h"
@@ -22,7 +23,7 @@ struct holder {
 /* It owns no memory once all claims are released. */
 struct shares {
     const char *what; /* a plural, for messages */
-    size_t free;
+    size_t free, reserve;
     void *tree;
     TAILQ_HEAD(, holder) holders;
 };

@@ -7,16 +7,17 @@ import resource
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from support.graphene_peer import read_keys
+from support.graphene_peer import Link, read_keys
 from support.processes import wait_until
 from tools.graphene.site import KeyServer
 
-ERR, BUSY = 7, bytes([12])
+REQ, ERR, BUSY = 4, 7, bytes([12])
 POLICY = "--policy chacha20-poly1305"
 
 # For alice it hangs, with a child that ignores SIGTERM.
@@ -75,6 +76,16 @@ def test_hung_commands_fill_only_their_clients_share_and_end_with_the_server(gra
     assert bob_is_served(graphene, server)
     assert server.stop() == 0
     wait_for_end(pids)
+
+
+def test_clients_that_hang_together_leave_room_for_those_that_hold_nothing(graphene, serve):
+    """At the level clear each address is a client. Without the reserve, the first six would take all 32 places."""
+    server = graphene.start("serve", "--policy clear --max-commands 32 -- sleep 100")
+    for host, share in enumerate([16, 8, 4, 1, 1, 1, 1, 0], 1):
+        link = graphene.stack.enter_context(contextlib.closing(Link(server.port, f"127.0.0.{host}")))
+        for number in range(share + 1):
+            link.send(REQ, struct.pack(">IB", number, number))
+        assert link.receive(ERR)[1] == struct.pack(">I", share) + BUSY
 
 
 def test_a_command_has_a_minute_by_default(graphene, serve, clocks):
