@@ -71,8 +71,8 @@ class graphene_request(Structure):
     ]
 
 
-# The functions of libhermes-base are found through the library that needs it.
-library = CDLL("libhermes-graphene.so")
+# The soname names the series that has these structures. The functions of libhermes-base are found through it too.
+library = CDLL("libhermes-graphene.so.0.4")
 library.hermes_error_message.restype = c_char_p
 
 

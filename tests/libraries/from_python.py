@@ -36,7 +36,7 @@ class ccbke_controller_options(Structure):
     ]
 
 
-ccbke, paillier = CDLL("libhermes-ccbke.so"), CDLL("libhermes-paillier.so")
+ccbke, paillier = CDLL("libhermes-ccbke.so.0.4"), CDLL("libhermes-paillier.so.0.4")
 
 
 def export_key():
