@@ -17,16 +17,17 @@ class Fleet:
     def identity(self, name):
         return run(self.graphene, "identity", self.folder / f"{name}.id", "--name", name).stdout
 
-    def serve(self, name, *command):
+    def serve(self, name, *command, env=None):
         port = free_port()
-        daemon = Daemon([*command, "--listen", f"127.0.0.1:{port}"], self.folder / f"{name}.log", port, cwd=self.folder)
+        line = [*command, "--listen", f"127.0.0.1:{port}"]
+        daemon = Daemon(line, self.folder / f"{name}.log", port, cwd=self.folder, env=env)
         return self.stack.enter_context(daemon)
 
-    def node(self, name, *options, trust=("--trust", "controllers"), listed=True):
+    def node(self, name, *options, trust=("--trust", "controllers"), listed=True, env=None):
         if not (self.folder / f"{name}.id").exists():
             with open(self.folder / "nodes", "a") as records:
                 records.write(self.identity(name))
-        daemon = self.serve(name, self.ccbke, "node", "--identity", f"{name}.id", *trust, *options)
+        daemon = self.serve(name, self.ccbke, "node", "--identity", f"{name}.id", *trust, *options, env=env)
         daemon.wait_for_log("listening on")
         if listed:
             self.lines.append(f"{name} 127.0.0.1:{daemon.port}")

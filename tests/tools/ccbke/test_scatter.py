@@ -9,7 +9,6 @@ import select
 import signal
 import socket
 import subprocess
-import time
 
 import pytest
 from support.processes import run, wait_until
@@ -130,32 +129,33 @@ def test_a_frozen_node_ends_a_run_that_is_not_idempotent_and_a_slow_one_does_not
     assert sorted((fleet.folder / "seen").read_text().split()) == ["1", "2"]
 
 
-def test_a_handler_and_its_children_end_when_the_controller_has_gone(fleet):
+def test_a_handler_and_its_children_end_when_the_controller_has_gone(fleet, clocks):
     os.mkfifo(fleet.folder / "held")
     held = os.open(fleet.folder / "held", os.O_RDONLY | os.O_NONBLOCK)
     fleet.stack.callback(os.close, held)
-    fleet.node("a", "--handler", "hang=exec 3>held; sleep 600 & touch begun; wait")
+    fleet.node("a", "--handler", "hang=exec 3>held; sleep 600 & touch begun; wait", env=clocks.env)
     with subprocess.Popen(fleet.command("scatter", "roster", "--job", "hang"), cwd=fleet.folder) as scatter:
         try:
             wait_until((fleet.folder / "begun").exists, "the handler")
         finally:
             scatter.kill()
+    fleet.control("key")  # so the node has seen the link end
+    clocks.skip(awake=5)
     wait_until(lambda: select.select([held], [], [], 0)[0], "the last writer to close the pipe")
 
 
-def test_a_node_that_stalls_while_idle_is_given_no_block(fleet):
-    nodes = {name: fleet.node(name, "--handler", f"copy=echo {name} >>ran; cat") for name in "abc"}
-    with waiting_for_input(fleet) as scatter:
-        for node in nodes.values():
-            node.wait_for_log("keyed by")
-        del nodes[(fleet.folder / "ran").read_text().strip()]
+def test_a_node_that_stalls_while_idle_is_given_no_block(fleet, clocks):
+    """Each node first runs one block, so the controller has heard the last of all three before any is stopped."""
+    meet = f"{until('a.ran')}; {until('b.ran')}; {until('c.ran')}"
+    stalling = [fleet.node(name, "--handler", f"copy=touch {name}.ran; {meet}; cat") for name in "abc"][:2]
+    with waiting_for_input(fleet, blocks=3, env=clocks.env) as scatter:
         try:
-            for node in nodes.values():
+            for node in stalling:
                 node.signal(signal.SIGSTOP)
-            time.sleep(3)  # being quiet for 2 s is the very condition
+            clocks.skip(awake=2)
             output, _ = scatter.communicate(b"\n3\n4\n", timeout=60)
         finally:
-            for node in nodes.values():
+            for node in stalling:
                 node.signal(signal.SIGCONT)
     assert (scatter.returncode, output) == (0, b"2\n3\n4\n")
 
@@ -196,12 +196,13 @@ def test_a_peer_without_the_controller_role_runs_nothing(fleet):
 
 
 @contextlib.contextmanager
-def waiting_for_input(fleet, *words):
-    """A scatter whose first block has come back, and whose second ends with its input."""
+def waiting_for_input(fleet, *words, blocks=1, env=None):
+    """A scatter whose first blocks have come back, and whose next ends with its input."""
     command = fleet.command("scatter", "--job", "copy", "--block-size", "2", *words)
-    with subprocess.Popen(command, cwd=fleet.folder, bufsize=0, **PIPES) as scatter:
-        scatter.stdin.write(b"1\n2")
-        assert scatter.stdout.read(2) == b"1\n"
+    with subprocess.Popen(command, cwd=fleet.folder, bufsize=0, env=env, **PIPES) as scatter:
+        scatter.stdin.write(b"1\n" * blocks + b"2")
+        for _ in range(blocks):
+            assert scatter.stdout.read(2) == b"1\n"
         yield scatter
 
 

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.installed import build_against
@@ -104,6 +105,8 @@ def test_a_silent_key_server_holds_up_one_call_and_not_each(client, keys, clocks
 def test_the_status_is_kept_fresh_while_a_call_waits(graphene, client, keys, clocks, revoked):
     client.send("slow")
     wait_until((graphene.folder / "begun").exists, "the command")
+    state = Path(f"/proc/{client.process.pid}/stat")
+    wait_until(lambda: state.read_text().split()[2] == "S", "the call to wait")
     if revoked:
         keys.revoke("shop")
     clocks.skip(suspended=700)
