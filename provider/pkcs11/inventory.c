@@ -227,8 +227,7 @@ struct inventory *inventory_load(void)
         log_line(inventory->log, hermes_error_message());
     }
 
-    /* p11-kit loads the module into programs that want nothing of it. So it complains only if it was given a setting.
-     */
+    /* p11-kit loads the module into programs that want nothing of it. So it complains only if given a setting. */
     struct loader loader = {inventory, place || log ? inventory->log : LOG_TO_NOWHERE};
     report(&loader, load_place(&loader, place ? place : TOKEN_USUAL_FOLDER));
     return inventory;

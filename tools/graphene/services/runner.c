@@ -16,8 +16,7 @@ enum {
     SWEEP_MS = 100
 };
 
-/* A command leads a process group. While it is being ended it is not reaped, so that the group's number stays its own.
- */
+/* A command leads a process group. It is not reaped while it is being ended, so the group's number stays its own. */
 struct job {
     TAILQ_ENTRY(job) entry;
     struct claim claim;
