@@ -4,6 +4,7 @@
  * bytes in a certificate or a request, so what could be read as one is refused. */
 #include <keytype/operation.h>
 
+#include <sodium.h>
 #include <string.h>
 
 #include <hermes/flow.h>
@@ -34,9 +35,19 @@ static const struct {
 };
 
 /* RFC 8446, 4.4.3 */
+static const char context[] = "TLS 1.3, server CertificateVerify";
+
+void make_trial_handshake(uint8_t message[TRIAL_HANDSHAKE_SIZE])
+{
+    size_t fixed = PREFIX_SIZE + sizeof context;
+
+    memset(message, ' ', PREFIX_SIZE);
+    memcpy(message + PREFIX_SIZE, context, sizeof context);
+    randombytes_buf(message + fixed, TRIAL_HANDSHAKE_SIZE - fixed);
+}
+
 static bool is_certificate_verify(struct hermes_bytes message)
 {
-    static const char context[] = "TLS 1.3, server CertificateVerify";
     size_t fixed = PREFIX_SIZE + sizeof context;
 
     if (message.size != fixed + hash_size(HASH_SHA256) && message.size != fixed + hash_size(HASH_SHA384))

@@ -1,11 +1,38 @@
 #include "all_nodes/fan_out.h"
 
-hermes_status fan_out_start(struct fan_out *fan_out, const struct view *view, node_set nodes,
+#include <hermes/array.h>
+
+void silence_clear(struct silence *silence)
+{
+    free(silence->routes);
+}
+
+static bool was_silent(const struct silence *silence, const struct route *route)
+{
+    for (size_t i = 0; i < silence->count; i++)
+        if (route_id_equal(&silence->routes[i], &route->id))
+            return true;
+    return false;
+}
+
+static hermes_status note_silent(const struct fan_out *fan_out)
+{
+    for (size_t i = 0; i < fan_out->view->route_count; i++) {
+        if (!fan_out->branches[i].route)
+            continue;
+        struct route_id *id = ARRAY_APPEND(fan_out->silence->routes, fan_out->silence->count);
+        REQUIRE_MEMORY(id);
+        *id = fan_out->branches[i].route->id;
+    }
+    return HERMES_OK;
+}
+
+hermes_status fan_out_start(struct fan_out *fan_out, const struct view *view, node_set nodes, struct silence *silence,
                             struct hermes_bytes message, uint32_t deadline_ms)
 {
     struct links *links = &fan_out->links;
 
-    *fan_out = (struct fan_out){.view = view, .message = message};
+    *fan_out = (struct fan_out){.view = view, .silence = silence, .message = message};
     wires_init(&fan_out->wires);
     links_init(links, &fan_out->wires.transport);
     fan_out->branches = calloc(view->route_count, sizeof *fan_out->branches);
@@ -17,7 +44,7 @@ hermes_status fan_out_start(struct fan_out *fan_out, const struct view *view, no
     for (size_t i = 0; i < view->route_count; i++) {
         struct branch *branch = &fan_out->branches[i];
 
-        if (!(nodes & node_bit(view->routes[i].node)))
+        if (!(nodes & node_bit(view->routes[i].node)) || was_silent(silence, &view->routes[i]))
             continue;
         branch->route = &view->routes[i];
         branch->link = (message.size ? link_get : link_get_query)(links, view, branch->route);
@@ -81,7 +108,7 @@ hermes_status fan_out_next(struct fan_out *fan_out, struct arrival *out)
             }
         }
         if (!waiting || fan_out->links.now_us >= fan_out->deadline_us)
-            return HERMES_OK;
+            return note_silent(fan_out);
         TRY(wires_wait(&fan_out->wires, &fan_out->links, fan_out->deadline_us));
     }
 }

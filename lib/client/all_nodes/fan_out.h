@@ -10,10 +10,19 @@ struct branch {
     uint64_t asked_us;
 };
 
+/* The routes on which a deadline has passed. They are not waited for again. */
+struct silence {
+    size_t count;
+    struct route_id *routes;
+};
+
+void silence_clear(struct silence *silence);
+
 struct fan_out {
     struct wires wires;
     struct links links;
     const struct view *view;
+    struct silence *silence;
     struct branch *branches; /* by route */
     struct hermes_bytes message;
     uint64_t deadline_us;
@@ -22,7 +31,7 @@ struct fan_out {
 
 /* Sends the message to these nodes, or with an empty one asks them for the key's members. */
 HERMES_MUST_USE hermes_status fan_out_start(struct fan_out *fan_out, const struct view *view, node_set nodes,
-                                            struct hermes_bytes message, uint32_t deadline_ms);
+                                            struct silence *silence, struct hermes_bytes message, uint32_t deadline_ms);
 void fan_out_free(struct fan_out *fan_out);
 
 struct arrival {

@@ -1,11 +1,8 @@
-#include <client/all_nodes.h>
+#include "all_nodes/members.h"
 
 #include <stdio.h>
 
-#include <hermes/array.h>
 #include <hermes/flow.h>
-
-#include "all_nodes/fan_out.h"
 
 enum {
     HOPS_MAX = 8 /* from the members of one list to those of a newer one */
@@ -15,15 +12,13 @@ struct findings {
     struct membership newest;
     bool answered;
     bool confirmed; /* some node has the roster in `newest` */
-    size_t silent_count;
-    struct route_id *silent;
+    struct silence *silence;
     char problem[NAME_SIZE + sizeof ": " + PROBLEM_SIZE];
 };
 
 static void findings_free(struct findings *findings)
 {
     membership_release(&findings->newest);
-    free(findings->silent);
 }
 
 static bool same_roster(const struct membership *a, const struct membership *b)
@@ -43,48 +38,18 @@ static hermes_status take_answer(struct findings *findings, const struct key_fil
     return HERMES_OK;
 }
 
-static bool was_silent(const struct findings *findings, const struct route *route)
-{
-    for (size_t i = 0; i < findings->silent_count; i++)
-        if (route_id_equal(&findings->silent[i], &route->id))
-            return true;
-    return false;
-}
-
-/* The first hop goes to all that the file names, and later ones only to the members of the newest list. No route is
- * waited for twice. */
-static node_set nodes_to_ask(const struct findings *findings, const struct view *view)
-{
-    node_set nodes = 0;
-
-    for (size_t i = 0; i < view->route_count; i++)
-        if (!was_silent(findings, &view->routes[i]))
-            nodes |= node_bit(view->routes[i].node);
-    return findings->answered ? nodes & view_members(view) : nodes;
-}
-
-static hermes_status note_silent(struct findings *findings, const struct fan_out *fan_out)
-{
-    for (size_t i = 0; i < fan_out->view->route_count; i++) {
-        if (!fan_out->branches[i].route)
-            continue;
-        struct route_id *id = ARRAY_APPEND(findings->silent, findings->silent_count);
-        REQUIRE_MEMORY(id);
-        *id = fan_out->branches[i].route->id;
-    }
-    return HERMES_OK;
-}
-
+/* The first hop goes to all that the file names, and later ones only to the members of the newest list. */
 static hermes_status ask_all(struct findings *findings, const struct key_file *file, const struct view *view)
 {
+    const node_set nodes = findings->answered ? view_members(view) : ~(node_set)0;
     CLEANUP(fan_out_free) struct fan_out fan_out;
     struct arrival arrival;
 
-    TRY(fan_out_start(&fan_out, view, nodes_to_ask(findings, view), (struct hermes_bytes){0}, file->deadline_ms));
+    TRY(fan_out_start(&fan_out, view, nodes, findings->silence, (struct hermes_bytes){0}, file->deadline_ms));
     for (;;) {
         TRY(fan_out_next(&fan_out, &arrival));
         if (!arrival.route)
-            return note_silent(findings, &fan_out);
+            return HERMES_OK;
         if (take_answer(findings, file, &arrival) == HERMES_OK)
             fan_out.done |= node_bit(arrival.route->node);
         else
@@ -106,9 +71,10 @@ static hermes_status follow(struct findings *findings, const struct key_file *fi
     return HERMES_OK;
 }
 
-hermes_status key_file_fetch_members(struct key_file *file, bool *changed)
+hermes_status members_fetch(struct key_file *file, bool *changed, struct silence *silence)
 {
-    CLEANUP(findings_free) struct findings findings = {.newest = membership_keep(&file->membership)};
+    CLEANUP(findings_free)
+    struct findings findings = {.newest = membership_keep(&file->membership), .silence = silence};
     const char *name = file->membership.roster->name;
 
     /* The floor's roster stays only while some node still names it. */
@@ -125,4 +91,11 @@ hermes_status key_file_fetch_members(struct key_file *file, bool *changed)
         file->membership = membership_keep(&findings.newest);
     }
     return HERMES_OK;
+}
+
+hermes_status key_file_fetch_members(struct key_file *file, bool *changed)
+{
+    CLEANUP(silence_clear) struct silence silence = {0};
+
+    return members_fetch(file, changed, &silence);
 }

@@ -1,6 +1,5 @@
 #include <client/all_nodes.h>
 
-#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -8,36 +7,26 @@
 #include <hermes/clock.h>
 #include <hermes/flow.h>
 
-#include "all_nodes/fan_out.h"
+#include "all_nodes/members.h"
 #include "engine/answers.h"
 
 enum {
-    TLS13_PADDING_SIZE = 64,
-    TRANSCRIPT_SIZE = 32,
-    TRIES = 3, /* an epoch switch can fall into one */
-};
-
-static const char TLS13_CONTEXT[] = "TLS 1.3, server CertificateVerify";
-
-enum {
-    TEST_MESSAGE_SIZE = TLS13_PADDING_SIZE + sizeof TLS13_CONTEXT + TRANSCRIPT_SIZE
+    TRIES = 3 /* an epoch switch can fall into one */
 };
 
 DEFINE_AUTO(struct answers, answers_free)
 
-/* A TLS handshake that never took place: every grant allows its signature, and that is good for nothing. */
-static struct operation test_handshake(uint8_t message[TEST_MESSAGE_SIZE], const struct key_params *params)
+static struct operation test_handshake(uint8_t message[TRIAL_HANDSHAKE_SIZE], const struct key_params *params)
 {
-    memset(message, ' ', TLS13_PADDING_SIZE);
-    randombytes_buf(mempcpy(message + TLS13_PADDING_SIZE, TLS13_CONTEXT, sizeof TLS13_CONTEXT), TRANSCRIPT_SIZE);
-    return operation_for_handshake(params, HASH_SHA256, HERMES_BYTES(message, TEST_MESSAGE_SIZE));
+    make_trial_handshake(message);
+    return operation_for_handshake(params, HASH_SHA256, HERMES_BYTES(message, TRIAL_HANDSHAKE_SIZE));
 }
 
 static hermes_status write_test_operation(struct hermes_buffer *out, uint8_t *x, const struct key_file *file)
 {
     const struct key_params *params = &file->membership.roster->params;
     CLEANUP(hashes_clear) struct hashes hashes = {0};
-    uint8_t message[TEST_MESSAGE_SIZE];
+    uint8_t message[TRIAL_HANDSHAKE_SIZE];
     struct operation operation = test_handshake(message, params);
 
     TRY(operation_input(x, &operation, params, &hashes));
@@ -71,7 +60,7 @@ static hermes_status sign_as_a_server_would(const struct key_file *file)
     AUTO(client_pool_free) struct client_pool *pool = NULL;
     AUTO(client_key_release) struct client_key *key = NULL;
     struct key_file *copy = NULL;
-    uint8_t message[TEST_MESSAGE_SIZE];
+    uint8_t message[TRIAL_HANDSHAKE_SIZE];
     uint8_t signature[KEY_MAX_SIZE];
     struct operation operation = test_handshake(message, &file->membership.roster->params);
 
@@ -81,7 +70,7 @@ static hermes_status sign_as_a_server_would(const struct key_file *file)
     return client_sign(key, &operation, signature, NULL);
 }
 
-static unsigned count_well(const struct signing_test *test)
+unsigned signing_test_count_ready(const struct signing_test *test)
 {
     unsigned count = 0;
 
@@ -90,14 +79,23 @@ static unsigned count_well(const struct signing_test *test)
     return count;
 }
 
+unsigned signing_test_count_in_reach(const struct signing_test *test)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < test->count; i++)
+        count += test->nodes[i].status != HERMES_ERR_UNREACHABLE && test->nodes[i].status != HERMES_ERR_TIMEOUT;
+    return count;
+}
+
 static hermes_status ask_members(struct signing_test *test, struct answers *answers, node_set nodes,
-                                 struct hermes_bytes request, uint32_t deadline_ms)
+                                 struct silence *silence, struct hermes_bytes request, uint32_t deadline_ms)
 {
     const struct view *view = answers->view;
     CLEANUP(fan_out_free) struct fan_out fan_out;
     struct arrival arrival;
 
-    TRY(fan_out_start(&fan_out, view, nodes, request, deadline_ms));
+    TRY(fan_out_start(&fan_out, view, nodes, silence, request, deadline_ms));
     for (size_t i = 0; i < view->route_count; i++)
         if (nodes & node_bit(view->routes[i].node))
             hermes_address_format(&view->routes[i].id.address, test->nodes[view->routes[i].node].address);
@@ -122,7 +120,8 @@ static hermes_status ask_members(struct signing_test *test, struct answers *answ
 }
 
 /* A node gives its reason only when it refuses an operation, and not when it is asked whether it could take part. */
-static hermes_status ask_why_denied(struct signing_test *test, struct answers *answers, const struct key_file *file)
+static hermes_status ask_why_denied(struct signing_test *test, struct answers *answers, struct silence *silence,
+                                    const struct key_file *file)
 {
     AUTO_BUFFER struct hermes_buffer operation = {0};
     AUTO_BUFFER struct hermes_buffer request = {0};
@@ -139,7 +138,7 @@ static hermes_status ask_why_denied(struct signing_test *test, struct answers *a
                                                               .patience_ms = file->deadline_ms,
                                                               .operation = hermes_buffer_bytes(&operation)});
     TRY(hermes_buffer_status(&request));
-    return ask_members(test, answers, denying, hermes_buffer_bytes(&request), file->deadline_ms);
+    return ask_members(test, answers, denying, silence, hermes_buffer_bytes(&request), file->deadline_ms);
 }
 
 static void fill_in(struct node_report *report, const struct answers *answers, unsigned node, uint32_t deadline_ms)
@@ -159,24 +158,27 @@ static void fill_in(struct node_report *report, const struct answers *answers, u
     }
 }
 
-static hermes_status examine(struct signing_test *test, const struct view *view, const struct key_file *file)
+static hermes_status examine(struct signing_test *test, const struct key_file *file, struct silence *silence)
 {
+    AUTO(view_release) struct view *view = NULL;
     AUTO_BUFFER struct hermes_buffer request = {0};
     AUTO(answers_free) struct answers *answers = NULL;
     uint8_t y[KEY_MAX_SIZE];
 
-    memset(test->nodes, 0, sizeof test->nodes);
+    *test =
+        (struct signing_test){.threshold = file->membership.roster->threshold, .count = file->membership.roster->count};
+    TRY(view_new(&view, file, &file->membership, NULL));
     TRY(answers_new(&answers, view));
     TRY(write_request(&request, answers, file));
-    TRY(ask_members(test, answers, view_members(view), hermes_buffer_bytes(&request), file->deadline_ms));
+    TRY(ask_members(test, answers, view_members(view), silence, hermes_buffer_bytes(&request), file->deadline_ms));
     if (answers->combiner)
         TRY(answers_combine(answers, y, hermes_now_ms() + file->deadline_ms));
     else
-        TRY(ask_why_denied(test, answers, file));
+        TRY(ask_why_denied(test, answers, silence, file));
     test->can_sign = answers->combined == HERMES_OK;
     for (unsigned node = 0; node < test->count; node++)
         fill_in(&test->nodes[node], answers, node, file->deadline_ms);
-    if (!answers->combiner && count_well(test) >= test->threshold) {
+    if (!answers->combiner && signing_test_count_ready(test) >= test->threshold) {
         test->can_sign = sign_as_a_server_would(file) == HERMES_OK;
         SET_TEXT(test->problem, test->can_sign ? "" : hermes_error_message());
     }
@@ -185,24 +187,26 @@ static hermes_status examine(struct signing_test *test, const struct view *view,
 
 static bool is_worth_repeating(const struct signing_test *test)
 {
-    return !test->can_sign && !test->problem[0] && count_well(test) >= test->threshold;
+    return !test->can_sign && !test->problem[0] && signing_test_count_ready(test) >= test->threshold;
 }
 
+/* The member list is fetched second, so that it is the test itself for which a node has its one deadline. */
 hermes_status signing_test_run(struct signing_test *out, const struct key_file *file)
 {
     AUTO(key_file_free) struct key_file *current = NULL;
-    AUTO(view_release) struct view *view = NULL;
+    CLEANUP(silence_clear) struct silence silence = {0};
+    bool stale = false;
 
-    *out = (struct signing_test){0};
     TRY(key_file_new(&current, file));
-    out->key_is_deleted = key_file_fetch_members(current, &out->file_is_stale) == HERMES_ERR_NOT_FOUND;
-    if (out->key_is_deleted)
+    TRY(examine(out, current, &silence));
+    if (members_fetch(current, &stale, &silence) == HERMES_ERR_NOT_FOUND) {
+        *out = (struct signing_test){.key_is_deleted = true};
         return HERMES_OK;
-
-    TRY(view_new(&view, file, &current->membership, NULL));
-    out->threshold = current->membership.roster->threshold;
-    out->count = current->membership.roster->count;
-    for (unsigned tries = 0; tries == 0 || (tries < TRIES && is_worth_repeating(out)); tries++)
-        TRY(examine(out, view, current));
+    }
+    if (stale)
+        TRY(examine(out, current, &silence));
+    for (unsigned tries = 1; tries < TRIES && is_worth_repeating(out); tries++)
+        TRY(examine(out, current, &silence));
+    out->file_is_stale = stale;
     return HERMES_OK;
 }

@@ -97,6 +97,23 @@ TEST(each_node_gets_its_own_diagnosis)
     assert_int_equal(test.nodes[0].latency_us, LATENCY_MS * 1000);
 }
 
+TEST(a_test_waits_once_for_a_silent_node_although_the_file_is_stale)
+{
+    static struct signing_test test;
+
+    world_start(2, 3, SHARING_THRESHOLD);
+    world_reshare(first_members(4), 2);
+    world_set(N(3), FROZEN);
+
+    const struct key_file *file = client_key_file(world.key);
+    const uint64_t start_us = world.now_us;
+    assert_ok(signing_test_run(&test, file));
+    assert_true(test.can_sign && test.file_is_stale);
+    assert_int_equal(test.nodes[2].status, HERMES_ERR_TIMEOUT);
+    assert_int_equal(signing_test_count_in_reach(&test), 3);
+    assert_int_equal((world.now_us - start_us) / 1000 / file->deadline_ms, 1);
+}
+
 TEST(a_stale_file_and_a_deleted_key_are_noticed)
 {
     static struct signing_test test;
@@ -120,6 +137,7 @@ int main(void)
         WORLD_TEST(the_holders_stay_in_the_file_until_a_change_has_committed),
         WORLD_TEST(nodes_that_are_behind_or_away_change_nothing),
         WORLD_TEST(each_node_gets_its_own_diagnosis),
+        WORLD_TEST(a_test_waits_once_for_a_silent_node_although_the_file_is_stale),
         WORLD_TEST(a_stale_file_and_a_deleted_key_are_noticed),
     };
 

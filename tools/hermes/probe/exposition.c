@@ -44,11 +44,6 @@ struct sample {
     int64_t value;
 };
 
-static bool is_in_reach(const struct node_report *node)
-{
-    return node->status != HERMES_ERR_UNREACHABLE && node->status != HERMES_ERR_TIMEOUT;
-}
-
 static struct sample sample_of(const struct examination *examination, enum metric metric)
 {
     const struct signing_test *test = &examination->test;
@@ -56,20 +51,13 @@ static struct sample sample_of(const struct examination *examination, enum metri
     bool has_nodes = test->count > 0;
     bool certified = examination->has_certificate;
     bool renewed = examination->is_renewed;
-    int64_t in_reach = 0;
-    int64_t ready = 0;
-
-    for (size_t i = 0; i < test->count; i++) {
-        in_reach += is_in_reach(&test->nodes[i]);
-        ready += test->nodes[i].status == HERMES_OK;
-    }
     const struct sample samples[METRIC_COUNT] = {
         [READABLE] = {true, readable},
         [CAN_SIGN] = {true, test->can_sign},
         [THRESHOLD] = {has_nodes, test->threshold},
         [NODES] = {has_nodes, (int64_t)test->count},
-        [NODES_IN_REACH] = {has_nodes, in_reach},
-        [NODES_READY] = {has_nodes, ready},
+        [NODES_IN_REACH] = {has_nodes, signing_test_count_in_reach(test)},
+        [NODES_READY] = {has_nodes, signing_test_count_ready(test)},
         [CERTIFICATE_PRESENT] = {readable, certified},
         [CERTIFICATE_ISSUED] = {certified, examination->valid_from},
         [CERTIFICATE_EXPIRY] = {certified, examination->valid_until},

@@ -12,7 +12,8 @@ static const char *node_remedy(const struct node_report *node)
     switch (node->status) {
     case HERMES_ERR_UNREACHABLE:
     case HERMES_ERR_TIMEOUT:
-        return "start sharesd there, and let this machine through its firewall";
+        return "if 'hermes status' shows it up, a firewall or a route keeps this machine from that address; if not, "
+               "start sharesd there";
     case HERMES_ERR_DENIED:
         return "it may have missed a change, or be the first to know of one; see 'hermes status'";
     case HERMES_ERR_NOT_FOUND:
@@ -26,22 +27,13 @@ static const char *node_remedy(const struct node_report *node)
     }
 }
 
-static unsigned count_working(const struct signing_test *test)
-{
-    unsigned working = 0;
-
-    for (size_t i = 0; i < test->count; i++)
-        working += test->nodes[i].status == HERMES_OK;
-    return working;
-}
-
 /* A node may lie or lag, so the grant is blamed only if the key cannot sign, and more nodes refuse the client for one
  * reason than serve it. Returns one of those, or NULL. */
 static const struct node_report *find_refuser(const struct signing_test *test)
 {
     const struct node_report *refuser = NULL;
     unsigned counts[REFUSALS] = {0};
-    unsigned most = count_working(test);
+    unsigned most = signing_test_count_ready(test);
 
     for (size_t i = 0; !test->can_sign && i < test->count; i++) {
         enum refusal refusal = refusal_in(test->nodes[i].problem);
@@ -74,7 +66,6 @@ static void report_node(struct checkup *checkup, const struct key_file *file, co
 
 static void blame_grant(struct checkup *checkup, const struct key_file *file, const char *problem)
 {
-    checkup->grant_refused = true;
     finding(checkup, VERDICT_FAILURE, "the grant does not let this server sign: %s", problem);
     remedy_refusal(file, refusal_in(problem));
 }
@@ -98,7 +89,8 @@ void check_nodes(struct checkup *checkup, const struct key_file *file)
         remedy("hermes update %s, and keep that on a timer", checkup->key_path);
     }
 
-    const unsigned working = count_working(&test);
+    checkup->nodes_sign = test.can_sign;
+    const unsigned working = signing_test_count_ready(&test);
     const struct node_report *refuser = find_refuser(&test);
     for (size_t i = 0; i < test.count; i++)
         report_node(checkup, file, &test.nodes[i], refuser ? refusal_in(refuser->problem) : REFUSAL_NONE);
@@ -110,6 +102,10 @@ void check_nodes(struct checkup *checkup, const struct key_file *file)
     } else if (test.problem[0]) {
         finding(checkup, VERDICT_FAILURE, "the nodes answer, but do not sign together: %s", test.problem);
         remedy("let the nodes through each other's firewalls, and see 'hermes status'");
+    } else if (signing_test_count_in_reach(&test) == 0) {
+        finding(checkup, VERDICT_FAILURE, "no node can be reached from this machine");
+        remedy(
+            "look first at this machine's own firewall and network, which must let it connect to the addresses above");
     } else if (!test.can_sign) {
         finding(checkup, VERDICT_FAILURE, "%u of %zu nodes answer, and a signature needs %u that agree", working,
                 test.count, test.threshold);

@@ -2,9 +2,9 @@
 #include <cryptoki/caller.h>
 #include <cryptoki/names.h>
 #include <hermes/bytes.h>
+#include <keytype/operation.h>
 
 #include "checkup.h"
-#include "handshake.h"
 #include "installation.h"
 
 static hermes_status find_key(CK_OBJECT_HANDLE *key, struct caller *caller, struct key_names *names, const char *module,

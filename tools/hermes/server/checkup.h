@@ -15,7 +15,7 @@ enum verdict {
 
 struct checkup {
     const char *key_path;
-    bool grant_refused; /* so there is no point in signing */
+    bool nodes_sign; /* if not, a signature through the provider would only fail in the same way */
     unsigned counts[VERDICTS];
 };
 

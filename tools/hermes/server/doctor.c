@@ -124,7 +124,7 @@ static hermes_status examine(struct checkup *checkup, const struct request *requ
         check_user(checkup, request->user);
     if (file)
         check_nodes(checkup, file);
-    if (key && !checkup->grant_refused && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
+    if (key && checkup->nodes_sign && (file->permissions & (ALLOW_SIGN | ALLOW_TLS)))
         check_signing(checkup, file, library, key);
     if (file)
         check_pkcs11(checkup, file);

@@ -2,11 +2,9 @@
 
 #include <openssl/evp.h>
 #include <openssl/rsa.h>
-#include <sodium.h>
-#include <string.h>
 
-#include <cluster/objects.h>
 #include <hermes/flow.h>
+#include <keytype/operation.h>
 
 DEFINE_AUTO(EVP_MD_CTX, EVP_MD_CTX_free)
 
@@ -14,13 +12,6 @@ static bool choose_pss(EVP_PKEY_CTX *signing)
 {
     return EVP_PKEY_CTX_set_rsa_padding(signing, RSA_PKCS1_PSS_PADDING) > 0 &&
            EVP_PKEY_CTX_set_rsa_pss_saltlen(signing, RSA_PSS_SALTLEN_DIGEST) > 0;
-}
-
-void make_trial_handshake(uint8_t message[TRIAL_HANDSHAKE_SIZE])
-{
-    memset(message, ' ', HANDSHAKE_SPACES);
-    memcpy(message + HANDSHAKE_SPACES, HANDSHAKE_LABEL, sizeof HANDSHAKE_LABEL);
-    randombytes_buf(message + TRIAL_HANDSHAKE_SIZE - TRANSCRIPT_SIZE, TRANSCRIPT_SIZE);
 }
 
 bool sign_handshake(OSSL_LIB_CTX *library, EVP_PKEY *key)

@@ -17,8 +17,9 @@ struct node_report {
     char name[NAME_SIZE];
     char address[HERMES_ADDRESS_TEXT_SIZE]; /* the one that answered, or the last one tried */
 
-    /* HERMES_OK: it sent a partial that is not known to be wrong, or has a share if the nodes sign jointly. Otherwise,
-     * among others: HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT  no answer HERMES_ERR_DENIED it refuses this client
+    /* HERMES_OK if it sent a partial that is not known to be wrong, or has a share if the nodes sign jointly.
+     *   HERMES_ERR_UNREACHABLE, HERMES_ERR_TIMEOUT  no answer
+     *   HERMES_ERR_DENIED                           it refuses this client
      *   HERMES_ERR_NOT_FOUND                        it has no share
      *   HERMES_ERR_VERIFY                           it has another identity, or is suspected of a wrong partial */
     hermes_status status;
@@ -40,3 +41,7 @@ struct signing_test {
 /* Asks each member for its partial of a test operation that the client's grant allows. What the nodes do is reported in
  * *out, and is no failure of the call. */
 HERMES_MUST_USE hermes_status signing_test_run(struct signing_test *out, const struct key_file *file);
+
+/* The nodes that would do their part, and those that answer at all. */
+unsigned signing_test_count_ready(const struct signing_test *test);
+unsigned signing_test_count_in_reach(const struct signing_test *test);

@@ -107,5 +107,13 @@ HERMES_MUST_USE hermes_status joint_combine(uint8_t *result, const struct scheme
  * fails under one honest TLS 1.2 handshake in 10^9. The groups come from `library`, where NULL is the default one. */
 bool is_tls_server_message(struct hermes_bytes message, OSSL_LIB_CTX *library);
 
+enum {
+    TRIAL_HANDSHAKE_SIZE = 130
+};
+
+/* What a server would sign in a TLS 1.3 handshake that never took place. Every signing grant allows that, and the
+ * signature is good for nothing. */
+void make_trial_handshake(uint8_t message[TRIAL_HANDSHAKE_SIZE]);
+
 /* Whether this has the form of a DHE ServerKeyExchange, in whatever group. */
 bool is_dhe_key_exchange(struct hermes_bytes message);

@@ -88,8 +88,14 @@ def test_nodes_that_are_down_or_wrong(site):
 
     site["n2"].kill()
     report = doctor(site, status=1)
-    assert "1 of 3 nodes answer" in report and "the provider cannot sign" in report
+    assert "1 of 3 nodes answer" in report and "the provider cannot sign" not in report
 
+    site["n3"].stop()
+    report = doctor(site, status=1)
+    assert re.search("no node can be reached.*\n.*this machine's own firewall", report)
+    assert report.count("if 'hermes status' shows it up, a firewall") == 3
+
+    site["n3"].start()
     site["n1"].start()
     site.corrupt(site["n2"])
     assert re.search("node n2 .*wrong partial", problems(doctor(site))[0])
