@@ -136,6 +136,11 @@ static void on_published(void *context, const struct key_state *state)
         session_limits_review(daemon->service.limits);
 }
 
+static void on_barred(void *context, const struct key_id *key_id, const struct channel_key *peer)
+{
+    control_suspect(((struct daemon *)context)->service.control, key_id, peer);
+}
+
 static hermes_status open_loop(struct daemon *daemon)
 {
     daemon->base = event_base_new();
@@ -162,6 +167,8 @@ static hermes_status start_signing(struct daemon *daemon, unsigned workers)
         .workers = daemon->signer.workers,
         .keyring = &daemon->keyring,
         .finish = signer_finish_run,
+        .barred = on_barred,
+        .context = daemon,
     };
     return cosigner_new(&daemon->signer.cosigner, &options);
 }

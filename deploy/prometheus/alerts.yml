@@ -240,7 +240,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            Node {{ $labels.node }} may be disturbing refreshes, according to:
+            Node {{ $labels.node }} may be disturbing refreshes or signatures, according to:
             {{- range printf "max by (instance) (sharesd_key_member_suspected{node=%q})" $labels.node
             | query | sortByLabel "instance" }} {{ .Labels.instance }}{{ end }}
 

@@ -122,8 +122,11 @@ party_set disputes_suspects(const struct disputes *disputes, uint64_t now)
     struct search search = {disputes, now, .weakest = GROUNDS_CONTRADICTION};
     party_set suspects = 0;
 
+    for (size_t i = 0; i < disputes->count; i++)
+        if (disputes->open[i].grounds == GROUNDS_SIGNING && disputes->open[i].expires_at > now)
+            suspects |= disputes->open[i].accused;
     if (!find_smallest(&search))
-        return 0;
+        return suspects;
 
     party_set liars = search.found & ~disputes->faulty;
     for (party_set rest = liars; rest != 0; rest &= rest - 1) {

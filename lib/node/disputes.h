@@ -18,6 +18,7 @@ static inline unsigned party_count(party_set set)
 
 /* From the weaker to the stronger. */
 enum grounds {
+    GROUNDS_SIGNING,       /* it failed a check of joint signing. That is reported, and has no say in who deals */
     GROUNDS_SILENCE,       /* may be the network's doing */
     GROUNDS_CONTRADICTION, /* somebody has lied */
 };
@@ -45,6 +46,6 @@ void disputes_forget(struct disputes *disputes, party_set parties);
  * weaker disputes are forgotten; and a faulty dealer is tried again sooner than that refresh stops. */
 party_set disputes_exclude(struct disputes *disputes, party_set holders, unsigned threshold, uint64_t now);
 
-/* Those who are in every smallest set of liars that explains the contradictions. With one liar, that is never an
- * honest member. */
+/* Those who are in every smallest set of liars that explains the contradictions, and those who failed a check of
+ * joint signing. With one liar, that is never an honest member. */
 party_set disputes_suspects(const struct disputes *disputes, uint64_t now);

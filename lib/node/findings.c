@@ -32,6 +32,16 @@ void name_faulty(const struct node *node, struct slot *slot, const struct member
     slot->disputes.faulty |= party;
 }
 
+void node_suspect(struct node *node, struct node_time now, const struct key_id *key_id, const struct channel_key *peer)
+{
+    struct slot *slot = slot_find(node, key_id);
+    const struct member *member = slot ? key_state_member(slot->state, peer) : NULL;
+
+    node->now = now;
+    if (member)
+        disputes_add(&slot->disputes, party_of(slot->state, member), 0, GROUNDS_SIGNING, now.ms);
+}
+
 struct key_findings findings_of(const struct node *node, const struct slot *slot)
 {
     return (struct key_findings){

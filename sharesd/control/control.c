@@ -135,6 +135,29 @@ void control_post_answer(struct control *control, struct letter *answer)
     pthread_cond_signal(&control->has_work);
 }
 
+struct suspicion {
+    struct letter letter;
+    struct control *control;
+    struct key_id key_id;
+    struct channel_key peer;
+};
+
+static void open_suspicion(struct letter *letter)
+{
+    AUTO_FREE struct suspicion *suspicion = (struct suspicion *)letter;
+
+    if (suspicion->control->node)
+        node_suspect(suspicion->control->node, node_time_now(), &suspicion->key_id, &suspicion->peer);
+}
+
+void control_suspect(struct control *control, const struct key_id *key_id, const struct channel_key *peer)
+{
+    struct suspicion *suspicion = NEW(struct suspicion);
+
+    *suspicion = (struct suspicion){{.open = open_suspicion}, control, *key_id, *peer};
+    control_post_answer(control, &suspicion->letter);
+}
+
 struct snapshot *control_snapshot(struct control *control, uint64_t deadline_ms)
 {
     pthread_mutex_lock(&control->mutex);

@@ -40,6 +40,9 @@ void control_free(struct control *control);
 void control_handle(struct control *control, struct graphene_call *call, const struct channel_key *peer,
                     enum standing standing, enum request_type type, struct hermes_bytes request);
 
+/* As node_suspect. */
+void control_suspect(struct control *control, const struct key_id *key_id, const struct channel_key *peer);
+
 size_t control_in_flight(const struct control *control);
 
 /* NULL if the thread has not got round to it by the deadline. */

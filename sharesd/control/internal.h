@@ -19,7 +19,7 @@ struct control {
     pthread_cond_t has_work;
     pthread_cond_t has_snapshot;
     struct lanes requests;
-    struct letters answers; /* to the node's own calls, which bound their number */
+    struct letters answers; /* to the node's own calls, which bound their number; and one suspicion for each bar */
     bool stopping;
     bool snapshot_wanted;
     struct snapshot *snapshot;

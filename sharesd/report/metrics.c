@@ -141,7 +141,7 @@ static void write_members(struct hermes_buffer *out, struct family family, const
 static void write_accusations(struct hermes_buffer *out, const struct snapshot *snapshot)
 {
     const struct family faulty = {"key_member_faulty", "A member whose signed, wrong sub-share this node has seen."};
-    const struct family suspected = {"key_member_suspected", "A member that best explains this node's disputes."};
+    const struct family suspected = {"key_member_suspected", "A member that this node suspects, without proof."};
 
     write_heading(out, faulty, type_of(faulty));
     for (size_t i = 0; i < snapshot->count; i++)

@@ -232,11 +232,14 @@ static void count_pairing(__attribute__((unused)) void *context)
 static void raise_alarm(void *context, const struct joint_name *key_name, const struct joint_name *peer,
                         const char *check)
 {
-    const struct served_key *key = key_named(context, key_name);
+    const struct cosigner *cosigner = context;
+    const struct served_key *key = key_named(cosigner, key_name);
     const struct member *member = peer ? member_named(key, peer) : NULL;
     const char *name = key->state->roster->name;
 
     count(&counters.alarms);
+    if (member)
+        cosigner->options.barred(cosigner->options.context, &key->state->roster->key_id, &member->identity.channel);
     if (peer)
         log_warning("alarm: key %s: node %s failed a check of joint signing (%s), and is barred for %d s", name,
                     member ? member->name : "-", check, JOINT_BAR_MS / 1000);

@@ -18,6 +18,8 @@ struct cosigner_options {
     struct workers *workers;
     const struct keyring *keyring;
     void (*finish)(void *order, const struct joint_outcome *outcome);
+    void (*barred)(void *context, const struct key_id *key_id, const struct channel_key *peer);
+    void *context;
 };
 
 HERMES_MUST_USE hermes_status cosigner_new(struct cosigner **out, const struct cosigner_options *options);

@@ -109,7 +109,7 @@ def test_alerts_about_a_node_name_it(tmp_path):
     about, target = '{key="web",id="01",node="n2"}', {"job": "sharesd", "instance": "n1"}
     lost = "Node n2 was restored, emptied or copied, and gets no shares until an admin acts."
     wrong = "Node n2 has dealt a wrong sub-share, according to: n1 n3"
-    suspected = "Node n2 may be disturbing refreshes, according to: n1 n3"
+    suspected = "Node n2 may be disturbing refreshes or signatures, according to: n1 n3"
     slow = "The disk of node n1 is too slow for it to take part in refreshes."
     cases = [
         case("SeatLost", f"key_seat_lost{about}", lost, node="n2", **target),

@@ -109,6 +109,9 @@ def test_a_deviating_node_is_named_and_barred_and_the_others_sign(observed):
     assert observed.run_among(["n1", "n2"], "second") == ["setback 4 2", "setback 3 1"]
     assert [node.metric("alarms_total") for node in observed.nodes] == [1, 0, 0]
     assert observed["n1"].metric('setbacks_total{reason="deviated"}') == 2
+    wait_until(lambda: observed.key_status()["suspected"], "status to name the node")
+    assert observed.key_status()["suspected"] == [{"node": "n2", "accusers": ["n1"], "confirmed": False}]
+    assert "warning: node n2 is suspected of disturbing the refresh or the signatures" in observed.problems()
     for _ in range(3):
         observed.assert_signs()
 

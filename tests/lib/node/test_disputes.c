@@ -50,7 +50,7 @@ static struct facts quarrel(struct disputes *disputes)
         accused |= randombytes_uniform(3) ? 0 : any_party();
         party_set accuser = randombytes_uniform(3) ? any_party() : 0;
         facts.list[i].parties = accused | accuser;
-        facts.list[i].grounds = randombytes_uniform(2);
+        facts.list[i].grounds = GROUNDS_SILENCE + randombytes_uniform(2);
         disputes_add(disputes, accused, accuser, facts.list[i].grounds, NOW);
     }
     return facts;
@@ -91,7 +91,7 @@ TEST(the_excluded_are_a_smallest_set_that_leaves_enough_dealers)
 
         while (weakest <= GROUNDS_CONTRADICTION && smallest_size(&facts, weakest, holders, threshold) > PARTIES)
             weakest++;
-        outcomes[weakest]++;
+        outcomes[weakest - GROUNDS_SILENCE]++;
         assert_true(party_count(holders & ~excluded) >= threshold);
         if (weakest <= GROUNDS_CONTRADICTION) {
             assert_true(explains(&facts, excluded, weakest));
@@ -144,6 +144,16 @@ TEST(a_tangle_too_large_to_search_still_leaves_dealers)
     assert_true(party_count(UINT32_MAX & ~disputes_exclude(&disputes, UINT32_MAX, 30, NOW)) >= 30);
 }
 
+TEST(a_fault_in_signing_makes_a_suspect_for_an_hour_and_excludes_no_dealer)
+{
+    AUTO_DISPUTES struct disputes disputes = {0};
+
+    disputes_add(&disputes, 2, 0, GROUNDS_SIGNING, NOW);
+    assert_int_equal(disputes_exclude(&disputes, 0x1f, 2, NOW), 0);
+    assert_int_equal(disputes_suspects(&disputes, NOW + HOUR_MS - 1), 2);
+    assert_int_equal(disputes_suspects(&disputes, NOW + HOUR_MS), 0);
+}
+
 TEST(disputes_expire_and_evidence_does_not)
 {
     AUTO_DISPUTES struct disputes disputes = {.faulty = 1};
@@ -165,6 +175,7 @@ int main(void)
         cmocka_unit_test(the_suspects_are_those_in_every_smallest_explanation),
         cmocka_unit_test(one_liar_cannot_make_another_a_suspect),
         cmocka_unit_test(a_tangle_too_large_to_search_still_leaves_dealers),
+        cmocka_unit_test(a_fault_in_signing_makes_a_suspect_for_an_hour_and_excludes_no_dealer),
         cmocka_unit_test(disputes_expire_and_evidence_does_not),
     };
 

@@ -153,7 +153,7 @@ struct key_findings {
     struct stamp roster; /* the node's newest, to which the sets refer */
     bool seat_lost;      /* it was restored, emptied or impersonated, and takes no part until an admin acts */
     index_set faulty;    /* it has seen a wrong sub-share that they signed */
-    index_set suspected; /* only their lying, or that of more members, explains what else it has seen */
+    index_set suspected; /* they failed a check of joint signing, or their lying best explains a failed refresh */
 };
 
 /* Paged as LIST is. A node of release 0.1.0 answers with HERMES_ERR_VERSION. The caller frees *entries. */

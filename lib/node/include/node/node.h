@@ -94,6 +94,9 @@ hermes_status node_handle(struct node *node, struct node_time now, const struct 
 void node_complete(struct node *node, struct node_time now, struct node_call *call, struct hermes_bytes reply);
 void node_fail(struct node *node, struct node_time now, struct node_call *call, const char *why);
 
+/* The peer has failed a check of joint signing. The key's findings name it as suspected for an hour. */
+void node_suspect(struct node *node, struct node_time now, const struct key_id *key_id, const struct channel_key *peer);
+
 /* Does what is due, and returns the time at which to call again, or HERMES_NEVER. Call it after every other call too.
  */
 uint64_t node_tick(struct node *node, struct node_time now);

@@ -48,10 +48,11 @@ static void add_problem(struct findings *findings, const struct managed_key *key
                         const char *accusers, enum charge charge, bool confirmed)
 {
     if (charge == CHARGE_SUSPECTED)
-        findings_add(findings, SEVERITY_WARNING, key,
-                     "node %s is suspected of disturbing the refresh of key %s, by %s; that is no proof, so see their "
-                     "logs",
-                     accused, key->roster->name, accusers);
+        findings_add(
+            findings, SEVERITY_WARNING, key,
+            "node %s is suspected of disturbing the refresh%s of key %s, by %s; that is no proof, so see their "
+            "logs",
+            accused, key_signs_jointly(&key->roster->params) ? " or the signatures" : "", key->roster->name, accusers);
     else if (confirmed)
         findings_add(findings, SEVERITY_CRITICAL, key,
                      "node %s is faulty: it dealt a wrong sub-share of key %s, according to %s; evict it with 'hermes "
