@@ -155,3 +155,17 @@ hermes_status policy_require_stored(const struct cluster *cluster, const struct 
             "another admin has just changed key %s; run the command again", key->roster->name);
     return turnout_require_stored(cluster, key, reach);
 }
+
+hermes_status policies_revoke(struct cluster *cluster, const struct key_set *keys, const char *client)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        TRY(policy_revise(cluster, keys->all[i], client, NULL));
+    return HERMES_OK;
+}
+
+void policies_confirm_revoked(struct failures *failures, const struct cluster *cluster, const struct key_set *keys,
+                              const char *client)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        key_passes(failures, keys->all[i], policy_require_stored(cluster, keys->all[i], client, NULL, REACH_BLOCKING));
+}

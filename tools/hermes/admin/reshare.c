@@ -37,8 +37,7 @@ hermes_status reshare_check(struct cluster *cluster, const struct managed_key *k
             "no node that answers has a share of key %s%s; if its split was interrupted, run that again", name,
             describe_trouble(cluster, key->roster).text);
     REQUIRE(holders >= key->floor_roster->threshold, HERMES_ERR_UNREACHABLE,
-            "resharing %skey %s takes %u of its shares, and the nodes that answer hold %u%s; bring nodes back, or if "
-            "the shares are lost, run 'hermes split --replace' with the original key",
+            "resharing %skey %s takes %u of its shares, and the nodes that answer hold %u%s; " ADVICE_BELOW_THRESHOLD,
             next->params.mode == SHARING_ADDITIVE ? "additive " : "", name, key->floor_roster->threshold, holders,
             describe_trouble(cluster, key->floor_roster).text);
 

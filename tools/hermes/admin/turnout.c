@@ -171,6 +171,42 @@ hermes_status turnout_require_majority_if_keyless(const struct cluster *cluster)
     return HERMES_OK;
 }
 
+static bool may_hide_a_key(const struct cluster *cluster, const struct peer *peer)
+{
+    const struct recorded_node *node = records_node_with(&cluster->folder.records, &peer->member.identity.channel);
+
+    if (node && node->former)
+        return false;
+    for (size_t i = 0; i < peer->key_count; i++)
+        if (!peer->keys[i].deleted && !cluster_key(cluster, &peer->keys[i].key_id))
+            return true;
+    return !peer->listed;
+}
+
+bool turnout_knows_all_keys(const struct cluster *cluster)
+{
+    size_t unknown = 0;
+
+    for (size_t i = 0; i < cluster->peers.count; i++)
+        unknown += may_hide_a_key(cluster, cluster->peers.all[i]);
+    return unknown < 2;
+}
+
+hermes_status turnout_require_all_keys(const struct cluster *cluster)
+{
+    if (turnout_knows_all_keys(cluster))
+        return HERMES_OK;
+
+    hermes_status status =
+        FAIL(HERMES_ERR_UNREACHABLE, "a key may have been missed, since the keys of several nodes could not be read%s",
+             describe_trouble(cluster, NULL).text);
+    REQUIRE(cluster->options->force, status,
+            "%s; run the command again once they answer, or if they are gone for good, see 'hermes node remove'",
+            hermes_error_message());
+    cli_warn("%s", hermes_error_message());
+    return HERMES_OK;
+}
+
 bool key_is_below_threshold(const struct cluster *cluster, const struct managed_key *key)
 {
     return !key->floor || count_holders(cluster, key) < key->floor_roster->threshold;

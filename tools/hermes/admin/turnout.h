@@ -31,12 +31,24 @@ HERMES_MUST_USE hermes_status turnout_require_stored(const struct cluster *clust
 /* With no key to set the numbers, the admin list takes a majority of the recorded nodes under the ballot. */
 HERMES_MUST_USE hermes_status turnout_require_majority_if_keyless(const struct cluster *cluster);
 
+/* After a survey of everything: whether no key can have escaped it. The folder has no copy of what another admin made
+ * on nodes that are silent now. But no key signs with fewer than two nodes, so one such node hides nothing. */
+bool turnout_knows_all_keys(const struct cluster *cluster);
+
+/* Fails unless that is so, and --force makes it a warning. Call it last, so that the known keys are dealt with. */
+HERMES_MUST_USE hermes_status turnout_require_all_keys(const struct cluster *cluster);
+
 /* How many of a roster's members are up, and how many of the key's hold a share. */
 unsigned count_up(const struct cluster *cluster, const struct roster *roster);
 unsigned count_holders(const struct cluster *cluster, const struct managed_key *key);
 
 /* Whether the nodes that are up hold too few shares to use the key. */
 bool key_is_below_threshold(const struct cluster *cluster, const struct managed_key *key);
+
+/* Nothing records whether a key was ever whole, or whether a copy was kept. */
+#define ADVICE_BELOW_THRESHOLD                                                                                         \
+    "bring nodes back. If the shares are lost and you have no copy of the whole key, run 'hermes delete --force' and " \
+    "'hermes keygen', and get a new certificate; with a copy, run 'hermes split --replace'"
 
 struct trouble {
     char text[600];

@@ -44,6 +44,19 @@ def test_options_shape_the_key_and_no_two_keys_are_the_same(cluster):
     assert (len(every["holders"]), every["threshold"]) == (4, 4) and every["id"] != web["id"]
 
 
+def test_the_advice_for_lost_shares_needs_no_original(cluster):
+    cluster.hermes(*KEYGEN)
+    cluster["n2"].kill()
+    cluster["n3"].kill()
+    new = cluster.start_node()
+    advice = "no copy of the whole key, run 'hermes delete --force' and 'hermes keygen'"
+    assert advice in cluster.problems() and advice in cluster.refused("node", "replace", "n2", new.address, new.token)
+
+    cluster.hermes("delete", "web", "--force", "--yes")
+    cluster.hermes("node", "replace", "n2", new.address, new.token)
+    cluster.hermes(*KEYGEN, "--nodes", "n1,n2")
+
+
 def test_a_node_that_is_down_is_named(cluster):
     cluster["n2"].stop()
     assert re.search("n2: .*start the others", cluster.refused(*KEYGEN))

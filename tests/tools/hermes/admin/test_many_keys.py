@@ -183,6 +183,49 @@ def test_reissue_follows_a_credential_and_joins_no_two(many, tmp_path):
         many.hermes("reissue", "www", "--out-dir", folder)
 
 
+def test_reissue_follows_a_credential_that_the_named_key_has_given_up(many, tmp_path):
+    folder, stolen = tmp_path / "www", tmp_path / "stolen"
+    many.hermes("grant", "mail,web", "www", "--out-dir", stolen, "--allow", "sign")
+    many.hermes("grant", "web", "www", "--out-dir", folder, "--replace")
+    many.hermes("reissue", "web", "www", "--out-dir", folder)
+    assert (working(many, stolen), working(many, folder)) == ([], ["mail", "web"])
+
+
+def test_no_command_on_all_keys_succeeds_while_silent_nodes_may_hide_one(cluster, tmp_path):
+    folder, stolen = tmp_path / "www", tmp_path / "stolen"
+    reissue = ("reissue", "web", "www", "--out-dir", folder)
+    cluster.split(KEYS / "rsa-2048.pem", "web", 2, "--refresh", "1h")
+    far = [cluster.add_node(), cluster.add_node()]
+    cluster.hermes("admin", "add", "nagios", "--monitor", tmp_path / "monitor")
+    unaware = shutil.copytree(cluster.home, tmp_path / "unaware")
+    cluster.split(KEYS / "rsa-2049.pem", "mail", 2, "--refresh", "1h", "--nodes", "n4,n5")
+    ungranted = shutil.copytree(cluster.home, tmp_path / "ungranted")
+    cluster.hermes("grant", "--all", "www", "--out-dir", stolen, "--allow", "sign")
+    for node in far:
+        node.stop()
+
+    assert cluster.hermes("status", home=unaware).stdout.startswith("warning: node n4 does not answer")
+    assert "key mail could be read from only 0" in cluster.refused(*reissue, home=ungranted)
+    for words in (
+        reissue,
+        ("reissue", "www", "--out-dir", folder),
+        ("reissue", "other", "--out-dir", folder),
+        ("grant", "--all", "www", "--rate", 900),
+        ("grant", "--all", "other", "--rate", 900),
+        ("revoke", "--all", "other"),
+        ("reshare", "--all"),
+        ("admin", "remove", "nagios"),
+    ):
+        assert re.search("a key may have been missed.*n4: .*n5: ", cluster.refused(*words, home=unaware)), words
+    assert "may have been missed" in cluster.hermes(*reissue, "--force", home=unaware).stderr
+
+    for node in far:
+        node.start()
+    assert (working(cluster, stolen), working(cluster, folder)) == (["mail"], ["web"])
+    cluster.hermes(*reissue, home=unaware)
+    assert (working(cluster, stolen), working(cluster, folder)) == ([], ["mail", "web"])
+
+
 def test_a_key_file_is_written_through_a_link(cluster, key_file, signs, tmp_path):
     link, target = tmp_path / "web.key", tmp_path / "target"
     link.symlink_to(target)

@@ -228,7 +228,8 @@ static hermes_status remove_admin(struct cluster *cluster, const void *context)
     TRY(admins_publish(cluster, &cluster->keys));
 
     printf("%s is removed.\n", name);
-    return settle_grants(cluster, request);
+    TRY(settle_grants(cluster, request));
+    return turnout_require_all_keys(cluster);
 }
 
 static int command_add(int argc, char **argv)

@@ -324,13 +324,16 @@ static hermes_status grant(struct cluster *cluster, const void *context)
             TRY(status);
         plan->dropped |= !key_passes(&granting->failures, plan->key, status);
     }
-    REQUIRE(!request->all || request->out_dir || planning.precedent.exists || granting->failures.count,
-            HERMES_ERR_NOT_FOUND, "client %s has no grant to change; for a new client, give --out-dir DIR",
-            request->client);
+    if (request->all && !request->out_dir && !planning.precedent.exists && !granting->failures.count) {
+        TRY(turnout_require_all_keys(cluster));
+        return FAIL(HERMES_ERR_NOT_FOUND, "client %s has no grant to change; for a new client, give --out-dir DIR",
+                    request->client);
+    }
 
     TRY(granting_commit(granting, cluster));
     like_lines_warn(&planning.remarks);
-    return failures_conclude(&granting->failures, keys.count, "the grant failed for");
+    TRY(failures_conclude(&granting->failures, keys.count, "the grant failed for"));
+    return request->all ? turnout_require_all_keys(cluster) : HERMES_OK;
 }
 
 int command_grant(int argc, char **argv)

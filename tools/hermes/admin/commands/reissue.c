@@ -31,10 +31,9 @@ static const struct usage usage = {
     .arguments = "CLIENT --out-dir DIR\nKEY[,KEY...] CLIENT --out-dir DIR",
     .about =
         "Makes a client's key files useless, and writes new ones on the same terms. Use it after a theft.\v"
-        "It covers every key that the client has. If you name some, it covers those and the others that share their "
-        "credential. A revoked grant stays revoked, and an "
-        "expired one expired. The server cannot sign until it has loaded the new files. Each run ends the files "
-        "of the run before.",
+        "It covers every key that the client has. If you name some, it covers those and the others that accept a "
+        "present or former credential of theirs. A revoked grant stays revoked, and an expired one expired. The server "
+        "cannot sign until it has loaded the new files. Each run ends the files of the run before.",
     .least = 1,
     .most = 2,
     .force = FORCE_UNHEARD,
@@ -48,30 +47,42 @@ static const struct usage usage = {
     .parser = parse_option,
 };
 
-static bool share_a_credential(const struct managed_key *a, const struct managed_key *b, const char *client)
+/* An earlier credential counts too: a run that failed, or a revocation, may have ended it on this key alone. */
+static bool has_had(const struct managed_key *key, const struct grant *grant)
 {
-    const struct grant *grant = policy_grant_named(a->policy, client);
+    const struct policy *policy = key->policy;
 
-    return grant && policy_find(b->policy, &grant->client);
+    for (size_t i = 0; policy && i < policy->revocation_count; i++)
+        if (channel_key_equal(&policy->revocations[i].client, &grant->client))
+            return true;
+    return policy_find(policy, &grant->client) != NULL;
 }
 
-/* Whoever has one key's file can make the files of all keys that its credential opens. */
-static hermes_status choose_keys(struct key_set *keys, struct cluster *cluster, const char *names, const char *client)
+/* Whoever has one key's file can make the files of all keys that its credential opens. A key that cannot be read may
+ * be one of those, so it fails. */
+static hermes_status choose_keys(struct key_set *keys, struct failures *failures, struct cluster *cluster,
+                                 const char *names, const char *client)
 {
     AUTO_KEY_SET struct key_set all = {0};
 
     TRY(survey_list(&all, cluster, NULL));
     TRY(survey_pick(keys, cluster, names));
     for (size_t i = 0, named = keys->count; i < all.count; i++) {
+        struct managed_key *key = all.all[i];
+        const struct grant *grant = policy_grant_named(key->policy, client);
         bool is_named = false;
         bool is_exposed = false;
 
         for (size_t j = 0; j < named; j++) {
-            is_named |= keys->all[j] == all.all[i];
-            is_exposed |= share_a_credential(keys->all[j], all.all[i], client);
+            is_named |= keys->all[j] == key;
+            is_exposed |= grant && has_had(keys->all[j], grant);
         }
-        if (is_exposed && !is_named)
-            TRY(key_set_add(keys, all.all[i]));
+        if (is_named)
+            continue;
+        if (is_exposed)
+            TRY(key_set_add(keys, key));
+        else
+            key_passes(failures, key, turnout_require_heard(cluster, key));
     }
     return HERMES_OK;
 }
@@ -111,7 +122,8 @@ static hermes_status reissue(struct cluster *cluster, const void *context)
     AUTO_KEY_SET struct key_set ungranted = {0};
 
     TRY(name_check("client", client));
-    TRY(choose_keys(&keys, cluster, options->word_count == 2 ? options->words[0] : NULL, client));
+    TRY(choose_keys(&keys, failures, cluster, options->word_count == 2 ? options->words[0] : NULL, client));
+    const size_t concerned = keys.count + failures->count;
     TRY(granting_begin(&granting, &keys));
 
     AUTO_FREE struct channel_key *credentials = calloc(keys.count, sizeof *credentials);
@@ -131,21 +143,22 @@ static hermes_status reissue(struct cluster *cluster, const void *context)
         hermes_status status = make_plan(plan, &granting, earlier, successor_of(i, credentials, granting.fresh));
         plan->dropped = !key_passes(failures, plan->key, status);
     }
-    REQUIRE(ungranted.count < keys.count, HERMES_ERR_NOT_FOUND,
+    if (ungranted.count == concerned) {
+        TRY(turnout_require_all_keys(cluster));
+        return FAIL(
+            HERMES_ERR_NOT_FOUND,
             "client %s has no grant to reissue; 'hermes status' lists the clients, and 'hermes grant' brings back one "
             "that was revoked",
             client);
-
-    /* A grant that failed may lie on a node that is away, and its file may be among the stolen ones. */
-    for (size_t i = 0; i < ungranted.count; i++) {
-        TRY(policy_revise(cluster, ungranted.all[i], client, NULL));
-        TRY(key_set_add(&granting.revised, ungranted.all[i]));
     }
-    TRY(granting_commit(&granting, cluster));
+
+    TRY(policies_revoke(cluster, &ungranted, client));
     for (size_t i = 0; i < ungranted.count; i++)
-        key_passes(failures, ungranted.all[i],
-                   policy_require_stored(cluster, ungranted.all[i], client, NULL, REACH_BLOCKING));
-    TRY(failures_conclude(failures, keys.count, "the old key files may still work for"));
+        TRY(key_set_add(&granting.revised, ungranted.all[i]));
+    TRY(granting_commit(&granting, cluster));
+    policies_confirm_revoked(failures, cluster, &ungranted, client);
+    TRY(failures_conclude(failures, concerned, "the old key files may still work for"));
+    TRY(turnout_require_all_keys(cluster));
 
     const size_t reissued = keys.count - ungranted.count;
     printf(

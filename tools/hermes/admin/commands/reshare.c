@@ -73,7 +73,8 @@ static hermes_status reshare(struct cluster *cluster, const void *request)
         TRY(reshare_each(cluster, &moving, &failures));
         TRY(reshare_report(cluster, &moving));
     }
-    return failures_conclude(&failures, keys.count, "resharing failed for");
+    TRY(failures_conclude(&failures, keys.count, "resharing failed for"));
+    return names ? HERMES_OK : turnout_require_all_keys(cluster);
 }
 
 int command_reshare(int argc, char **argv)

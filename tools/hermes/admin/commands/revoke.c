@@ -60,26 +60,26 @@ static hermes_status revoke_client(struct cluster *cluster, const void *request)
         TRY(records_withdraw(records, WITHDRAWN_CLIENT, client));
         granted++;
     }
-    REQUIRE(failures.count || records_withdrawn(records, WITHDRAWN_CLIENT, client) || cluster->options->force,
+    REQUIRE(failures.count || records_withdrawn(records, WITHDRAWN_CLIENT, client) || cluster->options->force ||
+                (all && !turnout_knows_all_keys(cluster)),
             HERMES_ERR_NOT_FOUND,
             "there is no client named %s to revoke; 'hermes status' lists the clients. To undo a grant that "
             "failed, give --force",
             client);
 
-    /* Also where the client is not granted: a grant that failed may lie on a node that is away. */
-    for (size_t i = 0; i < heard.count; i++)
-        TRY(policy_revise(cluster, heard.all[i], client, NULL));
+    TRY(policies_revoke(cluster, &heard, client));
     TRY(cluster_save(cluster));
     TRY(sync_commit(cluster, &heard));
-    for (size_t i = 0; i < heard.count; i++)
-        key_passes(&failures, heard.all[i], policy_require_stored(cluster, heard.all[i], client, NULL, REACH_BLOCKING));
+    policies_confirm_revoked(&failures, cluster, &heard, client);
     like_lines_warn(&failures.reasons);
     REQUIRE(!failures.count, HERMES_ERR_UNREACHABLE,
             "%s may still be able to use %zu of %zu keys, for the reasons above", client, failures.count, keys.count);
 
     if (granted)
         printf("Client %s is revoked from %zu key%s.\n", client, granted, granted == 1 ? "" : "s");
-    else
+    if (all)
+        TRY(turnout_require_all_keys(cluster));
+    if (!granted)
         printf("Client %s is revoked already.\n", client);
     return HERMES_OK;
 }

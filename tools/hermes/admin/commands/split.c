@@ -301,8 +301,7 @@ int command_split(int argc, char **argv)
         .about =
             "Splits an RSA or P-256 key over all recorded nodes, or over --nodes, and has them make a test signature.\v"
             "The key may be PKCS#1, SEC1, PKCS#8 or PKCS#12, in PEM or DER, encrypted or not. An RSA key has 2048 to "
-            "8192 bits. The "
-            "file is not changed. If the command fails or is interrupted, run it again.",
+            "8192 bits. The file is not changed. If the command fails or is interrupted, run it again.",
         .least = 1,
         .most = 1,
         .force = FORCE_UNHEARD,

@@ -103,8 +103,8 @@ static json_t *report_node(const struct cluster *cluster, const struct member *n
         storage_failing |= summary && summary->storage_failing;
     }
 
-    /* An idle node may be one that another folder has removed. */
-    if (!peer_is_up(peer) && (own > 0 || all == 0))
+    /* An idle node may be one that another folder has removed. But several may hold a key that only they know. */
+    if (!peer_is_up(peer) && (own > 0 || all == 0 || !turnout_knows_all_keys(cluster)))
         findings_add(findings, SEVERITY_WARNING, NULL,
                      "node %s does not answer (%s); start it, or see 'hermes node replace'", node->name, peer->trouble);
     if (storage_failing)

@@ -191,10 +191,10 @@ static void judge_shares(const struct cluster *cluster, const struct managed_key
     unsigned holders = count_holders(cluster, key);
 
     if (holders < current->threshold)
-        findings_add(findings, SEVERITY_CRITICAL, key,
-                     "key %s cannot sign: it takes %u shares, and the nodes that answer hold %u; bring nodes back, or "
-                     "run 'hermes split --replace'",
-                     name, current->threshold, holders);
+        findings_add(
+            findings, SEVERITY_CRITICAL, key,
+            "key %s cannot sign: it takes %u shares, and the nodes that answer hold %u; " ADVICE_BELOW_THRESHOLD, name,
+            current->threshold, holders);
     else if (holders == current->threshold && holders < current->count)
         findings_add(findings, SEVERITY_CRITICAL, key,
                      "key %s has no spare node left, and stops signing if one more fails", name);
