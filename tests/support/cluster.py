@@ -105,7 +105,8 @@ class Cluster:
 
     def killed_at(self, step, *words):
         """Kills a command when it has waited for the nodes that often. Returns False if it succeeds before."""
-        environment = {**os.environ, "LD_PRELOAD": str(BUILD / "bin" / "admin_mishaps.so"), "DIE_AT_POLL": str(step)}
+        shims = f"{BUILD / 'bin/admin_mishaps.so'} {os.environ.get('LD_PRELOAD', '')}"
+        environment = {**os.environ, "LD_PRELOAD": shims, "DIE_AT_POLL": str(step)}
         code = self.hermes(*words, env=environment, check=False).returncode
         assert code in (0, -signal.SIGKILL)
         return code != 0

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from support.cluster import Cluster
-from support.paths import SAMPLES
+from support.paths import BUILD, SAMPLES
 
 
 @pytest.fixture
@@ -10,6 +10,12 @@ def original(tmp_path):
     path = shutil.copy(SAMPLES / "keys" / "rsa-2048.pem", tmp_path / "original.pem")
     path.chmod(0o600)
     return path
+
+
+@pytest.fixture
+def quick_hashing(monkeypatch):
+    """For tests that give many passphrases, and are not about what hashing one costs."""
+    monkeypatch.setenv("LD_PRELOAD", str(BUILD / "bin/quick_hashing.so"))
 
 
 @pytest.fixture

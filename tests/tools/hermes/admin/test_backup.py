@@ -10,6 +10,8 @@ from support.terminal import converse
 KEYGEN = ("keygen", "--name", "web", "--threshold", 2)
 SECRET = "sécret word"
 
+pytestmark = pytest.mark.usefixtures("quick_hashing")
+
 
 @pytest.fixture
 def safe(tmp_path):
@@ -57,7 +59,10 @@ def test_without_a_backup_keygen_says_that_the_key_dies_with_the_nodes(cluster):
     assert re.search("dies with its nodes.*--backup", cluster.hermes(*KEYGEN).stderr)
 
 
-def test_the_backup_is_encrypted_and_restores_the_key_after_every_node_is_lost(cluster, keygen, safe, unlock):
+def test_the_backup_is_encrypted_and_restores_the_key_after_every_node_is_lost(
+    cluster, keygen, safe, unlock, monkeypatch
+):
+    monkeypatch.delenv("LD_PRELOAD")  # this one at the real cost
     backup = safe / "web.pem"
     output = cluster.hermes(*keygen).stderr
     assert "dies" not in output and SECRET not in output

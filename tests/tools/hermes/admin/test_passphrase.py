@@ -9,6 +9,8 @@ from support.terminal import converse
 
 OLD, NEW = "correct horse", "battery stäple"
 
+pytestmark = pytest.mark.usefixtures("quick_hashing")
+
 
 @pytest.fixture
 def locked(prefix, tmp_path):
@@ -84,7 +86,8 @@ def test_a_root_key_under_another_passphrase_is_named_and_changes_only_on_reques
     assert opens(locked, new, new) == "both"
 
 
-def test_unencrypted_keys_get_a_passphrase(folder_only, new):
+def test_unencrypted_keys_get_a_passphrase(folder_only, new, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD")  # this one at the real cost
     folder_only.add_node()
     assert "still open with no passphrase" in change(folder_only, new).stderr
     assert "needs a passphrase" in folder_only.refused("revoke", "web", "www")
