@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support import tls
+from support.distance import DistantSite
 from support.processes import wait_until
 from support.site import KEYS
 
@@ -56,6 +57,14 @@ CONFIGURATION_FAULTS = {
 def test_faults_of_the_openssl_configuration(shared_site, tmp_path, cause):
     (tmp_path / "bad.cnf").write_text(CONFIGURATION_FAULTS[cause](shared_site.openssl_conf.read_text()))
     assert cause in only_problem(doctor(shared_site, conf=tmp_path / "bad.cnf", status=1))
+
+
+def test_a_deadline_that_is_too_short_for_the_distance(prefix, tmp_path):
+    with DistantSite(prefix, tmp_path) as site:
+        for way in site.ways:
+            way.delay = 0.05
+        report = doctor(site, conf=site.write_openssl_conf("hasty.cnf", "--deadline", "100ms"), status=1)
+    assert re.search("the provider cannot sign.*\n.*--deadline", report)
 
 
 def test_certificates(shared_site, tmp_path):
