@@ -1,7 +1,7 @@
 /* Damages one message of a recorded run, so that it gets past the run's hash and into the step's parser.
  *
- * Input: side and step u8 | bytes to cut off u8 | an offset u16 | a mask to XOR onto the message from there, which may
- * also lengthen it. */
+ * Input: side and step u8 | the damage. */
+#include "damage.h"
 #include "fuzz.h"
 #include "seeded.h"
 #include "society.h"
@@ -46,20 +46,6 @@ static void record(void)
     }
 }
 
-static struct hermes_buffer damage(const struct hermes_buffer *message, uint8_t cut, size_t offset,
-                                   struct hermes_bytes mask)
-{
-    struct hermes_buffer damaged = {0};
-
-    hermes_write(&damaged, message->data, message->size > cut ? message->size - cut : 0);
-    offset %= damaged.size + 1;
-    while (damaged.size < offset + mask.size)
-        hermes_write_u8(&damaged, 0);
-    for (size_t i = 0; i < mask.size; i++)
-        damaged.data[offset + i] ^= mask.data[i];
-    return damaged;
-}
-
 static void feed_member(enum paillier_step last, const struct hermes_buffer *request)
 {
     society->companies[0].disk = (struct paillier_ledger){0};
@@ -95,15 +81,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct hermes_reader in = hermes_reader_of(HERMES_BYTES(data, size));
     uint8_t choice = hermes_read_u8(&in);
-    uint8_t cut = hermes_read_u8(&in);
-    uint16_t offset = hermes_read_u16(&in);
     enum paillier_step step = PAILLIER_JOIN + choice / 2 % PAILLIER_OPEN;
     bool to_member = choice % 2;
 
     if (!society)
         record();
     AUTO_BUFFER struct hermes_buffer damaged =
-        damage(to_member ? &requests[step] : &answers[step][0], cut, offset, hermes_read_rest(&in));
+        damaged_copy(hermes_buffer_bytes(to_member ? &requests[step] : &answers[step][0]), damage_read(&in));
     if (to_member)
         feed_member(step, &damaged);
     else

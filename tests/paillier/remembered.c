@@ -1,4 +1,4 @@
-/* For fuzz_messages.c, whose every input replays a seeded run: the linker sends the costly functions here, and they
+/* For fuzz targets whose every input replays a seeded exchange: the linker sends the costly functions here, and they
  * are computed only for arguments that are new. Their results stay what they would have been. */
 #include <sodium.h>
 
@@ -38,7 +38,7 @@ static struct entry *look_up(const struct hermes_bytes *arguments, size_t count)
 }
 
 __typeof__(hermes_modexp_batch) __real_hermes_modexp_batch, __wrap_hermes_modexp_batch;
-__typeof__(crypto_sign_verify_detached) __real_crypto_sign_verify_detached, __wrap_crypto_sign_verify_detached;
+__typeof__(hermes_modexp_product_var) __real_hermes_modexp_product_var, __wrap_hermes_modexp_product_var;
 __typeof__(paillier_primes_generate) __real_paillier_primes_generate, __wrap_paillier_primes_generate;
 
 hermes_status __wrap_hermes_modexp_batch(const struct hermes_modulus *modulus, const struct hermes_modexp_job *jobs,
@@ -65,23 +65,34 @@ hermes_status __wrap_hermes_modexp_batch(const struct hermes_modulus *modulus, c
     return HERMES_OK;
 }
 
-int __wrap_crypto_sign_verify_detached(const uint8_t *signature, const uint8_t *message, unsigned long long size,
-                                       const uint8_t *key)
+hermes_status __wrap_hermes_modexp_product_var(const struct hermes_modulus *modulus, mp_limb_t *result,
+                                               const struct hermes_power *powers, size_t count)
 {
-    struct hermes_bytes arguments[] = {HERMES_BYTES(signature, crypto_sign_BYTES), HERMES_BYTES(message, size),
-                                       HERMES_BYTES(key, crypto_sign_PUBLICKEYBYTES)};
-    struct entry *entry = look_up(arguments, COUNT_OF(arguments));
+    size_t size = hermes_modulus_limbs(modulus) * LIMB_SIZE;
 
-    entry->known = entry->known || __real_crypto_sign_verify_detached(signature, message, size, key) == 0;
-    return entry->known ? 0 : -1;
+    assert_true(count == 2 && hermes_modulus_limbs(modulus) <= MOST_LIMBS);
+    struct hermes_bytes arguments[] = {HERMES_BYTES(hermes_modulus_value(modulus), size),
+                                       HERMES_BYTES(powers[0].base, size),
+                                       HERMES_BYTES(powers[1].base, size),
+                                       HERMES_BYTES(powers[0].exponent, powers[0].exponent_limbs * LIMB_SIZE),
+                                       HERMES_BYTES(powers[1].exponent, powers[1].exponent_limbs * LIMB_SIZE)};
+
+    struct entry *entry = look_up(arguments, COUNT_OF(arguments));
+    if (!entry->known)
+        TRY(__real_hermes_modexp_product_var(modulus, entry->results[0], powers, count));
+    entry->known = true;
+    memcpy(result, entry->results[0], size);
+    return HERMES_OK;
 }
 
-/* The leader always draws from the same seed, and no message has a say in its primes. */
+/* No input has a say in the primes: a run's leader always draws from the same seed, and safe ones are stored. */
 hermes_status __wrap_paillier_primes_generate(unsigned bits, bool safe, struct hermes_buffer *primes)
 {
     static uint8_t found[PAILLIER_DEFAULT_BITS / BYTE_BITS];
 
-    assert_true(bits == PAILLIER_DEFAULT_BITS && !safe && primes->size == 0);
+    assert_true(bits == PAILLIER_DEFAULT_BITS && primes->size == 0);
+    if (safe)
+        return hermes_file_read(SAFE_PRIMES, sizeof found, primes);
     if (found[0]) {
         hermes_write(primes, found, sizeof found);
         return hermes_buffer_status(primes);

@@ -33,7 +33,13 @@ static hermes_status count_companies(const char *sheet, const struct answers *an
     return HERMES_OK;
 }
 
+enum figures {
+    LONG,  /* margins around 7 with two decimals, or whole revenues from tens to tens of thousands, shown rounded */
+    SCORES /* whole numbers around 7, whose summaries show up to two decimals */
+};
+
 struct table {
+    enum figures figures;
     struct hermes_buffer text;
     size_t rows;
     int decimals;
@@ -46,15 +52,17 @@ static double uniform(void)
     return (seeded_u32() + 0.5) / 4294967296.0;
 }
 
-/* Margins around 7 with two decimals, or whole revenues from tens to tens of thousands. The sheet shows them rounded.
- */
-static struct table table_new(void)
+static struct table table_new(enum figures figures)
 {
-    struct table table = {.rows = 1, .decimals = 2 * (int)(seeded_u32() % 2), .count = 9 + seeded_u32() % 37};
+    struct table table = {figures, .rows = 1, .decimals = 2 * (int)(seeded_u32() % 2)};
 
+    table.count = 9 + seeded_u32() % 37;
     for (size_t i = 0; i < table.count; i++) {
-        double normal = sqrt(-2 * log(uniform())) * cos(2 * M_PI * uniform());
-        table.values[i] = table.decimals ? 7 + 4 * normal : 2000 * exp(normal);
+        double radius = sqrt(-2 * log(uniform()));
+        double normal = radius * cos(2 * M_PI * uniform());
+        table.values[i] = figures == SCORES ? round(7 + 2 * normal)
+                          : table.decimals  ? 7 + 4 * normal
+                                            : 2000 * exp(normal);
     }
     hermes_write_format(&table.text, "company,x\n");
     return table;
@@ -65,7 +73,7 @@ static void add_row(struct table *table, double value, bool summary)
     table->rows++;
     is_summary[table->rows] = summary;
     hermes_write_format(&table->text, "x%c%c,%.*f\n", 'a' + (int)(table->rows % 26), 'a' + (int)(table->rows / 26),
-                        table->decimals, value);
+                        table->figures == SCORES ? 2 * (value != round(value)) : table->decimals, value);
 }
 
 static void add_companies(struct table *table, size_t from, size_t to)
@@ -124,14 +132,14 @@ static void fill(struct table *table, const struct shape *shape)
 }
 
 /* Returns in how many tables a summary was counted, and sets in how many anything was asked. */
-static unsigned try_shape(const struct shape *shape, unsigned tables, unsigned *asked)
+static unsigned try_shape(const struct shape *shape, enum figures figures, unsigned tables, unsigned *asked)
 {
     unsigned missed = 0;
 
     seed_randomness(1);
     *asked = 0;
     for (unsigned i = 0; i < tables; i++) {
-        struct table table = table_new();
+        struct table table = table_new(figures);
         size_t count = 0;
         questions = 0;
         fill(&table, shape);
@@ -156,7 +164,7 @@ TEST(summaries_are_found_by_arithmetic_alone)
     unsigned asked;
 
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
-        unsigned missed = try_shape(shape, TABLES / 5, &asked);
+        unsigned missed = try_shape(shape, LONG, TABLES / 5, &asked);
         require(missed == 0, "shape %td: missed in %u of %d tables", shape - shapes, missed, TABLES / 5);
     }
 }
@@ -165,7 +173,7 @@ TEST(few_ordinary_tables_raise_a_question)
 {
     unsigned asked;
 
-    assert_int_equal(try_shape(&(struct shape){"", "", "", "", ""}, TABLES, &asked), 0);
+    assert_int_equal(try_shape(&(struct shape){"", "", "", "", ""}, LONG, TABLES, &asked), 0);
     print_message("a question in %u of %d tables\n", asked, TABLES);
     assert_true(asked <= TABLES / 20);
 }

@@ -84,8 +84,8 @@ TEST(the_last_finished_period_is_taken)
     check(&margin, "period,margin\n2026-Q1,9\n", &none, "no figure for 2026-Q3, the last finished period\n=2026-Q1 9;");
     check(&margin, "period,margin\n2026-Q2,9\n2026-Q3,\n", &none, "row 3: margin is empty");
     check(&staff, "period,staff\n2025,40\n2026,50\n", &none, "=2025 40;");
-    assert_int_equal(period_last_finished(PAILLIER_QUARTERLY, 1798761599), 2026 * 12 + 6);
-    assert_int_equal(period_last_finished(PAILLIER_QUARTERLY, 1798761600), 2026 * 12 + 9);
+    assert_int_equal(paillier_period_ended(&margin, 1798761599), 2026 * 12 + 6);
+    assert_int_equal(paillier_period_ended(&margin, 1798761600), 2026 * 12 + 9);
 }
 
 static void check_label(const struct paillier_kpi *kpi, const char *label, const char *expected)

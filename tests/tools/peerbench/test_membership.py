@@ -24,7 +24,8 @@ def unasked(peerbench, tmp_path):
         association.members.append(Member(association, "Company 0", tmp_path / "member0"))
         association.provider("load", association.roll)
         association.serve()
-        association.members[0].run("register", "wage", "--roll", association.roll)  # only the port is new
+        with connect(tmp_path / "member0" / "member.db") as database:  # only the port is new
+            database.execute("UPDATE roll SET encoding = ?", [association.roll.read_bytes()])
         yield association
 
 
@@ -57,15 +58,18 @@ def test_the_first_releases_folders_open(unasked, tmp_path_factory):
         assert {table: after[table] for table in before} == before
 
 
-def test_a_member_of_a_stored_kpi_is_asked_once_about_exact_ranks(unasked):
+def test_a_member_of_a_stored_kpi_is_asked_once_about_its_risks(unasked):
     [member] = unasked.members
     file = member.write("period,margin,wage\n2024-Q1,1,1\n")
+    refused = failure(member.run("contribute", file, check=False))
+    assert "any one member can read your value" in refused and "together with 3 of its 8 holders" in refused
+    assert refused.count("--accept-exact-ranks") == 2
+    assert "never replaced" in member.run("contribute", file, "--kpi", "wage", "--accept-exact-ranks").stderr
+
     refused = member.run("contribute", file, check=False)
     assert (refused.returncode, refused.stdout) == (1, "wage 2024-Q1: contributed before, with 8 members\n")
-    assert "any one member can read your value" in refused.stderr and "--accept-exact-ranks" in refused.stderr
-    assert "exact ranks" not in member.run("contribute", file, "--kpi", "wage").stderr
     assert "can read your value" in member.run("contribute", file, "--accept-exact-ranks").stderr
-    assert "exact ranks" not in member.run("contribute", file).stderr
+    assert "read your value" not in member.run("contribute", file).stderr
 
 
 def test_a_member_of_a_stored_kpi_is_asked_once_on_a_terminal(unasked):

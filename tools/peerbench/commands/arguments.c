@@ -47,7 +47,7 @@ static const struct {
     [OPTION_THRESHOLD_KEY] = {"threshold-key", NULL, "Split each group's key among its members (the default)"},
     [OPTION_EXACT_RANKS] = {"exact-ranks", NULL, "Give exact ranks, at a risk that each member must accept"},
     [OPTION_ACCEPT_EXACT_RANKS] = {"accept-exact-ranks", NULL,
-                                   "Accept that the provider could read your values of a KPI with exact ranks"},
+                                   "Accept the risks of a KPI with exact ranks, or from before release 0.4.0"},
     [OPTION_UNIT] = {"unit", "TEXT", "Such as % or EUR"},
     [OPTION_BUCKETS] = {"buckets", "A,B",
                         "Values at which buckets begin, which give the median and quartiles as ranges"},

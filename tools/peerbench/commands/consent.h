@@ -1,4 +1,4 @@
-/* A member takes part in a KPI with exact ranks only after it has been told what that risks, and has agreed. */
+/* A member takes part in a KPI that is not tallied only after it has been told what that risks, and has agreed. */
 #pragma once
 
 #include "commands/arguments.h"

@@ -59,6 +59,16 @@ static void read_label(const struct table *table, size_t index)
     }
 }
 
+/* A bit for each of the first cells that is filled, and one for a name with a digit. */
+static uint32_t form_of(const struct sheet *sheet, size_t index)
+{
+    uint32_t form = strpbrk(name_of(sheet, index), "0123456789") != NULL;
+
+    for (size_t column = 0; column < MAX_COMPARED_COLUMNS; column++)
+        form = form << 1 | (*sheet_cell(sheet, &sheet->rows[index], column) != '\0');
+    return form;
+}
+
 /* Keeps the column if it is the KPI's, or mostly numbers. */
 static void add_column(struct table *table, size_t column)
 {
@@ -86,6 +96,7 @@ static void fill(struct table *table, const struct answers *answers)
         table->rows[i].number = sheet->rows[i].number;
         table->rows[i].left_out = sheet->rows[i].used == 0;
         table->rows[i].kept = !table->rows[i].left_out && row_list_has(&answers->kept, sheet->rows[i].number);
+        table->rows[i].form = form_of(sheet, i);
         read_label(table, i);
     }
 }
@@ -116,18 +127,37 @@ static hermes_status name_further_rows(const struct table *table, size_t index)
     return HERMES_ERR_MALFORMED;
 }
 
-/* A row without a number may be a heading or a footnote, or a company whose figure is missing. */
-static hermes_status settle_row_without_number(struct table *table, size_t index, const struct answers *answers)
+/* Leaves the cause as the error message. */
+static bool lacks_number(const struct table *table, size_t index)
 {
-    struct table_row *row = &table->rows[index];
-    struct choice skip = choice_with_row("--skip-row", row->number, "leave it out");
     const char *unit;
-    size_t chosen;
 
-    if (row->left_out || numbers_check(&table->numbers, index, &unit) == HERMES_OK)
-        return HERMES_OK;
-    row->left_out = true;
-    return answers_ask(answers, &skip, 1, &chosen, "%s. Is the row to be left out?", hermes_error_message());
+    return !table->rows[index].left_out && numbers_check(&table->numbers, index, &unit) != HERMES_OK;
+}
+
+/* Each may be a heading or a footnote, or a company whose figure is missing. */
+static hermes_status settle_rows_without_number(struct table *table, const struct answers *answers)
+{
+    bool has_searched = false;
+
+    for (size_t i = 0; i < table->sheet->count; i++) {
+        struct table_row *row = &table->rows[i];
+        size_t chosen;
+        if (!lacks_number(table, i))
+            continue;
+        if (!has_searched)
+            summaries_find(table->rows, table->sheet->count, table->column_count);
+        has_searched = true;
+        if (row->certain)
+            continue;
+
+        struct choice skip = choice_with_row("--skip-row", row->number, "leave it out");
+        row->left_out = true;
+        if (answers_ask(answers, &skip, 1, &chosen, "%s. Is the row to be left out?", hermes_error_message()) !=
+            HERMES_OK)
+            return name_further_rows(table, i);
+    }
+    return HERMES_OK;
 }
 
 static hermes_status settle_doubt(struct table *table, size_t index, const struct answers *answers)
@@ -155,10 +185,7 @@ static hermes_status settle_rows(struct table *table, const struct answers *answ
 {
     const size_t count = table->sheet->count;
 
-    summaries_find(table->rows, count, table->column_count);
-    for (size_t i = 0; i < count; i++)
-        if (!table->rows[i].certain && settle_row_without_number(table, i, answers) != HERMES_OK)
-            return name_further_rows(table, i);
+    TRY(settle_rows_without_number(table, answers));
 
     /* A heading marks a group, and one more company changes every statistic. After either, the search starts again. */
     for (bool again = true; again;) {

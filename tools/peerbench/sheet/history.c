@@ -178,7 +178,7 @@ hermes_status figures_of_periods(struct hermes_bytes text, struct sheet_name nam
                                  const struct answers *answers, uint64_t unix_time, struct history *history)
 {
     AUTO_SHEET struct sheet sheet = {0};
-    struct reading reading = {kpi, answers, .last_finished = period_last_finished(kpi->frequency, unix_time)};
+    struct reading reading = {kpi, answers, .last_finished = paillier_period_ended(kpi, unix_time)};
     struct own_value *chosen = &history->chosen;
     size_t index = 0;
 

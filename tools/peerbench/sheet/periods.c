@@ -174,13 +174,3 @@ enum period_fit period_read(const char *text, enum paillier_frequency frequency,
     return parts.count == 1 ? fit_span(year, 1, PAILLIER_YEARLY, frequency, period)
                             : fit_span(year, other, PAILLIER_MONTHLY, frequency, period);
 }
-
-uint32_t period_last_finished(enum paillier_frequency frequency, uint64_t unix_time)
-{
-    struct tm now = {0};
-
-    gmtime_r(&(time_t){(time_t)unix_time}, &now);
-
-    uint32_t month = (uint32_t)((now.tm_year + FIRST_YEAR) * MONTHS + now.tm_mon);
-    return month - month % frequency - frequency;
-}

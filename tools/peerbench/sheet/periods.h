@@ -14,6 +14,3 @@ enum period_fit {
 /* Sets the period only if it fits. With an open order, 01/07/2026 is read in the way that gives a first day. */
 enum period_fit period_read(const char *text, enum paillier_frequency frequency, enum date_order order,
                             uint32_t *period);
-
-/* The latest period that has ended at that time, in UTC. */
-uint32_t period_last_finished(enum paillier_frequency frequency, uint64_t unix_time);

@@ -62,7 +62,9 @@ enum summary_label summary_label(const char *label)
 struct scan {
     struct table_row *rows;
     size_t count, columns;
-    double steps[MAX_COMPARED_COLUMNS]; /* to what the column's values are rounded */
+    int decimals[MAX_COMPARED_COLUMNS]; /* to which the column's values are rounded */
+    uint32_t usual_form;
+    size_t odd_rows;
     bool upward;
     unsigned subtotals[2]; /* the statistics that groups were found to have, in each direction */
 };
@@ -89,6 +91,12 @@ static struct table_row *row_at(const struct scan *scan, size_t index)
 static bool is_company(const struct table_row *row)
 {
     return row->kept || (!row->left_out && !row->doubt);
+}
+
+/* A summary often shows more decimals than the companies do, or lacks a cell or a number that they all have. */
+static bool looks_odd(const struct scan *scan, const struct table_row *row)
+{
+    return row->form != scan->usual_form || row->amounts[0].shown_decimals > scan->decimals[0];
 }
 
 /* NAN unless the row is another company with a number there. */
@@ -119,54 +127,55 @@ static double chance_of(const struct scan *scan, size_t candidate, size_t column
     return isinf(reach) || reach <= width ? 1 : fmin(1, width * NEIGHBOURS / (2 * reach * peers));
 }
 
-struct tally {
+struct sample {
     double count, terms, sum, squares, least, most;
     double lower, higher; /* how many lie below and above the candidate */
     double below, above;  /* the nearest of those */
 };
 
-static struct tally tally_of(const struct scan *scan, size_t candidate, struct range range, size_t column)
+static struct sample sample_of(const struct scan *scan, size_t candidate, struct range range, size_t column)
 {
-    struct tally tally = {.least = INFINITY, .most = -INFINITY, .below = -INFINITY, .above = INFINITY};
+    struct sample sample = {.least = INFINITY, .most = -INFINITY, .below = -INFINITY, .above = INFINITY};
     double own = row_at(scan, candidate)->amounts[column].value;
 
     for (size_t i = range.from; i < range.to; i++) {
         double value = peer_value(scan, i, candidate, column);
         if (isnan(value))
             continue;
-        tally.count++;
-        tally.terms += value != 0;
-        tally.sum += value;
-        tally.squares += value * value;
-        tally.least = value < tally.least ? value : tally.least;
-        tally.most = value > tally.most ? value : tally.most;
-        tally.lower += value < own;
-        tally.higher += value > own;
-        tally.below = value < own && value > tally.below ? value : tally.below;
-        tally.above = value > own && value < tally.above ? value : tally.above;
+        sample.count++;
+        sample.terms += value != 0;
+        sample.sum += value;
+        sample.squares += value * value;
+        sample.least = value < sample.least ? value : sample.least;
+        sample.most = value > sample.most ? value : sample.most;
+        sample.lower += value < own;
+        sample.higher += value > own;
+        sample.below = value < own && value > sample.below ? value : sample.below;
+        sample.above = value > own && value < sample.above ? value : sample.above;
     }
-    return tally;
+    return sample;
 }
 
 /* Which statistics the amount is, and within how wide a window. A summary is rounded itself, and was computed from
  * figures that the sheet may show rounded. Either is allowed for only where it is a small part of the amount. */
-static unsigned statistics_of(struct amount amount, const struct tally *tally, double step, double *width)
+static unsigned statistics_of(struct amount amount, const struct sample *sample, int decimals, double *width)
 {
+    const double step = pow(10, -decimals);
     const double value = amount.value;
-    const double count = tally->count;
-    const double last_place = pow(10, -amount.shown_decimals);
+    const double count = sample->count;
+    const double last_place = amount.shown_decimals == decimals ? step : pow(10, -amount.shown_decimals);
     const double rounding = fmin(last_place / 2, fmax(step / 2, fabs(value) / 50)) + fabs(value) * 1e-14;
     const double drift = step * fmin(count / 2, sqrt(count));
     const double in_sum = fmin(drift, fabs(value) / 100);
     const double in_mean = fmin(drift / count, fabs(value) / 100);
-    const double mean = tally->sum / count;
-    const double variance = (tally->squares - tally->sum * mean) / (count - 1);
+    const double mean = sample->sum / count;
+    const double variance = (sample->squares - sample->sum * mean) / (count - 1);
     unsigned found = 0;
 
     *width = fmax(step, last_place);
-    if (count == 0 || (tally->least == tally->most && (value == 0 || (count > 1 && value == mean))))
+    if (count == 0 || (sample->least == sample->most && (value == 0 || (count > 1 && value == mean))))
         return 0;
-    if (fabs(value - tally->sum) <= rounding + in_sum && (count == 1 || tally->terms > 1))
+    if (fabs(value - sample->sum) <= rounding + in_sum && (count == 1 || sample->terms > 1))
         found |= SUM;
     if (fabs(value - mean) <= rounding + in_mean)
         found |= MEAN;
@@ -175,12 +184,12 @@ static unsigned statistics_of(struct amount amount, const struct tally *tally, d
     if (count == 1)
         return value == mean ? found : 0;
 
-    bool is_a_value = tally->lower + tally->higher < count;
-    if (2 * fmax(tally->lower, tally->higher) <= count &&
-        (is_a_value || fabs(value - (tally->below + tally->above) / 2) <= rounding + in_mean))
+    bool is_a_value = sample->lower + sample->higher < count;
+    if (2 * fmax(sample->lower, sample->higher) <= count &&
+        (is_a_value || fabs(value - (sample->below + sample->above) / 2) <= rounding + in_mean))
         found |= MEDIAN;
     found |=
-        (value == tally->least ? MINIMUM : 0) | (value == tally->most ? MAXIMUM : 0) | (value == count ? COUNT : 0);
+        (value == sample->least ? MINIMUM : 0) | (value == sample->most ? MAXIMUM : 0) | (value == count ? COUNT : 0);
     for (int of_sample = 0; of_sample <= 1; of_sample++) {
         double square = of_sample ? variance : variance * (count - 1) / count;
         double slack = 2 * in_mean;
@@ -201,14 +210,14 @@ static struct match compare(const struct scan *scan, size_t candidate, struct ra
         if (isnan(amount.value))
             continue;
 
-        struct tally tally = tally_of(scan, candidate, range, column);
+        struct sample sample = sample_of(scan, candidate, range, column);
         double width;
-        unsigned found = statistics_of(amount, &tally, scan->steps[column], &width);
-        match.misses += column > 0 && !found && tally.least < tally.most;
+        unsigned found = statistics_of(amount, &sample, scan->decimals[column], &width);
+        match.misses += column > 0 && !found && sample.least < sample.most;
         found &= wanted;
         if (column == 0) {
             match.own = found;
-            match.terms = tally.lower + tally.higher == tally.count ? (size_t)tally.terms : 0;
+            match.terms = sample.lower + sample.higher == sample.count ? (size_t)sample.terms : 0;
         }
         double chance =
             found ? chance_of(scan, candidate, column, width) * (double)(column ? 2 * scan->columns : 1) : 1;
@@ -217,10 +226,12 @@ static struct match compare(const struct scan *scan, size_t candidate, struct ra
         if (!match.statistics) {
             match.statistics = found;
             match.column = column;
-            match.rows = (size_t)tally.count;
+            match.rows = (size_t)sample.count;
         }
         match.chance *= chance;
     }
+    if (looks_odd(scan, row_at(scan, candidate)))
+        match.chance *= (double)scan->odd_rows / (double)scan->count;
     return match;
 }
 
@@ -340,9 +351,10 @@ static bool stands_among_others(struct scan *scan, size_t candidate)
     bool is_labelled = row->label != LABEL_PLAIN;
     struct match match = compare(scan, candidate, (struct range){0, scan->count}, is_labelled ? ANY : CENTRAL);
     double tolerated = row->named_like_others ? 0 : match.misses > 0 ? rare : 15 * rare;
+    bool stands_out = is_labelled || (looks_odd(scan, row) && scan->odd_rows <= MOST_STRAYS && match.misses == 0);
 
     return match.statistics && match.rows >= TELLING_TERMS &&
-           (is_labelled || (match.chance < rare / 2 && match.chance * (double)scan->count < tolerated)) &&
+           (stands_out || (match.chance < rare / 2 && match.chance * (double)scan->count < tolerated)) &&
            accept(scan, candidate, match, doubts);
 }
 
@@ -402,7 +414,7 @@ static void doubt_strays(struct scan *scan)
 }
 
 /* Most rows' last decimal place, since a mean may show many more. */
-static double step_of(const struct table_row *rows, size_t count, size_t column)
+static int decimals_of(const struct table_row *rows, size_t count, size_t column)
 {
     size_t finer = count;
     int decimals = -1;
@@ -413,19 +425,33 @@ static double step_of(const struct table_row *rows, size_t count, size_t column)
         for (size_t i = 0; i < count; i++)
             finer += rows[i].amounts[column].shown_decimals > decimals;
     }
-    return pow(10, -decimals);
+    return decimals;
+}
+
+/* The form of most rows, if there is one, by Boyer and Moore's vote. */
+static uint32_t usual_form(const struct table_row *rows, size_t count)
+{
+    uint32_t form = 0;
+    size_t lead = 0;
+
+    for (const struct table_row *row = rows; row < rows + count; row++) {
+        form = lead == 0 ? row->form : form;
+        lead = row->form == form ? lead + 1 : lead - 1;
+    }
+    return form;
 }
 
 void summaries_find(struct table_row *rows, size_t count, size_t columns)
 {
-    struct scan scan = {.rows = rows, .count = count, .columns = columns};
+    struct scan scan = {.rows = rows, .count = count, .columns = columns, .usual_form = usual_form(rows, count)};
 
     for (size_t column = 0; column < columns; column++)
-        scan.steps[column] = step_of(rows, count, column);
+        scan.decimals[column] = decimals_of(rows, count, column);
     for (struct table_row *row = rows; row < rows + count; row++) {
         row->doubt = row->label != LABEL_PLAIN && !row->kept ? by_label : NULL;
         row->column = 0;
         row->certain = false;
+        scan.odd_rows += looks_odd(&scan, row);
     }
 
     /* Each summary that is found lays open those that it disturbed. */

@@ -18,6 +18,7 @@ struct table_row {
     struct amount amounts[MAX_COMPARED_COLUMNS]; /* the KPI's comes first */
     enum summary_label label;
     bool named_like_others; /* as "Plant 7" is beside "Plant 6" */
+    uint32_t form;          /* the same in rows that look alike */
     bool kept, left_out;    /* by the user's word, or as settled earlier */
 
     /* The findings. */
