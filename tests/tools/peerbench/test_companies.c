@@ -161,11 +161,12 @@ TEST(summaries_are_found_by_arithmetic_alone)
         {"", "", "s", "", "s"}, {"s", "s", "", "", ""},   {"s", "", "s", "", ""},      {"", "", "a", "", ""},
         {"", "", "a", "", "a"}, {"", "", "sa", "", "sa"}, {"", "", "m", "", ""},       {"", "", "", "a", ""},
         {"", "", "", "m", ""},  {"a", "", "", "", "m"},   {"", "", "h", "", ""}};
+    const unsigned tables = getenv("HERMES_UNDER_QEMU") ? TABLES / 50 : TABLES / 5; /* it emulates each float */
     unsigned asked;
 
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
-        unsigned missed = try_shape(shape, LONG, TABLES / 5, &asked);
-        require(missed == 0, "shape %td: missed in %u of %d tables", shape - shapes, missed, TABLES / 5);
+        unsigned missed = try_shape(shape, LONG, tables, &asked);
+        require(missed == 0, "shape %td: missed in %u of %u tables", shape - shapes, missed, tables);
     }
 }
 
@@ -176,6 +177,16 @@ TEST(few_ordinary_tables_raise_a_question)
     assert_int_equal(try_shape(&(struct shape){"", "", "", "", ""}, LONG, TABLES, &asked), 0);
     print_message("a question in %u of %d tables\n", asked, TABLES);
     assert_true(asked <= TABLES / 20);
+}
+
+/* A mean that happens to be whole looks like any other score. */
+TEST(a_mean_among_small_whole_numbers_is_found_by_its_decimals)
+{
+    unsigned asked;
+    unsigned missed = try_shape(&(struct shape){"", "", "", "a", ""}, SCORES, TABLES / 5, &asked);
+
+    print_message("missed in %u of %d tables\n", missed, TABLES / 5);
+    assert_true(missed <= TABLES / 50);
 }
 
 #define EIGHT "A,12\nB,340\nC,95\nD,411\nE,77\nF,230\nG,58\nH,313\n"
@@ -217,6 +228,42 @@ TEST(ties_among_numbered_companies_are_no_summaries)
     expect_count("name,x\nP1,5\nP2,3\nP3,4\nP4,5\nP5,2\nP6,3\nP7,4\nP8,4\nP9,2\n", &(struct answers){0}, 9);
 }
 
+#define AROUND(row) "name,town,x\nP1,a,9\nP2,b,2\nP3,a,14\nP4,c,6\n" row "\nP5,b,1\nP6,c,8\nP7,a,12\nP8,b,4\n"
+
+TEST(a_whole_mean_is_found_in_a_row_that_looks_unlike_the_others)
+{
+    expect_count(AROUND("P9,d,7"), &(struct answers){0}, 9);
+    expect_question(AROUND("Keskiarvo,d,7"), "row 6: x is the mean");
+    expect_question(AROUND("P9,,7"), "row 6: x is the mean");
+}
+
+/* A summary has a star. Returns how many rows are counted. */
+static size_t count_after_true_answers(int decimals, const char *values)
+{
+    struct table table = {.rows = 1, .decimals = decimals};
+    size_t count = 0;
+
+    hermes_write_format(&table.text, "company,x\n");
+    for (char *end; *values; values = end + (*end == '*')) {
+        double value = strtod(values, &end);
+        add_row(&table, value, *end == '*');
+    }
+    assert_ok(count_companies((const char *)table.text.data, &(struct answers){.ask = answer_truly}, &count));
+    hermes_buffer_free(&table.text);
+    return count;
+}
+
+TEST(a_company_that_matches_by_chance_hides_no_subtotal)
+{
+    assert_int_equal(count_after_true_answers(0, "895 417 887 1238 251 1331 426 624 758* 678 153 1295 1072 397 719 "
+                                                 "5295 1300 2049 1440* 1119*"),
+                     17);
+    assert_int_equal(count_after_true_answers(2, "2.46 -1.59 6.56 2.47* 8.99 7.45 9.91 10.64 9.25* 4.27 9.63 10.14 "
+                                                 "8.03 8.02* 3.34 9.94 9.5 7.59* 4.59 11.86 7.72 13.53 9.42* 1.98 5.99 "
+                                                 "9.67 5.88 5.88* 10.48 10.04 6.71 5.28 8.13*"),
+                     26);
+}
+
 TEST(all_rows_in_doubt_are_named_at_once)
 {
     expect_question("name,x\nNorth\n" EIGHT "Kaikki,1536\nSource: a survey\n", "Also in doubt: row 11,12");
@@ -227,9 +274,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(summaries_are_found_by_arithmetic_alone),
         cmocka_unit_test(few_ordinary_tables_raise_a_question),
+        cmocka_unit_test(a_mean_among_small_whole_numbers_is_found_by_its_decimals),
         cmocka_unit_test(a_row_is_left_out_unasked_only_if_label_and_arithmetic_agree),
         cmocka_unit_test(a_weighted_mean_is_found_by_the_sum_beside_it),
         cmocka_unit_test(ties_among_numbered_companies_are_no_summaries),
+        cmocka_unit_test(a_whole_mean_is_found_in_a_row_that_looks_unlike_the_others),
+        cmocka_unit_test(a_company_that_matches_by_chance_hides_no_subtotal),
         cmocka_unit_test(all_rows_in_doubt_are_named_at_once),
     };
 

@@ -43,7 +43,7 @@ static const struct {
     [OPTION_LOWER_IS_BETTER] = {"lower-is-better", NULL, "Rank from the highest value down to the lowest"},
     [OPTION_QUARTILE_MEAN] = {"quartile-mean", NULL, "Give the top quarter's mean, not the value at which it starts"},
     [OPTION_TRAITS] = {"traits", "A,B", "Public facts by which members are grouped, such as employees"},
-    [OPTION_GROUP_SIZE] = {"group-size", "N", "The least size of the first peer groups, 8 to 256 (default: 12)"},
+    [OPTION_GROUP_SIZE] = {"group-size", "N", "The least size of groups, 8 to 120, or 256 with exact ranks (default: 12)"},
     [OPTION_THRESHOLD_KEY] = {"threshold-key", NULL, "Split each group's key among its members (the default)"},
     [OPTION_EXACT_RANKS] = {"exact-ranks", NULL, "Give exact ranks, at a risk that each member must accept"},
     [OPTION_ACCEPT_EXACT_RANKS] = {"accept-exact-ranks", NULL,

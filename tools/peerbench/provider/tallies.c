@@ -45,6 +45,7 @@ hermes_status tallies_progress(struct database *store, int64_t tally, const uint
 
     TRY(query.status);
     REQUIRE(found, HERMES_ERR_NOT_FOUND, "there is no such tally");
+    REQUIRE((uint64_t)query_int(&query, 1) <= STAGE_SPOILED, HERMES_ERR_MALFORMED, "a stored tally is damaged");
     enum stage stage = (enum stage)query_int(&query, 1);
     if (stage < STAGE_DONE && hermes_unix_time() >= (uint64_t)query_int(&query, 8))
         stage = STAGE_LAPSED;

@@ -93,10 +93,15 @@ static bool is_company(const struct table_row *row)
     return row->kept || (!row->left_out && !row->doubt);
 }
 
+static bool shows_more_decimals(const struct scan *scan, const struct table_row *row)
+{
+    return row->amounts[0].shown_decimals > scan->decimals[0];
+}
+
 /* A summary often shows more decimals than the companies do, or lacks a cell or a number that they all have. */
 static bool looks_odd(const struct scan *scan, const struct table_row *row)
 {
-    return row->form != scan->usual_form || row->amounts[0].shown_decimals > scan->decimals[0];
+    return row->form != scan->usual_form || shows_more_decimals(scan, row);
 }
 
 /* NAN unless the row is another company with a number there. */
@@ -165,9 +170,8 @@ static unsigned statistics_of(struct amount amount, const struct sample *sample,
     const double count = sample->count;
     const double last_place = amount.shown_decimals == decimals ? step : pow(10, -amount.shown_decimals);
     const double rounding = fmin(last_place / 2, fmax(step / 2, fabs(value) / 50)) + fabs(value) * 1e-14;
-    const double drift = step * fmin(count / 2, sqrt(count));
-    const double in_sum = fmin(drift, fabs(value) / 100);
-    const double in_mean = fmin(drift / count, fabs(value) / 100);
+    const double in_sum = fmin(step * count / 2, fabs(value) / 100);
+    const double in_mean = fmin(step * fmin(0.5, 1 / sqrt(count)), fabs(value) / 100);
     const double mean = sample->sum / count;
     const double variance = (sample->squares - sample->sum * mean) / (count - 1);
     unsigned found = 0;
@@ -290,6 +294,8 @@ static bool starts_subtotals(const struct scan *scan, size_t candidate, struct m
             chance *= match.chance * (double)(match.rows + 1);
             from = ++i;
         }
+        if (chance * (double)scan->count < rare / 20) /* a chance match may yet break the chain */
+            return true;
     }
     return false;
 }
@@ -315,7 +321,8 @@ static bool accept(struct scan *scan, size_t candidate, struct match match, cons
 static bool sums_up(struct scan *scan, size_t candidate, struct range range, double tries)
 {
     static const char *const doubts[2][7] = {DOUBTS("the rows above"), DOUBTS("the rows below")};
-    bool is_labelled = row_at(scan, candidate)->label != LABEL_PLAIN;
+    struct table_row *row = row_at(scan, candidate);
+    bool is_labelled = row->label != LABEL_PLAIN;
     bool at_break = follows_break(scan, candidate) || follows_break(scan, candidate + 1);
     bool near_end = scan->count - candidate <= LONGEST_FOOT;
     struct match match = compare(scan, candidate, range, is_labelled || near_end ? ANY : USUAL);
@@ -329,17 +336,17 @@ static bool sums_up(struct scan *scan, size_t candidate, struct range range, dou
     bool is_rare = match.rows > 1 && match.statistics & (at_break ? USUAL : CENTRAL) &&
                    match.chance * places * tries < rare &&
                    (match.rows >= TELLING_TERMS || match.chance * (double)scan->count * 4 < rare);
-    bool is_expected = tries == 1 && (is_labelled || (match.own & SUM && match.terms >= TELLING_TERMS) ||
+    bool is_finer_mean = match.own & MEAN && shows_more_decimals(scan, row);
+    bool is_expected = tries == 1 && (is_labelled || is_finer_mean || (match.own & SUM && match.terms >= TELLING_TERMS) ||
                                       starts_foot(scan, candidate, range));
     bool is_first_of_many = match.statistics & (tries == 1 ? USUAL : SUM) && starts_subtotals(scan, candidate, match);
-    bool is_like_others = match.statistics & *subtotals & (tries == 1 ? ANY : SUM) &&
-                          match.chance < (match.statistics & SUM ? 5 : 2) * rare;
+    bool is_like_others = match.statistics & *subtotals && match.chance < 10 * rare / tries;
     if (!is_rare && !is_expected && !is_first_of_many && !is_like_others)
         return false;
 
     bool is_of_whole_table = range.from == 0 && near_end && match.rows >= PAILLIER_MIN_CONTRIBUTORS;
-    if (!is_of_whole_table)
-        *subtotals |= match.statistics & (SUM | MEAN);
+    row->subtotals[scan->upward] = is_of_whole_table ? 0 : match.statistics & (is_first_of_many ? USUAL : SUM | MEAN);
+    *subtotals |= row->subtotals[scan->upward];
     return accept(scan, candidate, match, doubts[scan->upward]);
 }
 
@@ -452,6 +459,8 @@ void summaries_find(struct table_row *rows, size_t count, size_t columns)
         row->column = 0;
         row->certain = false;
         scan.odd_rows += looks_odd(&scan, row);
+        for (size_t way = 0; row->left_out && way < COUNT_OF(scan.subtotals); way++)
+            scan.subtotals[way] |= row->subtotals[way];
     }
 
     /* Each summary that is found lays open those that it disturbed. */

@@ -25,6 +25,7 @@ struct table_row {
     const char *doubt; /* such as "is the sum of rows above it"; NULL for a company */
     size_t column;     /* the amount of which that is true */
     bool certain;      /* label and arithmetic agree */
+    unsigned subtotals[2]; /* its statistics of a group, which later searches expect of the other groups */
 };
 
 enum summary_label summary_label(const char *label);
