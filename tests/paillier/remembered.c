@@ -72,8 +72,7 @@ hermes_status __wrap_hermes_modexp_product_var(const struct hermes_modulus *modu
 
     assert_true(count == 2 && hermes_modulus_limbs(modulus) <= MOST_LIMBS);
     struct hermes_bytes arguments[] = {HERMES_BYTES(hermes_modulus_value(modulus), size),
-                                       HERMES_BYTES(powers[0].base, size),
-                                       HERMES_BYTES(powers[1].base, size),
+                                       HERMES_BYTES(powers[0].base, size), HERMES_BYTES(powers[1].base, size),
                                        HERMES_BYTES(powers[0].exponent, powers[0].exponent_limbs * LIMB_SIZE),
                                        HERMES_BYTES(powers[1].exponent, powers[1].exponent_limbs * LIMB_SIZE)};
 

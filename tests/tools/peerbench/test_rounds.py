@@ -71,7 +71,7 @@ def test_a_member_who_never_comes_costs_its_cohort(association):
 def test_a_member_who_dies_before_submitting_costs_its_cohort(association):
     members = association.enrol(12, "margin")
     association.daemon.stop()
-    association.serve("--step-timeout", "4s")
+    association.serve("--step-timeout", "12s")  # the others must never miss it, even while the disk stalls
     with association.stall_at_submit(members, "margin", "2024-Q1", SMALL):
         members[0].job.kill()
     for member in members[4:]:

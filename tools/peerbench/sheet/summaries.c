@@ -337,8 +337,9 @@ static bool sums_up(struct scan *scan, size_t candidate, struct range range, dou
                    match.chance * places * tries < rare &&
                    (match.rows >= TELLING_TERMS || match.chance * (double)scan->count * 4 < rare);
     bool is_finer_mean = match.own & MEAN && shows_more_decimals(scan, row);
-    bool is_expected = tries == 1 && (is_labelled || is_finer_mean || (match.own & SUM && match.terms >= TELLING_TERMS) ||
-                                      starts_foot(scan, candidate, range));
+    bool is_expected =
+        tries == 1 && (is_labelled || is_finer_mean || (match.own & SUM && match.terms >= TELLING_TERMS) ||
+                       starts_foot(scan, candidate, range));
     bool is_first_of_many = match.statistics & (tries == 1 ? USUAL : SUM) && starts_subtotals(scan, candidate, match);
     bool is_like_others = match.statistics & *subtotals && match.chance < 10 * rare / tries;
     if (!is_rare && !is_expected && !is_first_of_many && !is_like_others)

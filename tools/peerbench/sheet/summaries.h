@@ -22,9 +22,9 @@ struct table_row {
     bool kept, left_out;    /* by the user's word, or as settled earlier */
 
     /* The findings. */
-    const char *doubt; /* such as "is the sum of rows above it"; NULL for a company */
-    size_t column;     /* the amount of which that is true */
-    bool certain;      /* label and arithmetic agree */
+    const char *doubt;     /* such as "is the sum of rows above it"; NULL for a company */
+    size_t column;         /* the amount of which that is true */
+    bool certain;          /* label and arithmetic agree */
     unsigned subtotals[2]; /* its statistics of a group, which later searches expect of the other groups */
 };
 
