@@ -1,6 +1,7 @@
 """A server with many certbot sites, as its administrator has it before Hermes. HERMES_SITES says how many."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -16,6 +17,7 @@ from support.processes import wait_until
 
 APACHE, NGINX, HAPROXY = "127.0.0.1", "127.0.0.2", "127.0.0.3"
 LIVE = "/etc/letsencrypt/live"
+PATIENCE_SECONDS = 120
 
 # Besides the sites there are a wildcard, a mail server, and an RSA certificate beside the first site's ECDSA one.
 SITES = [f"site{number}.example.org" for number in range(int(os.environ.get("HERMES_SITES", 2)))]
@@ -122,14 +124,20 @@ class Hosting(Deployment):
             *((MAIL, (APACHE, port, MAIL)) for port in (25, 993)),
         ]
 
-    def served(self) -> dict[str, x509.Certificate]:
+    def served(self, names=CERTIFICATES) -> dict[str, x509.Certificate]:
         """Waits until every server shows the certificates that the links in live/ name."""
+
+        def shows(door, certificate):
+            with contextlib.suppress(OSError):  # it is starting, or a worker from before its reload has answered
+                return self.handshake(*door) == certificate
+
         texts = self["www"].run("tail", "-vn+1", *(f"{LIVE}/{name}/cert.pem" for name in CERTIFICATES)).stdout
         on_disk = dict(
             zip(CERTIFICATES, map(x509.load_pem_x509_certificate, texts.encode().split(b"==> ")[1:]), strict=True)
         )
         for name, door in self.doors():
-            wait_until(lambda name=name, door=door: self.handshake(*door) == on_disk[name], f"{name} at {door}")
+            if name in names:
+                wait_until(functools.partial(shows, door, on_disk[name]), f"{name} at {door}", PATIENCE_SECONDS)
         return on_disk
 
     def split(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from deploy.hosting import CERTIFICATES, LIVE, MAIL, SITES, TWIN, WILD, Hosting
+from deploy.hosting import CERTIFICATES, LIVE, MAIL, PATIENCE_SECONDS, SITES, TWIN, WILD, Hosting
 from support.processes import wait_until
 
 from deploy import manual
@@ -29,8 +29,10 @@ from hermes_adopt.server.main import main
 
 def die(event, arguments):
     if event in ("os.rename", "os.remove", "subprocess.Popen"):
-        way = "back" if any(frame.f_code.co_name == "go_back" for frame, _ in traceback.walk_stack(None)) else "forth"
-        step = f"{{way}} {{event}} {{arguments[event != 'os.remove']}}\\n"
+        callers = {{frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}}
+        way = "back" if "go_back" in callers else "forth"
+        mark = "".join(caller for caller in callers if caller.startswith("mark_"))
+        step = f"{{way}} {{mark}} {{event}} {{arguments[event != 'os.remove']}}\\n"
         with open("/run/deaths", "a+") as deaths:
             deaths.seek(0)
             if not re.search({pattern!r}, step) or step in deaths.readlines():
@@ -43,7 +45,7 @@ main()
 """
 
 # With a grant whose file is lost; with certbot off and the old links; with new links and the old server; at the end.
-FOUR_STEPS = r"rename .*adopted.*\.key$|\['cp'|reload-or-restart|remove .*/way-back$"
+FOUR_STEPS = r"rename .*adopted.*\.key$|\['cp'|reload-or-restart|mark_checked os.rename"
 STEPS = rf"os\.rename|hermes/renew'|{FOUR_STEPS}" if os.environ.get("HERMES_FULL_SIZE") else f"^forth .*({FOUR_STEPS})"
 
 
@@ -272,25 +274,29 @@ def test_stolen_key_files_are_replaced(host):
     host.run_block(install)
     host.served()
     assert can_sign("/run/stolen/*.key") == ["0"] * len(CERTIFICATES)
-    assert can_sign("/etc/hermes/*.key") == ["1"] * len(CERTIFICATES)
+    wait_until(lambda: can_sign("/etc/hermes/*.key") == ["1"] * len(CERTIFICATES), "the new files", PATIENCE_SECONDS)
 
 
 def test_the_probe_s_alert_fires_when_a_firewall_cuts_the_server_off(host):
+    def wait_for_series(expression, count):
+        """If a probe fails on a busy machine, its timer brings the next."""
+        wait_until(lambda: len(host.query(expression)) == count, expression, PATIENCE_SECONDS)
+
     www = host["www"]
     host.hurry_prometheus()
     host["monitor"].run("systemctl", "restart", "prometheus")
     www.shell("systemctl start hermes-probe.service")
-    wait_until(lambda: len(host.query("hermes_key_can_sign == 1")) == len(CERTIFICATES), "the probe's metrics")
-    assert len(host.query('up{job="sharesd"} == 1')) == 3
     alert = 'ALERTS{alertname="HermesKeyCannotSignFromServer",alertstate="firing",instance="www:9100"}'
-    assert not host.query(alert)
+    wait_for_series("hermes_key_can_sign == 1", len(CERTIFICATES))
+    wait_for_series('up{job="sharesd"} == 1', 3)
+    wait_for_series(alert, 0)
 
     www.shell(
         "nft 'add table inet t; add chain inet t c { type filter hook output priority 0; tcp dport 7400 reject; }'"
     )
     try:
         www.shell("systemctl start hermes-probe.service", check=False)
-        wait_until(lambda: host.query(alert), "the alert")
+        wait_until(lambda: host.query(alert), "the alert", PATIENCE_SECONDS)
     finally:
         www.shell("nft delete table inet t")
 
@@ -310,9 +316,7 @@ def test_the_sites_come_back_without_their_nodes(host):
         done >nodes.txt
         hermes node add nodes.txt""")
     host.adopt(f"--new-keys {WILD} {MAIL}")
-    for name, door in host.doors():
-        if name in (WILD, MAIL):
-            host.handshake(*door)
+    host.served([WILD, MAIL])
 
     for node in host.boot("n1", "n2", "n3"):
         node.shell("systemctl stop sharesd")

@@ -114,7 +114,7 @@ def test_each_certificate_is_ordered_its_own_way_and_one_that_fails_gives_the_ca
 
 
 def test_the_nginx_plugin_works_with_an_nginx_that_loads_a_key_file(server):
-    add_with(server, "web", ["www.example.org"], "authenticator = nginx\ninstaller = nginx\nnginx_sleep_seconds = 1")
+    add_with(server, "web", ["www.example.org"], "authenticator = nginx\ninstaller = nginx\nnginx_sleep_seconds = 3")
     server.write("/etc/hermes/openssl.cnf", server.site.openssl_conf.read_text())
     tls = (
         f"listen 127.0.0.1:443 ssl; ssl_certificate {server.site.certificate}; ssl_certificate_key /etc/hermes/web.key;"

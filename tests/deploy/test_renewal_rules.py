@@ -5,6 +5,7 @@ import base64
 import contextlib
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from cryptography import x509
 from deploy.renewing import ENVIRONMENT, Renewer
 from deploy.stand_in_ca import URL, Authority, list_at, responder_at, window
+from support.paths import SAMPLES
 from support.processes import wait_until
 from support.site import shared_server_site  # noqa: F401
 
@@ -227,6 +229,22 @@ def test_a_revocation_is_remembered_but_only_for_that_certificate(server):
     server.path("/run/meanwhile").unlink()
     server.have("replaced-by-hand", list_at(f"{URL}/crl"))
     server.renews_just_the_due()
+
+
+def test_the_sample_of_what_renewal_remembers_is_understood(server):
+    name, sample = "example.org@www", SAMPLES / "renewal-state-1"
+    shutil.copytree(sample, server.path("/var/lib/hermes/renewal"))
+    server.use(server.site.p256)
+    server.have(name, serial=0x87654321)
+    assert "its key is compromised" in server.renew(code=1).stderr
+    assert server.metric("certificate_revoked", name) == 1
+    assert server.metric("renewal_success_timestamp_seconds", name) == int(
+        (sample / name / "succeeded").stat().st_mtime
+    )
+
+    server.shell(f"cd /var/lib/hermes/renewal; rm .compromised-* {name}/revoked")
+    server.have(name, CA.key_id, serial=0x87654321)
+    assert "ordering, because the CA asks for it" in server.renew().stdout
 
 
 def test_a_silent_ca_is_waited_for_once_and_stops_no_renewal(server):

@@ -140,36 +140,55 @@ def find_hooks(parameters: dict[str, Any], certbot_folder: Path) -> dict[str, li
     return hooks
 
 
-def own_settings(text: str, domains: list[str]) -> Settings:
-    """From one of certbot's renewal files."""
-    whole = configobj.ConfigObj(text.split("\n"), raise_errors=True, interpolation=False)
-    parameters = {name: value for name, value in section(whole, "renewalparams").items() if value != "None"}
-    if not isinstance(parameters.get("authenticator"), str):
-        raise Failure("it names no authenticator under [renewalparams]")
+class RenewalFile:
+    """One of certbot's renewal files, or our copy of one, read with the library that certbot reads it with."""
 
-    server = as_text(parameters.get("server") or certbot_server([])).replace(CERTBOT_RETIRED_SERVER, CERTBOT_SERVER)
-    options = [f"--server={server}"]
-    options += [f"{option}={as_text(parameters[name])}" for name, option in OPTIONS.items() if name in parameters]
-    is_webroot = parameters["authenticator"] == "webroot"
-    options += webroot_options(parameters, domains) if is_webroot else plugin_options(parameters)
-    folder = Path(as_text(parameters.get("config_dir", str(CERTBOT_FOLDER))))
-    return Settings(
-        client="certbot",
-        options=options,
-        server=server,
-        certbot_folder=folder,
-        automatic=is_on(parameters.get("autorenew", "True")),
-        renew_before_expiry=as_text(whole.get("renew_before_expiry", "")),
-        lineage=os.path.dirname(as_text(whole.get("fullchain", ""))),
-        hooks=find_hooks(parameters, folder),
-    )
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._whole = configobj.ConfigObj(text_of(path).split("\n"), raise_errors=True, interpolation=False)
+        except configobj.ConfigObjError as error:
+            raise Failure(f"{path}: {error}") from None
+        stored = section(self._whole, "renewalparams")
+        self.parameters = {name: value for name, value in stored.items() if value != "None"}
+
+    def setting(self, name: str) -> str:
+        """From above [renewalparams]."""
+        return as_text(self._whole.get(name, ""))
+
+    def parameter(self, name: str) -> str:
+        return as_text(self.parameters.get(name, ""))
+
+    def copy(self, places: dict[str, Path], without: list[str]) -> str:
+        """Its text, with other places for the certificate's files, and without some parameters."""
+        kept = {name: value for name, value in self.parameters.items() if name not in without}
+        settings = self._whole.dict() | {name: str(place) for name, place in places.items()} | {"renewalparams": kept}
+        return "\n".join([*configobj.ConfigObj(settings, interpolation=False).write(), ""])
+
+    def for_order(self, domains: list[str]) -> Settings:
+        parameters = self.parameters
+        try:
+            if not isinstance(parameters.get("authenticator"), str):
+                raise Failure("it names no authenticator under [renewalparams]")
+            is_webroot = parameters["authenticator"] == "webroot"
+            for_challenge = webroot_options(parameters, domains) if is_webroot else plugin_options(parameters)
+        except Failure as error:
+            raise Failure(f"{self.path}: {error}") from None
+
+        server = (self.parameter("server") or certbot_server([])).replace(CERTBOT_RETIRED_SERVER, CERTBOT_SERVER)
+        restored = [f"{option}={self.parameter(name)}" for name, option in OPTIONS.items() if name in parameters]
+        folder = Path(self.parameter("config_dir") or CERTBOT_FOLDER)
+        return Settings(
+            client="certbot",
+            options=[f"--server={server}", *restored, *for_challenge],
+            server=server,
+            certbot_folder=folder,
+            automatic=is_on(self.parameter("autorenew") or "True"),
+            renew_before_expiry=self.setting("renew_before_expiry"),
+            lineage=os.path.dirname(self.setting("fullchain")),
+            hooks=find_hooks(parameters, folder),
+        )
 
 
 def read_settings(path: Path, domains: list[str]) -> Settings:
-    if not os.path.lexists(path):
-        return common_settings()
-    text = text_of(path)
-    try:
-        return own_settings(text, domains)
-    except (configobj.ConfigObjError, Failure) as error:
-        raise Failure(f"{path}: {error}") from None
+    return RenewalFile(path).for_order(domains) if os.path.lexists(path) else common_settings()

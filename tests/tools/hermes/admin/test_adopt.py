@@ -7,14 +7,11 @@ import json
 import os
 import re
 import sys
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hermes_adopt.admin.plan import key_name
-from hermes_adopt.server.lineage import parse_settings
-from hermes_adopt.server.uses import handles_key
 from support.cluster import Cluster
+from support.processes import wait_until
 
 # Stands in for ssh. It records its arguments and the requests, and answers each from a table.
 SSH = f"""#!{sys.executable}
@@ -41,7 +38,7 @@ def adopt(tmp_path):
 
     def against(cluster, sites, *words, **answers):
         """The result has the arguments of ssh, and the requests by name."""
-        answers = json.dumps({"survey": [SITE | site for site in sites], **answers})
+        answers = json.dumps({"survey": [[SITE | site for site in sites], {}], **answers})
         variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "ANSWERS": answers, "REQUESTS": tmp_path / "requests"}
         done = cluster.hermes("adopt", *words, env=os.environ | variables, check=False)
         done.ssh, *requests = map(json.loads, (tmp_path / "requests").read_text().splitlines())
@@ -135,24 +132,49 @@ def test_new_keys_keep_the_terms_and_spare_a_pinned_key(cluster, adopt):
     assert [(key["name"], key["grants"]) for key in cluster.status()["keys"]] == [("example.org@www@2", before)]
 
 
-@pytest.mark.parametrize(
-    ("hook", "handles"),
-    [
-        ("cp -L /etc/letsencrypt/live/example.org/* /srv/tls", True),
-        ("rsync -aL /etc/letsencrypt/live/ mx2:", True),
-        ('cd "$RENEWED_LINEAGE"\ncp -L *.pem /srv/tls', True),
-        ("cat ${RENEWED_LINEAGE}/*.pem >both.pem", True),
-        ("echo $(cat $RENEWED_LINEAGE/*) >both.pem", True),
-        ("d=$(basename $RENEWED_LINEAGE); scp /etc/letsencrypt/live/$d/* mx2:", True),
-        ('cp "$RENEWED_LINEAGE"/fullchain.pem /srv/tls', False),
-        ('[ "$RENEWED_LINEAGE" = /etc/letsencrypt/live/example.org ] && systemctl reload nginx', False),
-        ("case $RENEWED_LINEAGE in /etc/letsencrypt/live/example.org) logger ${RENEWED_LINEAGE##*/};; esac", False),
-        ("cp /etc/letsencrypt/live/example.org.uk/* /srv/tls", False),
-    ],
-)
-def test_which_hooks_handle_the_key(hook, handles):
-    folders = {part: Path(f"/etc/letsencrypt/{part}/example.org") for part in ("live", "archive")}
-    assert handles_key(hook, SimpleNamespace(**folders)) == handles
+def test_a_moved_site_that_is_not_served_is_told_why_and_what_to_do(cluster, adopt):
+    def moved(name, **more):
+        return {"name": name, "key": f"{name}@www", "claims": {f"{name}@www": "new p256 256 example.org"}, **more}
+
+    adopt(cluster, [{"name": name} for name in ("revoked", "expired", "idle")], "www")
+    cluster.hermes("grant", "expired@www", "www", "--expires", "1s")
+    cluster.hermes("revoke", "revoked@www", "www")
+    wait_until(lambda: "expired at" in cluster.problems(), "the grant to expire")
+    sites = [moved("served", handshakes=2), *map(moved, ("revoked", "expired", "lost", "lost2", "idle"))]
+    done = adopt(cluster, sites, "www")
+    assert done.returncode == 1 and done.requests["try_signing"] == {"names": ["idle"]}
+    assert re.findall(r"(?m)^(\w+): on the split key \S+ already", done.stdout) == ["served", "idle"]
+    for once in (
+        "revoked: FAILED: the grant of www for its key revoked@www has been revoked",
+        "If you trust the server again, run 'hermes adopt www NAME... --new-keys'",
+        "expired: FAILED: the grant of www for its key expired@www expired at",
+        "hermes grant --all www --expires",
+        "lost: FAILED: the nodes do not have its key lost@www",
+        "if the key is lost for good",
+    ):
+        assert done.stdout.count(once) == 1, done.stdout
+
+    done = adopt(cluster, [moved("idle")], "www", try_signing={"idle": "the doctor's words"})
+    assert (done.returncode, done.stdout) == (1, "idle: FAILED: the doctor's words\n")
+
+    for node in ("n2", "n3"):
+        cluster[node].stop()
+    done = adopt(cluster, [{**moved("idle"), "key": None}, {**moved("expired"), "key": None}], "www", "--undo")
+    (warning,) = (line for line in done.stderr.splitlines() if "warning" in line)
+    assert "idle@www, expired@www" in warning and "'hermes delete KEY --force'" in warning
+    assert "forget" not in done.requests
+
+
+@pytest.mark.parametrize("words", [[], ["--undo"], ["--finish"], ["--new-keys"]])
+def test_an_unreadable_record_is_reported_in_each_kind_of_run(folder_only, adopt, words):
+    done = adopt(folder_only, [], "www", *words, survey=[[], {"a": "it is damaged"}], finish=[[], {}])
+    assert done.returncode == 1 and "a: FAILED: it is damaged" in done.stdout
+
+
+def test_a_site_that_cannot_be_put_back_holds_up_no_other(cluster, adopt):
+    done = adopt(cluster, [{"name": "stuck", "interrupted": True}, {}], "www", recover={"stuck": "why"})
+    assert done.returncode == 1 and "putting it back failed: why" in done.stdout
+    assert list(done.requests["move"]["keys"]) == ["example.org"]
 
 
 def test_nothing_is_begun_while_a_node_is_down(cluster, adopt):
@@ -174,11 +196,6 @@ def test_any_certificate_gets_a_valid_name_of_its_own():
     keys = [key_name(name, "c" * 40, generation) for name in certificates for generation in (1, 999)]
     assert len(set(keys)) == len(keys)
     assert all(re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,62}", key, re.ASCII) for key in keys)
-
-
-def test_a_webroot_is_not_taken_for_a_setting():
-    text = "[renewalparams]\r\nrenew_hook = 'a, b'\r\n[[webroot_map]]\r\nreuse_key = /srv\r\n[more]\r\nx = 1\r\n"
-    assert parse_settings(text) == {"renew_hook": "a, b", "x": "1"}
 
 
 def test_nodes_are_added_from_a_file_with_one_passphrase(prefix, tmp_path):

@@ -9,7 +9,7 @@ from typing import Any
 
 from hermes_adopt.admin import screen
 from hermes_adopt.admin.cluster import Cluster
-from hermes_adopt.admin.plan import PINNED, Move, generation_of, is_pinned, plan_move
+from hermes_adopt.admin.plan import PINNED, Move, find_trouble, generation_of, is_pinned, plan_move
 from hermes_adopt.admin.remote import Remote
 from hermes_adopt.admin.settings import Settings
 from hermes_adopt.protocol import Failure, Site, counted
@@ -22,6 +22,11 @@ def clients_of(status: Any) -> dict[str, list[str]]:
     return {key["name"]: key["clients"] for key in status["keys"]}
 
 
+def is_out_of_reach(key: Any) -> bool:
+    """Unlike one whose making was cut short, which nobody was granted, and which can simply be deleted."""
+    return bool(key["spare"] < 0 and (key["epoch"] is not None or key["clients"]))
+
+
 class Run:
     def __init__(self, settings: Settings, remote: Remote) -> None:
         self.settings, self.remote, self.cluster = settings, remote, Cluster(settings)
@@ -32,9 +37,15 @@ class Run:
         self.failed.append(name)
         screen.result(f"{name}: FAILED: {reason}".replace("\n", "\n    "))
 
+    def fail_all(self, failures: dict[str, str]) -> None:
+        for name, reason in failures.items():
+            self.fail(name, reason)
+
     def survey(self) -> list[Site]:
-        found = self.remote.ask("survey", names=self.settings.certificates, ignored=self.settings.ignored)
-        return [Site(**site) for site in found]
+        """Leaves out those that have failed."""
+        found, unreadable = self.remote.ask("survey", names=self.settings.certificates, ignored=self.settings.ignored)
+        self.fail_all({name: reason for name, reason in unreadable.items() if name not in self.failed})
+        return [Site(**site) for site in found if site["name"] not in self.failed]
 
     def choose(self, sites: list[Site], wanted: list[Site], otherwise: str) -> list[Site]:
         """A certificate that was named, but that the run does not apply to, is an error."""
@@ -48,16 +59,15 @@ class Run:
         sites = self.survey()
         interrupted = [site.name for site in sites if site.interrupted]
         if interrupted and not settings.dry_run:
-            self.remote.ask("recover", names=interrupted)
+            for name, reason in self.remote.ask("recover", names=interrupted).items():
+                self.fail(name, f"it was left half switched, and putting it back failed: {reason}")
             sites = self.survey()
 
         if settings.new_keys:
             wanted = self.choose(sites, [site for site in sites if site.key], "it is not on a split key")
         else:
             wanted = [site for site in sites if not site.key or site.interrupted]
-            for site in sites:
-                if site not in wanted:
-                    screen.result(f"{site.name}: on the split key {site.key} already")
+            self.report_moved([site for site in sites if site not in wanted], status)
         plan = [plan_move(site, settings, clients_of(status)) for site in wanted]
         for move in plan:
             screen.result(move.describe())
@@ -75,6 +85,23 @@ class Run:
         if moves:
             self.cluster.unlock()
             self.move(self.deliver(moves, nodes, threshold))
+
+    def report_moved(self, sites: list[Site], status: Any) -> None:
+        """A handshake proves that a key signs. Without one, the nodes or else the server may know why it does not."""
+        keys = {key["name"]: key for key in status["keys"]}
+        cures, unexplained = [], []
+        for site in (site for site in sites if not site.handshakes):
+            if trouble := find_trouble(site, self.settings, keys.get(site.key)):
+                self.fail(site.name, trouble[0])
+                cures.append(trouble[1])
+            else:
+                unexplained.append(site.name)
+        if unexplained:
+            self.fail_all(self.remote.ask("try_signing", names=unexplained))
+        for cure in dict.fromkeys(cures):
+            screen.result(cure)
+        for site in (site for site in sites if site.name not in self.failed):
+            screen.result(f"{site.name}: on the split key {site.key} already")
 
     def choose_nodes(self, recorded: dict[str, bool]) -> tuple[list[str], int]:
         nodes = self.settings.nodes.replace(",", " ").split() if self.settings.nodes else list(recorded)
@@ -122,10 +149,9 @@ class Run:
     def move(self, moves: list[Move]) -> None:
         failures = self.remote.ask("move", keys={move.site.name: move.key for move in moves})
         moved = [move for move in moves if move.site.name not in failures]
-        for name, reason in failures.items():
-            self.fail(name, reason)
+        self.fail_all(failures)
         screen.result(f"Moved {counted(len(moved), 'certificate')} of {self.settings.host} onto new split keys.")
-        if self.settings.new_keys:
+        if moved and self.settings.new_keys:
             time.sleep(DRAIN_SECONDS)
             self.delete_unused([move.site for move in moved], {move.site.name: {move.key} for move in moved})
         elif moved:
@@ -136,10 +162,17 @@ class Run:
         if not unused:
             return
         status = self.cluster.status()
-        clients = clients_of(status)
         if not any(node["reachable"] for node in status["nodes"]):
             screen.note("warning: no node answers, so the unused keys stay on the nodes until you run this again")
             return
+        clients = clients_of(status)
+        out_of_reach = {key["name"] for key in status["keys"] if is_out_of_reach(key)}
+        if lost := [key for _, key in unused if key in out_of_reach]:
+            screen.note(
+                f"warning: these unused keys are not deleted, since too few of their nodes are there: {', '.join(lost)}"
+                ". Run this again once those are back. If they are lost for good, run 'hermes delete KEY --force'."
+            )
+        unused = [(site, key) for site, key in unused if key not in out_of_reach]
         if clients.keys() & {key for _, key in unused}:
             self.cluster.unlock()
         for site, key in unused:
@@ -166,8 +199,7 @@ class Run:
             return
         failures = self.remote.ask("undo", names=[site.name for site in sites])
         undone = [site for site in sites if site.name not in failures]
-        for name, reason in failures.items():
-            self.fail(name, reason)
+        self.fail_all(failures)
         screen.result(f"Gave {counted(len(undone), 'certificate')} of {self.settings.host} back to certbot.")
         if undone:
             time.sleep(DRAIN_SECONDS)
@@ -180,8 +212,7 @@ class Run:
         files, failures = self.remote.ask("finish", names=names, dry_run=self.settings.dry_run)
         for file in files:
             screen.result(f"{'To destroy' if self.settings.dry_run else 'Destroyed'}: {file}")
-        for name, reason in failures.items():
-            self.fail(name, reason)
+        self.fail_all(failures)
         if not files and not self.failed:
             screen.result("No old key of a moved certificate is left.")
         if files and not self.settings.dry_run:

@@ -4,6 +4,8 @@ import hashlib
 import itertools
 import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
 from hermes_adopt.admin.settings import Settings
 from hermes_adopt.protocol import Site, counted
@@ -64,6 +66,27 @@ def generation_of(key: str, site: Site, client: str) -> int | None:
 
 def is_pinned(site: Site, settings: Settings) -> bool:
     return not settings.unpin and (site.pins_key or site.claims.get(site.key or "", "").startswith("kept"))
+
+
+def find_trouble(site: Site, settings: Settings, key: Any) -> tuple[str, str] | None:
+    """Why the nodes would not sign for a moved certificate, and the cure. `key` is its key in the status, or None."""
+    client, adopt = settings.client_name(), f"hermes adopt {settings.host}"
+    anew = f"'{adopt} NAME... --new-keys{' --unpin' if is_pinned(site, settings) else ''}'"
+    if key is None or key["spare"] < 0:
+        cause = "the nodes do not have" if key is None else "the nodes that answer hold too few shares of"
+        return f"{cause} its key {site.key}", f"Bring back the nodes, or if the key is lost for good, run {anew}."
+    if generation_of(key["name"], site, client) is None:
+        return None  # it was moved under another --client
+    grant = next((grant for grant in key["grants"] if grant["client"] == client), None)
+    if grant is None:
+        return f"the grant of {client} for its key {site.key} has been revoked", (
+            f"If you trust the server again, run {anew}. To keep the keys, run 'hermes grant KEY,... {client} "
+            '--out-dir keys\' instead, and install the files as under "A stolen key file" in runbooks.md.'
+        )
+    if grant["expires"] and datetime.fromisoformat(grant["expires"]) <= datetime.now(UTC):
+        cause = f"the grant of {client} for its key {site.key} expired at {grant['expires']}"
+        return cause, f"Run 'hermes grant --all {client} --expires WHEN'."
+    return None
 
 
 def plan_move(site: Site, settings: Settings, cluster_keys: dict[str, list[str]]) -> Move:

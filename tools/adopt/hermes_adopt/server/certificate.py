@@ -1,13 +1,16 @@
-"""What a certificate says, by way of the openssl command."""
+"""What a certificate says."""
 
 import hashlib
-import re
-import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.serialization import Encoding
+from renewal.files import domains_of, parse_chain, public_key_of, validity
+
 from hermes_adopt.protocol import Failure
-from hermes_adopt.server.system import attempt, read, run
+from hermes_adopt.server.system import attempt
 
 
 @dataclass(frozen=True)
@@ -16,36 +19,35 @@ class Certificate:
     key_type: str
     bits: int
     fingerprint: str
-    expires: int
+    expires: float
 
 
 def describe(path: Path) -> Certificate:
-    text = run("openssl", "x509", "-in", path, "-noout", "-text", "-pubkey")
-
-    def field(pattern: str) -> str:
-        found = re.search(pattern, text)
-        return found[1] if found else ""
-
-    domains = re.findall(r"(?:DNS|IP Address):([^,\s]+)", field(r"Subject Alternative Name:.*\n(.*)"))
-    if not domains:
+    chain = parse_chain(path.read_bytes())
+    if not chain:
+        raise Failure(f"{path} holds no certificate")
+    if not domains_of(chain[0]):
         raise Failure(f"{path} names no host")
-    algorithm = field(r"NIST CURVE: (\S+)") or field(r"Public Key Algorithm: (\S+)")
-    key_type = {"rsaEncryption": "rsa", "P-256": "p256"}.get(algorithm, algorithm)
-    fingerprint = digest(field(r"(?s)(-----BEGIN PUBLIC KEY.*END PUBLIC KEY-----)"))
-    expires = ssl.cert_time_to_seconds(field(r"Not After : (.*)"))
-    return Certificate(domains, key_type, int(field(r"Public-Key: \((\d+) bit") or 0), fingerprint, int(expires))
+    lists = (each.value for each in chain[0].extensions if isinstance(each.value, x509.SubjectAlternativeName))
+    if any(not isinstance(name, x509.DNSName) for names in lists for name in names):
+        raise Failure(f"{path} names more than hosts, such as an IP address, which a split key's request would lose")
+    fingerprint, expires = hashlib.sha256(public_key_of(chain[0])).hexdigest(), validity(chain[0])[1].timestamp()
+    return Certificate(domains_of(chain[0]), *kind_of_key(chain[0]), fingerprint, expires)
 
 
-def digest(public_key: str) -> str:
-    return hashlib.sha256(public_key.strip().encode()).hexdigest()
+def kind_of_key(leaf: x509.Certificate) -> tuple[str, int]:
+    key = leaf.public_key()
+    if isinstance(key, ec.EllipticCurvePublicKey):
+        return "p256" if isinstance(key.curve, ec.SECP256R1) else key.curve.name, key.key_size
+    return ("rsa", key.key_size) if isinstance(key, rsa.RSAPublicKey) else ("unknown", 0)
 
 
 def fingerprint_of_key(path: Path) -> str | None:
+    """None if the file is missing or damaged."""
     done = attempt("openssl", "pkey", "-in", path, "-pubout", "-passin", "pass:")
-    return digest(done.stdout) if done.returncode == 0 else None
+    return hashlib.sha256(done.stdout.encode()).hexdigest() if done.returncode == 0 else None
 
 
 def encoded(path: Path) -> bytes | None:
     """The first certificate of a file, as a server sends it."""
-    found = re.search(r"(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", read(path))
-    return ssl.PEM_cert_to_DER_cert(found[0]) if found else None
+    return next((bytes(leaf.public_bytes(Encoding.DER)) for leaf in parse_chain(path.read_bytes())), None)

@@ -3,10 +3,8 @@
 /etc/letsencrypt/live/NAME/*.pem            links: into certbot's archive, or to /etc/hermes/KEY.*
 /etc/letsencrypt/renewal/NAME.conf          called NAME.conf.hermes while certbot must leave it alone
 /etc/hermes/KEY.*                           the files of a key that is served, or about to be
-/etc/hermes/adopted/NAME/KEY/recipe         claims KEY, before the nodes make it; emptied when it goes out of use
-/etc/hermes/adopted/NAME/KEY/KEY.*          its files while it is not served, so that no timer sees them
-/etc/hermes/adopted/NAME/access             empty, with the owner and mode that the old key had
-/etc/hermes/adopted/NAME/way-back           until a switch is checked: the key to return to, or nothing for certbot
+/etc/hermes/adopted/NAME/KEY.*              those files while it is not served, so that no timer sees them
+/etc/hermes/adopted/NAME/record.json        see record.py
 """
 
 import contextlib
@@ -14,25 +12,21 @@ import fcntl
 import os
 import re
 import shutil
-import stat
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from hermes_adopt.protocol import Failure
-from hermes_adopt.server import certificate, system
+from renewal.files import Files
+from renewal.settings import RenewalFile
 
-CERTBOT, HERMES = Path("/etc/letsencrypt"), Path("/etc/hermes")
-ADOPTED, RENEWAL_STATE = HERMES / "adopted", Path("/var/lib/hermes/renewal")
+from hermes_adopt.protocol import Failure
+from hermes_adopt.server import certificate, record, system
+from hermes_adopt.server.record import Access, Record
+from hermes_adopt.server.system import CERTBOT, HERMES
+
 ENDINGS = {"privkey": "key", "cert": "leaf.pem", "chain": "chain.pem", "fullchain": "crt"}
 FILES_OF_A_KEY = [*ENDINGS.values(), "renewal", "csr"]  # the request is what renewal looks for, so it comes last
 NOT_FOR_OTHERS = 0o660
-
-
-def parse_settings(text: str) -> dict[str, str]:
-    """The settings of a renewal file or cli.ini, without the webroots."""
-    text = re.sub(r"(?ms)^\s*\[\[.*?(?=^\s*\[[^[]|\Z)", "", text)
-    lines = re.findall(r"(?m)^[ \t]*([\w-]+)[ \t]*=[ \t]*(.*?)\s*$", text)
-    return {name.replace("-", "_"): re.sub(r"""^(['"]+)(.*)\1$""", r"\2", value) for name, value in lines}
 
 
 @contextlib.contextmanager
@@ -54,15 +48,33 @@ def certbot_locked() -> Iterator[None]:
                 return
 
 
+def key_linked_from(live: Path) -> str | None:
+    target = Path(os.path.realpath(live / "privkey.pem"))
+    return target.stem if target.parent == HERMES.resolve() else None
+
+
 class Lineage:
     def __init__(self, name: str) -> None:
-        self.name, self.records = name, ADOPTED / name
+        """Fails unless its settings and its record can be read, since nothing may be changed on a guess."""
+        self.name, self.folder = name, HERMES / "adopted" / name
         self._conf = CERTBOT / "renewal" / f"{name}.conf"
         self._hidden_conf = self._conf.with_name(f"{name}.conf.hermes")
-        self._way_back, self._access = self.records / "way-back", self.records / "access"
-        settings = parse_settings(system.read(self.conf))
-        self.live = Path(settings.get("privkey", CERTBOT / "live" / name / "privkey.pem")).parent
-        self.archive = Path(settings.get("archive_dir", CERTBOT / "archive" / name))
+        self._record_file = self.folder / "record.json"
+        self._record = record.load(self._record_file)
+        places = RenewalFile(self.conf)
+        self.live = Path(places.setting("privkey") or CERTBOT / "live" / name / "privkey.pem").parent
+        self.archive = Path(places.setting("archive_dir") or CERTBOT / "archive" / name)
+        if self._hidden_conf.exists() and (key := key_linked_from(self.live)) and key not in self.claims:
+            raise Failure(f"{self._record_file} is missing, or lacks the key {key} that is served; {record.CURE}")
+        self.settings = RenewalFile(self.renewal)
+
+    def _save(self, changed: Record) -> None:
+        for folder in (self.folder.parent, self.folder):
+            if not folder.exists():
+                folder.mkdir(mode=0o700)
+                system.sync(folder.parent)
+        changed.save(self._record_file)
+        self._record = changed
 
     @property
     def conf(self) -> Path:
@@ -77,8 +89,8 @@ class Lineage:
     @property
     def key(self) -> str | None:
         """The split key that it is served with."""
-        target = (self.live / "privkey.pem").resolve()
-        return target.stem if target.parent == HERMES.resolve() and target.stem in self.claims() else None
+        key = key_linked_from(self.live)
+        return key if key in self.claims else None
 
     def link(self, kind: str) -> Path:
         return self.live / f"{kind}.pem"
@@ -95,84 +107,76 @@ class Lineage:
 
     def certificates(self) -> set[bytes]:
         """All that a server may have loaded for it."""
-        paths = [*self.archive.glob("cert*.pem"), *(HERMES / f"{key}.crt" for key in self.claims())]
+        paths = [*self.archive.glob("cert*.pem"), *(HERMES / f"{key}.crt" for key in self.claims)]
         return {found for path in paths if path.exists() and (found := certificate.encoded(path))}
 
+    @property
     def claims(self) -> dict[str, str]:
-        return {path.parent.name: system.read(path) for path in sorted(self.records.glob("*/recipe"))}
+        return self._record.keys
 
     def claim(self, key: str, recipe: str) -> None:
-        for folder in (ADOPTED, self.records, self.records / key):
-            folder.mkdir(mode=0o700, exist_ok=True)
-            system.sync(folder.parent)
-        system.write(self.records / key / "recipe", recipe)
+        """Comes before the nodes make the key, so that none is left behind unknown."""
+        self._save(replace(self._record, keys=self.claims | {key: recipe}))
+
+    def retire(self, key: str) -> None:
+        self._require_unused(key)
+        self.claim(key, "")
+        self.discard_files(key)
 
     def forget(self, key: str) -> None:
-        if key == self.key:
-            raise Failure(f"{self.name} is served with the key {key}")
         self.retire(key)
-        shutil.rmtree(self.records / key)
-        if not self.claims():
-            shutil.rmtree(self.records)
+        self._save(replace(self._record, keys={other: recipe for other, recipe in self.claims.items() if other != key}))
+        if not self.claims:
+            shutil.rmtree(self.folder)
+
+    def _require_unused(self, key: str) -> None:
+        if key in (self.key, self.way_back):
+            raise Failure(f"{self.name} still needs the key {key}")
 
     def has_files(self, key: str) -> bool:
-        return any((folder / f"{key}.csr").exists() for folder in (HERMES, self.records / key))
+        return any((folder / f"{key}.csr").exists() for folder in (HERMES, self.folder))
 
     def take_files(self, key: str, key_file: str, request: str) -> None:
         self.discard_files(key)
-        folder = self.records / key
-        system.write(folder / f"{key}.key", key_file, 0o600)
-        system.write(folder / f"{key}.csr", request)
+        system.write(self.folder / f"{key}.key", key_file, 0o600)
+        system.write(self.folder / f"{key}.csr", request)
 
     def bring_out(self, key: str) -> None:
         """Puts the key's files where renewal finds them. Whoever could read the present key by its group still can."""
         self.set_aside(key)
-        folder = self.records / key
-        system.write(folder / f"{key}.renewal", system.read(self.renewal), 0o600)
+        system.write(self.folder / f"{key}.renewal", system.read(self.renewal), 0o600)
         if not self.key:
-            self._access.touch()
-            system.copy_access(self.link("privkey"), self._access)
-        system.copy_access(self._model_of_access(), folder / f"{key}.key", NOT_FOR_OTHERS)
-        move_files(key, FILES_OF_A_KEY, folder, HERMES)
+            self._save(replace(self._record, access=self.access))
+        self.access.give(self.folder / f"{key}.key", NOT_FOR_OTHERS)
+        move_files(key, FILES_OF_A_KEY, self.folder, HERMES)
 
-    def _model_of_access(self) -> Path:
-        return self.link("privkey") if self.link("privkey").exists() else self._access
-
-    def readers(self) -> str:
-        """Empty if only root could read its key file."""
-        found = self._model_of_access().stat()
-        group = found.st_gid if found.st_mode & stat.S_IRGRP else 0
-        return f"{found.st_uid}:{group}" if found.st_uid or group else ""
+    @property
+    def access(self) -> Access:
+        return Access.of(self.link("privkey")) if self.link("privkey").exists() else self._record.access
 
     def set_aside(self, key: str) -> None:
-        if key == self.key:
-            raise Failure(f"{self.name} is served with the key {key}")
-        move_files(key, FILES_OF_A_KEY[::-1], HERMES, self.records / key)
-
-    def retire(self, key: str) -> None:
-        self.claim(key, "")
-        self.discard_files(key)
+        self._require_unused(key)
+        move_files(key, FILES_OF_A_KEY[::-1], HERMES, self.folder)
 
     def discard_files(self, key: str) -> None:
         self.set_aside(key)
-        shutil.rmtree(RENEWAL_STATE / key, ignore_errors=True)
+        shutil.rmtree(Files(key).state, ignore_errors=True)
         for ending in FILES_OF_A_KEY[::-1]:
-            (self.records / key / f"{key}.{ending}").unlink(missing_ok=True)
+            (self.folder / f"{key}.{ending}").unlink(missing_ok=True)
 
     @property
     def is_unchecked(self) -> bool:
-        return self._way_back.exists()
+        return self._record.unchecked
 
     @property
     def way_back(self) -> str | None:
-        return system.read(self._way_back) or None
+        return self._record.way_back
 
     def mark_unchecked(self, way_back: str | None) -> None:
-        system.write(self._way_back, way_back or "")
+        self._save(replace(self._record, unchecked=True, way_back=way_back))
 
     def mark_checked(self) -> None:
-        self._way_back.unlink()
-        system.sync(self.records)
+        self._save(replace(self._record, unchecked=False, way_back=None))
 
     def point_at(self, key: str | None) -> None:
         """At a split key, or at certbot's newest. Needs certbot's lock. certbot never sees links but its own."""
@@ -184,15 +188,14 @@ class Lineage:
         version = self.latest_version()
         if self.key:
             system.write(self.conf, system.read(self.renewal))
-            system.copy_access(self._access, self.archived("privkey", version))
+            self._record.access.give(self.archived("privkey", version))
         targets = {f"{kind}.pem": os.path.relpath(self.archived(kind, version), live) for kind in ENDINGS}
         system.relink(live, targets)
         system.rename(self.conf, self._conf)
 
     def shut_old_keys_away(self) -> None:
         for path in self.old_keys():
-            os.chown(path, 0, 0)
-            path.chmod(0o600)
+            Access().give(path)
 
 
 def move_files(key: str, endings: list[str], source: Path, destination: Path) -> None:
@@ -201,6 +204,13 @@ def move_files(key: str, endings: list[str], source: Path, destination: Path) ->
             system.rename(source / name, destination / name)
 
 
-def find_lineages() -> dict[str, Lineage]:
+def find_lineages() -> tuple[dict[str, Lineage], dict[str, str]]:
+    """Those that can be read; and for each of the others, why not."""
     matches = (re.fullmatch(r"(?s)([^.].*)\.conf(\.hermes)?", path.name) for path in (CERTBOT / "renewal").glob("*"))
-    return {name: Lineage(name) for name in sorted({found[1] for found in matches if found})}
+    lineages, unreadable = {}, {}
+    for name in sorted({found[1] for found in matches if found}):
+        try:
+            lineages[name] = Lineage(name)
+        except system.FAILURES as failure:
+            unreadable[name] = str(failure)
+    return lineages, unreadable

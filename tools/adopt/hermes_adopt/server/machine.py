@@ -1,30 +1,39 @@
 """What this machine serves, and with what. Looking changes nothing."""
 
 from dataclasses import replace
+from pathlib import Path
+
+from renewal.settings import certbot_ini, is_on
 
 from hermes_adopt.protocol import Failure, Site
 from hermes_adopt.server import certificate, handshakes, ordinary, system
 from hermes_adopt.server.handshakes import Visit
-from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, find_lineages, parse_settings
+from hermes_adopt.server.lineage import ENDINGS, Lineage, find_lineages, key_linked_from
 from hermes_adopt.server.servers import Server
+from hermes_adopt.server.system import CERTBOT
 from hermes_adopt.server.uses import IF_WRONG, Search
 
 
 class Machine:
     def __init__(self, servers: list[Server], names: list[str], ignored: list[str]) -> None:
-        self.servers, self.lineages = servers, find_lineages()
-        if not self.lineages:
+        self.servers = servers
+        self.lineages, unreadable = find_lineages()
+        known = sorted([*self.lineages, *unreadable])
+        if not known:
             raise Failure(f"certbot has no certificate in {CERTBOT}; setup.md shows how to do without certbot")
-        if unknown := [name for name in names if name not in self.lineages]:
-            raise Failure(f"certbot has no certificate called {unknown[0]}, but {', '.join(self.lineages)}")
+        if unknown := [name for name in names if name not in known]:
+            raise Failure(f"certbot has no certificate called {unknown[0]}, but {', '.join(known)}")
         self.chosen = [lineage for name, lineage in self.lineages.items() if name in names or not names]
+        self.unreadable = {name: reason for name, reason in unreadable.items() if name in names or not names}
         self._search = Search(list(self.lineages.values()), servers, ignored)
         self.uses = {lineage: self._search.uses_of(lineage) for lineage in self.chosen}
         self._ports = handshakes.find_ports(servers, "localhost")
         self.visits: dict[Lineage, list[Visit]] = {}
 
-    def moved(self) -> list[Lineage]:
-        return [lineage for lineage in self.lineages.values() if lineage.key]
+    def moved(self) -> list[Path]:
+        """The folders whose links lead to a key file. Those need the provider even if their records are damaged."""
+        folders = {*CERTBOT.glob("live/[!.]*"), *(lineage.live for lineage in self.lineages.values())}
+        return sorted(filter(key_linked_from, folders))
 
     def servers_of(self, lineage: Lineage) -> list[Server]:
         seen = {visit.port.server for visit in self.visits.get(lineage, [])}
@@ -58,24 +67,26 @@ class Machine:
         return {visit if visit.client == "any" else replace(visit, client=client): encoded for visit in visits}
 
     def describe(self, lineage: Lineage) -> Site:
-        settings, refusals = parse_settings(system.read(lineage.renewal)), list(self.uses[lineage].refusals)
+        settings, refusals = lineage.settings, list(self.uses[lineage].refusals)
+        present, has_whole_key, hooks = certificate.Certificate([], "", 0, "", 0), False, []
         self.visits[lineage] = []
         try:
             present = certificate.describe(lineage.link("cert"))
             self.visits[lineage] = list(self.look_for(lineage))
-            readers, has_whole_key = lineage.readers(), ordinary.has_served_key(lineage)
-        except (Failure, OSError) as failure:
-            present, readers, has_whole_key = certificate.Certificate([], "", 0, "", 0), "", False
-            refusals.append(f"Its files cannot be read: {failure}")
+            has_whole_key = ordinary.has_served_key(lineage)
+            order = settings.for_order(present.domains)
+            hooks = order.hooks["pre"] + order.hooks["post"]
+            if not order.automatic:
+                refusals.append(f"Its renewal is switched off in {lineage.renewal}.")
+        except system.FAILURES as failure:
+            refusals.append(f"Its files cannot be used: {failure}")
 
         if not lineage.key and any(
             lineage.link(kind).resolve().parent != lineage.archive.resolve() for kind in ENDINGS
         ):
             refusals.append(f"The files in {lineage.live} are not certbot's links into {lineage.archive}.")
-        if settings.get("authenticator") == "manual" and "manual_auth_hook" not in settings:
+        if settings.parameter("authenticator") == "manual" and not settings.parameter("manual_auth_hook"):
             refusals.append("Its challenges are answered by hand, so it cannot renew; give certbot an auth hook.")
-        if settings.get("autorenew") == "False":
-            refusals.append(f"Its renewal is switched off in {lineage.renewal}.")
         for port in dict.fromkeys(visit.port for visit in self.visits[lineage]):
             if not port.server and not self._search.is_ignored(port.program):
                 reason = f"{port} serves it, and is not known to load a key file."
@@ -83,22 +94,21 @@ class Machine:
         servers = self.servers_of(lineage)
         refusals += filter(None, (self._search.obstacles[server] for server in servers))
 
-        claims, shared = lineage.claims(), sorted(CERTBOT.glob("renewal-hooks/p*/*"))
         return Site(
             name=lineage.name,
             domains=present.domains,
             key_type=present.key_type,
             bits=present.bits,
             fingerprint=present.fingerprint,
-            pins_key=settings.get("reuse_key") == "True",
+            pins_key=is_on(settings.parameter("reuse_key")) or is_on(certbot_ini().get("reuse-key")),
             has_whole_key=has_whole_key,
-            readers=readers,
-            hooks=[settings[name] for name in ("pre_hook", "post_hook") if name in settings] + list(map(str, shared)),
-            challenge=settings.get("authenticator", "certbot's default"),
+            readers=lineage.access.readers(),
+            hooks=hooks,
+            challenge=settings.parameter("authenticator"),
             key=lineage.key,
             interrupted=lineage.is_unchecked,
-            claims=claims,
-            delivered=[key for key in claims if lineage.has_files(key)],
+            claims=lineage.claims,
+            delivered=[key for key in lineage.claims if lineage.has_files(key)],
             servers=[server.title for server in servers],
             handshakes=sum(visit.port.server is not None for visit in self.visits[lineage]),
             refusals=list(dict.fromkeys(refusals)),

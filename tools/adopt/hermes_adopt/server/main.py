@@ -35,13 +35,20 @@ class Session:
     def survey(self, names: list[str], ignored: list[str]) -> object:
         system.note("Looking at the certificates, and at who uses them.")
         self._machine = Machine(self._servers, names, ignored)
-        return [asdict(self._machine.describe(lineage)) for lineage in self._machine.chosen]
+        return [[asdict(self._machine.describe(lineage)) for lineage in self._machine.chosen], self._machine.unreadable]
 
-    def recover(self, names: list[str]) -> None:
+    def try_signing(self, names: list[str]) -> object:
+        failures: Failures = {}
+        each(self._named(names), self._require_signing, failures)
+        return by_name(failures)
+
+    def _require_signing(self, lineage: Lineage) -> None:
+        require_signing(str(lineage.key), self._machine.users_of(lineage))
+
+    def recover(self, names: list[str]) -> object:
         switch = Switch(self._machine)
         switch.recover(self._named(names))
-        for lineage, reason in switch.failures.items():
-            raise Failure(f"{lineage.name} was left half switched, and putting it back failed: {reason}")
+        return by_name(switch.failures)
 
     def claim(self, claims: dict[str, list[str]]) -> None:
         for name, (key, recipe) in claims.items():
@@ -73,7 +80,7 @@ class Session:
         def require_independent(lineage: Lineage) -> None:
             if users := machine.uses[lineage].of_archive:
                 raise Failure(f"{users[0]} needs a key in {lineage.archive}. {IF_WRONG.format(users[0])}")
-            require_signing(str(lineage.key), machine.users_of(lineage))
+            self._require_signing(lineage)
             for visit, served in machine.look_for(lineage).items():
                 if served != certificate.encoded(lineage.link("cert")):
                     raise Failure(f"{visit} still shows an earlier certificate; reload that server")
@@ -106,5 +113,5 @@ def main() -> None:
             request = json.loads(line)
             try:
                 system.send(json.dumps({"result": getattr(session, request["do"])(**request["with"])}))
-            except (Failure, OSError) as failure:
+            except system.FAILURES as failure:
                 system.send(json.dumps({"error": str(failure)}))

@@ -1,6 +1,5 @@
 """The ordinary keys: having a usable one to go back to, and destroying those that are left."""
 
-import re
 import shutil
 import time
 from pathlib import Path
@@ -8,10 +7,12 @@ from pathlib import Path
 from renewal import Failure as NoAnswer
 from renewal.files import parse_chain
 from renewal.revocation import revocation_of
+from renewal.settings import RenewalFile
 
 from hermes_adopt.protocol import Failure
 from hermes_adopt.server import certificate, system
-from hermes_adopt.server.lineage import CERTBOT, ENDINGS, Lineage, certbot_locked
+from hermes_adopt.server.lineage import ENDINGS, Lineage, certbot_locked
+from hermes_adopt.server.system import CERTBOT
 
 # certbot's timer must have a few chances to renew a certificate that it gets back.
 MARGIN_SECONDS = 2 * 86400
@@ -30,13 +31,23 @@ def is_revoked(path: Path) -> bool:
         return False
 
 
+def whole_version(lineage: Lineage, version: int) -> certificate.Certificate | None:
+    """Its certificate, unless a file is gone or spoilt, as when --finish was cut short while it overwrote the key."""
+    try:
+        old, full = (certificate.describe(lineage.archived(kind, version)) for kind in ("cert", "fullchain"))
+    except system.FAILURES:
+        return None
+    has_key = certificate.fingerprint_of_key(lineage.archived("privkey", version)) == old.fingerprint
+    return old if has_key and old == full else None
+
+
 def ensure_usable(lineage: Lineage) -> None:
     """Afterwards the newest certificate in certbot's archive is valid, has its key, and has the names now served."""
     version, seconds_left, key_is_good = lineage.latest_version(), 0.0, False
-    if lineage.archived("privkey", version).exists():
-        old = certificate.describe(lineage.archived("cert", version))
+    if old := whole_version(lineage, version):
+        served = certificate.describe(lineage.link("cert")) if lineage.link("cert").exists() else old
         key_is_good = old.expires < time.time() or not is_revoked(lineage.archived("fullchain", version))
-        if key_is_good and set(old.domains) == set(certificate.describe(lineage.link("cert")).domains):
+        if key_is_good and set(old.domains) == set(served.domains):
             seconds_left = old.expires - time.time()
     if seconds_left > MARGIN_SECONDS:
         return
@@ -50,7 +61,7 @@ def ensure_usable(lineage: Lineage) -> None:
 
 def order(lineage: Lineage, version: int, keeps_key: bool) -> None:
     """certbot renews a stand-in, in a folder of its own, so that the servers' links change only afterwards."""
-    folder = lineage.records / "certbot"
+    folder = lineage.folder / "certbot"
     archive, live = folder / "archive" / lineage.name, folder / "live" / lineage.name
     clear(folder)
     try:
@@ -64,16 +75,16 @@ def order(lineage: Lineage, version: int, keeps_key: bool) -> None:
             if kind != "privkey":
                 shutil.copyfile(lineage.link(kind), archive / f"{kind}1.pem")
 
-        dropped = ["archive_dir", *ENDINGS, "renew_hook", "deploy_hook", "installer", "config_dir", "reuse_key"]
         old_key, first_key = lineage.archived("privkey", version), archive / "privkey1.pem"
         if keeps_key:
             shutil.copy(old_key, first_key)
         else:
             system.run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "group:P-256", "-out", first_key)
-        settings = re.sub(rf"(?m)^[ \t]*({'|'.join(dropped)})[ \t]*=.*\n?", "", system.read(lineage.renewal))
-        places = {"archive_dir": archive, **{kind: live / f"{kind}.pem" for kind in ENDINGS}}
-        paths = "".join(f'{setting} = """{place}"""\n' for setting, place in places.items())
-        system.write(folder / "renewal" / f"{lineage.name}.conf", paths + settings)
+        settings = RenewalFile(lineage.renewal).copy(
+            {"archive_dir": archive, **{kind: live / f"{kind}.pem" for kind in ENDINGS}},
+            without=["renew_hook", "deploy_hook", "installer", "config_dir", "reuse_key"],
+        )
+        system.write(folder / "renewal" / f"{lineage.name}.conf", settings, 0o600)
 
         with certbot_locked():
             renew = ["renew", "--non-interactive", "--force-renewal", "--no-random-sleep-on-renew"]
@@ -93,7 +104,7 @@ def clear(folder: Path) -> None:
 def leftovers(lineages: list[Lineage]) -> list[Path]:
     """The files that hold the old keys. Those in keys/ come first, since the archive is what identifies them."""
     archived = [path for lineage in lineages for path in lineage.old_keys()]
-    stand_ins = [path for lineage in lineages for path in lineage.records.glob("certbot/*/**/*key*.pem")]
+    stand_ins = [path for lineage in lineages for path in lineage.folder.glob("certbot/*/**/*key*.pem")]
     contents = {path.read_bytes() for path in archived if path.exists()}
     copies = [path for path in sorted(CERTBOT.glob("keys/*.pem")) if path.read_bytes() in contents]
     return [*copies, *stand_ins, *archived]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermes_adopt.protocol import Failure
 from hermes_adopt.server import system
-from hermes_adopt.server.lineage import HERMES, Lineage
+from hermes_adopt.server.system import HERMES
 
 BEGIN, END = "# Added by 'hermes adopt', so that split keys load.\n", "# End of what 'hermes adopt' added.\n"
 BLOCK = rf"(?s){BEGIN[:-1]}\r?\n(.*?){END[:-1]}\r?\n?"
@@ -85,8 +85,8 @@ class Server:
     def drop_provider(self) -> None:
         """No certificate is on a split key any more."""
 
-    def follow(self, moved: list[Lineage]) -> None:
-        """Called before each reload."""
+    def follow(self, moved: list[Path]) -> None:
+        """Called before each reload, with the folders of certbot's whose links lead to a key file."""
 
     def reload(self) -> None:
         """Returns once the files have been read, so that they may change again."""
@@ -132,7 +132,7 @@ class Nginx(Server):
             return None
         return "nginx needs its module; install libnginx-mod-hermes."
 
-    def follow(self, moved: list[Lineage]) -> None:
+    def follow(self, moved: list[Path]) -> None:
         self.configuration()  # a reload would not say what is wrong
 
 
@@ -178,10 +178,8 @@ def dovecot_lines(snippet: str, settings: str, conf: Path) -> str:
 
 class Dovecot(Server):
     title, unit, second_dialect, other_use = "Dovecot", "dovecot", "imap", r"^\s*ssl_client_"
-    is_for_mail = True
+    is_for_mail = names_all_keys = True
     _main = Path("/etc/dovecot/dovecot.conf")
-
-    names_all_keys = True
 
     def configuration(self) -> dict[Path, str]:
         return {self._main: system.run("doveconf", "-nP")}
@@ -238,13 +236,13 @@ class Postfix(Server):
         if self._setting("tls_config_file") == "default":
             system.run("postconf", "-e", f"tls_config_file={SYSLOG_CONF}")
 
-    def follow(self, moved: list[Lineage]) -> None:
+    def follow(self, moved: list[Path]) -> None:
         """Takes the guard and the cipher exclusions from `hermes config postfix`, and leaves the paths as they are."""
         names = ("smtpd_tls_chain_files", "smtpd_tls_key_file", "smtpd_tls_eckey_file")
         served = {Path(word).resolve() for name in names for word in re.findall(r"/[^,\s]+", self._setting(name))}
-        guarded = [lineage for lineage in moved if lineage.link("privkey").resolve() in served]
-        for lineage in guarded:
-            files = ["--key", lineage.link("privkey"), "--certificate", lineage.link("fullchain")]
+        guarded = [live for live in moved if (live / "privkey.pem").resolve() in served]
+        for live in guarded:
+            files = ["--key", live / "privkey.pem", "--certificate", live / "fullchain.pem"]
             conf = self._setting("tls_config_file")
             for line in system.run(
                 "hermes", "config", "postfix", *map(str, files), "--openssl-conf", conf

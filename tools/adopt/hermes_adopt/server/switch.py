@@ -5,9 +5,10 @@ from pathlib import Path
 
 from hermes_adopt.protocol import Failure, counted
 from hermes_adopt.server import certificate, handshakes, ordinary, system
-from hermes_adopt.server.lineage import HERMES, Lineage, certbot_locked
+from hermes_adopt.server.lineage import Lineage, certbot_locked
 from hermes_adopt.server.machine import Machine
 from hermes_adopt.server.servers import Server
+from hermes_adopt.server.system import HERMES
 
 RENEW = Path("/usr/libexec/hermes/renew")
 APPEAR_SECONDS = 3
@@ -22,7 +23,7 @@ def each(lineages: Iterable[Lineage], step: Callable[[Lineage], object], failure
         try:
             step(lineage)
             passed.append(lineage)
-        except (Failure, OSError) as failure:
+        except system.FAILURES as failure:
             failures[lineage] = str(failure)
     return passed
 
@@ -65,7 +66,7 @@ class Switch:
                     waiting.remove(lineage)
                     self.failures[lineage] = f"not tried, since {failed.name} failed on the same server; name it alone"
         for lineage in self.failures:
-            if not lineage.is_unchecked:
+            if not lineage.is_unchecked and lineage.key != keys[lineage]:
                 lineage.set_aside(keys[lineage])
         system.attempt("systemctl", "start", "--no-block", "hermes-probe.service")
 
@@ -90,16 +91,18 @@ class Switch:
                     taken.add(server)
             lineage.point_at(keys[lineage])
 
-        system.note(f"Switching {', '.join(lineage.name for lineage in keys)}.")
-        taken: set[Server] = set()
-        with certbot_locked():
-            pointed = each(keys, point, self.failures)
-        for lineage in self._reload_and_check(pointed, self.failures):
+        def settle(lineage: Lineage) -> None:
             former = lineage.way_back
             lineage.shut_old_keys_away()
             lineage.mark_checked()
             if former:
                 lineage.retire(former)
+
+        system.note(f"Switching {', '.join(lineage.name for lineage in keys)}.")
+        taken: set[Server] = set()
+        with certbot_locked():
+            pointed = each(keys, point, self.failures)
+        each(self._reload_and_check(pointed, self.failures), settle, self.failures)
 
         failed = [lineage for lineage in keys if lineage in self.failures and lineage.is_unchecked]
         stuck = self.go_back(failed)
@@ -119,7 +122,7 @@ class Switch:
             system.note(f"Putting back {', '.join(lineage.name for lineage in lineages)}.")
             for lineage in self._reload_and_check(each(lineages, point, failures), failures):
                 lineage.mark_checked()
-                for key in lineage.claims().keys() - {lineage.key}:
+                for key in lineage.claims.keys() - {lineage.key}:
                     lineage.set_aside(key)
         return failures
 
@@ -138,7 +141,7 @@ class Switch:
         prepared = each(lineages, prepare, self.failures)
         self.failures |= self.go_back(prepared)
         for lineage in prepared:
-            for key in lineage.claims() if lineage not in self.failures else []:
+            for key in lineage.claims if lineage not in self.failures else []:
                 lineage.retire(key)
 
     def _reload_and_check(self, lineages: list[Lineage], failures: Failures) -> list[Lineage]:
@@ -152,7 +155,7 @@ class Switch:
                     server.drop_provider()
                 if served:
                     server.reload()
-            except (Failure, OSError) as failure:
+            except system.FAILURES as failure:
                 failures |= dict.fromkeys(served, str(failure))
 
         expected = {lineage: machine.expectations(lineage) for lineage in lineages if lineage not in failures}

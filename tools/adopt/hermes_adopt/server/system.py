@@ -11,8 +11,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import renewal
+
 from hermes_adopt.protocol import Failure
 
+CERTBOT, HERMES = Path("/etc/letsencrypt"), Path("/etc/hermes")
+FAILURES = (Failure, renewal.Failure, OSError)  # those whose text is for the administrator
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 POLL_SECONDS = 0.1
 
@@ -65,12 +69,6 @@ def rename(old: Path, new: Path) -> None:
     sync(new.parent)
 
 
-def copy_access(model: Path, path: Path, mask: int = 0o7777) -> None:
-    found = model.stat()
-    os.chown(path, found.st_uid, found.st_gid)
-    path.chmod(found.st_mode & mask)
-
-
 def write(path: Path, text: str, mode: int = 0o644) -> None:
     """Replaces the file atomically and durably. One that exists keeps its owner and mode, and a link is followed."""
     path = path.resolve()
@@ -78,7 +76,9 @@ def write(path: Path, text: str, mode: int = 0o644) -> None:
     draft.unlink(missing_ok=True)
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         if path.exists():
-            copy_access(path, draft)
+            found = path.stat()
+            os.chown(draft, found.st_uid, found.st_gid)
+            draft.chmod(found.st_mode)
         file.write(text.encode(errors="surrogateescape"))
     sync(draft)
     rename(draft, path)

@@ -7,11 +7,14 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from hermes_adopt.protocol import Failure
+from renewal.settings import as_text, certbot_ini
+
 from hermes_adopt.server import system
-from hermes_adopt.server.lineage import CERTBOT, HERMES, Lineage, parse_settings
+from hermes_adopt.server.lineage import Lineage
 from hermes_adopt.server.servers import Server
+from hermes_adopt.server.system import CERTBOT, HERMES
 
 # Each place, and how deep it is searched.
 PLACES = {"/etc": 8, "/opt": 3, "/var/spool/cron": 2, "/usr/local/etc": 8, "/usr/local/bin": 0, "/usr/local/sbin": 0}
@@ -88,7 +91,7 @@ class Search:
                     if (target := Path(os.path.realpath(named))) != named:
                         self._links[named], self._owners[named] = target, server
                 self.obstacles[server] = server.obstacle()
-            except (Failure, OSError) as failure:
+            except system.FAILURES as failure:
                 self.obstacles[server] = f"{server.title} would not take a reload, since {failure}"
         self._processes, self._mounts = processes()
 
@@ -155,8 +158,8 @@ class Search:
     def _find_hooks(self, lineage: Lineage, uses: Uses) -> None:
         """A hook for all certificates that names some of them is taken to concern only those."""
         common = {path: small_text(path) for path in CERTBOT.glob("renewal-hooks/*/*") if os.access(path, os.X_OK)}
-        common |= hooks_in(CERTBOT / "cli.ini")
-        for path, text in (common | hooks_in(lineage.renewal)).items():
+        common |= hooks_in(CERTBOT / "cli.ini", certbot_ini())
+        for path, text in (common | hooks_in(lineage.renewal, lineage.settings.parameters)).items():
             names = [each.name for each in self._lineages if re.search(rf"(?<![\w.-]){whole(each.name)}", text)]
             if handles_key(text, lineage) and (path not in common or lineage.name in names or not names):
                 self._refuse(uses, path, f"A hook in {path} handles its key, and would get a key file instead.")
@@ -194,8 +197,8 @@ def mention_of(lineage: Lineage, aliases: list[Path]) -> re.Pattern[str]:
     return re.compile(rf"(?P<place>{'|'.join(places)})(?=(?P<rest>\S*))")
 
 
-def hooks_in(path: Path) -> dict[Path, str]:
-    commands = "\n".join(value for name, value in parse_settings(small_text(path)).items() if name.endswith("_hook"))
+def hooks_in(path: Path, settings: dict[str, Any]) -> dict[Path, str]:
+    commands = "\n".join(as_text(value) for name, value in settings.items() if name.endswith(("_hook", "-hook")))
     return {path: commands, **script_texts(commands)}
 
 
