@@ -1,7 +1,7 @@
 """The set-up guide's ten commands, and the rest of `hermes adopt`, from the built packages.
 
 The tests share one deployment, and each leaves every site served from a split key. HERMES_SITES=40 gives the full
-size, and HERMES_FULL_SIZE=1 kills a run before each of its writes instead of at four steps.
+size, and HERMES_FULL_SIZE=1 kills a run before each of its writes instead of at three steps.
 """
 
 import os
@@ -44,9 +44,9 @@ sys.addaudithook(die)
 main()
 """
 
-# With a grant whose file is lost; with certbot off and the old links; with new links and the old server; at the end.
-FOUR_STEPS = r"rename .*adopted.*\.key$|\['cp'|reload-or-restart|mark_checked os.rename"
-STEPS = rf"os\.rename|hermes/renew'|{FOUR_STEPS}" if os.environ.get("HERMES_FULL_SIZE") else f"^forth .*({FOUR_STEPS})"
+# With a grant whose file is lost; with new links and the old server; at the end. tests/tools/adopt has the other steps.
+FEW_STEPS = r"rename .*adopted.*\.key$|reload-or-restart|mark_checked os.rename"
+STEPS = rf"os\.rename|hermes/renew'|{FEW_STEPS}" if os.environ.get("HERMES_FULL_SIZE") else f"^forth .*({FEW_STEPS})"
 
 
 @pytest.fixture(scope="module")
@@ -211,7 +211,7 @@ def test_undo_and_a_rollback_and_a_kill_at_each_step(host):
     print(www.read("/run/deaths"))
     files = f"{LIVE}/{name}/privkey.pem /etc/letsencrypt/archive/{name}/privkey1.pem"
     assert www.shell(f"stat -Lc '%G %a' {files}").stdout == "www-data 640\nroot 600\n"
-    assert len(www.read("/run/deaths").splitlines()) >= 4
+    assert len(www.read("/run/deaths").splitlines()) >= 3
     assert numbers(host.served()[name]) == numbers(host.first[name])
     assert [key for key in keys(host) if key.startswith(name)] == [host.split()[name]]
 
@@ -271,6 +271,8 @@ def test_stolen_key_files_are_replaced(host):
     host["www"].shell("mkdir -m 700 /run/stolen; cp /etc/hermes/*.key /run/stolen")
     reissue, install, _ = manual.section("runbooks.md", "A stolen key file")
     host.run_block(reissue)
+    down = host.adopt(SITES[1], check=False)
+    assert down.returncode == 1 and "the grant does not let this server sign" in down.stdout
     host.run_block(install)
     host.served()
     assert can_sign("/run/stolen/*.key") == ["0"] * len(CERTIFICATES)

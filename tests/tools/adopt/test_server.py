@@ -3,6 +3,7 @@
 tests/deploy/test_adopt.py has the real servers, and tests/tools/hermes/admin/test_adopt.py the admin's half."""
 
 import functools
+import ipaddress
 import itertools
 import json
 import random
@@ -15,9 +16,9 @@ from types import SimpleNamespace
 import configobj
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from deploy.stand_in_ca import URL, Authority, list_at
+from deploy.stand_in_ca import URL, Authority, in_days, list_at, named
 from hermes_adopt.protocol import Failure, Site
 from hermes_adopt.server import handshakes, main, record, servers, switch, system, uses
 from renewal import revocation, web
@@ -348,8 +349,13 @@ def test_what_renewal_could_not_use_is_refused_before_a_key_is_made(host):
     host.add("by-hand", settings=SETTINGS.replace("standalone", "manual") + "manual_auth_hook = None")
     host.add("cut")
     host.link("cut", "cert").write_text("-----BEGIN CERTIFICATE-----\nA\n-----END CERTIFICATE-----\n")
+    host.add("address")
+    names = x509.SubjectAlternativeName([x509.DNSName(NAME), x509.IPAddress(ipaddress.ip_address("192.0.2.1"))])
+    builder = x509.CertificateBuilder(named("CA"), named(NAME), CA.key.public_key(), 1, in_days(-1), in_days(6))
+    host.link("address", "cert").write_bytes(pem(builder.add_extension(names, False).sign(CA.key, hashes.SHA256())))
     said = {name: "".join(site.refusals) for name, site in host.survey().items()} | host.unreadable
     assert "twice.conf: Duplicate keyword name at line 3" in said["twice"]
+    assert "names more than hosts" in said["address"]
     assert "no webroot is known for rootless" in said["rootless"]
     assert "answered by hand" in said["by-hand"] and "holds no certificate" in said["cut"]
 
