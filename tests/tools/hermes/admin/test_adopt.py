@@ -98,10 +98,21 @@ def test_a_pinned_key_is_kept_and_one_that_cannot_be_split_is_refused(cluster, a
     sites = [{"pins_key": True, "key_type": "rsa", "bits": 2048}, {"name": "b", "pins_key": True, "key_type": "P-384"}]
     done = adopt(cluster, sites, "www", old_key=original.read_text())
     assert done.returncode == 1 and "cannot split its key (P-384" in done.stdout
+    assert "warning" not in done.stderr  # such as that OpenSSL's memory is not protected
     key_file = cluster.folder / "kept.key"
     key_file.write_text(done.parcels["example.org"][1])
     cluster.hermes("grant", "example.org@www", "www", "--allow", "sign")
     assert cluster.signature(key_file) == cluster.signature(original)
+
+
+def test_a_warning_of_the_commands_that_it_runs_is_shown_once(cluster, adopt):
+    hermes, unlocked = cluster.program("hermes"), cluster.folder / "unlocked"
+    without_privilege = "setpriv --bounding-set=-ipc_lock" if os.geteuid() == 0 else ""
+    unlocked.write_text(f'#!/bin/sh\nexec {without_privilege} prlimit --memlock=0 {hermes} "$@"\n')
+    unlocked.chmod(0o755)
+    cluster.program = lambda _: unlocked
+    done = adopt(cluster, [{}, {"name": "b"}], "www", "--type", "rsa")
+    assert done.returncode == 0 and done.stderr.count("warning: the key is in memory that can be swapped out") == 1
 
 
 def test_an_earlier_run_s_key_is_taken_up_only_for_the_same_names_and_a_standing_grant(cluster, adopt):

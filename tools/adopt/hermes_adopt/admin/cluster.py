@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hermes_adopt.admin import screen
 from hermes_adopt.admin.settings import Settings
 from hermes_adopt.protocol import Failure
 
@@ -19,6 +20,7 @@ class Cluster:
         requests, self._output, self._errors = settings.keeper
         self._keeper = socket.socket(fileno=requests)
         self._is_unlocked = False
+        self._warnings: set[str] = set()
 
     def _send(self, *words: str) -> tuple[int, str, str]:
         if any("\0" in word for word in words):  # the server chooses some of them
@@ -38,6 +40,10 @@ class Cluster:
         code, output, errors = self._send(command, f"--timeout={self._settings.timeout_ms}ms", *words)
         if code != 0:
             raise Failure(errors.removeprefix("hermes: "))
+        for line in errors.splitlines():
+            if line.startswith("warning: ") and line not in self._warnings:
+                self._warnings.add(line)
+                screen.note(line)
         return output
 
     def unlock(self) -> None:
