@@ -59,6 +59,8 @@ static void install(void)
 /* OpenSSL's own secure heap covers the numbers of a key, but not the buffers in which its decoders hold the same. */
 void openssl_memory_protect(void)
 {
+    if (locked)
+        return;
     locked = true;
     install();
 }

@@ -51,7 +51,22 @@ static hermes_status unlock(struct cluster *cluster, const struct vault *vault)
     return HERMES_OK;
 }
 
-static hermes_status open_folder(struct cluster *cluster, const struct options *options, enum access access)
+hermes_status cluster_stay_unlocked(const struct options *options)
+{
+    CLUSTER(cluster);
+
+    TRY(cluster_open(&cluster, options, ACCESS_ADMIN));
+    cluster_lock_again();
+    unlocked_admin = TAKE(cluster.identity);
+    return HERMES_OK;
+}
+
+void cluster_lock_again(void)
+{
+    hermes_secret_free(TAKE(unlocked_admin));
+}
+
+hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access)
 {
     AUTO_SECRET struct vault *vault = NULL;
 
@@ -68,29 +83,8 @@ static hermes_status open_folder(struct cluster *cluster, const struct options *
             "the admin key in %s has no passphrase. If it should have one, somebody has replaced the folder; if not, "
             "leave out --passphrase-file",
             cluster->folder.path);
-    return unlock(cluster, vault);
-}
-
-hermes_status cluster_open(struct cluster *cluster, const struct options *options, enum access access)
-{
-    TRY(open_folder(cluster, options, access));
+    TRY(unlock(cluster, vault));
     return peers_start(&cluster->peers, cluster->identity, options->timeout_ms);
-}
-
-/* It must not start OpenSSL, as peers_start does, or a forked command could no longer protect OpenSSL's memory. */
-hermes_status cluster_stay_unlocked(const struct options *options)
-{
-    CLUSTER(cluster);
-
-    TRY(open_folder(&cluster, options, ACCESS_ADMIN));
-    cluster_lock_again();
-    unlocked_admin = TAKE(cluster.identity);
-    return HERMES_OK;
-}
-
-void cluster_lock_again(void)
-{
-    hermes_secret_free(TAKE(unlocked_admin));
 }
 
 static void forget_survey(struct cluster *cluster)

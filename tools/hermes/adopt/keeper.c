@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <hermes/openssl_memory.h>
+
 #include "admin/admin_commands.h"
 #include "admin/cluster.h"
 #include "keyfile/keyfile_commands.h"
@@ -21,7 +23,7 @@ static const struct cli_command commands[] = {
     {"delete", "", command_delete},
 };
 
-/* Each command has a process of its own, since it may exit, and expects an OpenSSL that has not started. */
+/* Each command has a process of its own, since it may exit. */
 static int run_command(const struct keeper *keeper, int count, char **words)
 {
     pid_t child = fork();
@@ -58,6 +60,7 @@ static void serve(const struct keeper *keeper, const struct options *options)
 {
     static char request[REQUEST_LIMIT];
 
+    openssl_memory_protect(); /* too late for keygen and split, once the passphrase's prompt has started OpenSSL */
     for (ssize_t size; (size = recv(keeper->requests, request, sizeof request, MSG_TRUNC)) > 0;) {
         uint8_t code = (uint8_t)answer(keeper, options, request, (size_t)size);
         if (send(keeper->requests, &code, sizeof code, 0) < 0)

@@ -12,6 +12,7 @@ import pytest
 from hermes_adopt.admin.plan import key_name
 from support.cluster import Cluster
 from support.processes import wait_until
+from support.terminal import converse
 
 # Stands in for ssh. It records its arguments and the requests, and answers each from a table.
 SSH = f"""#!{sys.executable}
@@ -98,11 +99,21 @@ def test_a_pinned_key_is_kept_and_one_that_cannot_be_split_is_refused(cluster, a
     sites = [{"pins_key": True, "key_type": "rsa", "bits": 2048}, {"name": "b", "pins_key": True, "key_type": "P-384"}]
     done = adopt(cluster, sites, "www", old_key=original.read_text())
     assert done.returncode == 1 and "cannot split its key (P-384" in done.stdout
-    assert "warning" not in done.stderr  # such as that OpenSSL's memory is not protected
     key_file = cluster.folder / "kept.key"
     key_file.write_text(done.parcels["example.org"][1])
     cluster.hermes("grant", "example.org@www", "www", "--allow", "sign")
     assert cluster.signature(key_file) == cluster.signature(original)
+
+
+def test_keys_are_made_in_protected_memory_after_a_prompt(prefix, tmp_path, adopt, quick_hashing, monkeypatch):
+    """The prompt is OpenSSL's, and its memory can be protected only before it starts."""
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("ANSWERS", json.dumps({"survey": [[SITE], {}]}))
+    monkeypatch.setenv("REQUESTS", str(tmp_path / "requests"))
+    with Cluster(prefix, tmp_path / "cluster", passphrase="secret") as cluster:
+        command = (cluster.program("hermes"), "--home", cluster.home, "adopt", "www", "--type", "rsa")
+        code, shown = converse(command, ("Passphrase for the admin key", "secret"))
+        assert (code, names(cluster)) == (0, ["example.org@www"]) and "warning" not in shown
 
 
 def test_a_warning_of_the_commands_that_it_runs_is_shown_once(cluster, adopt):
