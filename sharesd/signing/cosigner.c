@@ -116,15 +116,18 @@ static void on_pump(__attribute__((unused)) evutil_socket_t fd, __attribute__((u
 
     joint_tick(cosigner->joint, now);
     struct joint_step *first = next_step(cosigner, now);
-    struct joint_step *more = first ? next_step(cosigner, now) : NULL;
-    if (first && !more && joint_step_is_brief(first) && workers_are_idle(cosigner->options.workers)) {
+    bool is_brief = first && joint_step_is_brief(first);
+    struct joint_step *second = is_brief ? next_step(cosigner, now) : NULL;
+    if (is_brief && !second && workers_are_idle(cosigner->options.workers)) {
         joint_step_compute(first);
         joint_step_finish(cosigner->joint, enter(cosigner), first);
         return;
     }
     if (first)
         hand_out(cosigner, first);
-    for (; more; more = next_step(cosigner, now))
+    if (second)
+        hand_out(cosigner, second);
+    for (struct joint_step *more; (more = next_step(cosigner, now));)
         hand_out(cosigner, more);
     set_timer(cosigner, joint_tick(cosigner->joint, now));
 }

@@ -63,9 +63,16 @@ static void end_attempt(struct bonds *bonds, struct bond *bond, enum peer_answer
     enter(bonds, bond, BOND_IDLE);
 }
 
+/* It loses its place too, or a bond that always fails would go before all others. */
+static void give_up(struct bonds *bonds, struct bond *bond, enum peer_answer answer)
+{
+    end_attempt(bonds, bond, answer);
+    bond->awaited = 0;
+}
+
 static void bond_stop(struct bonds *bonds, struct bond *bond)
 {
-    end_attempt(bonds, bond, ANSWER_MISMATCH);
+    give_up(bonds, bond, ANSWER_MISMATCH);
 }
 
 void bonds_stop_needless(struct bonds *bonds, struct held_sharing *sharing)
@@ -280,7 +287,7 @@ static enum joint_result hear_failure(struct bonds *bonds, struct bond *bond, en
     bool asked = bond->inbound != NULL;
 
     /* A peer that has asked meanwhile has come by the sharing, or has restarted. */
-    end_attempt(bonds, bond, ANSWER_DONE);
+    give_up(bonds, bond, ANSWER_DONE);
     if (!asked)
         return result_of(answer);
     bond_want(bonds, bond);
@@ -403,7 +410,7 @@ enum joint_result bond_finish_step(struct bonds *bonds, struct bond *bond, struc
 {
     if (step->done && use_step(bonds, bond, step))
         return JOINT_DONE;
-    end_attempt(bonds, bond, ANSWER_REFUSED);
+    give_up(bonds, bond, ANSWER_REFUSED);
     return JOINT_FAILED;
 }
 

@@ -33,7 +33,7 @@ enum joint_result bond_hear(struct bonds *bonds, struct bond *bond, const struct
 /* A round was answered with a mismatch. Drops the pairing if the peer has another, or none. */
 void bond_compare(struct bond *bond, const struct joint_call *call, struct hermes_bytes peers_id);
 
-/* Pairings for which runs wait go first, the oldest first, and each sharing gets enough to sign before any gets more.
+/* Pairings for which runs wait go first, the oldest first, and each sharing gets k - 1 before any gets more.
  * NULL if there is no step. */
 struct joint_step *bonds_next_step(struct bonds *bonds);
 

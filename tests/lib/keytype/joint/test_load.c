@@ -171,6 +171,22 @@ TEST(runs_get_half_of_the_time_while_other_keys_pair_up)
     assert_true(network->hosts[2].pairings > 1);
 }
 
+TEST(a_pairing_that_has_failed_goes_to_the_back)
+{
+    AUTO(network_free) struct network *network = network_new(2, 3, 9);
+    struct joint *joint = network->hosts[1].joint;
+
+    network->dead = N3;
+    network_hold(network, 1, 0, 1);
+    assert_verdict(network_sign(network, N1 | N3, 0), 1, JOINT_UNREACHED, N3);
+    network_ask(network, network_ticket(network, 0, N1 | N2, 1), N1);
+    network_ask(network, network_ticket(network, 0, N1 | N3, 0), N1);
+
+    struct joint_step *step = joint_next_step(joint, network->now);
+    assert_int_equal(step->peers, N2);
+    joint_step_finish(joint, network->now, step);
+}
+
 static unsigned calls_to(const struct network *network, unsigned node)
 {
     const struct exchange *exchange;
@@ -297,6 +313,7 @@ int main(void)
         cmocka_unit_test(a_flooding_client_loses_and_delays_only_its_own_runs),
         cmocka_unit_test(keys_that_pair_up_at_once_are_not_held_up_by_rival_runs),
         cmocka_unit_test(runs_get_half_of_the_time_while_other_keys_pair_up),
+        cmocka_unit_test(a_pairing_that_has_failed_goes_to_the_back),
         cmocka_unit_test(a_frozen_peer_holds_up_only_the_runs_that_need_it),
         cmocka_unit_test(full_windows_of_different_runs_do_not_lock_each_other),
         cmocka_unit_test(calls_that_outlive_their_runs_are_limited),
