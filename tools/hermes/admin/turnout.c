@@ -171,11 +171,20 @@ hermes_status turnout_require_majority_if_keyless(const struct cluster *cluster)
     return HERMES_OK;
 }
 
+/* Saving the folder drops the records of former nodes, but they stay among the peers. */
+static bool is_former(const struct cluster *cluster, const struct channel_key *identity)
+{
+    const struct recorded_node *node = records_node_with(&cluster->folder.records, identity);
+
+    for (size_t i = 0; !node && i < cluster->keys.count; i++)
+        if (cluster->keys.all[i]->roster && roster_find(cluster->keys.all[i]->roster, identity))
+            return false;
+    return !node || node->former;
+}
+
 static bool may_hide_a_key(const struct cluster *cluster, const struct peer *peer)
 {
-    const struct recorded_node *node = records_node_with(&cluster->folder.records, &peer->member.identity.channel);
-
-    if (node && node->former)
+    if (is_former(cluster, &peer->member.identity.channel))
         return false;
     for (size_t i = 0; i < peer->key_count; i++)
         if (!peer->keys[i].deleted && !cluster_key(cluster, &peer->keys[i].key_id))

@@ -31,8 +31,8 @@ HERMES_MUST_USE hermes_status turnout_require_stored(const struct cluster *clust
 /* With no key to set the numbers, the admin list takes a majority of the recorded nodes under the ballot. */
 HERMES_MUST_USE hermes_status turnout_require_majority_if_keyless(const struct cluster *cluster);
 
-/* After a survey of everything: whether no key can have escaped it. The folder has no copy of what another admin made
- * on nodes that are silent now. But no key signs with fewer than two nodes, so one such node hides nothing. */
+/* After a survey of everything: whether no key on the known nodes can have escaped it. The folder has no copy of what
+ * another admin made on nodes that are silent now. But a key has two nodes at least, so one silent node hides none. */
 bool turnout_knows_all_keys(const struct cluster *cluster);
 
 /* Fails unless that is so, and --force makes it a warning. Call it last, so that the known keys are dealt with. */

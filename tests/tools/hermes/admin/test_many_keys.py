@@ -226,6 +226,16 @@ def test_no_command_on_all_keys_succeeds_while_silent_nodes_may_hide_one(cluster
     assert (working(cluster, stolen), working(cluster, folder)) == ([], ["mail", "web"])
 
 
+def test_nodes_that_another_admin_has_replaced_hide_no_key(cluster, key_file):
+    bob = cluster.add_admin("bob")
+    cluster.status(home=bob)
+    for dead in cluster.nodes[1:]:
+        dead.stop()
+        cluster.hermes("node", "replace", dead.name, cluster.add_node().name)
+        cluster.hermes("node", "forget", dead.name)
+    cluster.hermes("revoke", "--all", "www", home=bob)
+
+
 def test_a_key_file_is_written_through_a_link(cluster, key_file, signs, tmp_path):
     link, target = tmp_path / "web.key", tmp_path / "target"
     link.symlink_to(target)
