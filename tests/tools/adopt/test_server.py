@@ -76,6 +76,7 @@ class Host:
         self.certbot, self.hermes = folder / "letsencrypt", folder / "hermes"
         self.web = Web(self)
         self.folder, self.ca_says, self.ordered_with = folder, "", []
+        self.lost_keys = set()
         for part in (self.certbot / "renewal", self.hermes):
             part.mkdir(parents=True)
 
@@ -119,10 +120,13 @@ class Host:
         elif program == "certbot":
             if self.ca_says:
                 return subprocess.CompletedProcess(words, 1, self.ca_says, "Ask for help")
+            assert {"--reuse-key", "--no-reuse-key"} & set(words)  # or cli.ini would decide
             folder = words[words.index("--config-dir") + 1]
             (conf,) = folder.glob("renewal/*")
             self.ordered_with.append(configobj.ConfigObj(str(conf), encoding="utf-8").dict())
             self.add_version(Path(self.ordered_with[-1]["archive_dir"]), 2, conf.stem)
+        elif program == "hermes" and Path(words[1]).stem in self.lost_keys:
+            return subprocess.CompletedProcess(words, 1, "no share", "")
         elif program not in ("hermes", "systemctl"):
             return real(program, *words)
         return subprocess.CompletedProcess(words, 0, "", "")
@@ -286,6 +290,18 @@ def test_a_switch_that_was_cut_short_long_ago_does_not_go_back_to_an_expired_cer
     host.record().write_text(json.dumps(json.loads(host.record().read_text()) | {"unchecked": True}))
     host.survey()
     assert host.session.recover([NAME]) == {} and host.serves() == "privkey2.pem"
+
+
+@pytest.mark.parametrize(("lost", "served"), [([], KEY), ([KEY], f"{KEY}@2"), ([KEY, f"{KEY}@2"], KEY)])
+def test_a_switch_that_was_cut_short_goes_on_if_only_the_new_key_signs(host, monkeypatch, lost, served):
+    host.add()
+    assert host.move() == {}
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(switch, "settle", sys.exit)
+        host.move(key=f"{KEY}@2")
+    host.lost_keys.update(lost)
+    assert host.survey()[NAME].interrupted and host.session.recover([NAME]) == {}
+    assert host.serves() == f"{served}.key" and not host.survey()[NAME].interrupted
 
 
 def test_a_certificate_with_other_names_than_those_served_is_not_switched_to(host):

@@ -23,6 +23,7 @@ print("\\x1b[2J", file=sys.stderr, flush=True)
 print("Welcome!\\nhermes adopt 1", flush=True)
 for line in sys.stdin:
     log.write(line)
+    os.system(answers.pop("meanwhile", ":"))
     print(json.dumps({{"result": answers.get(json.loads(line)["do"], {{}})}}), flush=True)
 """
 SITE = {
@@ -79,6 +80,16 @@ def test_names_stay_text_and_the_key_files_share_a_credential(cluster, adopt):
     credentials = {name: credential(file) for name, (_, file, _) in done.parcels.items()}
     assert credentials["example.org"] == credentials[odd] != credentials["tenant"]
     assert not list(cluster.home.glob("outbox*"))
+
+
+def test_a_run_that_waited_for_another_admin_s_sees_that_one_s_keys(cluster, adopt):
+    hermes = cluster.program("hermes")
+    other = (
+        f"{hermes} keygen --type p256 --name a@www --threshold 2 && {hermes} grant a@www www --out {cluster.folder}/a"
+    )
+    moved = {"name": "a", "key": "a@www", "claims": {"a@www": "new p256 256 example.org"}}
+    done = adopt(cluster, [moved], "www", meanwhile=f"({other}) </dev/null >&2")
+    assert (done.returncode, done.stdout) == (0, "a: on the split key a@www already\n")
 
 
 def test_a_server_cannot_get_or_harm_the_keys_of_another(cluster, adopt):
@@ -185,6 +196,9 @@ def test_a_moved_site_that_is_not_served_is_told_why_and_what_to_do(cluster, ado
     (warning,) = (line for line in done.stderr.splitlines() if "warning" in line)
     assert "idle@www, expired@www" in warning and "'hermes delete KEY --force'" in warning
     assert "forget" not in done.requests
+
+    done = adopt(cluster, [{**moved("unseen"), "key": None}], "www", "--undo")
+    assert "n2, n3 may still hold unseen@www" in done.stderr and "forget" not in done.requests
 
 
 @pytest.mark.parametrize("words", [[], ["--undo"], ["--finish"], ["--new-keys"]])

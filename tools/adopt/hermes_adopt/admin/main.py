@@ -55,13 +55,13 @@ class Run:
         return wanted
 
     def adopt(self) -> None:
-        settings, status = self.settings, self.cluster.status()
-        sites = self.survey()
+        settings, sites = self.settings, self.survey()
         interrupted = [site.name for site in sites if site.interrupted]
         if interrupted and not settings.dry_run:
             for name, reason in self.remote.ask("recover", names=interrupted).items():
                 self.fail(name, f"it was left half switched, and putting it back failed: {reason}")
             sites = self.survey()
+        status = self.cluster.status()  # only now, since the survey may have waited for another admin's run
 
         if settings.new_keys:
             wanted = self.choose(sites, [site for site in sites if site.key], "it is not on a split key")
@@ -173,6 +173,12 @@ class Run:
                 ". Run this again once those are back. If they are lost for good, run 'hermes delete KEY --force'."
             )
         unused = [(site, key) for site, key in unused if key not in out_of_reach]
+        silent = [node["name"] for node in status["nodes"] if not node["reachable"]]
+        if len(silent) > 1 and (unseen := [key for _, key in unused if key not in clients]):
+            screen.note(
+                f"warning: {', '.join(silent)} may still hold {', '.join(unseen)}; run this again once they answer"
+            )
+            unused = [(site, key) for site, key in unused if key in clients]
         if clients.keys() & {key for _, key in unused}:
             self.cluster.unlock()
         for site, key in unused:

@@ -88,7 +88,7 @@ def order(lineage: Lineage, version: int, keeps_key: bool) -> None:
 
         with certbot_locked():
             renew = ["renew", "--non-interactive", "--force-renewal", "--no-random-sleep-on-renew"]
-            system.run("certbot", *renew, "--config-dir", folder, *(["--reuse-key"] if keeps_key else []))
+            system.run("certbot", *renew, "--config-dir", folder, "--reuse-key" if keeps_key else "--no-reuse-key")
             for kind in ENDINGS:  # the last makes the version count
                 text = system.read(archive / f"{kind}2.pem")
                 system.write(lineage.archived(kind, version + 1), text, 0o600 if kind == "privkey" else 0o644)

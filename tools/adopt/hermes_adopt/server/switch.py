@@ -35,6 +35,29 @@ def require_signing(key: str, users: Iterable[str]) -> None:
             raise Failure(f"the key {key} cannot sign from this server, as {user}:\n{done.stdout.strip()}")
 
 
+def can_sign(key: str) -> bool:
+    try:
+        require_signing(key, [])
+    except Failure:
+        return False
+    return True
+
+
+def settle(lineage: Lineage) -> None:
+    former = lineage.way_back
+    lineage.shut_old_keys_away()
+    lineage.mark_checked()
+    if former:
+        lineage.retire(former)
+
+
+def can_only_go_on(lineage: Lineage) -> bool:
+    """As when the key that it was leaving is lost or revoked."""
+    if not lineage.key or not lineage.way_back or lineage.key == lineage.way_back:
+        return False
+    return not can_sign(lineage.way_back) and can_sign(lineage.key)
+
+
 class Switch:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
@@ -91,13 +114,6 @@ class Switch:
                     taken.add(server)
             lineage.point_at(keys[lineage])
 
-        def settle(lineage: Lineage) -> None:
-            former = lineage.way_back
-            lineage.shut_old_keys_away()
-            lineage.mark_checked()
-            if former:
-                lineage.retire(former)
-
         system.note(f"Switching {', '.join(lineage.name for lineage in keys)}.")
         taken: set[Server] = set()
         with certbot_locked():
@@ -128,6 +144,9 @@ class Switch:
 
     def recover(self, lineages: list[Lineage]) -> None:
         """An interrupted run may lie long ago."""
+        going_on = list(filter(can_only_go_on, lineages))
+        each(self._reload_and_check(going_on, self.failures), settle, self.failures)
+        lineages = [lineage for lineage in lineages if lineage not in going_on]
         returning = [lineage for lineage in lineages if lineage.key and not lineage.way_back]
         each(returning, ordinary.ensure_usable, self.failures)
         self.failures |= self.go_back([lineage for lineage in lineages if lineage not in self.failures])
