@@ -40,6 +40,3 @@ HERMES_MUST_USE hermes_status paillier_input_of(const struct paillier_kpi *kpi, 
 /* Writes what one value adds to a tally. */
 HERMES_MUST_USE hermes_status paillier_totals_of(const struct paillier_kpi *kpi, int64_t value,
                                                  uint8_t totals[PAILLIER_TOTALS_SIZE]);
-
-/* Whether count inputs could have these totals. This limits what a provider can pack into them to 300 bits. */
-bool paillier_summary_is_plausible(const struct paillier_summary *summary);

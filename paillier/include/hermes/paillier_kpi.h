@@ -101,6 +101,9 @@ size_t paillier_summary_rank(const struct paillier_summary *summary, enum pailli
 size_t paillier_summary_in_bucket(const struct paillier_summary *summary, size_t bucket);
 size_t paillier_summary_bucket_of(const struct paillier_summary *summary, size_t rank);
 
+/* Whether count inputs could have these totals. This limits what a provider can pack into them to 300 bits. */
+bool paillier_summary_is_plausible(const struct paillier_summary *summary);
+
 /* The bucket that a value falls into. */
 size_t paillier_value_bucket(const struct paillier_kpi *kpi, int64_t value);
 

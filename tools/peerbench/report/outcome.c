@@ -32,7 +32,10 @@ hermes_status summary_restore(struct paillier_summary *summary, const struct pai
 
     *summary = (struct paillier_summary){.kpi = *kpi, .period = (uint32_t)period, .count = (uint16_t)count};
     hermes_read(&in, summary->totals, sizeof summary->totals);
-    return hermes_reader_end(&in, "stored result");
+    TRY(hermes_reader_end(&in, "stored result"));
+    REQUIRE(paillier_summary_is_plausible(summary), HERMES_ERR_MALFORMED, "a stored result of %s is damaged",
+            kpi->name);
+    return HERMES_OK;
 }
 
 const enum figure figure_order[FIGURES] = {
