@@ -373,9 +373,13 @@ struct joint_step *bonds_next_step(struct bonds *bonds)
         if (!bond) {
             TAILQ_REMOVE(&bonds->steps, step, link);
             joint_step_free(step);
-        } else if (!chosen || rank(bond) < lowest) {
+            continue;
+        }
+
+        uint64_t own = rank(bond);
+        if (!chosen || own < lowest) {
             chosen = step;
-            lowest = rank(bond);
+            lowest = own;
         }
     }
     if (chosen)

@@ -206,8 +206,10 @@ struct joint_step *joint_next_step(struct joint *joint, uint64_t now)
         step = signings_next_first_round(&joint->signings);
     if (!step)
         step = bonds_next_step(&joint->bonds);
-    if (step)
-        joint->runs_due = step_is_of_run(step) ? joint->runs_due - (joint->runs_due > 0) : RUNS_PER_PAIRING_STEP;
+    if (step && !step_is_of_run(step))
+        joint->runs_due = RUNS_PER_PAIRING_STEP;
+    else if (step && joint->runs_due > 0)
+        joint->runs_due--;
     return step;
 }
 

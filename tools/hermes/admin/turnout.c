@@ -87,15 +87,20 @@ bool turnout_has_read(const struct cluster *cluster, const struct managed_key *k
     return !key_is_orphaned(key, cluster->folder.records.admins) && require_heard(cluster, key) == HERMES_OK;
 }
 
+/* Adds the advice to a failure, or with --force makes it a warning. */
+static hermes_status unless_forced(const struct cluster *cluster, hermes_status status, const char *advice)
+{
+    REQUIRE(status == HERMES_OK || cluster->options->force, status, "%s; %s", hermes_error_message(), advice);
+    if (status != HERMES_OK)
+        cli_warn("%s", hermes_error_message());
+    return HERMES_OK;
+}
+
 hermes_status turnout_require_heard(const struct cluster *cluster, const struct managed_key *key)
 {
     hermes_status status = key_is_deleted(key) ? HERMES_OK : require_heard(cluster, key);
 
-    REQUIRE(status == HERMES_OK || cluster->options->force, status,
-            "%s; bring nodes back, or if they are gone for good, give --force", hermes_error_message());
-    if (status != HERMES_OK)
-        cli_warn("%s", hermes_error_message());
-    return HERMES_OK;
+    return unless_forced(cluster, status, "bring nodes back, or if they are gone for good, give --force");
 }
 
 hermes_status turnout_require_read(const struct cluster *cluster, const struct managed_key *key)
@@ -209,11 +214,9 @@ hermes_status turnout_require_all_keys(const struct cluster *cluster)
     hermes_status status =
         FAIL(HERMES_ERR_UNREACHABLE, "a key may have been missed, since the keys of several nodes could not be read%s",
              describe_trouble(cluster, NULL).text);
-    REQUIRE(cluster->options->force, status,
-            "%s; run the command again once they answer, or if they are gone for good, see 'hermes node remove'",
-            hermes_error_message());
-    cli_warn("%s", hermes_error_message());
-    return HERMES_OK;
+    return unless_forced(
+        cluster, status,
+        "run the command again once they answer, or if they are gone for good, see 'hermes node remove'");
 }
 
 bool key_is_below_threshold(const struct cluster *cluster, const struct managed_key *key)
